@@ -1,0 +1,59 @@
+"""The one exception tree. Each message is a sentence for the user, or for the model."""
+
+import logging
+
+from pydantic import ValidationError
+
+
+class AgentError(Exception):
+    """Something went wrong in a way that can be explained."""
+
+
+class UsageError(AgentError):
+    """A flag, setting or request is wrong."""
+
+
+class ModelError(AgentError):
+    """The model could not be reached, loaded or understood."""
+
+
+class ContextOverflow(ModelError):
+    """The request does not fit the model's window."""
+
+
+class DownloadError(ModelError):
+    """A model could not be fetched."""
+
+
+class ToolError(AgentError):
+    """A call failed. The message tells the model what to do next."""
+
+
+class StoreError(AgentError):
+    """Stored state could not be read or written."""
+
+
+class ConversationInUse(StoreError):
+    """Another process is writing to this conversation."""
+
+
+def explain(error: BaseException) -> str:
+    """Any exception as a sentence. The traceback of an unforeseen one goes to the log."""
+    if isinstance(error, AgentError):
+        return str(error)
+    logging.getLogger("agent_ls").error("Unexpected error", exc_info=error)
+    return f"Internal error ({type(error).__name__}: {error}). The details are in agent-ls.log."
+
+
+def os_reason(error: OSError) -> str:
+    return (error.strerror or str(error)).lower()
+
+
+def validation_problems(error: ValidationError) -> str:
+    """What pydantic objects to, on one line."""
+    problems = []
+    for detail in error.errors():
+        place = ".".join(map(str, detail["loc"]))
+        message = detail["msg"].removeprefix("Value error, ")
+        problems.append(f"{place}: {message}" if place else message)
+    return "; ".join(problems)

@@ -1,0 +1,141 @@
+"""The interfaces between the layers, and the values that pass through them."""
+
+from collections.abc import AsyncGenerator, Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Protocol
+
+from agent_ls.protocol.events import Notice, ReasoningDelta, TextDelta, ToolCall, Usage
+from agent_ls.protocol.methods import ApproveParams, ApproveResult, AskParams, AskResult, EventParams
+
+IN_PROCESS = "in-process"
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["system", "user", "assistant", "tool"]
+    text: str
+    reasoning: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    answers: ToolCall | None = None
+    """In a tool message, the call that it is the result of."""
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+class Progress(NamedTuple):
+    activity: str
+    fraction: float | None = None
+
+
+@dataclass(frozen=True)
+class Finish:
+    """The last part of a reply."""
+
+    reason: Literal["end_turn", "max_tokens", "refusal"] = "end_turn"
+    usage: Usage | None = None
+
+
+Part = TextDelta | ReasoningDelta | ToolCall | Progress | Notice | Finish
+Parts = AsyncGenerator[Part, None]
+ReportProgress = Callable[[Progress], None]
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    name: str
+    location: str
+    window: int | None = None
+    parameter_count: int | None = None
+    calls_tools: bool = True
+
+
+@dataclass(frozen=True)
+class Sample:
+    """How to continue a reply whose start is dictated."""
+
+    forced: str = ""
+    stop: Sequence[str] = ()
+    max_tokens: int | None = None
+    draft: str = ""
+    """Text that the reply will probably repeat. It makes decoding faster, and changes nothing else."""
+    banned: Sequence[tuple[int, int]] = ()
+    """Tokens that may not be sampled, as (position in the reply, token)."""
+
+
+@dataclass(frozen=True)
+class Sampled(Finish):
+    doubts: Sequence[tuple[int, int]] = field(default=())
+    """The tokens that the model was least sure of, least first, in the form that `Sample.banned` takes."""
+
+
+class Decoder(Protocol):
+    """Direct control of decoding. Text shared with the previous call is not read again."""
+
+    def sample(self, messages: Sequence[Message], sample: Sample) -> Parts:
+        """Yields text and progress, then one `Sampled`."""
+
+    async def choose(self, messages: Sequence[Message], forced: str, options: Sequence[str]) -> list[float]:
+        """The probability of each option as the text that follows `forced`. They sum to 1."""
+
+
+class Model(Protocol):
+    @property
+    def info(self) -> ModelInfo: ...
+
+    @property
+    def decoder(self) -> Decoder | None: ...
+
+    async def prepare(self, report: ReportProgress) -> None:
+        """Load or connect, if that has not happened yet. `info` is complete afterwards."""
+
+    def stream(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Parts:
+        """Yields one reply, ending in a `Finish`. Closing the generator stops the model."""
+
+    async def close(self) -> None: ...
+
+
+class NobodyToAsk(Exception):
+    """Raised by a client that has no user to put a question to."""
+
+
+class Client(Protocol):
+    """A front end, as the service sees it."""
+
+    def event(self, params: EventParams) -> None: ...
+
+    async def approve(self, params: ApproveParams) -> ApproveResult: ...
+
+    async def ask(self, params: AskParams) -> AskResult: ...
+
+
+class Splice(NamedTuple):
+    """Replaces the characters from `start` up to `end`."""
+
+    start: int
+    end: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Buffer:
+    uri: str
+    text: str
+    version: int
+
+
+class Editor(Protocol):
+    """The only way to change a file that is open. Each method says whether the editor did it."""
+
+    async def edit(self, buffer: Buffer, splices: Sequence[Splice]) -> bool: ...
+
+    async def rename(self, buffer: Buffer, new_path: Path) -> bool: ...
+
+    async def delete(self, buffer: Buffer) -> bool: ...
+
+    async def save(self, buffer: Buffer) -> bool: ...

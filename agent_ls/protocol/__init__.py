@@ -1,0 +1,1 @@
+"""Everything that crosses the wire, as pydantic types."""

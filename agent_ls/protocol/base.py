@@ -1,0 +1,31 @@
+"""The wire conventions: camelCase, nulls left out, unknown fields ignored."""
+
+import re
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+from pydantic.alias_generators import to_camel
+
+PROTOCOL_VERSION = 1
+
+Mode = Literal["manual", "auto"]
+Scope = Literal["call", "session", "project"]
+Decision = Literal["allow", "deny", "cancel"]
+StopReason = Literal["end_turn", "cancelled", "max_tokens", "max_turn_requests", "refusal", "error"]
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Wire(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True, frozen=True, defer_build=True)
+
+    def to_wire(self) -> dict[str, Any]:
+        # Python mode, because pydantic's JSON mode refuses the lone surrogates of undecodable file names.
+        return self.model_dump(by_alias=True, exclude_none=True)
+
+
+def well_formed(text: str) -> str:
+    """Join surrogate pairs and replace lone halves, which UTF-8 cannot carry."""
+    if not _SURROGATE.search(text):
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

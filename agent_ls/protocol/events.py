@@ -1,0 +1,218 @@
+"""The events of a conversation. The screen, the model's history and resume are all folds over them."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from agent_ls.protocol.base import Decision, Mode, Scope, StopReason, Wire
+
+
+class ToolCall(Wire):
+    id: str
+    name: str
+    arguments: dict[str, Any]
+    problem: str | None = Field(None, description="Why the call cannot run, if its arguments were unusable.")
+
+
+class Usage(Wire):
+    input_tokens: int
+    output_tokens: int
+    cached_tokens: int = 0
+
+
+class FileDiff(Wire):
+    uri: str
+    path: str = Field(description="The name that the user and the model know the file by.")
+    kind: Literal["edit", "create", "delete", "rename"]
+    new_uri: str | None = None
+    new_path: str | None = None
+    diff: str = Field(description="A unified diff; empty for a rename or a binary file.")
+
+
+class Copy(Wire):
+    """Names a stored copy of a file."""
+
+    digest: str
+    mode: int | None = None
+    is_link: bool = False
+    from_buffer: bool = False
+
+
+class FileRecord(Wire):
+    path: str
+    new_path: str | None = None
+    before: Copy | None = None
+    after: Copy | None = None
+    new_folder: str | None = Field(None, description="The outermost folder that had to be made.")
+
+
+class Focus(Wire):
+    """A place that the user pointed at."""
+
+    path: str
+    start_line: int | None = None
+    end_line: int | None = None
+    attached: bool = Field(True, description="False for the file that merely was active.")
+
+
+class TurnStarted(Wire):
+    type: Literal["turn_started"] = "turn_started"
+    text: str = Field(description="What the user typed.")
+    command: str | None = Field(None, description="The slash command, if it is one.")
+    attachments: list[str] | None = Field(None, description="A label for each attachment.")
+
+
+class UserMessage(Wire):
+    """A message for the model. Screens show `turn_started` instead."""
+
+    type: Literal["user_message"] = "user_message"
+    text: str
+    context: str | None = Field(None, description="Attachments, as the model reads them.")
+    focus: list[Focus] | None = None
+    seen: dict[str, str] | None = Field(None, description="A digest of each file that it shows, by path.")
+
+
+class TextDelta(Wire):
+    type: Literal["text_delta"] = "text_delta"
+    text: str
+
+
+class ReasoningDelta(Wire):
+    type: Literal["reasoning_delta"] = "reasoning_delta"
+    text: str
+
+
+class ReplyEnded(Wire):
+    """Closes one reply of the model, and lists the calls that it made."""
+
+    type: Literal["reply_ended"] = "reply_ended"
+    calls: list[ToolCall] = []
+    usage: Usage | None = None
+    context_tokens: int | None = Field(None, description="The size of the history, as the model counted it.")
+
+
+class ToolStarted(Wire):
+    """A call has passed the gate. A denied call never starts."""
+
+    type: Literal["tool_started"] = "tool_started"
+    call_id: str
+    tool: str
+    arguments: dict[str, Any]
+    summary: str
+    timeout: float | None = None
+
+
+class ToolOutput(Wire):
+    """Live output of a command. It is not stored."""
+
+    type: Literal["tool_output"] = "tool_output"
+    call_id: str
+    text: str
+
+
+class ChangeJournaled(Wire):
+    """A file is about to change. This matters only if the process dies before the call's result."""
+
+    type: Literal["change_journaled"] = "change_journaled"
+    call_id: str
+    file: FileRecord
+
+
+class ToolResult(Wire):
+    type: Literal["tool_result"] = "tool_result"
+    call_id: str
+    tool: str
+    content: str = Field(description="What the model is told.")
+    headline: str = Field("", description="The result in one line, for a screen.")
+    is_error: bool = False
+    duration_ms: int = 0
+    changes: list[FileDiff] | None = None
+    records: list[FileRecord] | None = None
+    seen: dict[str, str] | None = Field(None, description="A digest of each file that it shows, by path.")
+
+
+class ToolCancelled(Wire):
+    """A call that has no result."""
+
+    type: Literal["tool_cancelled"] = "tool_cancelled"
+    call_id: str
+    tool: str
+    summary: str
+    source: Literal["denied", "interrupted", "not_run"]
+    reason: str
+    note: str | None = None
+    partial_output: str | None = None
+
+
+class ApprovalResolved(Wire):
+    type: Literal["approval_resolved"] = "approval_resolved"
+    approval_id: str
+    call_id: str
+    decision: Decision
+    scope: Scope | None = None
+    hunks: list[str] | None = None
+
+
+class AskResolved(Wire):
+    type: Literal["ask_resolved"] = "ask_resolved"
+    ask_id: str
+
+
+class Status(Wire):
+    """The whole status line. It is not stored."""
+
+    type: Literal["status"] = "status"
+    conversation_id: str
+    workspace: str
+    mode: Mode
+    model: str | None = None
+    location: str | None = Field(None, description="`in-process`, or the host that receives the code.")
+    tool_count: int
+    context_tokens: int
+    context_estimated: bool
+    context_window: int | None = None
+    activity: str | None = Field(None, description="What the user is waiting for, such as a download.")
+    progress: float | None = Field(None, description="How far that activity is, from 0 to 1.")
+
+
+class Notice(Wire):
+    """Plain text from agent-ls itself, such as a warning or the answer to a command."""
+
+    type: Literal["notice"] = "notice"
+    level: Literal["info", "warning", "error"] = "info"
+    text: str
+
+
+class TurnEnded(Wire):
+    type: Literal["turn_ended"] = "turn_ended"
+    stop_reason: StopReason
+    error: str | None = None
+    duration_ms: int | None = None
+
+
+Event = Annotated[
+    TurnStarted
+    | UserMessage
+    | TextDelta
+    | ReasoningDelta
+    | ReplyEnded
+    | ToolStarted
+    | ToolOutput
+    | ChangeJournaled
+    | ToolResult
+    | ToolCancelled
+    | ApprovalResolved
+    | AskResolved
+    | Status
+    | Notice
+    | TurnEnded,
+    Field(discriminator="type"),
+]
+
+
+class Entry(Wire):
+    """An event with its place in the conversation."""
+
+    seq: int
+    turn_id: str | None = None
+    event: Event

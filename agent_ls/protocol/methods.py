@@ -1,0 +1,176 @@
+"""The parameters and results of the `agent/*` methods."""
+
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import Field
+
+from agent_ls.protocol.base import Decision, Scope, Wire
+from agent_ls.protocol.events import Entry, FileDiff, Status
+
+
+class Empty(Wire):
+    pass
+
+
+class SessionParams(Wire):
+    session_id: str
+
+
+class EventParams(Entry):
+    session_id: str
+
+
+class FileAttachment(Wire):
+    type: Literal["file"] = "file"
+    uri: str = Field(description="A file URI, or a path in the workspace.")
+
+
+class SelectionAttachment(Wire):
+    type: Literal["selection"] = "selection"
+    uri: str
+    text: str
+    start_line: int = Field(ge=1)
+    end_line: int = Field(ge=1)
+
+
+class OutputAttachment(Wire):
+    type: Literal["output"] = "output"
+    command: str
+    text: str
+
+
+class CursorAttachment(Wire):
+    """The active file. Only its name and the line are sent to the model."""
+
+    type: Literal["cursor"] = "cursor"
+    uri: str
+    line: int = Field(1, ge=1)
+
+
+Attachment = Annotated[
+    FileAttachment | SelectionAttachment | OutputAttachment | CursorAttachment, Field(discriminator="type")
+]
+
+
+class PromptParams(SessionParams):
+    text: str
+    attachments: list[Attachment] | None = None
+
+
+class PromptResult(Wire):
+    turn_id: str
+
+
+class CancelParams(SessionParams):
+    scope: Literal["turn", "tool"] = "turn"
+
+
+class HunkView(Wire):
+    """One run of changed lines. Lines count from 1; an insertion goes before `oldStart`."""
+
+    id: str
+    old_start: int
+    old_lines: int
+    new_start: int
+    new_lines: int
+    diff: str = Field(description="This hunk alone, with context, in unified form.")
+
+
+class ProposedFile(FileDiff):
+    hunks: list[HunkView]
+    old_text: str | None = Field(None, description="The whole text, with LF line ends.")
+    new_text: str | None = None
+
+
+class ApprovalOption(Wire):
+    decision: Decision
+    scope: Scope = "call"
+    label: str = Field(description="Says exactly what this answer would remember.")
+
+
+class ApproveParams(SessionParams):
+    approval_id: str
+    call_id: str
+    tool: str
+    arguments: dict[str, Any]
+    categories: list[str]
+    summary: str
+    warnings: list[str] | None = None
+    changes: list[ProposedFile] | None = None
+    options: list[ApprovalOption]
+
+
+class ApproveResult(Wire):
+    decision: Decision
+    scope: Scope | None = None
+    note: str | None = None
+    hunks: list[str] | None = Field(None, description="The accepted hunks; all of them if left out.")
+
+
+class AskParams(SessionParams):
+    ask_id: str
+    markdown: str
+    choices: list[str] | None = None
+
+
+class AskResult(Wire):
+    text: str | None = Field(None, description="Left out to cancel.")
+
+
+class UrisParams(Wire):
+    uris: list[str]
+
+
+class SaveResult(Wire):
+    saved: list[str] = []
+
+
+class CommandInfo(Wire):
+    name: str
+    aliases: list[str]
+    argument: str | None = None
+    help: str
+    immediate: bool = Field(description="It runs beside a turn, without stopping it.")
+
+
+class CommandList(Wire):
+    commands: list[CommandInfo]
+
+
+class Snapshot(SessionParams):
+    """All that a client needs to draw a conversation."""
+
+    events: list[Entry]
+    status: Status
+    running_turn_id: str | None = None
+    pending_approvals: list[ApproveParams] = []
+    pending_asks: list[AskParams] = []
+
+
+class SessionInfo(SessionParams):
+    title: str
+    updated_at: str
+
+
+class SessionList(Wire):
+    sessions: list[SessionInfo]
+
+
+class Method(NamedTuple):
+    direction: Literal["toServer", "toClient"]
+    params: type[Wire]
+    result: type[Wire] | None
+
+
+METHODS = {
+    "agent/session/new": Method("toServer", Empty, Snapshot),
+    "agent/session/load": Method("toServer", SessionParams, Snapshot),
+    "agent/session/list": Method("toServer", Empty, SessionList),
+    "agent/prompt": Method("toServer", PromptParams, PromptResult),
+    "agent/cancel": Method("toServer", CancelParams, Empty),
+    "agent/commands": Method("toServer", Empty, CommandList),
+    "agent/event": Method("toClient", EventParams, None),
+    "agent/approve": Method("toClient", ApproveParams, ApproveResult),
+    "agent/ask": Method("toClient", AskParams, AskResult),
+    "agent/save": Method("toClient", UrisParams, SaveResult),
+}

@@ -1,0 +1,115 @@
+"""The files that are open in the editor."""
+
+import asyncio
+import os
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from agent_ls.ports import Buffer
+from agent_ls.workspace import disk
+from agent_ls.workspace.disk import Content
+from agent_ls.workspace.roots import path_from_uri
+from agent_ls.workspace.text import TextFile, normalise
+
+_Stamp = tuple[int, int, int] | None
+
+
+@dataclass
+class OpenFile:
+    buffer: Buffer
+    clean_text: str | None = None
+    """The buffer's text when it last agreed with the disk."""
+    clean_stamp: _Stamp = None
+
+    @property
+    def dirty(self) -> bool:
+        return self.buffer.text != self.clean_text
+
+    @property
+    def content(self) -> Content:
+        file = TextFile.of(self.buffer.text.removeprefix("\ufeff"))
+        return Content.of(file, like=Content(b"", from_buffer=True))
+
+
+class Buffers:
+    """A front end reports what its editor does here."""
+
+    def __init__(self) -> None:
+        self._files: dict[Path, OpenFile] = {}
+        self._changed = asyncio.Event()
+
+    def update(self, buffer: Buffer) -> None:
+        """A buffer was opened or changed."""
+        if path := _real_path(buffer.uri):
+            file = self._files.setdefault(path, OpenFile(buffer))
+            file.buffer = buffer
+            _notice_agreement(path, file)
+            self._changed.set()
+
+    def saved(self, uri: str) -> None:
+        if (path := _real_path(uri)) and (file := self._files.get(path)):
+            file.clean_text, file.clean_stamp = file.buffer.text, _stamp(path)
+
+    def closed(self, uri: str) -> None:
+        self._files = {path: file for path, file in self._files.items() if file.buffer.uri != uri}
+        self._changed.set()
+
+    def assume(self, buffer: Buffer, text: str) -> None:
+        """For an editor that confirmed an edit and has not reported it. Its next report overrides this."""
+        self.update(replace(buffer, text=text))
+
+    def get(self, path: Path) -> OpenFile | None:
+        if file := self._files.get(path):
+            _notice_agreement(path, file)
+        return file
+
+    def leading(self, path: Path) -> Content | None:
+        """The buffer's content, unless the disk outranks it: it is clean, and the disk has moved on."""
+        file = self.get(path)
+        return file.content if file and (file.dirty or file.clean_stamp == _stamp(path)) else None
+
+    def unsaved(self) -> dict[Path, Content]:
+        return {path: file.content for path in list(self._files) if (file := self.get(path)) and file.dirty}
+
+    async def wait_until(self, condition: Callable[[], bool], seconds: float) -> bool:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while not condition():
+                    self._changed.clear()
+                    await self._changed.wait()
+        return condition()
+
+
+def _real_path(uri: str) -> Path | None:
+    path = path_from_uri(uri)
+    return Path(os.path.realpath(path)) if path else None
+
+
+def _stamp(path: Path) -> _Stamp:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size, status.st_ino
+
+
+def _notice_agreement(path: Path, file: OpenFile) -> None:
+    """Editors do not say when they reload a file, or restore unsaved text, so compare with the disk."""
+    stamp = _stamp(path)
+    if stamp is None or stamp == file.clean_stamp:
+        return
+    with suppress(OSError):
+        content = disk.read(path)
+        if content and content.file and _reads_the_same(content.file, file.buffer.text):
+            file.clean_text, file.clean_stamp = file.buffer.text, stamp
+
+
+def _reads_the_same(on_disk: TextFile, buffer_text: str) -> bool:
+    ours, theirs = on_disk.text, normalise(buffer_text.removeprefix("\ufeff"))
+    if not on_disk.codec.startswith("utf") or "\ufffd" in ours:  # The editor may have guessed otherwise.
+        ours, theirs = (re.sub(r"[^\0-\x7f]+", "?", text) for text in (ours, theirs))
+    # Neovim reports an empty file as one line end.
+    return ours == theirs or (ours, theirs) == ("", "\n")

@@ -1,0 +1,137 @@
+"""Differences between texts with LF line ends: hunks, unified diffs, and carrying hunks over other edits."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+from patiencediff import PatienceSequenceMatcher
+
+from agent_ls.ports import Splice
+
+CONTEXT_LINES = 3
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_WORD = re.compile(r"\w+|.", re.DOTALL)
+
+
+def split_lines(text: str) -> list[str]:
+    """Lines with their ends. `str.splitlines` would also split at form feeds and U+2028."""
+    return _LINE.findall(text)
+
+
+@dataclass(frozen=True)
+class Hunk:
+    """Replaces the lines from index `start` up to `end`."""
+
+    start: int
+    end: int
+    lines: tuple[str, ...]
+
+    @property
+    def growth(self) -> int:
+        return len(self.lines) - (self.end - self.start)
+
+    def overlaps(self, other: "Hunk") -> bool:
+        both_insert_here = self.start == self.end == other.start == other.end
+        return both_insert_here or (self.start < other.end and other.start < self.end)
+
+
+def _differences(old: Sequence[str], new: Sequence[str]) -> list[Hunk]:
+    found = []
+    for tag, start, end, new_start, new_end in PatienceSequenceMatcher(None, old, new).get_opcodes():
+        if tag != "equal":
+            found += _tightened(old, start, end, new[new_start:new_end])
+    return found
+
+
+def _tightened(old: Sequence[str], start: int, end: int, new: Sequence[str]) -> list[Hunk]:
+    """Patience diff anchors only on unique items, so it leaves repeated ones inside a difference."""
+    if end - start > 2 and len(new) > 2 and (end - start) * len(new) <= 250_000:
+        from difflib import SequenceMatcher
+
+        opcodes = SequenceMatcher(None, old[start:end], new, autojunk=False).get_opcodes()
+        return [Hunk(start + a, start + b, tuple(new[c:d])) for tag, a, b, c, d in opcodes if tag != "equal"]
+    return [Hunk(start, end, tuple(new))]
+
+
+def find_hunks(old: str, new: str) -> list[Hunk]:
+    return [] if old == new else _differences(split_lines(old), split_lines(new))
+
+
+def apply_hunks(text: str, hunks: Sequence[Hunk]) -> str:
+    lines, result, position = split_lines(text), [], 0
+    for hunk in hunks:
+        result += [*lines[position : hunk.start], *hunk.lines]
+        position = hunk.end
+    result += lines[position:]
+    # A line that was the last one may have no end, and may no longer be last.
+    return "".join([*(line if line.endswith("\n") else line + "\n" for line in result[:-1]), *result[-1:]])
+
+
+def carry_over(base: str, ours: str, theirs: str) -> str | None:
+    """`theirs` with the changes from `base` to `ours` made too, or None where the two overlap."""
+    if theirs == base:
+        return ours
+    their_hunks, moved = find_hunks(base, theirs), []
+    for hunk in find_hunks(base, ours):
+        if hunk in their_hunks:
+            continue
+        if any(hunk.overlaps(other) for other in their_hunks):
+            return None
+        shift = sum(other.growth for other in their_hunks if other.end <= hunk.start)
+        moved.append(Hunk(hunk.start + shift, hunk.end + shift, hunk.lines))
+    return apply_hunks(theirs, moved)
+
+
+def minimal_splices(old: str, new: str) -> list[Splice]:
+    """Word by word, so that cursors, marks and undecodable bytes around a change stay where they are."""
+    lines = split_lines(old)
+    line_starts = [0, *accumulate(map(len, lines))]
+    splices = []
+    for hunk in find_hunks(old, new):
+        words = _WORD.findall("".join(lines[hunk.start : hunk.end]))
+        starts = list(accumulate(map(len, words), initial=line_starts[hunk.start]))
+        for change in _differences(words, _WORD.findall("".join(hunk.lines))):
+            splices.append(_trimmed(old, Splice(starts[change.start], starts[change.end], "".join(change.lines))))
+    return splices
+
+
+def _trimmed(old: str, splice: Splice) -> Splice:
+    start, end, text = splice
+    head, tail, limit = 0, 0, min(end - start, len(text))
+    while head < limit and old[start + head] == text[head]:
+        head += 1
+    while tail < limit - head and old[end - 1 - tail] == text[-1 - tail]:
+        tail += 1
+    return Splice(start + head, end - tail, text[head : len(text) - tail])
+
+
+def unified(lines: Sequence[str], hunks: Sequence[Hunk], shift: int = 0) -> str:
+    """The `@@` sections of a diff. `shift` is the growth of any earlier hunks that are not shown."""
+    groups: list[list[Hunk]] = []
+    for hunk in hunks:
+        if groups and hunk.start - groups[-1][-1].end <= 2 * CONTEXT_LINES:
+            groups[-1].append(hunk)
+        else:
+            groups.append([hunk])
+    sections = []
+    for group in groups:
+        start, end = max(0, group[0].start - CONTEXT_LINES), min(len(lines), group[-1].end + CONTEXT_LINES)
+        growth = sum(hunk.growth for hunk in group)
+        sections.append(f"@@ -{_span(start, end - start)} +{_span(start + shift, end - start + growth)} @@\n")
+        position = start
+        for hunk in group:
+            sections += _marked(" ", lines[position : hunk.start]) + _marked("-", lines[hunk.start : hunk.end])
+            sections += _marked("+", hunk.lines)
+            position = hunk.end
+        sections += _marked(" ", lines[position:end])
+        shift += growth
+    return "".join(sections)
+
+
+def _span(start: int, count: int) -> str:
+    return f"{start + 1 if count else start},{count}"
+
+
+def _marked(sign: str, lines: Sequence[str]) -> list[str]:
+    return [sign + line if line.endswith("\n") else f"{sign}{line}\n\\ No newline at end of file\n" for line in lines]

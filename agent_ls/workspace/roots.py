@@ -1,0 +1,98 @@
+"""Which paths are inside the workspace, and what they are called."""
+
+import difflib
+import os
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from agent_ls.errors import ToolError
+
+_SECRETS = (
+    *(".env", ".env.*", "*.env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials"),
+    *("id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", "*.pem", "*.key", "*.p12", "*.pfx", "*.jks", "*.ppk"),
+    *("credentials", "credentials.json", "secrets.json", "secrets.toml", "secrets.yml", "secrets.yaml"),
+)
+_HARMLESS_ENDINGS = (".example", ".sample", ".template", ".dist", ".pub")
+
+
+def looks_secret(path: Path) -> bool:
+    name = path.name.lower()
+    return not name.endswith(_HARMLESS_ENDINGS) and any(fnmatchcase(name, secret) for secret in _SECRETS)
+
+
+def path_from_uri(uri: str) -> Path | None:
+    parts = urlsplit(uri)
+    return Path(url2pathname(parts.path)) if parts.scheme == "file" else None
+
+
+@dataclass(frozen=True)
+class Roots:
+    folders: Sequence[Path]
+    private: Sequence[Path] = ()
+    """Our own stored state, which is out of reach even inside a folder."""
+
+    @property
+    def primary(self) -> Path:
+        return self.folders[0]
+
+    def resolve(self, name: str, *, follow_link: bool = True) -> Path:
+        """The real path of `name`. Without `follow_link`, a link stands for itself."""
+        if "\0" in name:
+            raise ToolError("A path cannot contain a NUL character.")
+        path = self._anchored(name)
+        real = Path(os.path.realpath(path))
+        if not follow_link and os.path.islink(path):
+            real = Path(os.path.realpath(path.parent), path.name)
+        if self.is_private(real):
+            raise ToolError(f"{name} belongs to agent-ls's own stored state, which tools cannot reach.")
+        if not self.contains(real):
+            raise ToolError(f"{name} is outside the workspace. Use a path inside {self.primary}.")
+        return real
+
+    def contains(self, real: Path) -> bool:
+        return any(real.is_relative_to(folder) for folder in self.folders) and not self.is_private(real)
+
+    def is_private(self, real: Path) -> bool:
+        return any(real.is_relative_to(folder) for folder in self.private)
+
+    def name(self, path: Path) -> str:
+        """The shortest name that resolves to `path`. With several roots it starts with the root's name."""
+        for folder in self.folders:
+            if path.is_relative_to(folder):
+                if len(self.folders) == 1:
+                    return path.relative_to(folder).as_posix()
+                if self._folder_named(folder.name) == folder:
+                    return Path(folder.name, path.relative_to(folder)).as_posix()
+        return path.as_posix()
+
+    def missing(self, path: Path) -> ToolError:
+        """The error for a file that is not there, with a look-alike if there is one."""
+        try:
+            siblings = {_folded(name): name for name in os.listdir(path.parent)}
+        except OSError:
+            siblings = {}
+        close = difflib.get_close_matches(_folded(path.name), siblings, n=1, cutoff=0.8)
+        advice = "Use list_files to see what exists."
+        if close:
+            similar = self.name(path.with_name(siblings[close[0]]))
+            advice = f'Did you mean "{similar}"{"" if similar.isascii() else f" ({similar!a})"}?'
+        return ToolError(f"{self.name(path)} does not exist. {advice}")
+
+    def _anchored(self, name: str) -> Path:
+        path = path_from_uri(name) if name.startswith("file://") else None
+        path = path or Path(os.path.expanduser(name) if name.startswith("~/") else name)
+        if len(self.folders) > 1 and path.parts and (folder := self._folder_named(path.parts[0])):
+            return folder.joinpath(*path.parts[1:])
+        return self.primary / path
+
+    def _folder_named(self, name: str) -> Path | None:
+        return next((folder for folder in self.folders if folder.name == name), None)
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()

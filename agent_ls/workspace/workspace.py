@@ -1,0 +1,75 @@
+"""The files as the user sees them: the disk, overlaid with the editor's buffers."""
+
+import asyncio
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from agent_ls.errors import ToolError, os_reason
+from agent_ls.ports import Editor
+from agent_ls.workspace import disk
+from agent_ls.workspace.buffers import Buffers
+from agent_ls.workspace.disk import Content
+from agent_ls.workspace.roots import Roots
+from agent_ls.workspace.walk import walk
+
+
+@dataclass(frozen=True)
+class Workspace:
+    roots: Roots
+    buffers: Buffers = field(default_factory=Buffers)
+    editor: Editor | None = None
+    writing: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    async def read(self, path: Path) -> Content | None:
+        """None if there is no such file."""
+        return self.buffers.leading(path) or await self.read_disk(path)
+
+    async def read_disk(self, path: Path) -> Content | None:
+        try:
+            return await asyncio.to_thread(_read_and_decode, path)
+        except OSError as error:
+            raise ToolError(f"Cannot read {self.roots.name(path)}: {os_reason(error)}.") from error
+
+    async def read_text(self, path: Path) -> tuple[Content, str]:
+        """For a file that must exist and be text."""
+        content = await self.read(path)
+        if content is None:
+            raise self.roots.missing(path)
+        if content.text is None:
+            raise ToolError(f"{self.roots.name(path)} is a binary file of {len(content.data):,} bytes.")
+        return content, content.text
+
+    def scan(self, start: Path | None = None) -> "Scan":
+        """The files under `start`, or in all roots."""
+        return Scan(self.roots, [start] if start else list(self.roots.folders), self.buffers.unsaved())
+
+
+@dataclass(frozen=True)
+class Scan:
+    """A view of many files that is safe to use in a thread."""
+
+    roots: Roots
+    starts: list[Path]
+    unsaved: dict[Path, Content]
+
+    def __iter__(self) -> Iterator[Path]:
+        never_saved = [path for path in self.unsaved if self.roots.contains(path) and not path.exists()]
+        for start in self.starts:
+            yield from [start] if start.is_file() else walk(self.roots, start)
+            yield from (path for path in never_saved if path.is_relative_to(start))
+
+    def text(self, path: Path) -> str | None:
+        """None for a file that is binary, unreadable or a link: a link's target is scanned by itself."""
+        try:
+            content = self.unsaved.get(path) or disk.read(path)
+        except OSError:
+            return None
+        return content.text if content else None
+
+
+def _read_and_decode(path: Path) -> Content | None:
+    content = disk.read(path)
+    if content:
+        _ = content.text  # Cached, so that decoding happens off the event loop.
+    return content
