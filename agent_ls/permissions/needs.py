@@ -1,0 +1,49 @@
+"""What a call needs permission for."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from agent_ls.workspace.roots import Roots, looks_secret
+
+
+class Category(StrEnum):
+    FILESYSTEM_READ = "filesystem_read"
+    FILESYSTEM_WRITE = "filesystem_write"
+    FILESYSTEM_DELETE = "filesystem_delete"
+    SHELL_EXEC = "shell_exec"
+    GIT_WRITE = "git_write"
+    GIT_PUSH = "git_push"
+    DEPLOY = "deploy"
+    HTTP_FETCH = "http_fetch"
+    PAID_API_CALL = "paid_api_call"
+    EXTERNAL_MESSAGE = "external_message"
+    SECRET_FILE = "secret_file"
+    GIT_INTERNALS = "git_internals"
+
+
+FILE_CHANGES = frozenset({Category.FILESYSTEM_WRITE, Category.FILESYSTEM_DELETE})
+INSIDE_WORKSPACE = FILE_CHANGES | {Category.SHELL_EXEC, Category.GIT_WRITE}
+"""What auto mode covers."""
+
+
+@dataclass(frozen=True)
+class Need:
+    tool: str
+    category: str
+    target: str | None = None
+    """A path, or a command's program and subcommand."""
+    plain: bool = True
+    """False when the target does not tell the whole story, so that no remembered answer can allow it."""
+    aliases: frozenset[str] = frozenset()
+    """Other things that the target may amount to. A denial of any of them applies."""
+
+
+def path_needs(tool: str, category: Category, path: Path, roots: Roots) -> list[Need]:
+    name = roots.name(path)
+    needs = [Need(tool, category, name)]
+    if looks_secret(path):
+        needs.append(Need(tool, Category.SECRET_FILE, name))
+    if category in FILE_CHANGES and ".git" in name.lower().split("/"):
+        needs.append(Need(tool, Category.GIT_INTERNALS, name))
+    return needs

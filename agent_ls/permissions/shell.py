@@ -1,0 +1,140 @@
+"""Derives what a command line needs. This is best effort: it cannot see inside a script."""
+
+import re
+import tomllib
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from functools import cache
+from importlib import resources
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from agent_ls.permissions.needs import Category, Need
+from agent_ls.permissions.shell_syntax import parse
+from agent_ls.workspace.roots import looks_secret
+
+TOOL = "run_command"
+_MAX_NESTING = 4
+_MAX_WRAPPED_WORDS = 40
+_SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "fish")
+_LITERAL = re.compile(r"[\w./:@+-]+")
+
+
+@cache
+def _table() -> dict[str, Any]:
+    return tomllib.loads(resources.files(__package__).joinpath("commands.toml").read_text("utf-8"))
+
+
+def command_needs(line: str, nesting: int = 0) -> list[Need]:
+    parsed = parse(line)
+    needs = [need for words in parsed.commands for need in _simple_command_needs(words, nesting)]
+    for target in parsed.redirected:
+        categories = _argument_categories(target) | ({Category.GIT_INTERNALS} if ".git" in target.split("/") else set())
+        needs += [Need(TOOL, category) for category in sorted(categories)]
+    if any(_program(words[-1]) in _SHELLS for words in map(_positional, parsed.commands)):
+        # A shell with no script reads one from its input.
+        echoed = [" ".join(words[1:]) for words in parsed.commands if words[0] in ("echo", "printf")]
+        needs += [need for text in parsed.here_texts + echoed for need in _script_needs(text, nesting)]
+    if not (parsed.plain and parsed.commands):
+        needs = [replace(need, plain=False) for need in needs] or [Need(TOOL, Category.SHELL_EXEC, plain=False)]
+    return list(dict.fromkeys(needs))
+
+
+def _simple_command_needs(words: list[str], nesting: int) -> list[Need]:
+    target, plain = _target(words)
+    categories, aliases, inner = _categories(words), _aliases(words), []
+    if _runs_other_commands(words):
+        # Which options take a value differs by wrapper, so any word may start the wrapped command.
+        for start in range(1, min(len(words), _MAX_WRAPPED_WORDS)):
+            categories |= _categories(words[start:])
+            aliases |= _aliases(words[start:])
+            inner += _script_needs(words[start], nesting) if re.search(r"\s", words[start]) else []
+    categories |= {category for word in words[1:] for category in _argument_categories(word)}
+    own = [
+        Need(TOOL, category, target, plain and category != Category.SECRET_FILE, frozenset(aliases))
+        for category in (Category.SHELL_EXEC, *sorted(categories))
+    ]
+    return own + inner
+
+
+def _script_needs(script: str, nesting: int) -> list[Need]:
+    if nesting >= _MAX_NESTING:
+        return [Need(TOOL, "unreadable_command", plain=False)]
+    return [replace(need, plain=False) for need in command_needs(script, nesting + 1)]
+
+
+def _program(word: str) -> str:
+    return word.rpartition("/")[2]
+
+
+def _matched(words: list[str], patterns: list[str]) -> int:
+    """The length of the longest pattern that the command starts with, or 0."""
+    named = [_program(words[0]), *words[1:4]]
+    lengths = (
+        len(parts)
+        for parts in map(str.split, patterns)
+        if len(parts) <= len(named) and all(map(fnmatchcase, named, parts))
+    )
+    return max(lengths, default=0)
+
+
+def _positional(words: list[str]) -> list[str]:
+    """The command without its options."""
+    valued = _table()["valued_options"].get(_program(words[0]), ())
+    pairs = pairwise(words)
+    return [words[0], *(word for before, word in pairs if not word.startswith(("-", "+")) and before not in valued)]
+
+
+def _is_wrapper(words: list[str]) -> bool:
+    options = _table()["running_options"].get(_program(words[0]), ())
+    return bool(_matched(_positional(words), _table()["wrappers"])) or any(
+        word.partition("=")[0] in options for word in words
+    )
+
+
+def _runs_other_commands(words: list[str]) -> bool:
+    runners = _table()["runners"]
+    return (
+        _is_wrapper(words)
+        or _program(words[0]) in _SHELLS
+        or any(_matched(form, runners) for form in (words, _positional(words), ["python", *words[1:2]]))
+    )
+
+
+def _target(words: list[str]) -> tuple[str | None, bool]:
+    """What an answer about this command is remembered as, and whether that says all that it does."""
+    table = _table()
+    if _is_wrapper(words) or _matched(words, table["programmable"]):
+        return None, False
+    if (length := _matched(words, table["runners"])) and words[length:]:
+        inner, plain = _target(words[length:])
+        if inner is None or inner.startswith("-"):
+            return None, False
+        return " ".join([*words[:length], inner]), plain
+    if _matched(words, table["interpreters"]):
+        script = len(words) > 1 and not words[1].startswith("-") and _LITERAL.fullmatch(words[1])
+        return (" ".join(words[:2]), True) if script else (None, False)
+    positional = _positional(words)
+    named = positional[: _matched(positional, table["with_subcommands"]) + 1]
+    if not all(_LITERAL.fullmatch(word) or word == "[" for word in named) or _matched(positional, table["runners"]):
+        return None, False
+    # An option before the subcommand, such as `git -c`, can change what runs.
+    return " ".join(named), named == words[: len(named)]
+
+
+def _aliases(words: list[str]) -> set[str]:
+    positional = _positional([_program(words[0]), *words[1:]])
+    return {" ".join(positional[: _matched(positional, _table()["with_subcommands"]) + 1])} if words[0] else set()
+
+
+def _categories(words: list[str]) -> set[str]:
+    positional = _positional(words)
+    return {category for category, patterns in _table()["categories"].items() if _matched(positional, patterns)}
+
+
+def _argument_categories(word: str) -> set[str]:
+    table = _table()["argument_categories"].items()
+    found = {category for category, patterns in table if any(fnmatchcase(word, pattern) for pattern in patterns)}
+    is_secret = " " not in word and looks_secret(Path(word.rpartition("=")[2].lstrip("@")))
+    return found | ({Category.SECRET_FILE} if is_secret else set())

@@ -1,0 +1,196 @@
+"""Every setting, once. The flags, the variables, `config.toml` and the reference page all come from here."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic.alias_generators import to_snake
+
+from agent_ls.errors import UsageError, os_reason
+from agent_ls.permissions.needs import Category
+from agent_ls.store.home import Home
+from agent_ls.workspace import disk
+from agent_ls.workspace.text import TextFile
+
+SETTINGS_VERSION = 1
+_PER_RUN = ("resume", "fork", "root")
+
+
+def _word(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _words(value: object) -> object:
+    items = [value] if isinstance(value, str) else value
+    if isinstance(items, list) and all(isinstance(item, str) for item in items):
+        return [word for item in items for word in item.lower().replace(",", " ").split()]
+    return value
+
+
+def _url(value: str) -> str:
+    value = value.strip().rstrip("/").removesuffix("/chat/completions")
+    parts = urlsplit(value)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("it must look like http://localhost:8080/v1")
+    return value if parts.path else f"{value}/v1"
+
+
+UserPath = Annotated[Path, AfterValidator(lambda path: Path(os.path.abspath(path.expanduser())))]
+
+
+def _setting(default: Any, group: str, metavar: str | None, description: str, **limits: Any) -> Any:
+    return Field(default, description=description, json_schema_extra={"group": group, "metavar": metavar}, **limits)
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    model: str | None = _setting(
+        None, "model", "PATH|REPO|NAME", "a GGUF file, a folder, a hub repository, or a name on the server"
+    )
+    provider: Annotated[Literal["local", "openai-compat"] | None, BeforeValidator(_word)] = _setting(
+        None, "model", "local|openai-compat", "where the model runs"
+    )
+    base_url: Annotated[str, AfterValidator(_url)] | None = _setting(
+        None, "model", "URL", "an OpenAI-compatible server; the URL ends in /v1"
+    )
+    api_key_env: str = _setting("OPENAI_COMPAT_API_KEY", "model", "NAME", "the variable that holds the server's key")
+    style: Annotated[Literal["auto", "native", "guided"], BeforeValidator(_word)] = _setting(
+        "auto", "model", "auto|native|guided", "the model's own tool calls, or steps for a small model"
+    )
+    ctx_size: int | None = _setting(None, "model", "N", "the context window, in tokens", ge=256, lt=2**31)
+    temperature: float | None = _setting(None, "model", "T", "sampling temperature", ge=0, le=2)
+    threads: int | None = _setting(None, "model", "N", "threads for a local model; else all cores", ge=1, le=512)
+
+    auto: bool = _setting(False, "permissions", None, "do not ask about work inside the workspace")
+    allow: Annotated[list[Category], BeforeValidator(_words)] = _setting(
+        [], "permissions", "CATEGORY", "do not ask about this category; may be repeated"
+    )
+    allow_shell: bool = _setting(False, "permissions", None, "offer the run_command tool")
+    no_fs_write: bool = _setting(False, "permissions", None, "remove the tools that change files")
+
+    root: UserPath | None = _setting(None, "conversation", "DIR", "the workspace; else the current folder")
+    project: str | None = _setting(
+        None, "conversation", "SLUG", "the name that the project's grants are stored under", pattern=r"^\w[\w.-]*$"
+    )
+    system: str | None = _setting(None, "conversation", "TEXT", "replace the system prompt")
+    system_file: UserPath | None = _setting(None, "conversation", "F", "replace the system prompt by this file")
+    max_steps: int = _setting(25, "conversation", "N", "pause a turn after this many steps", ge=1)
+    resume: str | None = _setting(None, "conversation", "ID|last", "continue a stored conversation")
+    fork: bool = _setting(False, "conversation", None, "with --resume, continue in a copy")
+    no_save: bool = _setting(False, "conversation", None, "store nothing")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.provider == "openai-compat" and not self.base_url:
+            raise ValueError("--provider openai-compat needs --base-url.")
+        if self.style == "guided" and self.is_remote:
+            raise ValueError("--style guided needs an in-process model, because it steers the decoder.")
+        if self.system is not None and self.system_file:
+            raise ValueError("Give --system or --system-file, not both.")
+        if self.fork and not self.resume:
+            raise ValueError("--fork needs --resume.")
+        return self
+
+    @property
+    def is_remote(self) -> bool:
+        return self.base_url is not None and self.provider != "local"
+
+
+def flag_name(field: str) -> str:
+    return "--" + field.replace("_", "-")
+
+
+def load_settings(flags: Mapping[str, Any], editor_options: Mapping[str, Any] | None = None) -> Settings:
+    """A flag outranks the editor's options, those a variable, and that `config.toml`."""
+    home = Home.locate()
+    variables = {field: os.environ.get(f"AGENT_LS_{field.upper()}") or None for field in Settings.model_fields}
+    layers = (
+        (f"{{}} in {home.settings_file}", str, _read_config(home.settings_file)),
+        ("AGENT_LS_{}", str.upper, variables),
+        ("{} in the editor's settings", str, editor_options or {}),
+        ("{}", flag_name, flags),
+    )
+    values: dict[str, Any] = {}
+    origins: dict[str, str] = {}
+    for wording, spell, given in layers:
+        layer = {}
+        for key, value in given.items():
+            field = to_snake(key.strip()).replace("-", "_")
+            if value is not None:
+                layer[field], origins[field] = value, wording.replace("{}", spell(key), 1)
+        values = _without_outranked(values, layer) | layer
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        raise UsageError(" ".join(dict.fromkeys(_sentence(detail, origins) for detail in error.errors()))) from error
+
+
+def _without_outranked(lower: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:
+    """Some settings belong together: `--model x.gguf` must not be sent to the server in `config.toml`."""
+    dropped: set[str] = set()
+    if "system" in layer or "system_file" in layer:
+        dropped |= {"system", "system_file"}
+    if "base_url" in layer:
+        dropped |= {"provider"} | ({"model"} if _is_local_model(lower.get("model")) else set())
+    elif _is_local_model(layer.get("model")) and "provider" not in layer:
+        dropped |= {"provider", "base_url"}
+    elif _word(layer.get("provider")) == "local" and "base_url" in lower and not _is_local_model(lower.get("model")):
+        dropped |= {"model"}
+    return {field: value for field, value in lower.items() if field not in dropped}
+
+
+def _is_local_model(name: object) -> bool:
+    return isinstance(name, str) and (name.lower().endswith(".gguf") or os.path.isfile(f"{name}/config.json"))
+
+
+def _sentence(detail: Any, origins: dict[str, str]) -> str:
+    message: str = detail["msg"].removeprefix("Value error, ")
+    if not detail["loc"]:
+        return message
+    field = detail["loc"][0]
+    if detail["type"] == "extra_forbidden":
+        close = difflib.get_close_matches(field, Settings.model_fields, n=1)
+        return f"{origins[field]} is not a setting." + (f" Did you mean {close[0]}?" if close else "")
+    return f"{origins[field]} cannot be {detail['input']!r}: {message[0].lower()}{message[1:]}."
+
+
+def read_user_text(path: Path, what: str) -> str:
+    """A text file that the user wrote, however it was saved."""
+    try:
+        file = TextFile.decode(path.read_bytes())
+    except OSError as error:
+        raise UsageError(f"Cannot read {what} {path}: {os_reason(error)}.") from error
+    if file is None:
+        raise UsageError(f"Cannot read {what} {path}: it is not a text file.")
+    return file.text
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    if not os.path.exists(path):
+        return {}
+    try:
+        config = tomllib.loads(read_user_text(path, "the settings file"))
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path} is not valid TOML: {error}.") from error
+    if config.pop("version", SETTINGS_VERSION) != SETTINGS_VERSION:
+        raise UsageError(f"{path} is for a newer agent-ls: this one reads version {SETTINGS_VERSION}.")
+    for key in config.keys() & _PER_RUN:
+        raise UsageError(f"{key} in {path} would hold for every project. Give it as {flag_name(key)}.")
+    return config
+
+
+def remember_model(home: Home, model: str) -> None:
+    """Raises OSError. The file's comments, layout and encoding are kept."""
+    import tomlkit
+
+    path = home.settings_file.resolve()
+    before = disk.read(path) or disk.Content(f"version = {SETTINGS_VERSION}\n".encode())
+    document = tomlkit.parse(before.text or "")
+    document["model"] = model
+    disk.write(path, before.with_text(tomlkit.dumps(document)))

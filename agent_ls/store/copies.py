@@ -1,0 +1,64 @@
+"""Copies of the files that a conversation changed, from before and after."""
+
+import hashlib
+import logging
+import os
+from pathlib import Path
+
+from agent_ls.errors import StoreError
+from agent_ls.protocol.events import Copy, FileRecord
+from agent_ls.store.home import make_private_folder
+from agent_ls.workspace import disk
+from agent_ls.workspace.change import FileChange
+from agent_ls.workspace.disk import Content
+
+
+class Copies:
+    """They stay in memory when there is no folder, or it cannot be written."""
+
+    def __init__(self, folder: Path | None, *, read_only: bool = False) -> None:
+        self._folder, self._read_only = folder, read_only
+        self._in_memory: dict[str, bytes] = {}
+
+    def record(self, file: FileChange) -> FileRecord:
+        missing = [folder for folder in (file.new_path or file.path).parents if not os.path.exists(folder)]
+        return FileRecord(
+            path=str(file.path),
+            new_path=str(file.new_path) if file.new_path else None,
+            before=self._keep(file.before),
+            after=self._keep(file.after),
+            new_folder=str(missing[-1]) if missing else None,
+        )
+
+    def load(self, copy: Copy | None) -> Content | None:
+        if copy is None:
+            return None
+        data = self._in_memory.get(copy.digest)
+        try:
+            if data is None and self._folder:
+                data = (self._folder / copy.digest).read_bytes()
+        except OSError:
+            data = None
+        if data is None or hashlib.sha256(data).hexdigest() != copy.digest:
+            raise StoreError(f"A stored copy in {self._folder} is missing or damaged.")
+        return Content(data, copy.mode, copy.is_link, copy.from_buffer)
+
+    def _keep(self, content: Content | None) -> Copy | None:
+        if content is None:
+            return None
+        digest = hashlib.sha256(content.data).hexdigest()
+        if not self._write(digest, content.data):
+            self._in_memory[digest] = content.data
+        return Copy(digest=digest, mode=content.mode, is_link=content.is_link, from_buffer=content.from_buffer)
+
+    def _write(self, digest: str, data: bytes) -> bool:
+        if self._read_only or not self._folder:
+            return False
+        try:
+            if not (self._folder / digest).exists():
+                make_private_folder(self._folder)
+                disk.write(self._folder / digest, Content(data, mode=0o600))
+        except OSError as error:
+            logging.getLogger(__name__).warning("Cannot store a copy in %s: %s", self._folder, error)
+            return False
+        return True

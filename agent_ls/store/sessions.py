@@ -1,0 +1,203 @@
+"""Conversations on disk: one append-only file of JSON lines each, with one writer."""
+
+import json
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from filelock import FileLock, Timeout
+from pydantic import ValidationError
+
+from agent_ls.errors import ConversationInUse, StoreError, UsageError, os_reason
+from agent_ls.protocol.events import Entry, UserMessage
+from agent_ls.protocol.methods import SessionInfo
+from agent_ls.store.home import make_private_folder
+
+FORMAT = "agent-ls-conversation"
+VERSION = 1
+TITLE_LENGTH = 70
+
+
+def new_conversation_id() -> str:
+    return f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+
+
+class LogFile:
+    """The file is made on the first write, so a conversation in which nothing was said leaves none."""
+
+    def __init__(self, path: Path, root: Path) -> None:
+        self.path = path
+        self._root = root
+        self._lock = FileLock(path.with_suffix(".lock"), thread_local=False)
+        self._file: BinaryIO | None = None
+
+    def lock(self) -> None:
+        """The operating system holds the lock, so it goes when its owner dies."""
+        make_private_folder(self.path.parent)
+        try:
+            if not self._lock.is_locked:
+                self._lock.acquire(blocking=False)
+        except Timeout:
+            name = self.path.stem
+            raise ConversationInUse(
+                f"Conversation {name} is open in another agent-ls. Close that one, or continue in a copy: "
+                f"add --fork to --resume, or type /fork {name}."
+            ) from None
+
+    def append(self, entries: Iterable[Entry]) -> None:
+        """Raises OSError. The same entries may then be given again: reading drops repeats."""
+        try:
+            file = self._file = self._file or self._open()
+            file.write(b"".join(_line(entry.to_wire()) for entry in entries))
+            file.flush()
+        except OSError:
+            self._close_file()
+            raise
+
+    def close(self) -> None:
+        self._close_file()
+        self._lock.release(force=True)
+
+    def _open(self) -> BinaryIO:
+        self.lock()
+        file = os.fdopen(os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600), "a+b")
+        if file.seek(0, os.SEEK_END) == 0:
+            file.write(_line({"format": FORMAT, "version": VERSION, "root": str(self._root)}))
+        else:
+            file.seek(-1, os.SEEK_END)
+            if file.read(1) != b"\n":  # A torn last line must not swallow the next one.
+                file.write(b"\n")
+        return file
+
+    def _close_file(self) -> None:
+        file, self._file = self._file, None
+        try:
+            if file:
+                file.close()
+        except OSError:
+            pass  # The write that failed has been reported.
+
+
+@dataclass(frozen=True)
+class Stored:
+    entries: list[Entry]
+    root: str | None
+    skipped_lines: int
+
+
+@dataclass(frozen=True)
+class SessionStore:
+    folder: Path
+    root: Path
+
+    def log_file(self, conversation_id: str) -> LogFile:
+        return LogFile(self._path(conversation_id), self.root)
+
+    def copies_folder(self, conversation_id: str) -> Path:
+        return self.folder / f"{conversation_id}.files"
+
+    def fork(self, conversation_id: str) -> str:
+        fork_id = new_conversation_id()
+        try:
+            shutil.copy(self._path(conversation_id), self._path(fork_id))
+            if self.copies_folder(conversation_id).exists():
+                shutil.copytree(self.copies_folder(conversation_id), self.copies_folder(fork_id))
+        except OSError as error:
+            raise StoreError(f"Cannot copy conversation {conversation_id}: {os_reason(error)}.") from error
+        return fork_id
+
+    def find(self, wanted: str) -> str:
+        """The id that `wanted` stands for: itself, `last`, or the unique start or end of an id."""
+        if re.fullmatch(r"[\w-]+", wanted) and os.path.isfile(self._path(wanted)):
+            return wanted
+        known = [info.session_id for info in self.list()]
+        if wanted.lower() == "last":
+            if not known:
+                raise UsageError(f"There is no stored conversation for {self.root} yet.")
+            return known[0]
+        matches = [name for name in known if wanted and (name.startswith(wanted) or name.endswith(wanted))]
+        if len(matches) != 1:
+            problem = "More than one stored conversation matches" if matches else "There is no stored conversation"
+            raise UsageError(f"{problem} {wanted!r}. /sessions lists them.")
+        return matches[0]
+
+    def read(self, conversation_id: str) -> Stored:
+        path = self._path(conversation_id)
+        entries: dict[int, Entry] = {}
+        header: dict[str, Any] = {}
+        skipped = 0
+        try:
+            for record in _records(path):
+                if record.get("format") == FORMAT:
+                    header = record
+                elif entry := _entry(record):
+                    entries[entry.seq] = entry
+                else:
+                    skipped += 1
+        except OSError as error:
+            raise StoreError(f"Cannot read {path}: {os_reason(error)}.") from error
+        if header.get("version", VERSION) != VERSION:
+            raise StoreError(f"Conversation {conversation_id} was stored by a newer agent-ls. Upgrade to open it.")
+        if not header and not entries:
+            raise StoreError(f"{path} is not a stored conversation.")
+        return Stored(list(entries.values()), header.get("root"), skipped)
+
+    def list(self) -> list[SessionInfo]:
+        """This workspace's conversations, the latest first."""
+        found = []
+        for path in self.folder.glob("*.ndjson"):
+            try:
+                if (title := self._title(path)) is not None:
+                    found.append((path.stat().st_mtime, path.stem, title))
+            except OSError:
+                continue
+        return [
+            SessionInfo(session_id=name, title=title, updated_at=_iso(modified))
+            for modified, name, title in sorted(found, reverse=True)
+        ]
+
+    def _title(self, path: Path) -> str | None:
+        records = _records(path)
+        if next(records, {}).get("root") != str(self.root):
+            return None
+        for entry in filter(None, map(_entry, islice(records, 1000))):
+            if isinstance(entry.event, UserMessage):
+                title = " ".join(entry.event.text.split())
+                return title if len(title) <= TITLE_LENGTH else title[: TITLE_LENGTH - 1] + "…"
+        return "(untitled)"
+
+    def _path(self, conversation_id: str) -> Path:
+        return self.folder / f"{conversation_id}.ndjson"
+
+
+def _iso(timestamp: float) -> str:
+    return datetime.fromtimestamp(timestamp, UTC).isoformat(timespec="seconds")
+
+
+def _line(record: dict[str, Any]) -> bytes:
+    return json.dumps(record, separators=(",", ":")).encode() + b"\n"
+
+
+def _records(path: Path) -> Iterator[dict[str, Any]]:
+    """An empty record stands for a damaged line."""
+    with path.open("rb") as file:
+        for line in filter(bytes.strip, file):
+            try:
+                record = json.loads(line)
+            except (ValueError, RecursionError):
+                record = {}
+            yield record if isinstance(record, dict) else {}
+
+
+def _entry(record: dict[str, Any]) -> Entry | None:
+    try:
+        return Entry.model_validate(record)
+    except ValidationError:
+        return None

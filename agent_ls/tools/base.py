@@ -1,0 +1,116 @@
+"""What a tool is. Its fields are its arguments, and its docstring is what the model is told."""
+
+import inspect
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from agent_ls.errors import ToolError, validation_problems
+from agent_ls.permissions.needs import Category, Need
+from agent_ls.ports import ToolSpec
+from agent_ls.protocol.events import FileDiff, FileRecord
+from agent_ls.tools.seen import Seen
+from agent_ls.tools.shell import Shell
+from agent_ls.workspace.change import Change
+from agent_ls.workspace.workspace import Workspace
+
+
+@dataclass
+class ToolContext:
+    workspace: Workspace
+    seen: Seen
+    shell: Shell
+    output_limit: int
+    """The most characters that a result may have."""
+    show_output: Callable[[str], None]
+    partial_output: str = ""
+    """A tool that is interrupted leaves here what it had so far."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    content: str
+    is_error: bool = False
+    headline: str | None = None
+    """For a screen. The first line of the content if left out."""
+    shown: dict[Path, str] = field(default_factory=dict)
+    """The text of each file that the model now knows."""
+    changes: list[FileDiff] | None = None
+    records: list[FileRecord] | None = None
+
+    def followed_by(self, text: str) -> "Outcome":
+        return replace(self, content=self.content + text)
+
+
+class Tool(BaseModel, ABC):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    name: ClassVar[str]
+    category: ClassVar[Category]
+
+    @classmethod
+    def spec(cls) -> ToolSpec:
+        schema = cls.model_json_schema()
+        parameters = _compact(schema, schema.get("$defs", {}))
+        return ToolSpec(cls.name, " ".join(inspect.cleandoc(cls.__doc__ or "").split()), parameters)
+
+    @classmethod
+    def parse(cls, arguments: dict[str, Any]) -> Self:
+        try:
+            return cls.model_validate({key: value for key, value in arguments.items() if value is not None})
+        except ValidationError as error:
+            raise ToolError(
+                f"Wrong arguments for {cls.name} ({validation_problems(error)}). "
+                f"It takes: {', '.join(cls.model_fields)}."
+            ) from error
+
+    @property
+    @abstractmethod
+    def subject(self) -> str:
+        """What the call is about, in a few words."""
+
+    @property
+    def time_limit(self) -> float | None:
+        return None
+
+
+class DirectTool(Tool):
+    """A tool that does its work itself, once the gate has let it through."""
+
+    def needs(self, workspace: Workspace) -> list[Need]:
+        return [Need(self.name, self.category, self.name)]
+
+    @abstractmethod
+    async def run(self, context: ToolContext) -> Outcome: ...
+
+
+class ChangingTool(Tool):
+    @abstractmethod
+    async def propose(self, context: ToolContext) -> Change: ...
+
+
+def decode_if_json(value: object) -> object:
+    """Some models send a nested argument as a string of JSON."""
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except ValueError:
+        return value
+
+
+def _compact(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+    """Only what a model needs, in the subset that every provider accepts. Each token costs a local model time."""
+    if "$ref" in schema:
+        return _compact(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    if "anyOf" in schema:
+        return _compact(schema["anyOf"][0], definitions)
+    compact: dict[str, Any] = {key: schema[key] for key in ("type", "enum") if key in schema}
+    if "items" in schema:
+        compact["items"] = _compact(schema["items"], definitions)
+    if "properties" in schema:
+        compact["properties"] = {name: _compact(part, definitions) for name, part in schema["properties"].items()}
+    return compact | ({"required": schema["required"]} if "required" in schema else {})

@@ -1,0 +1,91 @@
+"""Keeps a command's output in bounded memory, and reads it as a terminal would have shown it."""
+
+import asyncio
+import codecs
+import re
+from collections.abc import Callable
+
+KEPT_BYTES = 256 * 1024
+MAX_LINE_LENGTH = 1000
+LIVE_SECONDS = 0.05
+LIVE_BYTES = 8192
+
+_ERASE_LINE = re.compile(r"\x1b\[2K|(?<=\r)\x1b\[0?K")
+_COLUMN_ONE = re.compile(r"\x1b\[[01]?G")
+_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]P_^][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~])")
+_CONTROL = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class Capture:
+    def __init__(self, show: Callable[[str], None]) -> None:
+        self._show = show
+        self._head, self._tail, self._unshown = bytearray(), bytearray(), bytearray()
+        self._total = 0
+        self._skipped = False
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._timer: asyncio.TimerHandle | None = None
+
+    def feed(self, data: bytes) -> None:
+        self._total += len(data)
+        room = KEPT_BYTES - len(self._head)
+        self._head += data[:room]
+        self._tail += data[room:]
+        del self._tail[:-KEPT_BYTES]
+        self._unshown += data
+        if len(self._unshown) > LIVE_BYTES:
+            del self._unshown[:-LIVE_BYTES]
+            self._skipped = True
+        self._timer = self._timer or asyncio.get_running_loop().call_later(LIVE_SECONDS, self._flush)
+
+    def _flush(self) -> None:
+        data, skipped = bytes(self._unshown), self._skipped
+        self._unshown.clear()
+        self._timer, self._skipped = None, False
+        if data and not _is_binary(data):
+            self._show(("\n[…]\n" if skipped else "") + self._decoder.decode(data))
+
+    def finish(self, limit: int) -> str:
+        """The start and the end of the output, in at most about `limit` characters."""
+        if self._timer:
+            self._timer.cancel()
+        self._flush()
+        kept = bytes(self._head + self._tail)
+        if _is_binary(kept):
+            return f"[{self._total:,} bytes of binary output.]"
+        whole = len(kept) == self._total
+        head = screen_text((kept if whole else self._head).decode("utf-8", "replace"))
+        tail = head if whole else screen_text(self._tail.decode("utf-8", "replace"))
+        if whole and len(head) <= limit:
+            return head
+        # Errors and summaries come last, so the end gets the larger share.
+        head, tail = head[: limit // 3], tail[-(2 * limit // 3) :]
+        head, tail = head.rpartition("\n")[0] or head, tail.partition("\n")[2] or tail
+        omitted = self._total - len(head.encode()) - len(tail.encode())
+        return f"{head}\n[{omitted:,} bytes omitted.]\n{tail}"
+
+
+def _is_binary(data: bytes) -> bool:
+    text = data[:8192].decode("utf-8", "replace")
+    strange = len(re.findall(r"[\0-\x06\x0e-\x1a\x1c-\x1f]", text))
+    return strange > len(text) / 20 and strange + text.count("\ufffd") > len(text) / 4
+
+
+def screen_text(output: str) -> str:
+    # A form feed stands for "erase the line" from here on.
+    output = _ERASE_LINE.sub("\f", _COLUMN_ONE.sub("\r", output.replace("\f", "")))
+    return "\n".join(map(_screen_line, _ESCAPE.sub("", output).split("\n"))).rstrip()
+
+
+def _screen_line(line: str) -> str:
+    shown, column = "", 0
+    for piece in re.split(r"([\r\b\f])", line):
+        if piece == "\r":
+            column = 0
+        elif piece == "\b":
+            column = max(0, column - 1)
+        elif piece == "\f":
+            shown, column = "", 0
+        elif piece := _CONTROL.sub("", piece):
+            shown, column = shown[:column] + piece + shown[column + len(piece) :], column + len(piece)
+    omitted = len(shown) - MAX_LINE_LENGTH
+    return f"{shown[:MAX_LINE_LENGTH]} [{omitted:,} more characters]" if omitted > 0 else shown

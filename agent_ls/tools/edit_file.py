@@ -1,0 +1,138 @@
+import asyncio
+import difflib
+import re
+from collections import Counter
+from typing import Annotated, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
+
+from agent_ls.errors import ToolError
+from agent_ls.permissions.needs import Category
+from agent_ls.tools.base import ChangingTool, ToolContext, decode_if_json
+from agent_ls.tools.read_file import numbered
+from agent_ls.tools.seen import changed_since
+from agent_ls.workspace.change import Change
+from agent_ls.workspace.diff import find_hunks, split_lines
+from agent_ls.workspace.text import normalise
+
+MAX_NAMED_MATCHES = 20
+MAX_NEAREST_LINES = 20
+
+
+class Edit(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    old_string: str
+    new_string: str
+    replace_all: bool = False
+
+    def apply(self, text: str) -> str:
+        old, new = normalise(self.old_string), normalise(self.new_string)
+        if old == new:
+            raise ToolError("old_string and new_string are the same, so there is nothing to change.")
+        if not old and text:
+            raise ToolError("old_string is empty. To insert text, give a neighbouring line and repeat it.")
+        first = text.find(old)
+        if first < 0:
+            raise ToolError(_miss(text, old))
+        if not self.replace_all and text.find(old, first + 1) >= 0:
+            raise ToolError(
+                f"old_string matches more than once, at lines {_matching_lines(text, old)}. "
+                "Add neighbouring lines to make it unique, or set replace_all to true."
+            )
+        return text.replace(old, new)
+
+
+class EditFile(ChangingTool):
+    """Replace exact text in a file that you have read. old_string must be unique, unless replace_all.
+    For several replacements give edits instead."""
+
+    name = "edit_file"
+    category = Category.FILESYSTEM_WRITE
+
+    path: str
+    old_string: str | None = None
+    new_string: str | None = None
+    replace_all: bool = False
+    edits: Annotated[list[Edit], BeforeValidator(decode_if_json)] = []
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        single = self.old_string is not None and self.new_string is not None
+        if (self.edits and (self.old_string or self.new_string)) or not (self.edits or single):
+            raise ValueError("give either old_string and new_string, or edits")
+        return self
+
+    @property
+    def subject(self) -> str:
+        return self.path
+
+    async def propose(self, context: ToolContext) -> Change:
+        path = context.workspace.roots.resolve(self.path)
+        content, text = await context.workspace.read_text(path)
+        known = context.seen.require(path, self.path, text)
+        edits = self.edits or [
+            Edit(old_string=self.old_string or "", new_string=self.new_string or "", replace_all=self.replace_all)
+        ]
+        for edit in edits:
+            context.seen.refuse_line_numbers(edit.new_string, text)
+        after = await asyncio.to_thread(lambda: content.with_text(self._edited(edits, text, known)))
+        return Change.of(path, content, after)
+
+    def _edited(self, edits: list[Edit], text: str, known: str) -> str:
+        edited = text
+        for number, edit in enumerate(edits, 1):
+            if (old := normalise(edit.old_string)) in known and old not in text:
+                raise changed_since(self.path)
+            try:
+                edited = edit.apply(edited)
+            except ToolError as error:
+                if len(edits) == 1:
+                    raise
+                raise ToolError(f"Edit {number} of {len(edits)} failed, so none was made. {error}") from error
+        if edited == text:
+            raise ToolError("The edits cancel each other out, so there is nothing to change.")
+        unseen = find_hunks(text, known)
+        if unseen and any(ours.overlaps(theirs) for ours in find_hunks(text, edited) for theirs in unseen):
+            raise changed_since(self.path)
+        return edited
+
+
+def _matching_lines(text: str, old: str) -> str:
+    numbers: list[str] = []
+    position = text.find(old)
+    while position >= 0 and len(numbers) < MAX_NAMED_MATCHES:
+        numbers.append(str(text.count("\n", 0, position) + 1))
+        position = text.find(old, position + 1)
+    return ", ".join(numbers) + (" and more" if position >= 0 else "")
+
+
+def _miss(text: str, old: str) -> str:
+    lines, wanted = split_lines(text), split_lines(old)
+    start = _nearest_start(lines, wanted)
+    if start is None:
+        return "old_string is not in the file, and nothing like it is. Read the file again."
+    nearest = lines[start : start + min(len(wanted), MAX_NEAREST_LINES)]
+    hint = ""
+    if all(re.match(r" *\d+\t", line) for line in wanted):
+        hint = " Leave out the line numbers."
+    elif any(line.startswith("\t") for line in nearest) and any(line.startswith(" ") for line in wanted):
+        hint = " The file is indented with tabs, and old_string with spaces."
+    elif "".join(old.split()) in "".join("".join(nearest).split()):
+        hint = " Only white space differs."
+    shown = "\n".join(numbered(number, line) for number, line in enumerate(nearest, start + 1))
+    return f"old_string is not in the file.{hint} The nearest lines are:\n{shown}\nCopy from them exactly."
+
+
+def _nearest_start(lines: list[str], wanted: list[str]) -> int | None:
+    """Each wanted line votes for the place where it, or the line most like it, stands."""
+    places: dict[str, list[int]] = {}
+    for index, line in enumerate(lines):
+        places.setdefault(line.strip()[:200], []).append(index)
+    votes: Counter[int] = Counter()
+    for offset, line in enumerate(wanted[:MAX_NEAREST_LINES]):
+        if probe := line.strip()[:200]:
+            alike = [probe] if probe in places else difflib.get_close_matches(probe, places, n=1, cutoff=0.5)
+            for index in places[alike[0]] if alike else ():
+                votes[max(0, index - offset)] += len(probe)
+    return votes.most_common(1)[0][0] if votes else None

@@ -1,0 +1,69 @@
+from collections.abc import Sequence
+
+from pydantic import Field
+
+from agent_ls.errors import ToolError
+from agent_ls.permissions.needs import Category, Need, path_needs
+from agent_ls.tools.base import DirectTool, Outcome, ToolContext
+from agent_ls.wording import plural
+from agent_ls.workspace.diff import split_lines
+from agent_ls.workspace.workspace import Workspace
+
+MAX_LINES = 2000
+MAX_LINE_LENGTH = 2000
+
+
+class ReadFile(DirectTool):
+    """Read a file. Each line starts with its number and a tab. offset is the first line, limit the count."""
+
+    name = "read_file"
+    category = Category.FILESYSTEM_READ
+
+    path: str
+    offset: int = Field(1, ge=0)
+    limit: int = Field(MAX_LINES, ge=1)
+
+    @property
+    def subject(self) -> str:
+        return self.path + (f":{self.offset}" if self.offset > 1 else "")
+
+    def needs(self, workspace: Workspace) -> list[Need]:
+        roots = workspace.roots
+        # A link may lead to a secret, or be named like one.
+        paths = dict.fromkeys([roots.resolve(self.path), roots.resolve(self.path, follow_link=False)])
+        return [need for path in paths for need in path_needs(self.name, self.category, path, roots)]
+
+    async def run(self, context: ToolContext) -> Outcome:
+        path = context.workspace.roots.resolve(self.path)
+        _, text = await context.workspace.read_text(path)
+        lines, first = split_lines(text), max(self.offset, 1)
+        if lines and first > len(lines):
+            raise ToolError(f"{self.path} has only {len(lines)} lines. Use a smaller offset.")
+        content = excerpt(lines, first, self.limit, context.output_limit)
+        return Outcome(
+            content, headline=plural(sum(line[0] != "[" for line in content.split("\n")), "line"), shown={path: text}
+        )
+
+
+def excerpt(lines: Sequence[str], first: int, limit: int, output_limit: int) -> str:
+    """Numbered lines from `first` on, within the limits, and how to read on."""
+    shown: list[str] = []
+    size = 0
+    for number, line in enumerate(lines[first - 1 : first - 1 + min(limit, MAX_LINES)], first):
+        entry = numbered(number, line)
+        size += len(entry) + 1
+        if shown and size > output_limit:
+            break
+        shown.append(entry)
+    last = first + len(shown) - 1
+    if last < len(lines):
+        shown.append(f"[Lines {first}-{last} of {len(lines)}. To go on, call read_file with offset={last + 1}.]")
+    return "\n".join(shown) or "[The file is empty.]"
+
+
+def numbered(number: int, line: str) -> str:
+    line = line.removesuffix("\n")
+    if len(line) > MAX_LINE_LENGTH:
+        omitted = len(line) - MAX_LINE_LENGTH
+        line = f"{line[:MAX_LINE_LENGTH]} [{omitted:,} more characters. Use grep to see other parts of this line.]"
+    return f"{number}\t{line}"

@@ -1,0 +1,45 @@
+import asyncio
+
+from pydantic import Field
+
+from agent_ls.permissions.needs import Category, Need
+from agent_ls.permissions.shell import command_needs
+from agent_ls.tools.base import DirectTool, Outcome, ToolContext
+from agent_ls.tools.capture import Capture
+from agent_ls.workspace.workspace import Workspace
+
+
+class RunCommand(DirectTool):
+    """Run a shell command in the project's folder, with no input. timeout is in seconds."""
+
+    name = "run_command"
+    category = Category.SHELL_EXEC
+
+    command: str = Field(min_length=1)
+    timeout: float = Field(120, gt=0, le=86400)
+
+    @property
+    def subject(self) -> str:
+        return self.command
+
+    @property
+    def time_limit(self) -> float:
+        return self.timeout
+
+    def needs(self, workspace: Workspace) -> list[Need]:
+        return command_needs(self.command)
+
+    async def run(self, context: ToolContext) -> Outcome:
+        capture, roots = Capture(context.show_output), context.workspace.roots
+        try:
+            async with asyncio.timeout(self.timeout):
+                status = await context.shell.run(self.command, roots, capture.feed)
+            ending = f"[Exit code {status}.]"
+        except TimeoutError:
+            status, ending = None, f"[Timed out after {self.timeout:g} seconds, and was stopped.]"
+        finally:
+            context.partial_output = capture.finish(context.output_limit)
+        lines = [context.partial_output, ending]
+        if unsaved := [roots.name(path) for path in context.workspace.buffers.unsaved() if roots.contains(path)]:
+            lines.append(f"[The command did not see the unsaved changes in the editor to: {', '.join(unsaved)}.]")
+        return Outcome("\n".join(filter(None, lines)), is_error=status != 0, headline=ending.strip("[]"))

@@ -1,0 +1,167 @@
+"""The tools that look through many files."""
+
+import asyncio
+import math
+import os
+import threading
+import time
+from abc import abstractmethod
+from collections.abc import Iterator
+from itertools import groupby, islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from agent_ls.errors import ToolError
+from agent_ls.permissions.needs import Category
+from agent_ls.tools.base import DirectTool, Outcome, ToolContext
+from agent_ls.wording import plural
+from agent_ls.workspace.roots import looks_secret
+from agent_ls.workspace.walk import glob_matcher
+from agent_ls.workspace.workspace import Scan
+
+if TYPE_CHECKING:
+    import regex
+
+MAX_MATCHES = 100
+MAX_LISTED = 300
+MAX_SHOWN_LENGTH = 200
+FILE_SECONDS = 2
+SEARCH_SECONDS = 30
+
+
+class _Search(DirectTool):
+    category = Category.FILESYSTEM_READ
+
+    @abstractmethod
+    def _scope(self) -> tuple[str | None, str | None]:
+        """The path and the glob."""
+
+    @abstractmethod
+    def _report(self, scan: Scan, files: Iterator[Path], output_limit: int) -> Outcome:
+        """Runs in a thread."""
+
+    async def run(self, context: ToolContext) -> Outcome:
+        (name, glob), workspace = self._scope(), context.workspace
+        start = workspace.roots.resolve(name) if name and name != "." else None
+        if start and not os.path.exists(start) and not workspace.buffers.get(start):
+            raise workspace.roots.missing(start)
+        scan, matches, abandoned = workspace.scan(start), glob_matcher(glob), threading.Event()
+        deadline = time.monotonic() + SEARCH_SECONDS
+
+        def files() -> Iterator[Path]:
+            for path in scan:
+                if abandoned.is_set() or time.monotonic() > deadline:
+                    raise ToolError(f"The search took over {SEARCH_SECONDS} seconds. Narrow it with path or glob.")
+                if not glob or matches(scan.roots.name(path)) or (start and matches(os.path.relpath(path, start))):
+                    yield path
+
+        try:
+            return await asyncio.to_thread(self._report, scan, files(), context.output_limit)
+        finally:
+            abandoned.set()
+
+
+class Grep(_Search):
+    """Search files for a regular expression."""
+
+    name = "grep"
+
+    pattern: str
+    path: str | None = None
+    glob: str | None = None
+
+    @property
+    def subject(self) -> str:
+        return " ".join(filter(None, (self.pattern, self.path, self.glob)))
+
+    def _scope(self) -> tuple[str | None, str | None]:
+        return self.path, self.glob
+
+    def _report(self, scan: Scan, files: Iterator[Path], output_limit: int) -> Outcome:
+        pattern = _compile(self.pattern)
+        hits = (
+            (scan.roots.name(path), line)
+            for path in files
+            if not looks_secret(path)
+            for line in _matching_lines(pattern, scan.text(path) or "")
+        )
+        shown: list[tuple[str, str]] = []
+        size, more = 0, False
+        for hit in hits:
+            size += len(hit[1]) + 3 + (0 if shown and shown[-1][0] == hit[0] else len(hit[0]))
+            if more := len(shown) == MAX_MATCHES or (bool(shown) and size > output_limit):
+                break
+            shown.append(hit)
+        lines = [
+            line for name, group in groupby(shown, lambda hit: hit[0]) for line in (name, *(hit[1] for hit in group))
+        ]
+        if more:
+            lines.append(f"[Stopped at {len(shown)} matches; there are more. Narrow the pattern, path or glob.]")
+        content = "\n".join(lines) or "No matches. Ignored, binary and secret files are not searched."
+        return Outcome(content, headline=plural(len(shown), "match", "matches"))
+
+
+class ListFiles(_Search):
+    """List the project's files."""
+
+    name = "list_files"
+
+    path: str | None = None
+    glob: str | None = None
+
+    @property
+    def subject(self) -> str:
+        return " ".join(filter(None, (self.path, self.glob))) or "."
+
+    def _scope(self) -> tuple[str | None, str | None]:
+        return self.path, self.glob
+
+    def _report(self, scan: Scan, files: Iterator[Path], output_limit: int) -> Outcome:
+        # The shallowest come first when not all fit, so that one deep folder cannot hide the project's shape.
+        names = [scan.roots.name(path) for path in islice(files, 20 * MAX_LISTED)]
+        shown: set[str] = set()
+        for name in sorted(names, key=lambda name: name.count("/"))[:MAX_LISTED]:
+            output_limit -= len(name) + 1
+            if output_limit < 0:
+                break
+            shown.add(name)
+        lines = [name for name in names if name in shown]
+        if len(shown) < len(names):
+            lines.append(f"[Stopped at {len(shown)} files; there are more. Narrow it with path or glob.]")
+        return Outcome(
+            "\n".join(lines) or "No files. Ignored files are not listed.", headline=plural(len(shown), "file")
+        )
+
+
+def _compile(pattern: str) -> "regex.Pattern[str]":
+    import regex
+
+    # The compiler unrolls counted repeats, and no timeout covers that.
+    if math.prod(max(1, int(count)) for count in regex.findall(r"\{(\d{1,9})", pattern)) > 10**6:
+        raise ToolError("The pattern's repeat counts are too large. Use a simpler pattern.")
+    try:
+        return regex.compile(pattern, regex.MULTILINE)
+    except (regex.error, RecursionError) as error:
+        raise ToolError(f"The pattern is not a valid regular expression: {error}. Escape ( [ {{ with \\.") from error
+
+
+def _matching_lines(pattern: "regex.Pattern[str]", text: str) -> Iterator[str]:
+    position, number = 0, 1
+    deadline = time.monotonic() + FILE_SECONDS + len(text) / 10**7
+    while position < len(text):
+        try:
+            match = pattern.search(text, position, concurrent=True, timeout=max(0.01, deadline - time.monotonic()))
+        except TimeoutError:
+            raise ToolError("The pattern is too slow. Use a simpler one, without nested repeats.") from None
+        if not match or (match.start() == len(text) and text.endswith("\n")):
+            return
+        number += text.count("\n", position, match.start())
+        start, end = text.rfind("\n", 0, match.start()) + 1, text.find("\n", match.start())
+        end = len(text) if end < 0 else end
+        if end - start <= MAX_SHOWN_LENGTH:
+            yield f"  {number}: {text[start:end]}"
+        else:
+            left = max(start, match.start() - MAX_SHOWN_LENGTH // 2)
+            window = text[left : min(end, left + MAX_SHOWN_LENGTH)]
+            yield f"  {number}, column {match.start() - start + 1}: …{window}…"
+        position, number = end + 1, number + 1

@@ -1,0 +1,56 @@
+"""What the model knows of each file, so that it never changes text that it has not seen."""
+
+import re
+from pathlib import Path
+
+from agent_ls.errors import ToolError
+from agent_ls.workspace.text import digest
+
+_NUMBERED = re.compile(r"^ *(\d+)\t(.*)$", re.MULTILINE)
+
+
+class Seen:
+    """The log holds the digests. The texts are only in memory, so after a resume any change counts as one."""
+
+    def __init__(self) -> None:
+        self.digests: dict[str, str] = {}
+        self._texts: dict[str, str] = {}
+
+    def keep(self, texts: dict[Path, str]) -> dict[str, str] | None:
+        """Returns the digests, for the event that shows these texts to the model."""
+        self._texts |= {str(path): text for path, text in texts.items()}
+        return {str(path): digest(text) for path, text in texts.items()} or None
+
+    def known_text(self, path: Path, current: str) -> str | None:
+        known = self.digests.get(str(path))
+        candidates = (self._texts.get(str(path)), current)
+        return next((text for text in candidates if text is not None and digest(text) == known), None)
+
+    def require(self, path: Path, name: str, current: str) -> str:
+        """The text as the model last saw it."""
+        if str(path) not in self.digests:
+            raise ToolError(f"{name} has not been read in this conversation. Read it with read_file first.")
+        if (known := self.known_text(path, current)) is None:
+            raise changed_since(name)
+        return known
+
+    def refuse_line_numbers(self, new: str, existing: str = "") -> None:
+        """Catches text that was copied from read_file together with its line numbers."""
+        numbered = _NUMBERED.findall(new)
+        if 2 * len(numbered) <= len(new.strip("\n").split("\n")):
+            return
+        if existing.strip():
+            copied = 2 * len(_NUMBERED.findall(existing)) < len(existing.strip("\n").split("\n"))
+        else:  # A new file may be a table, unless its rows are lines that were shown.
+            copied = any(_mostly_lines_of(text, numbered) for text in self._texts.values())
+        if copied:
+            raise ToolError("The new text has read_file's line numbers in it. Send it again without them.")
+
+
+def _mostly_lines_of(text: str, numbered: list[tuple[str, str]]) -> bool:
+    lines = {str(number): line for number, line in enumerate(text.split("\n"), 1)}
+    return 2 * sum(lines.get(number) == line for number, line in numbered) > len(numbered)
+
+
+def changed_since(name: str) -> ToolError:
+    return ToolError(f"{name} has changed since you read it. Nothing was changed. Read it again first.")
