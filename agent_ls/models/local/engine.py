@@ -1,0 +1,144 @@
+"""llama.cpp's model and context. Only the worker process imports this."""
+
+import ctypes
+import os
+import sys
+from collections.abc import Callable, Sequence
+
+import llama_cpp as llama
+import numpy as np
+from numpy.typing import NDArray
+
+from agent_ls.errors import ModelError
+from agent_ls.models.local.template import BREAK
+
+DEFAULT_WINDOW = 16384
+BATCH_TOKENS = 256
+_LOG_LEVEL_ERROR = 4
+_SPECIAL = llama.LLAMA_TOKEN_ATTR_CONTROL | llama.LLAMA_TOKEN_ATTR_USER_DEFINED
+
+Logits = NDArray[np.float32]
+_errors: list[str] = []
+
+
+class Cancelled(Exception):
+    pass
+
+
+@llama.llama_log_callback  # type: ignore[untyped-decorator]
+def _log(level: int, text: bytes, _: object) -> None:
+    if level == _LOG_LEVEL_ERROR:
+        _errors.append(text.decode("utf-8", "replace").strip())
+        print(_errors[-1], file=sys.stderr)
+
+
+class Engine:
+    def __init__(self, path: str, window: int | None, threads: int, is_cancelled: Callable[[], bool]) -> None:
+        llama.llama_log_set(_log, ctypes.c_void_p(0))
+        llama.llama_backend_init()
+        # By default every layer goes to the GPU, where the build has one.
+        model = llama.llama_model_load_from_file(os.fsencode(path), llama.llama_model_default_params())
+        if not model:
+            reason = _errors[0].rpartition("model: ")[2] if _errors else "no reason given"
+            raise ModelError(f"llama.cpp cannot load {path}: {reason}. Download it again, or choose another.")
+        self.window = window or min(llama.llama_model_n_ctx_train(model) or DEFAULT_WINDOW, DEFAULT_WINDOW)
+        parameters = llama.llama_context_default_params()
+        parameters.n_ctx = self.window
+        parameters.n_batch = parameters.n_ubatch = BATCH_TOKENS
+        parameters.n_threads = parameters.n_threads_batch = threads
+        context = llama.llama_init_from_model(model, parameters)
+        if not context:
+            raise ModelError(f"There is not enough memory for a window of {self.window} tokens. Lower --ctx-size.")
+        self._model, self._context, self._is_cancelled = model, context, is_cancelled
+        self._memory = llama.llama_get_memory(context)
+        self._vocabulary = llama.llama_model_get_vocab(model)
+        self._vocabulary_size = llama.llama_vocab_n_tokens(self._vocabulary)
+        self._batch = llama.llama_batch_init(BATCH_TOKENS, 0, 1)
+        self._abort = llama.ggml_abort_callback(lambda _: is_cancelled())
+        self._never_abort = llama.ggml_abort_callback()
+        self.parameter_count: int = llama.llama_model_n_params(model)
+        self.can_roll_back = not (llama.llama_model_is_recurrent(model) or llama.llama_model_is_hybrid(model))
+        self.cached: list[int] = []
+        """The tokens that the context has read."""
+
+    @property
+    def template_source(self) -> str | None:
+        source = llama.llama_model_chat_template(self._model, None)
+        return source.decode("utf-8", "replace") if source else None
+
+    @property
+    def bos_and_eos(self) -> tuple[str, str]:
+        bos, eos = llama.llama_vocab_bos(self._vocabulary), llama.llama_vocab_eos(self._vocabulary)
+        return self._text(bos), self._text(eos)
+
+    def special_tokens(self) -> list[str]:
+        tokens = range(self._vocabulary_size)
+        return [self._text(token) for token in tokens if llama.llama_vocab_get_attr(self._vocabulary, token) & _SPECIAL]
+
+    def tokenize(self, text: str) -> list[int]:
+        tokens: list[int] = []
+        for piece in text.split(BREAK):
+            data = piece.encode("utf-8", "replace")
+            out = (llama.llama_token * (len(data) + 8))()
+            tokens += out[: llama.llama_tokenize(self._vocabulary, data, len(data), out, len(out), False, True)]
+        return tokens
+
+    def tokenize_prompt(self, prompt: str) -> list[int]:
+        tokens, bos = self.tokenize(prompt), llama.llama_vocab_bos(self._vocabulary)
+        return [bos, *tokens] if llama.llama_vocab_get_add_bos(self._vocabulary) and tokens[:1] != [bos] else tokens
+
+    def piece(self, token: int) -> bytes:
+        out = ctypes.create_string_buffer(512)
+        length = llama.llama_token_to_piece(self._vocabulary, token, out, len(out), 0, True)
+        return out.raw[: max(length, 0)]
+
+    def ends_reply(self, token: int) -> bool:
+        return bool(llama.llama_vocab_is_eog(self._vocabulary, token))
+
+    def read(self, tokens: Sequence[int], on_progress: Callable[[int, int], None]) -> tuple[Logits, int]:
+        """Makes `tokens` the context. Returns the logits that follow, and how many tokens were reused."""
+        # The last token is always read again: only that yields logits.
+        self.roll_back(min(shared_length(self.cached, tokens), len(tokens) - 1))
+        reused = len(self.cached)
+        llama.llama_set_abort_callback(self._context, self._abort, ctypes.c_void_p(0))
+        try:
+            for start in range(reused, len(tokens), BATCH_TOKENS):
+                on_progress(start - reused, len(tokens) - reused)
+                logits = self.extend(tokens[start : start + BATCH_TOKENS], outputs=1)
+        finally:  # The callback runs for every graph node, which would slow down decoding.
+            llama.llama_set_abort_callback(self._context, self._never_abort, ctypes.c_void_p(0))
+        return logits[0], reused
+
+    def extend(self, tokens: Sequence[int], outputs: int) -> list[Logits]:
+        """Reads one batch. The logits of its last `outputs` tokens are valid until the next call."""
+        if self._is_cancelled():
+            raise Cancelled
+        batch, wanted = self._batch, range(len(tokens) - outputs, len(tokens))
+        batch.n_tokens = len(tokens)
+        for index, token in enumerate(tokens):
+            batch.token[index], batch.pos[index] = token, len(self.cached) + index
+            batch.n_seq_id[index], batch.seq_id[index][0], batch.logits[index] = 1, 0, index in wanted
+        if status := llama.llama_decode(self._context, batch):
+            self._forget_from(len(self.cached))
+            raise Cancelled if self._is_cancelled() else ModelError(f"llama.cpp failed to decode (code {status}).")
+        self.cached += tokens
+        rows = (llama.llama_get_logits_ith(self._context, index) for index in wanted)
+        return [np.ctypeslib.as_array(row, (self._vocabulary_size,)) for row in rows]
+
+    def roll_back(self, length: int) -> None:
+        if length < len(self.cached):
+            self._forget_from(length)
+
+    def _forget_from(self, length: int) -> None:
+        if not (self.can_roll_back and llama.llama_memory_seq_rm(self._memory, 0, length, -1)):
+            llama.llama_memory_clear(self._memory, False)  # A recurrent state can only start over.
+            length = 0
+        del self.cached[length:]
+
+    def _text(self, token: int) -> str:
+        return llama.llama_vocab_get_text(self._vocabulary, token).decode("utf-8", "replace") if token >= 0 else ""
+
+
+def shared_length(one: Sequence[int], other: Sequence[int]) -> int:
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((index for index, (a, b) in pairs if a != b), min(len(one), len(other)))

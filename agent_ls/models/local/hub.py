@@ -1,0 +1,159 @@
+"""Downloads from the Hugging Face hub.
+
+huggingface_hub finds the files and supplies the address and credentials. The transfer is ours, because
+its downloader can be neither cancelled nor resumed by a later run.
+"""
+
+import asyncio
+import hashlib
+import re
+import shutil
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+from filelock import AsyncFileLock
+from huggingface_hub import HfApi, constants, hf_hub_url
+from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
+from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
+
+from agent_ls.errors import DownloadError, os_reason
+from agent_ls.models.local.catalog import human_size
+from agent_ls.models.local.source import is_language_model
+from agent_ls.ports import Progress, ReportProgress
+
+_PREFERRED = ("q4_k_m", "q4_k_s", "q5_k_m", "q4_0", "q8_0")
+_CONVERSION_FILES = ("tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
+_TIMEOUT = httpx.Timeout(60, connect=15)
+
+
+@dataclass(frozen=True)
+class _Remote:
+    url: str
+    size: int | None
+    sha256: str | None
+
+
+async def fetch_repository(repository: str, selector: str, models_folder: Path, report: ReportProgress) -> Path:
+    """A GGUF file, or a folder of safetensors. What is on this machine already needs no network."""
+    folder = models_folder / repository.replace("/", "--")
+    snapshots = Path(constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}", "snapshots")
+    for candidate in (folder, *snapshots.glob("*")):
+        present = [path.relative_to(candidate).as_posix() for path in candidate.rglob("*") if path.is_file()]
+        if (names := _needed(present, selector)) and _is_complete(candidate, names):
+            return _entry_point(candidate, names)
+    report(Progress(f"Looking up {repository}"))
+    remote = await asyncio.to_thread(_list_files, repository)
+    names = _needed(remote, selector)
+    if not names:
+        offered = ", ".join(name for name in remote if is_language_model(name)) or "no GGUF file"
+        raise DownloadError(f"{repository} has no model{f' like {selector}' if selector else ''}. It has {offered}.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        async with AsyncFileLock(folder / ".lock"):
+            await _download_all(repository, {folder / name: remote[name] for name in names}, report)
+    except OSError as error:
+        raise DownloadError(f"Cannot store the model in {folder}: {os_reason(error)}.") from error
+    return _entry_point(folder, names)
+
+
+def _needed(names: Iterable[str], selector: str) -> list[str]:
+    """The files to have, in the order to fetch them. The last one marks the set as whole."""
+    names = sorted(name for name in names if ".." not in name and not name.startswith("/"))
+    models = [name for name in names if is_language_model(name) and selector.lower() in name.lower()]
+    if models:
+        best = next((name for kind in _PREFERRED for name in models if kind in name.lower()), models[0])
+        best = selector if selector in models else best
+        parts = re.search(r"-00001-of-(\d{5})", best)
+        count = int(parts[1]) if parts else 1
+        return [best.replace("-00001-of-", f"-{number:05}-of-") for number in range(count, 0, -1)]
+    weights = [name for name in names if re.fullmatch(r"model[^/]*\.safetensors", name)]
+    if selector or not weights or "config.json" not in names:
+        return []
+    return ["config.json", *(name for name in _CONVERSION_FILES if name in names), *weights]
+
+
+def _is_complete(folder: Path, names: list[str]) -> bool:
+    shards = re.search(r"-of-(\d+)\.safetensors$", names[-1])
+    if names[-1].endswith(".safetensors"):
+        weights = sum(name.endswith(".safetensors") for name in names)
+        return "tokenizer.json" in names and weights == (int(shards[1]) if shards else 1)
+    return all((folder / name).is_file() for name in names)
+
+
+def _entry_point(folder: Path, names: list[str]) -> Path:
+    return folder / names[-1] if names[-1].endswith(".gguf") else folder
+
+
+def _list_files(repository: str) -> dict[str, _Remote]:
+    try:
+        info = HfApi().model_info(repository, files_metadata=True, timeout=30)
+    except HfHubHTTPError as error:
+        raise _refusal(repository, error.response.status_code) from error
+    except OfflineModeIsEnabled as error:
+        raise DownloadError(f"{repository} is not on this machine, and HF_HUB_OFFLINE forbids a download.") from error
+    except Exception as error:  # The library's own HTTP client has changed between its versions.
+        raise DownloadError(f"Cannot reach {constants.ENDPOINT} to download {repository}: {error}.") from error
+    return {
+        file.rfilename: _Remote(
+            hf_hub_url(repository, file.rfilename, revision=info.sha), file.size, file.lfs.sha256 if file.lfs else None
+        )
+        for file in info.siblings or ()
+    }
+
+
+def _refusal(repository: str, status: int) -> DownloadError:
+    causes = {
+        401: "it does not exist, or it is private and needs HF_TOKEN",
+        403: "access is denied; a gated model needs HF_TOKEN and its licence accepted",
+        404: "there is no such repository or file",
+        429: "there were too many requests; try again later",
+    }
+    return DownloadError(f"The hub refused {repository} (HTTP {status}): {causes.get(status, 'try again later')}.")
+
+
+async def _download_all(repository: str, files: dict[Path, _Remote], report: ReportProgress) -> None:
+    async with httpx.AsyncClient(headers=build_hf_headers(), timeout=_TIMEOUT, follow_redirects=True) as http:
+        for path, remote in files.items():
+            try:
+                if not path.exists():
+                    await _download(http, remote, path, report)
+            except httpx.HTTPStatusError as error:
+                raise _refusal(repository, error.response.status_code) from error
+            except httpx.HTTPError as error:
+                raise DownloadError(
+                    f"The download of {path.name} broke off ({error or type(error).__name__}). "
+                    "Trying again continues where it stopped."
+                ) from error
+            if path.name == "config.json":  # Before gigabytes of weights that could not be used.
+                from agent_ls.models.local.convert import read_config
+
+                read_config(path.parent)
+
+
+async def _download(http: httpx.AsyncClient, remote: _Remote, path: Path, report: ReportProgress) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Named after the content, so that a part of an older revision is never continued.
+    partial = path.with_name(f"{path.name}.{(remote.sha256 or 'unknown')[:12]}.part")
+    have, size = partial.stat().st_size if partial.exists() and remote.sha256 else 0, remote.size or 0
+    if (free := shutil.disk_usage(path.parent).free) < size - have:
+        raise DownloadError(f"{path.name} takes {human_size(size)}, and {path.parent} has {human_size(free)} free.")
+    if not have or have < size:
+        async with http.stream("GET", remote.url, headers={"Range": f"bytes={have}-"} if have else {}) as response:
+            response.raise_for_status()
+            with partial.open("ab" if response.status_code == httpx.codes.PARTIAL_CONTENT else "wb") as file:
+                async for chunk in response.aiter_bytes():
+                    file.write(chunk)
+                    report(
+                        Progress(f"Downloading {path.name} ({human_size(size)})", file.tell() / (size or file.tell()))
+                    )
+    if remote.sha256 and await asyncio.to_thread(_sha256, partial) != remote.sha256:
+        partial.unlink()
+        raise DownloadError(f"{path.name} arrived damaged: its checksum is wrong. Try again.")
+    partial.replace(path)
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

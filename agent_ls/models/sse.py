@@ -1,0 +1,55 @@
+"""Reads a stream of server-sent events, as loosely as real servers write it."""
+
+import json
+import re
+from collections.abc import AsyncIterator
+from typing import Any
+
+from agent_ls.errors import ModelError
+
+DONE: dict[str, Any] = {"done": True}
+_LINE_END = re.compile(rb"\r\n|\r|\n")
+
+
+async def _lines(chunks: AsyncIterator[bytes]) -> AsyncIterator[str]:
+    """Split as bytes: as text, U+2028 inside a JSON string would count as a line end."""
+    pending: list[bytes] = []
+    async for chunk in chunks:
+        *complete, rest = _LINE_END.split(chunk)
+        for line in complete:
+            yield b"".join([*pending, line]).decode("utf-8", "replace")
+            pending = []
+        pending.append(rest)
+    yield b"".join(pending).decode("utf-8", "replace")
+
+
+async def read_frames(chunks: AsyncIterator[bytes]) -> AsyncIterator[dict[str, Any]]:
+    """Each frame's JSON object; `DONE` for the end marker; any error as `{"error": …}`."""
+    data, is_error = "", False
+    async for line in _lines(chunks):
+        field, _, value = line.removeprefix("\ufeff").partition(":")
+        if field == "event":
+            is_error = value.strip() == "error"
+            continue
+        if field not in ("data", "error"):
+            if not (line.startswith("{") or (data and line.startswith((" ", "}")))):
+                continue
+            value = line
+        data += value.removeprefix(" ")
+        is_error |= field == "error"
+        if data.strip() == "[DONE]":
+            yield DONE
+            return
+        try:
+            frame = json.loads(data)
+        except (ValueError, RecursionError):
+            if data.lstrip().startswith("{"):
+                continue  # The frame goes on in the next line.
+            frame = data.strip()
+        if is_error and not (isinstance(frame, dict) and "error" in frame):
+            frame = {"error": frame or "unknown error"}
+        if isinstance(frame, dict):
+            yield frame
+        data, is_error = "", False
+    if data:
+        raise ModelError("The server's answer was cut off, or was not valid JSON.")
