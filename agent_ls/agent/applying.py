@@ -1,0 +1,93 @@
+"""Applies what the user accepted of a change, and tells the model what became of it."""
+
+import asyncio
+from collections.abc import Awaitable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from agent_ls.agent.context import output_limit
+from agent_ls.agent.session import Turn
+from agent_ls.permissions.needs import Need, path_needs
+from agent_ls.protocol.events import ChangeJournaled, FileRecord, ToolCall
+from agent_ls.tools.base import ChangingTool, Outcome
+from agent_ls.workspace.apply import apply_change
+from agent_ls.workspace.change import Change, FileChange
+from agent_ls.workspace.diff import carry_over, find_hunks, split_lines, unified
+from agent_ls.workspace.roots import Roots
+
+T = TypeVar("T")
+_MAX_NAMED_FILES = 10
+
+
+def change_needs(turn: Turn, tool: ChangingTool, change: Change) -> list[Need]:
+    return [need for path in change.paths for need in path_needs(tool.name, tool.category, path, turn.workspace.roots)]
+
+
+async def to_the_end(work: Awaitable[T]) -> T:
+    """Sits out cancellation: a change must not stop half way, and one that was made must be reported."""
+    task = asyncio.ensure_future(work)
+    while not task.done():
+        with suppress(asyncio.CancelledError):
+            await asyncio.wait([task])
+    return task.result()
+
+
+async def apply_accepted(turn: Turn, call: ToolCall, change: Change, hunks: list[str] | None) -> Outcome:
+    return await to_the_end(_apply(turn, call, change, hunks))
+
+
+async def _apply(turn: Turn, call: ToolCall, proposed: Change, hunks: list[str] | None) -> Outcome:
+    workspace, roots = turn.workspace, turn.workspace.roots
+    accepted = proposed if hunks is None else proposed.only(hunks)
+    records: dict[Path, FileRecord] = {}
+
+    async def journal(file: FileChange) -> None:
+        records[file.path] = await asyncio.to_thread(turn.session.conversation.copies.record, file)
+        turn.emit(ChangeJournaled(call_id=call.id, file=records[file.path]))
+
+    done = await apply_change(workspace, accepted, journal)
+    lines = [_headline(file, roots) for file in done[:_MAX_NAMED_FILES]]
+    lines += [f"And {len(done) - len(lines)} more files."] if len(done) > len(lines) else []
+    lines += _hunk_report(proposed, hunks, roots) if hunks is not None else []
+    for file in accepted.files:
+        now = await workspace.read(file.path) if file.kind == "edit" else None
+        if now and now.text is not None and now.text != file.new_text:
+            diff = unified(split_lines(file.new_text), find_hunks(file.new_text, now.text))
+            lines.append(f"The user or their editor changed {roots.name(file.path)} too:\n{diff.rstrip()}")
+    content, limit = "\n".join(lines), output_limit(turn.runtime.window)
+    return Outcome(
+        content if len(content) <= limit else f"{content[:limit]}\n[Cut short. Read the file to see it all.]",
+        shown=dict(_now_known(turn, accepted)),
+        changes=[file.describe(roots) for file in done],
+        records=list(records.values()),
+    )
+
+
+def _headline(file: FileChange, roots: Roots) -> str:
+    name = roots.name(file.path)
+    if file.new_path:
+        return f"Renamed {name} to {roots.name(file.new_path)}."
+    if file.kind == "edit":
+        added, removed = sum(len(hunk.lines) for hunk in file.hunks), sum(hunk.end - hunk.start for hunk in file.hunks)
+        return f"Edited {name} (+{added} -{removed} lines)."
+    return f"{'Created' if file.kind == 'create' else 'Deleted'} {name}."
+
+
+def _hunk_report(proposed: Change, accepted: list[str], roots: Roots) -> list[str]:
+    views = [(file.path, hunk) for file in proposed.preview(roots) for hunk in file.hunks]
+    rejected = [f"Hunk {hunk.id}, {name}:\n{hunk.diff}".rstrip() for name, hunk in views if hunk.id not in accepted]
+    if not rejected:
+        return []
+    applied = ", ".join(hunk.id for _, hunk in views if hunk.id in accepted)
+    return [f"Of {len(views)} hunks the user accepted {applied}. These were rejected, and not applied:", *rejected]
+
+
+def _now_known(turn: Turn, change: Change) -> Iterator[tuple[Path, str]]:
+    """Our own edit counts as read. What others changed in the same file does not."""
+    seen = turn.session.conversation.seen
+    for file in change.files:
+        known = "" if file.kind == "create" else seen.known_text(file.path, file.old_text)
+        if file.after and known is not None:
+            merged = carry_over(file.old_text, file.new_text, known)
+            yield file.new_path or file.path, known if merged is None else merged

@@ -1,0 +1,96 @@
+"""Takes a call through the gate, asking the user where the gate cannot decide."""
+
+import logging
+from typing import Any
+
+from agent_ls.agent.session import Turn, new_id
+from agent_ls.errors import StoreError
+from agent_ls.permissions.gate import options_for
+from agent_ls.permissions.needs import Need
+from agent_ls.ports import NobodyToAsk
+from agent_ls.protocol.events import ApprovalResolved, ToolCall
+from agent_ls.protocol.methods import ApproveParams, ApproveResult
+from agent_ls.workspace.change import Change, placeholder_in
+
+
+class Denied(Exception):
+    def __init__(self, reason: str, note: str | None = None, *, stops_turn: bool = False) -> None:
+        self.reason, self.note, self.stops_turn = reason, note, stops_turn
+
+
+async def pass_gate(
+    turn: Turn, call: ToolCall, summary: str, needs: list[Need], change: Change | None
+) -> ApproveResult:
+    """Returns the answer that allows the call, or raises `Denied`."""
+    gate = turn.runtime.gate
+    verdict = gate.judge(needs, turn.session.mode)
+    if rule := verdict.denied_by:
+        raise Denied(f"The user has ruled out {rule.subject} (rule {rule.id}).", rule.note)
+    answer = ApproveResult(decision="allow")
+    if verdict.to_ask:
+        details: dict[str, Any] = {"categories": list(dict.fromkeys(str(need.category) for need in needs))}
+        if change:
+            details |= {"changes": change.preview(turn.workspace.roots), "warnings": _warnings(change)}
+        answer = await ask_user(turn, call, verdict.to_ask, summary=summary, **details)
+        if answer.scope not in (None, "call"):
+            remember(turn, verdict.to_ask, answer)
+        require_allowed(answer)
+    gate.use_up(verdict)
+    return answer
+
+
+async def ask_user(turn: Turn, call: ToolCall, needs: list[Need], **details: Any) -> ApproveResult:
+    session = turn.session
+    params = ApproveParams(
+        session_id=session.id,
+        approval_id=new_id(),
+        call_id=call.id,
+        tool=call.name,
+        arguments=call.arguments,
+        **{"options": options_for(needs)} | details,
+    )
+    session.pending_approvals[params.approval_id] = params
+    answer = ApproveResult(decision="cancel")
+    try:
+        answer = _checked(await session.client.approve(params), params)
+    except Exception as error:
+        answer = ApproveResult(decision="deny")
+        if isinstance(error, NobodyToAsk):
+            flags = " ".join(f"--allow {category}" for category in dict.fromkeys(need.category for need in needs))
+            raise Denied(f"There is nobody to ask for permission. It would take {flags}.") from error
+        logging.getLogger(__name__).warning("No usable answer to an approval", exc_info=error)
+        raise Denied("The request for permission got no usable answer.") from error
+    finally:
+        del session.pending_approvals[params.approval_id]
+        fields = answer.model_dump(exclude={"note"})
+        turn.emit(ApprovalResolved(approval_id=params.approval_id, call_id=call.id, **fields))
+    return answer
+
+
+def require_allowed(answer: ApproveResult) -> None:
+    if answer.decision == "cancel":
+        raise Denied("The user stopped the turn.", answer.note, stops_turn=True)
+    if answer.decision == "deny":
+        raise Denied("The user denied this call.", answer.note)
+
+
+def remember(turn: Turn, needs: list[Need], answer: ApproveResult) -> None:
+    try:
+        if answer.decision != "cancel" and not turn.runtime.gate.remember(needs, answer):
+            turn.warn("An answer about this call cannot be remembered, so it holds for this call only.")
+    except StoreError as error:
+        turn.warn(f"{error} The answer holds for this call only.")
+
+
+def _checked(answer: ApproveResult, params: ApproveParams) -> ApproveResult:
+    if answer.decision != "allow" or answer.hunks is None or not params.changes:
+        return answer.model_copy(update={"hunks": None})
+    offered = {hunk.id for file in params.changes for hunk in file.hunks}
+    if not offered.issuperset(answer.hunks):
+        raise ValueError(f"unknown hunks in {answer.hunks}")
+    return answer if answer.hunks else ApproveResult(decision="deny", note=answer.note)
+
+
+def _warnings(change: Change) -> list[str] | None:
+    found = filter(None, (placeholder_in(file.hunks) for file in change.files))
+    return [f'Real code may be replaced by a placeholder: "{line}"' for line in found] or None

@@ -1,0 +1,112 @@
+"""Puts the user's question, with what they attached, into the history."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from agent_ls.agent.context import output_limit
+from agent_ls.agent.session import Turn
+from agent_ls.errors import ToolError
+from agent_ls.protocol.events import Focus, UserMessage
+from agent_ls.protocol.methods import (
+    Attachment,
+    CursorAttachment,
+    FileAttachment,
+    OutputAttachment,
+    SelectionAttachment,
+)
+from agent_ls.tools.read_file import MAX_LINES, excerpt
+from agent_ls.wording import fenced
+from agent_ls.workspace.diff import split_lines
+from agent_ls.workspace.roots import path_from_uri
+from agent_ls.workspace.text import normalise
+
+_MENTION = re.compile(r'(?<![\w@])@(?:"([^"\n]+)"|(\S+))')
+
+
+def label(attachment: Attachment) -> str | None:
+    if isinstance(attachment, OutputAttachment):
+        return f"output of {attachment.command}"
+    name = (path_from_uri(attachment.uri) or Path(attachment.uri)).name
+    if isinstance(attachment, SelectionAttachment):
+        return f"{name}:{attachment.start_line}-{attachment.end_line}"
+    return name if isinstance(attachment, FileAttachment) else None
+
+
+async def record_question(turn: Turn, text: str, attachments: Sequence[Attachment]) -> None:
+    attachments = list(dict.fromkeys([*attachments, *_mentioned_files(turn, text)]))
+    shares = sum(not isinstance(attachment, CursorAttachment) for attachment in attachments)
+    parts = _Parts(turn)
+    try:
+        if shares:  # Their room depends on the window, which is known once the model is.
+            await turn.model()
+        for attachment in attachments:
+            try:
+                await parts.add(attachment, 2 * output_limit(turn.runtime.window) // max(shares, 1))
+            except ToolError as error:
+                if not isinstance(attachment, CursorAttachment):
+                    turn.warn(f"Not attached: {error}")
+    finally:
+        seen = turn.session.conversation.seen.keep(parts.shown)
+        turn.emit(
+            UserMessage(text=text, context="\n\n".join(parts.texts) or None, focus=parts.focus or None, seen=seen)
+        )
+
+
+def _mentioned_files(turn: Turn, text: str) -> list[FileAttachment]:
+    """`@name` is ordinary text unless there is such a file: it may be a decorator or a handle."""
+    found = []
+    for match in _MENTION.finditer(text):
+        for name in (match[1],) if match[1] else (match[2], match[2].rstrip(".,;:!?)'\"`")):
+            try:
+                path = turn.workspace.roots.resolve(name)
+            except ToolError:
+                continue
+            if os.path.isfile(path) or turn.workspace.buffers.get(path):
+                found.append(FileAttachment(uri=path.as_uri()))
+                break
+    return found
+
+
+@dataclass
+class _Parts:
+    turn: Turn
+    texts: list[str] = field(default_factory=list)
+    focus: list[Focus] = field(default_factory=list)
+    shown: dict[Path, str] = field(default_factory=dict)
+
+    async def add(self, attachment: Attachment, limit: int) -> None:
+        if isinstance(attachment, OutputAttachment):
+            output = _shortened(normalise(attachment.text), limit)
+            self.texts.append(f"I ran:\n{fenced(attachment.command, 'sh')}\noutput:\n{fenced(output)}")
+        elif isinstance(attachment, SelectionAttachment):
+            self._add_selection(attachment, limit)
+        else:
+            workspace = self.turn.workspace
+            path = workspace.roots.resolve(attachment.uri)
+            name = workspace.roots.name(path)
+            if isinstance(attachment, CursorAttachment):
+                self.texts.append(f"(My cursor is in {name}, line {attachment.line}.)")
+                self.focus.append(
+                    Focus(path=name, start_line=attachment.line, end_line=attachment.line, attached=False)
+                )
+                return
+            _, text = await workspace.read_text(path)
+            self.texts.append(f"{name}, as read_file gives it:\n{excerpt(split_lines(text), 1, MAX_LINES, limit)}")
+            self.focus.append(Focus(path=name))
+            self.shown[path] = text
+
+    def _add_selection(self, selection: SelectionAttachment, limit: int) -> None:
+        roots, path = self.turn.workspace.roots, path_from_uri(selection.uri)
+        name = roots.name(Path(os.path.realpath(path))) if path else selection.uri
+        text = _shortened(normalise(selection.text), limit)
+        self.texts.append(f"Selected in {name}, lines {selection.start_line}-{selection.end_line}:\n{fenced(text)}")
+        self.focus.append(Focus(path=name, start_line=selection.start_line, end_line=selection.end_line))
+
+
+def _shortened(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    return f"{text[: limit // 2]}\n[{len(text) - limit:,} characters omitted.]\n{text[-limit // 2 :]}"

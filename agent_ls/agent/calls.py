@@ -1,0 +1,130 @@
+"""Runs one tool call: check it, pass the gate, do it, and log exactly one outcome."""
+
+import asyncio
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from agent_ls.agent import history
+from agent_ls.agent.applying import apply_accepted, change_needs
+from agent_ls.agent.approval import Denied, pass_gate
+from agent_ls.agent.context import output_limit
+from agent_ls.agent.repeats import Repeats
+from agent_ls.agent.session import Turn
+from agent_ls.errors import ToolError, explain, os_reason
+from agent_ls.protocol.events import ToolCall, ToolCancelled, ToolOutput, ToolResult, ToolStarted
+from agent_ls.tools.base import ChangingTool, DirectTool, Outcome, Tool, ToolContext
+
+
+async def run_call(turn: Turn, call: ToolCall, repeats: Repeats) -> bool:
+    """False if the user stopped the turn. The call is a task of its own, so that it can be cancelled alone."""
+    task = turn.running_call = asyncio.create_task(_Call(turn, call, repeats).run())
+    try:
+        await asyncio.wait([task])
+    except asyncio.CancelledError:
+        turn.cancel_call()
+        await asyncio.wait([task])
+        raise
+    finally:
+        turn.running_call = None
+    if task.cancelled():  # Before it began.
+        turn.emit(history.cut_short(call, started=False))
+        return True
+    return task.result()
+
+
+@dataclass
+class _Call:
+    turn: Turn
+    call: ToolCall
+    repeats: Repeats
+    tool: Tool | None = None
+    started_at: float | None = None
+    context: ToolContext = field(init=False)
+
+    def __post_init__(self) -> None:
+        turn, seen = self.turn, self.turn.session.conversation.seen
+        seen.digests = history.seen_digests(turn.session.items)
+        self.context = ToolContext(
+            turn.workspace,
+            seen,
+            turn.runtime.shell,
+            output_limit(turn.runtime.window),
+            lambda text: turn.emit(ToolOutput(call_id=self.call.id, text=text)),
+        )
+
+    @property
+    def summary(self) -> str:
+        return f"{self.call.name} {self.tool.subject}" if self.tool else self.call.name
+
+    async def run(self) -> bool:
+        try:
+            self._finish(await self._perform())
+        except Denied as denial:
+            self.repeats.notice(self.call, "denied")
+            self._cancel(source="not_run" if denial.stops_turn else "denied", reason=denial.reason, note=denial.note)
+            return not denial.stops_turn
+        except asyncio.CancelledError:
+            if self.started_at is None:
+                self._cancel(source="not_run", reason="The user stopped it before it ran.")
+            else:
+                output = self.context.partial_output or None
+                self._cancel(source="interrupted", reason="The user interrupted it.", partial_output=output)
+        except OSError as error:
+            self._finish(Outcome(f"{self.summary} failed: {os_reason(error)}.", is_error=True))
+        except Exception as error:
+            self._finish(Outcome(explain(error), is_error=True))
+        return True
+
+    async def _perform(self) -> Outcome:
+        turn, call = self.turn, self.call
+        tool = self.tool = self._parse()
+        if isinstance(tool, ChangingTool):
+            change = await tool.propose(self.context)
+            answer = await pass_gate(turn, call, self.summary, change_needs(turn, tool, change), change)
+            self._start()
+            outcome = await apply_accepted(turn, call, change, answer.hunks)
+        else:
+            assert isinstance(tool, DirectTool)
+            answer = await pass_gate(turn, call, self.summary, tool.needs(turn.workspace), None)
+            self._start()
+            outcome = await tool.run(self.context)
+        return outcome.followed_by(f"\nThe user's note: {answer.note}" if answer.note else "")
+
+    def _parse(self) -> Tool:
+        tools = self.turn.runtime.tools
+        if self.call.problem:
+            raise ToolError(self.call.problem)
+        if self.call.name not in tools:
+            raise ToolError(f"There is no tool {self.call.name}. The tools are: {', '.join(tools)}.")
+        return tools[self.call.name].parse(self.call.arguments)
+
+    def _start(self) -> float:
+        if self.started_at is None:
+            self.started_at, call = time.monotonic(), self.call
+            timeout = self.tool.time_limit if self.tool else None
+            self.turn.emit(
+                ToolStarted(
+                    call_id=call.id, tool=call.name, arguments=call.arguments, summary=self.summary, timeout=timeout
+                )
+            )
+        return self.started_at
+
+    def _finish(self, outcome: Outcome) -> None:
+        started_at = self._start()
+        self.turn.emit(
+            ToolResult(
+                call_id=self.call.id,
+                tool=self.call.name,
+                content=outcome.content + self.repeats.notice(self.call, outcome.content),
+                headline=outcome.headline or outcome.content.partition("\n")[0],
+                is_error=outcome.is_error,
+                duration_ms=round(1000 * (time.monotonic() - started_at)),
+                changes=outcome.changes,
+                records=outcome.records,
+                seen=self.context.seen.keep(outcome.shown),
+            )
+        )
+
+    def _cancel(self, **fields: Any) -> None:
+        self.turn.emit(ToolCancelled(call_id=self.call.id, tool=self.call.name, summary=self.summary, **fields))

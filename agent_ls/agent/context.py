@@ -1,0 +1,46 @@
+"""How much of the model's window is in use."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from agent_ls.agent.history import Item, Reply
+from agent_ls.ports import Message
+
+BYTES_PER_TOKEN = 3
+"""Low for prose and about right for code, so that estimates err on the safe side."""
+_TOKENS_PER_MESSAGE = 5
+
+
+class ContextUse(NamedTuple):
+    tokens: int
+    estimated: bool
+
+
+def estimate(text: str) -> int:
+    return -(-len(text.encode("utf-8", "replace")) // BYTES_PER_TOKEN)
+
+
+def estimate_messages(messages: Iterable[Message]) -> int:
+    return sum(
+        _TOKENS_PER_MESSAGE
+        + estimate(message.text + message.reasoning)
+        + sum(3 * _TOKENS_PER_MESSAGE + estimate(json.dumps(call.arguments)) for call in message.calls)
+        for message in messages
+    )
+
+
+def measure(items: Sequence[Item], fixed_tokens: int) -> ContextUse:
+    """The model's own last count, plus an estimate of what has come since."""
+    added = 0
+    for item in reversed(items):
+        if isinstance(item, Reply) and item.ended and item.ended.context_tokens:
+            added += estimate_messages(item.messages[1:])
+            return ContextUse(item.ended.context_tokens + added, added > 0)
+        added += estimate_messages(item.messages)
+    return ContextUse(fixed_tokens + added, True)
+
+
+def output_limit(window: int | None) -> int:
+    """The most characters for one result or attachment: a fifth of the window."""
+    return min(window * BYTES_PER_TOKEN // 5, 50_000) if window else 30_000

@@ -1,0 +1,101 @@
+"""A conversation: an append-only list of events, saved as it grows."""
+
+import os
+from collections.abc import Iterable
+
+from agent_ls.errors import StoreError, UsageError, os_reason
+from agent_ls.protocol.events import Entry, Event, ReasoningDelta, Status, TextDelta, ToolOutput, UserMessage
+from agent_ls.store.copies import Copies
+from agent_ls.store.sessions import LogFile, SessionStore, new_conversation_id
+from agent_ls.tools.seen import Seen
+
+
+class Conversation:
+    def __init__(self, conversation_id: str, log: LogFile | None, copies: Copies, stored: Iterable[Entry] = ()) -> None:
+        self.id = conversation_id
+        self.copies = copies
+        self.seen = Seen()
+        self.entries: list[Entry] = []
+        """With each run of deltas joined into one."""
+        self.last_seq = 0
+        self.warnings: list[str] = []
+        """Trouble with storage that the user has yet to hear of."""
+        self._log = log
+        self._unsaved: list[Entry] = []
+        for entry in stored:
+            self._add(entry)
+        self._worth_saving = bool(self.entries)
+        self._failing = False
+
+    @classmethod
+    def new(cls, store: SessionStore, *, save: bool) -> "Conversation":
+        conversation_id = new_conversation_id()
+        log, folder = (store.log_file(conversation_id), store.copies_folder(conversation_id)) if save else (None, None)
+        return cls(conversation_id, log, Copies(folder))
+
+    @classmethod
+    def resume(cls, store: SessionStore, conversation_id: str, *, save: bool) -> "Conversation":
+        log = store.log_file(conversation_id) if save else None
+        try:
+            if log:
+                log.lock()
+            stored = store.read(conversation_id)
+            # A project that was moved may take its conversations along.
+            if stored.root and stored.root != str(store.root) and os.path.isdir(stored.root):
+                raise UsageError(f"Conversation {conversation_id} belongs to {stored.root}. Resume it there.")
+        except BaseException as error:
+            if log:
+                log.close()
+            if isinstance(error, OSError):
+                raise StoreError(
+                    f"Cannot open conversation {conversation_id} for writing: {os_reason(error)}. "
+                    "Add --no-save to continue it without saving."
+                ) from error
+            raise
+        copies = Copies(store.copies_folder(conversation_id), read_only=not save)
+        conversation = cls(conversation_id, log, copies, stored.entries)
+        if stored.skipped_lines:
+            conversation.warnings.append(
+                f"Damaged lines in the stored conversation were skipped: {stored.skipped_lines}."
+            )
+        return conversation
+
+    @property
+    def is_stored(self) -> bool:
+        return self._log is not None and self._worth_saving and not self._failing
+
+    def append(self, event: Event, turn_id: str | None) -> Entry:
+        entry = Entry(seq=self.last_seq + 1, turn_id=turn_id, event=event)
+        if isinstance(event, Status | ToolOutput):
+            self.last_seq = entry.seq
+            return entry
+        self._add(entry)
+        self._worth_saving |= isinstance(event, UserMessage)
+        if self._log:
+            self._unsaved.append(entry)
+            if self._worth_saving:
+                self._save(self._log)
+        return entry
+
+    def close(self) -> None:
+        if self._log:
+            self._log.close()
+
+    def _add(self, entry: Entry) -> None:
+        self.last_seq = max(self.last_seq, entry.seq)
+        event, last = entry.event, self.entries[-1] if self.entries else None
+        if last and isinstance(event, TextDelta | ReasoningDelta) and isinstance(last.event, type(event)):
+            joined = type(event)(text=last.event.text + event.text)
+            self.entries[-1] = Entry(seq=entry.seq, turn_id=entry.turn_id, event=joined)
+        else:
+            self.entries.append(entry)
+
+    def _save(self, log: LogFile) -> None:
+        try:
+            log.append(self._unsaved)
+        except OSError as error:
+            if not self._failing:
+                self.warnings.append(f"Cannot save to {log.path}: {os_reason(error)}. It is tried again as you go on.")
+            self._failing = True
+        else:
+            self._unsaved, self._failing = [], False

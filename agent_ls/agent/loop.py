@@ -1,0 +1,72 @@
+"""The turn loop: ask the model, run its calls, and go round until it has none."""
+
+from contextlib import aclosing
+
+from agent_ls.agent import history
+from agent_ls.agent.calls import run_call
+from agent_ls.agent.drivers import Driver, driver_for
+from agent_ls.agent.repeats import Repeats
+from agent_ls.agent.session import Turn
+from agent_ls.models.calls import new_call_id
+from agent_ls.ports import Finish, Progress
+from agent_ls.protocol.base import StopReason
+from agent_ls.protocol.events import ReplyEnded, ToolCall
+
+HOW_TO_GO_ON = 'Say "continue" to go on.'
+
+
+async def answer(turn: Turn) -> StopReason:
+    """Works on the question at the end of the history."""
+    driver, repeats = driver_for(turn, await turn.model()), Repeats()
+    max_steps = turn.runtime.settings.max_steps
+    for _ in range(max_steps):
+        calls, finish = await _reply(turn, driver)
+        if not calls:
+            return _ending(turn, finish)
+        if not await _run_calls(turn, calls, repeats) or turn.aborting:
+            return "cancelled"
+        if repeats.stuck:
+            turn.warn(f"Paused: the model keeps making the same call, with the same result. {HOW_TO_GO_ON}")
+            return "max_turn_requests"
+    turn.warn(f"Paused after {max_steps} steps. {HOW_TO_GO_ON}")
+    return "max_turn_requests"
+
+
+async def _reply(turn: Turn, driver: Driver) -> tuple[list[ToolCall], Finish]:
+    taken = {call.id for item in turn.session.items if isinstance(item, history.Reply) for call in item.calls}
+    calls, finish = [], Finish()
+    turn.emit(turn.session.status())
+    async with aclosing(driver.step()) as parts:
+        async for part in parts:
+            turn.report(part if isinstance(part, Progress) else None)
+            if isinstance(part, ToolCall):
+                calls.append(part.model_copy(update={"id": new_call_id()}) if part.id in taken else part)
+                taken.add(part.id)
+            elif isinstance(part, Finish):
+                finish = part
+            elif not isinstance(part, Progress):
+                turn.emit(part)
+    usage = finish.usage
+    counted = usage.input_tokens + usage.output_tokens if usage and driver.sends_history else None
+    turn.emit(ReplyEnded(calls=calls, usage=usage, context_tokens=counted))
+    return calls, finish
+
+
+async def _run_calls(turn: Turn, calls: list[ToolCall], repeats: Repeats) -> bool:
+    """In order, so that two edits of one file cannot lose each other. False if the user stopped the turn."""
+    try:
+        for call in calls:
+            if turn.aborting or not await run_call(turn, call, repeats):
+                return False
+        return True
+    finally:
+        for outcome in history.unanswered_calls(turn.session.items):
+            turn.emit(outcome)
+
+
+def _ending(turn: Turn, finish: Finish) -> StopReason:
+    if finish.reason == "max_tokens":
+        turn.warn(f"The answer was cut off at the model's token limit. {HOW_TO_GO_ON}")
+    elif finish.reason == "end_turn" and not turn.session.items[-1].messages:
+        turn.warn("The model gave an empty answer.")
+    return finish.reason

@@ -1,0 +1,30 @@
+"""Notices a model that goes round in circles."""
+
+import json
+from collections import Counter
+
+from agent_ls.protocol.events import ToolCall
+
+HINT = "\n[You made this call before, with the same result. Do something else, or answer.]"
+_TIMES_UNTIL_STUCK = 3
+
+
+class Repeats:
+    """Any new call or result counts as progress, so editing and testing in turn is never taken for a loop."""
+
+    def __init__(self) -> None:
+        self._known: set[int] = set()
+        self._since_progress: Counter[int] = Counter()
+
+    def notice(self, call: ToolCall, result: str) -> str:
+        """Returns a hint to add to the result, if it is a repeat."""
+        key = hash((call.name, json.dumps(call.arguments, sort_keys=True), result))
+        if key not in self._known:
+            self._known.add(key)
+            self._since_progress.clear()
+        self._since_progress[key] += 1
+        return HINT if self._since_progress[key] > 1 else ""
+
+    @property
+    def stuck(self) -> bool:
+        return max(self._since_progress.values(), default=0) >= _TIMES_UNTIL_STUCK

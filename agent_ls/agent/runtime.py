@@ -1,0 +1,86 @@
+"""What all conversations of a process share."""
+
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from agent_ls.agent.context import estimate
+from agent_ls.agent.conversation import Conversation
+from agent_ls.agent.prompts import prompt
+from agent_ls.errors import UsageError
+from agent_ls.models.selection import ModelSelection
+from agent_ls.permissions.gate import Gate
+from agent_ls.permissions.ledger import Ledger, ProjectRules, Rule
+from agent_ls.ports import Editor, ToolSpec
+from agent_ls.settings import Settings, read_user_text
+from agent_ls.store.documents import DocumentFile
+from agent_ls.store.home import Home, project_slug
+from agent_ls.store.sessions import SessionStore
+from agent_ls.tools import toolset
+from agent_ls.tools.shell import Shell
+from agent_ls.workspace.roots import Roots
+from agent_ls.workspace.workspace import Workspace
+
+
+class Runtime:
+    def __init__(self, settings: Settings, home: Home, folders: Sequence[Path], editor: Editor | None) -> None:
+        self.settings, self.home = settings, home
+        self.workspace = Workspace(self._roots(folders), editor=editor)
+        root = self.workspace.roots.primary
+        self.project = settings.project or project_slug(root)
+        self.store = SessionStore(home.sessions, root)
+        self.tools = toolset(changing=not settings.no_fs_write, shell=settings.allow_shell)
+        self.shell = Shell(hidden_variables=[settings.api_key_env])
+        self.gate = Gate(Ledger(DocumentFile(home.project(self.project) / "grants.json", ProjectRules)))
+        for category in dict.fromkeys(settings.allow):
+            self.gate.ledger.add(Rule(effect="allow", scope="session", categories=[str(category)]))
+        self.custom_system = settings.system
+        if settings.system_file:
+            self.custom_system = read_user_text(settings.system_file, "the system prompt").strip()
+        self.models = ModelSelection(settings, home)
+
+    @property
+    def window(self) -> int | None:
+        return self.models.current.info.window if self.models.current else self.settings.ctx_size
+
+    def system_prompt(self, default: str = "system") -> str:
+        return prompt(default) if self.custom_system is None else self.custom_system
+
+    @cached_property
+    def tool_specs(self) -> list[ToolSpec]:
+        return [tool.spec() for tool in self.tools.values()]
+
+    @property
+    def fixed_tokens(self) -> int:
+        """An estimate of what every request starts with."""
+        return estimate(self.system_prompt() + json.dumps([vars(spec) for spec in self.tool_specs]))
+
+    def open_conversation(self, conversation_id: str | None = None, *, fork: bool = False) -> Conversation:
+        """A stored one, or without an id a new one."""
+        save = not self.settings.no_save
+        if conversation_id is None:
+            return Conversation.new(self.store, save=save)
+        return Conversation.resume(
+            self.store, self.store.fork(conversation_id) if fork and save else conversation_id, save=save
+        )
+
+    def set_folders(self, folders: Sequence[Path]) -> None:
+        """A running turn keeps the roots that it started with."""
+        self.workspace = replace(self.workspace, roots=self._roots(folders))
+
+    async def close(self) -> None:
+        await self.shell.close()
+        await self.models.close()
+
+    def _roots(self, folders: Sequence[Path]) -> Roots:
+        folders = [self.settings.root] if self.settings.root else folders or [Path.cwd()]
+        if not os.path.isdir(folders[0]):
+            raise UsageError(f"The workspace {folders[0]} is not a folder.")
+        private = (self.home.config, self.home.data, self.home.cache, self.home.settings_file.resolve())
+        roots = Roots(tuple(dict.fromkeys(folder.resolve() for folder in folders)), private)
+        if roots.is_private(roots.primary):
+            raise UsageError(f"The workspace {roots.primary} lies inside agent-ls's stored state. Move AGENT_LS_HOME.")
+        return roots

@@ -1,0 +1,88 @@
+"""The `agent-ls` command: reads the flags, and starts a front end."""
+
+import argparse
+import asyncio
+import io
+import logging
+import logging.handlers
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from agent_ls.arguments import build_parser
+from agent_ls.errors import ConversationInUse, UsageError, explain
+from agent_ls.settings import Settings, load_settings
+from agent_ls.store.home import Home, make_private_folder
+from agent_ls.terminal.text import harmless
+from agent_ls.workspace.text import TextFile
+
+
+def main(argv: Sequence[str] | None = None) -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        status = _run(build_parser().parse_args(argv))
+    except KeyboardInterrupt:
+        status = 130
+    except Exception as error:
+        print(f"agent-ls: {harmless(explain(error))}", file=sys.stderr)
+        status = 2 if isinstance(error, UsageError | ConversationInUse) else 1
+    try:
+        sys.stdout.flush()
+    except OSError:  # The reader has gone. Python would complain of that at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    sys.exit(status)
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    home = Home.locate()
+    flags: dict[str, Any] = {name: getattr(arguments, name) for name in Settings.model_fields}
+    one_turn = arguments.prompt is not None or arguments.no_interactive
+    if arguments.json and not one_turn:
+        raise UsageError("--json needs --prompt or --no-interactive.")
+    if arguments.stdio or not (one_turn or arguments.repl or arguments.plain or sys.stdin.isatty()):
+        from agent_ls.lsp.server import Server
+
+        _start_log(None if arguments.no_save else home.log_file)
+        return asyncio.run(Server(flags).serve())
+    settings = load_settings(flags)
+    _start_log(None if settings.no_save else home.log_file)
+    if one_turn:
+        from agent_ls.terminal.one_shot import OneShot
+
+        text = _piped_text() if arguments.no_interactive else arguments.prompt
+        if not text.strip():
+            raise UsageError("The prompt is empty.")
+        return asyncio.run(OneShot(arguments.json).run(settings, text))
+    from agent_ls.terminal.plain import PlainRepl
+
+    return asyncio.run(PlainRepl(settings, sys.stdin, sys.stdout).run())
+
+
+def _piped_text() -> str:
+    file = TextFile.decode(sys.stdin.buffer.read())
+    if file is None:
+        raise UsageError("Standard input is binary data, not a prompt.")
+    return file.text.strip()
+
+
+class _LogFile(logging.handlers.RotatingFileHandler):
+    """Made on first use. A log that cannot be written is no reason to disturb the user."""
+
+    def _open(self) -> io.TextIOWrapper:
+        make_private_folder(Path(self.baseFilename).parent)
+        return super()._open()
+
+    def handleError(self, record: logging.LogRecord) -> None:  # noqa: N802
+        pass
+
+
+def _start_log(path: Path | None) -> None:
+    handler = (
+        _LogFile(path, maxBytes=2**20, backupCount=1, encoding="utf-8", delay=True) if path else logging.NullHandler()
+    )
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, format="%(asctime)s %(name)s: %(message)s")
+    logging.captureWarnings(True)

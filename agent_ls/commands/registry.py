@@ -1,0 +1,77 @@
+"""The one list of slash commands. Help, completion and the reference page come from it."""
+
+import difflib
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from agent_ls.agent.session import Turn
+from agent_ls.errors import UsageError
+from agent_ls.protocol.base import StopReason
+from agent_ls.protocol.methods import CommandInfo
+
+Handler = Callable[[Turn, str], Awaitable[StopReason | None]]
+
+_COMMANDS: dict[str, tuple[CommandInfo, Handler]] = {}
+_INVOCATION = re.compile(r"\s*/([A-Za-z][\w-]*)(?:\s+(.*))?", re.DOTALL)
+
+
+def command(
+    name: str, argument: str | None = None, *, aliases: tuple[str, ...] = (), immediate: bool = False
+) -> Callable[[Handler], Handler]:
+    """The handler's docstring is the help line. An immediate command runs beside a turn without stopping it."""
+
+    def register(handler: Handler) -> Handler:
+        info = CommandInfo(
+            name=name, aliases=list(aliases), argument=argument, help=handler.__doc__ or "", immediate=immediate
+        )
+        _COMMANDS.update(dict.fromkeys((name, *aliases), (info, handler)))
+        return handler
+
+    return register
+
+
+def listing() -> list[CommandInfo]:
+    return [info for name, (info, _) in sorted(_COMMANDS.items()) if name == info.name]
+
+
+@dataclass(frozen=True)
+class Invocation:
+    name: str
+    immediate: bool
+    handler: Handler
+    argument: str
+
+    async def run(self, turn: Turn) -> StopReason | None:
+        return await self.handler(turn, self.argument)
+
+
+def find(text: str) -> Invocation | None:
+    """None for text that is meant for the model, such as `/usr/bin/env python fails`."""
+    match = _INVOCATION.fullmatch(text)
+    if not match:
+        return None
+    word, argument = match[1].lower(), (match[2] or "").strip()
+    if word in _COMMANDS:
+        info, handler = _COMMANDS[word]
+        if argument and not info.argument:
+            return _mistake(word, f"/{word} takes no argument, so nothing was done.")
+        return Invocation(info.name, info.immediate, handler, argument)
+    near = [name for name in difflib.get_close_matches(word, _COMMANDS, cutoff=0.7) if _one_slip_apart(word, name)]
+    return _mistake(word, f"There is no /{word}. Did you mean /{near[0]}?") if near else None
+
+
+def _one_slip_apart(word: str, name: str) -> bool:
+    """A letter added, dropped, changed or swapped: then dropping at most one from each makes them equal."""
+
+    def shortened(text: str) -> set[str]:
+        return {text, *(text[:index] + text[index + 1 :] for index in range(len(text)))}
+
+    return bool(shortened(word) & shortened(name))
+
+
+def _mistake(word: str, message: str) -> Invocation:
+    async def complain(turn: Turn, argument: str) -> None:
+        raise UsageError(message)
+
+    return Invocation(word, True, complain, "")

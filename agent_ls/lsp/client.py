@@ -1,0 +1,128 @@
+"""The editor at the other end of the connection, as the service's `Client` and `Editor`."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+
+from agent_ls.lsp.positions import Positions
+from agent_ls.lsp.transport import Protocol
+from agent_ls.ports import Buffer, NobodyToAsk, Splice
+from agent_ls.protocol.events import Status
+from agent_ls.protocol.methods import (
+    ApproveParams,
+    ApproveResult,
+    AskParams,
+    AskResult,
+    EventParams,
+    SaveResult,
+    UrisParams,
+)
+
+EDIT_SECONDS = 30
+SAVE_SECONDS = 10
+_MAX_DIFF_LINES = 30
+
+
+class LspClient:
+    def __init__(self, protocol: Protocol, capabilities: types.ClientCapabilities, encoding: str) -> None:
+        self._protocol, self._capabilities, self._encoding = protocol, capabilities, encoding
+        experimental = capabilities.experimental
+        self.has_plugin = isinstance(experimental, dict) and experimental.get("agent") not in (None, False)
+        self._activities: dict[str, tuple[str, str]] = {}
+        """For each session that shows progress, the token and the title."""
+
+    def event(self, params: EventParams) -> None:
+        self._protocol.notify("agent/event", params.to_wire())
+        window = self._capabilities.window
+        if isinstance(params.event, Status) and window and window.work_done_progress:
+            self._show_progress(params, params.event)
+
+    async def approve(self, params: ApproveParams) -> ApproveResult:
+        if self.has_plugin:
+            return ApproveResult.model_validate(await self._protocol.request("agent/approve", params.to_wire()))
+        diff = "".join(file.diff for file in params.changes or ()).split("\n")
+        shown = diff if len(diff) <= _MAX_DIFF_LINES else [*diff[:_MAX_DIFF_LINES], "… and more"]
+        options = {option.label: option for option in params.options}
+        question = "\n".join([f"agent-ls: allow {params.summary}?", *(params.warnings or ()), *shown]).rstrip()
+        option = options.get(await self._pick(question, list(options)) or "")
+        return ApproveResult(decision=option.decision, scope=option.scope) if option else ApproveResult(decision="deny")
+
+    async def ask(self, params: AskParams) -> AskResult:
+        try:
+            if self.has_plugin:
+                return AskResult.model_validate(await self._protocol.request("agent/ask", params.to_wire()) or {})
+            return AskResult(text=await self._pick(params.markdown, params.choices or []))
+        except (JsonRpcException, ValueError) as error:
+            raise NobodyToAsk from error
+
+    async def edit(self, buffer: Buffer, splices: Sequence[Splice]) -> bool:
+        positions = Positions(buffer.text, self._encoding)
+        edits = [
+            types.TextEdit(types.Range(positions.position(start), positions.position(end)), text)
+            for start, end, text in splices
+        ]
+        document = types.OptionalVersionedTextDocumentIdentifier(uri=buffer.uri, version=buffer.version)
+        return await self._apply(types.TextDocumentEdit(document, edits))
+
+    async def rename(self, buffer: Buffer, new_path: Path) -> bool:
+        return self._can("rename") and await self._apply(types.RenameFile(buffer.uri, new_path.as_uri()))
+
+    async def delete(self, buffer: Buffer) -> bool:
+        return self._can("delete") and await self._apply(types.DeleteFile(buffer.uri))
+
+    async def save(self, buffer: Buffer) -> bool:
+        if not self.has_plugin:
+            return False
+        result = await self._attempt("agent/save", UrisParams(uris=[buffer.uri]).to_wire(), SAVE_SECONDS)
+        try:
+            return buffer.uri in SaveResult.model_validate(result).saved
+        except ValueError:
+            return False
+
+    def _can(self, operation: str) -> bool:
+        edits = self._capabilities.workspace and self._capabilities.workspace.workspace_edit
+        return bool(edits and operation in (edits.resource_operations or ()))
+
+    async def _apply(self, change: types.TextDocumentEdit | types.RenameFile | types.DeleteFile) -> bool:
+        params = types.ApplyWorkspaceEditParams(types.WorkspaceEdit(document_changes=[change]), label="agent-ls")
+        result = await self._attempt(types.WORKSPACE_APPLY_EDIT, params, EDIT_SECONDS)
+        return bool(result and result.applied)
+
+    async def _attempt(self, method: str, params: Any, seconds: float) -> Any:
+        """None if the editor fails or stays silent."""
+        try:
+            return await asyncio.wait_for(self._protocol.request(method, params), seconds)
+        except (JsonRpcException, TimeoutError) as error:
+            logging.getLogger(__name__).warning("%s failed: %r", method, error)
+            return None
+
+    async def _pick(self, question: str, labels: list[str]) -> str | None:
+        actions = [types.MessageActionItem(label) for label in labels]
+        params = types.ShowMessageRequestParams(types.MessageType.Info, question, actions)
+        picked = await self._protocol.request(types.WINDOW_SHOW_MESSAGE_REQUEST, params)
+        return picked.title if picked else None
+
+    def _show_progress(self, params: EventParams, status: Status) -> None:
+        token, title = self._activities.pop(params.session_id, ("", None))
+        percentage = None if status.progress is None else round(100 * status.progress)
+        if title and title != status.activity:
+            self._notify_progress(token, types.WorkDoneProgressEnd())
+        if not status.activity:
+            return
+        if title == status.activity:
+            self._notify_progress(token, types.WorkDoneProgressReport(percentage=percentage))
+        else:
+            token = f"agent-ls/{params.session_id}/{params.seq}"
+            self._protocol.send_request(
+                types.WINDOW_WORK_DONE_PROGRESS_CREATE, types.WorkDoneProgressCreateParams(token)
+            )
+            self._notify_progress(token, types.WorkDoneProgressBegin(title=status.activity, percentage=percentage))
+        self._activities[params.session_id] = token, status.activity
+
+    def _notify_progress(self, token: str, value: object) -> None:
+        self._protocol.notify(types.PROGRESS, types.ProgressParams(token, value))

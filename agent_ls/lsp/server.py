@@ -1,0 +1,145 @@
+"""Serves the service over the Language Server Protocol, on standard input and output."""
+
+import asyncio
+import signal
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from lsprotocol import types
+from pydantic import ValidationError
+from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
+from pygls.lsp.server import LanguageServer
+from pygls.uris import to_fs_path
+
+from agent_ls import __version__
+from agent_ls.errors import UsageError, explain, validation_problems
+from agent_ls.lsp.client import LspClient
+from agent_ls.lsp.positions import after_change
+from agent_ls.lsp.transport import Protocol, Stdio, converter
+from agent_ls.ports import Buffer
+from agent_ls.protocol.base import Wire
+from agent_ls.protocol.methods import METHODS, Empty
+from agent_ls.service import Service
+from agent_ls.settings import load_settings
+
+_REQUEST_FAILED = -32803
+_NOT_INITIALIZED = -32002
+T = TypeVar("T")
+
+
+def _answering(handler: Callable[[Any], T]) -> Callable[[Any], T]:
+    """pygls would send the client a traceback."""
+
+    def answer(params: Any) -> T:
+        try:
+            return handler(params)
+        except JsonRpcException:
+            raise
+        except UsageError as error:
+            raise JsonRpcInvalidParams(str(error)) from error
+        except Exception as error:
+            raise JsonRpcException(explain(error), _REQUEST_FAILED) from error
+
+    return answer
+
+
+class Server:
+    def __init__(self, flags: Mapping[str, Any]) -> None:
+        self._flags = flags
+        self._server = LanguageServer("agent-ls", __version__, converter_factory=converter, protocol_cls=Protocol)
+        assert isinstance(self._server.protocol, Protocol)
+        self._protocol = self._server.protocol
+        self._started: Service | None = None
+        self._buffers: dict[str, Buffer] = {}
+        self._register()
+
+    async def serve(self) -> int:
+        stdio = Stdio()
+        self._protocol.set_writer(stdio)
+        bodies = stdio.listen()
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, bodies.put_nowait, None)
+        try:
+            while (body := await bodies.get()) is not None:
+                self._protocol.receive(body)
+        except SystemExit as leaving:  # pygls's way to obey `exit`.
+            return 1 if leaving.code else 0
+        finally:
+            self._protocol.fail_open_requests()
+            if self._started:
+                await self._started.close()
+        return 0
+
+    @property
+    def _service(self) -> Service:
+        if self._started is None:
+            raise JsonRpcException("Send initialize first.", _NOT_INITIALIZED)
+        return self._started
+
+    @property
+    def _encoding(self) -> str:
+        return types.PositionEncodingKind(self._server.workspace.position_encoding or "utf-16").value
+
+    def _register(self) -> None:
+        standard: dict[str, Callable[[Any], Any]] = {
+            types.INITIALIZE: self._initialize,
+            types.TEXT_DOCUMENT_DID_OPEN: self._did_open,
+            types.TEXT_DOCUMENT_DID_CHANGE: self._did_change,
+            types.TEXT_DOCUMENT_DID_SAVE: lambda params: self._service.buffers.saved(params.text_document.uri),
+            types.TEXT_DOCUMENT_DID_CLOSE: self._did_close,
+            types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS: lambda _: self._service.set_folders(self._folders()),
+        }
+        custom: dict[str, Callable[[Any], Wire | None]] = {
+            "agent/session/new": lambda _: self._service.new_session(),
+            "agent/session/load": lambda params: self._service.load_session(params),
+            "agent/session/list": lambda _: self._service.list_sessions(),
+            "agent/commands": lambda _: self._service.list_commands(),
+            "agent/prompt": lambda params: self._service.prompt(params),
+            "agent/cancel": lambda params: self._service.cancel(params),
+        }
+        for method, handler in (standard | {name: _typed(name, custom[name]) for name in custom}).items():
+            self._server.feature(method)(_answering(handler))
+
+    def _initialize(self, params: types.InitializeParams) -> None:
+        options = params.initialization_options or {}
+        if not isinstance(options, dict):
+            raise UsageError("initializationOptions must be an object.")
+        client = LspClient(self._protocol, params.capabilities, self._encoding)
+        settings = load_settings(self._flags, options)
+        self._started = Service(settings, client, self._folders(), client)
+
+    def _folders(self) -> list[Path]:
+        workspace = self._server.workspace
+        paths = [to_fs_path(uri) for uri in workspace.folders] or [workspace.root_path]
+        return [Path(path) for path in paths if path]
+
+    def _did_open(self, params: types.DidOpenTextDocumentParams) -> None:
+        document = params.text_document
+        self._update(Buffer(document.uri, document.text, document.version))
+
+    def _did_change(self, params: types.DidChangeTextDocumentParams) -> None:
+        if buffer := self._buffers.get(params.text_document.uri):
+            text = buffer.text
+            for change in params.content_changes:
+                text = after_change(text, change, self._encoding)
+            self._update(Buffer(buffer.uri, text, params.text_document.version))
+
+    def _did_close(self, params: types.DidCloseTextDocumentParams) -> None:
+        self._buffers.pop(params.text_document.uri, None)
+        self._service.buffers.closed(params.text_document.uri)
+
+    def _update(self, buffer: Buffer) -> None:
+        self._buffers[buffer.uri] = buffer
+        self._service.buffers.update(buffer)
+
+
+def _typed(method: str, handler: Callable[[Any], Wire | None]) -> Callable[[Any], dict[str, Any]]:
+    def handle(params: Any) -> dict[str, Any]:
+        try:
+            parsed = METHODS[method].params.model_validate(params or {})
+        except ValidationError as error:
+            raise UsageError(f"Wrong parameters for {method} ({validation_problems(error)}).") from error
+        return (handler(parsed) or Empty()).to_wire()
+
+    return handle

@@ -1,0 +1,125 @@
+"""pygls's JSON-RPC layer, mended so that custom methods get plain JSON and every request gets an answer."""
+
+import asyncio
+import json
+import logging
+import os
+import threading
+import uuid
+from collections.abc import Generator
+from contextlib import suppress
+from typing import Any, BinaryIO
+
+import lsprotocol.converters
+from cattrs import Converter
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams, JsonRpcInvalidRequest, JsonRpcParseError
+from pygls.protocol import (
+    JsonRPCNotification,
+    JsonRPCRequestMessage,
+    JsonRPCResponseMessage,
+    LanguageServerProtocol,
+    lsp_method,
+)
+
+from agent_ls.protocol.base import PROTOCOL_VERSION
+
+_log = logging.getLogger(__name__)
+
+
+def converter() -> Converter:
+    """pygls's own turns parameters into named tuples, which mangles keys such as `class`."""
+    plain: Converter = lsprotocol.converters.get_converter()
+    for kind in (JsonRPCRequestMessage, JsonRPCNotification):
+        plain.register_structure_hook(kind, lambda data, cls: cls(**{"params": None, **data}))
+    plain.register_structure_hook(JsonRPCResponseMessage, lambda data, cls: cls(**{"result": None, **data}))
+    return plain
+
+
+class Protocol(LanguageServerProtocol):
+    def _register_builtin_features(self) -> None:
+        super()._register_builtin_features()  # type: ignore[no-untyped-call]
+        # We keep the documents ourselves: pygls's copy goes wrong after a form feed or U+2028.
+        for method in (types.TEXT_DOCUMENT_DID_OPEN, types.TEXT_DOCUMENT_DID_CHANGE, types.TEXT_DOCUMENT_DID_CLOSE):
+            del self.fm.builtin_features[method]
+
+    @lsp_method(types.INITIALIZE)
+    def lsp_initialize(self, params: types.InitializeParams) -> Generator[Any, Any, types.InitializeResult]:
+        result: types.InitializeResult = yield from super().lsp_initialize(params)
+        result.capabilities.experimental = {"agent": {"version": PROTOCOL_VERSION}}
+        return result
+
+    def receive(self, body: bytes) -> None:
+        try:
+            data = json.loads(body)
+        except (ValueError, RecursionError):
+            self._refuse(None, JsonRpcParseError("The message is not valid JSON."))
+            return
+        if not isinstance(data, dict) or not isinstance(data.get("id"), str | int | None):
+            self._refuse(None, JsonRpcInvalidRequest("The message is not a JSON-RPC object."))
+            return
+        known = {key: data[key] for key in ("id", "method", "params", "result", "error") if data.get(key) is not None}
+        try:
+            self.handle_message(self.structure_message({"jsonrpc": self.VERSION, **known}))
+        except Exception:
+            _log.exception("Malformed message")
+            if "id" in known and "method" in known:
+                self._refuse(data["id"], JsonRpcInvalidParams(f"The parameters of {data['method']} are malformed."))
+            elif "id" in known:
+                self._handle_response(data["id"], error=types.ResponseError(-32600, "The answer was malformed."))
+
+    async def request(self, method: str, params: Any) -> Any:
+        """Like `send_request_async`, but withdraws the request at the client when it is cancelled."""
+        request_id = uuid.uuid4().hex
+        try:
+            return await self.send_request_async(method, params, msg_id=request_id)
+        except asyncio.CancelledError:
+            self.notify(types.CANCEL_REQUEST, types.CancelParams(request_id))
+            raise
+
+    def fail_open_requests(self) -> None:
+        for request_id in [key for key in self._request_futures if key in self._result_types]:
+            self._handle_response(request_id, error=types.ResponseError(-32803, "The editor has gone."))
+
+    def _refuse(self, request_id: Any, error: JsonRpcException) -> None:
+        self._send_data(
+            {"jsonrpc": self.VERSION, "id": request_id, "error": {"code": error.code, "message": error.message}}
+        )
+
+
+class Stdio:
+    """Takes the process's standard streams for itself, so that nothing else can read or print into them."""
+
+    def __init__(self) -> None:
+        self._input: BinaryIO = os.fdopen(os.dup(0), "rb")
+        self._output: BinaryIO = os.fdopen(os.dup(1), "wb")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+
+    def write(self, data: bytes) -> None:
+        with suppress(OSError):  # The editor has gone, and the end of our input is about to say so.
+            self._output.write(data)
+            self._output.flush()
+
+    def close(self) -> None:
+        """pygls calls this on `exit`. The stream stays open until the process has cleaned up."""
+
+    def listen(self) -> asyncio.Queue[bytes | None]:
+        """Message bodies, then None. A daemon thread reads, because a blocked read must not delay the exit."""
+        loop, bodies = asyncio.get_running_loop(), asyncio.Queue[bytes | None]()
+
+        def read() -> None:
+            length = 0
+            with suppress(OSError, RuntimeError, MemoryError, OverflowError):
+                while header := self._input.readline():
+                    name, _, value = header.partition(b":")
+                    if name.lower().endswith(b"content-length") and value.strip().isdigit():
+                        length = int(value)
+                    elif length and not header.strip():
+                        loop.call_soon_threadsafe(bodies.put_nowait, self._input.read(length))
+                        length = 0
+            with suppress(RuntimeError):
+                loop.call_soon_threadsafe(bodies.put_nowait, None)
+
+        threading.Thread(target=read, daemon=True).start()
+        return bodies

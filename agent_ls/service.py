@@ -1,0 +1,118 @@
+"""The `agent/*` methods, with no transport. Every front end is a view of this."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from agent_ls import commands
+from agent_ls.agent import asking, loop
+from agent_ls.agent.conversation import Conversation
+from agent_ls.agent.runtime import Runtime
+from agent_ls.agent.session import Session, Turn
+from agent_ls.errors import UsageError
+from agent_ls.ports import Client, Editor
+from agent_ls.protocol.base import StopReason, well_formed
+from agent_ls.protocol.events import TurnStarted
+from agent_ls.protocol.methods import (
+    CancelParams,
+    CommandList,
+    PromptParams,
+    PromptResult,
+    SessionList,
+    SessionParams,
+    Snapshot,
+)
+from agent_ls.settings import Settings
+from agent_ls.store.home import Home
+
+
+class Service:
+    def __init__(
+        self, settings: Settings, client: Client, folders: Sequence[Path] = (), editor: Editor | None = None
+    ) -> None:
+        self._runtime = Runtime(settings, Home.locate(), folders, editor)
+        self._client = client
+        self._sessions: list[Session] = []
+        self._to_resume = settings.resume
+        self.buffers = self._runtime.workspace.buffers
+
+    def new_session(self) -> Snapshot:
+        """Under `--resume`, the first one is that stored conversation."""
+        runtime, wanted, self._to_resume = self._runtime, self._to_resume, None
+        if wanted:
+            return self.load_session(SessionParams(session_id=wanted), fork=runtime.settings.fork)
+        return self._attach(runtime.open_conversation())
+
+    def load_session(self, params: SessionParams, *, fork: bool = False) -> Snapshot:
+        live = {session.conversation.id: session for session in self._sessions}
+        wanted = params.session_id if params.session_id in live else self._runtime.store.find(params.session_id)
+        if wanted in live and not fork:
+            live[wanted].id = wanted
+            return live[wanted].snapshot()
+        return self._attach(self._runtime.open_conversation(wanted, fork=fork))
+
+    def list_sessions(self) -> SessionList:
+        return SessionList(sessions=self._runtime.store.list())
+
+    def list_commands(self) -> CommandList:
+        return CommandList(commands=commands.listing())
+
+    def prompt(self, params: PromptParams) -> PromptResult:
+        session, text, attachments = self._session(params), well_formed(params.text), params.attachments or []
+        labels = list(filter(None, map(asking.label, attachments)))
+        if not (text.strip() or labels):
+            raise UsageError("The prompt is empty.")
+        if invocation := commands.find(text):
+            started = TurnStarted(text=text, command=invocation.name)
+            return PromptResult(turn_id=session.start(started, invocation.run, immediate=invocation.immediate))
+
+        async def work(turn: Turn) -> StopReason:
+            await asking.record_question(turn, text, attachments)
+            return await loop.answer(turn)
+
+        return PromptResult(turn_id=session.start(TurnStarted(text=text, attachments=labels or None), work))
+
+    def cancel(self, params: CancelParams) -> None:
+        if turn := self._session(params).turn:
+            (turn.cancel_call if params.scope == "tool" else turn.cancel)()
+
+    def prepare(self, params: SessionParams) -> PromptResult:
+        """Chooses, fetches and loads the model now, instead of at the first question. It is a turn with no text."""
+
+        async def work(turn: Turn) -> None:
+            await turn.model()
+
+        return PromptResult(turn_id=self._session(params).start(TurnStarted(text="", command="model"), work))
+
+    def require_model(self) -> None:
+        """For a front end that cannot ask which model to use."""
+        if self._runtime.models.current is None:
+            raise self._runtime.models.none_chosen()
+
+    def stored_id(self, params: SessionParams) -> str | None:
+        """What to give `--resume`, if the session's conversation has been saved."""
+        conversation = self._session(params).conversation
+        return conversation.id if conversation.is_stored else None
+
+    def set_folders(self, folders: Sequence[Path]) -> None:
+        self._runtime.set_folders(folders)
+
+    async def close(self) -> None:
+        """Ends every turn, command and model process."""
+        while self._sessions:
+            await self._sessions.pop().close()
+        await self._runtime.close()
+
+    def _attach(self, conversation: Conversation) -> Snapshot:
+        for other in self._sessions:
+            if other.id == conversation.id:
+                other.id = other.conversation.id
+        self._sessions.append(Session(self._runtime, self._client, conversation))
+        return self._sessions[-1].snapshot()
+
+    def _session(self, params: SessionParams) -> Session:
+        for session in self._sessions:
+            if params.session_id in (session.id, session.conversation.id):
+                return session
+        raise UsageError(
+            f"There is no open session {params.session_id!r}. Call agent/session/new or agent/session/load."
+        )

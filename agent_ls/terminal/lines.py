@@ -1,0 +1,78 @@
+"""Reads lines without blocking the event loop, and only when one is wanted."""
+
+import asyncio
+import os
+from contextlib import suppress
+from typing import TextIO
+
+from agent_ls.terminal.text import Writer, harmless
+
+
+class LineReader:
+    def __init__(self, stream: TextIO, writer: Writer) -> None:
+        self._descriptor, self._writer = stream.fileno(), writer
+        self.is_terminal = stream.isatty()
+        self._pending = b""
+        self._ended = False
+
+    async def read(self, prompt: str) -> str | None:
+        """None at the end of input."""
+        self._writer.end_line()
+        self._writer.write(prompt, "bold")
+        while b"\n" not in self._pending and not self._ended:
+            await self._readable()
+            try:
+                data = os.read(self._descriptor, 65536)
+            except OSError:  # The terminal was closed.
+                data = b""
+            self._pending, self._ended = self._pending + data, not data
+        if self._ended and not self._pending:
+            self._ended = not self.is_terminal  # On a terminal, Ctrl-D ends only this one question.
+            self._writer.end_line()
+            return None
+        raw, _, self._pending = self._pending.partition(b"\n")
+        line = decode_input(raw).removesuffix("\r")
+        if self.is_terminal:
+            self._writer.at_line_start = True
+        else:
+            self._writer.write(harmless(line) + "\n")
+        return line
+
+    def set_aside_typing(self) -> bytes:
+        """Takes away what was typed ahead on a terminal, so that it cannot answer the question that follows."""
+        if not self.is_terminal:
+            return b""
+        import termios
+
+        typed, self._pending = self._pending, b""
+        with suppress(OSError, termios.error):
+            settings = termios.tcgetattr(self._descriptor)
+            unbuffered = termios.tcgetattr(self._descriptor)
+            # Only outside canonical mode can a line without its Enter be read.
+            unbuffered[3] &= ~termios.ICANON
+            unbuffered[6][termios.VMIN] = unbuffered[6][termios.VTIME] = 0
+            termios.tcsetattr(self._descriptor, termios.TCSANOW, unbuffered)
+            try:
+                while data := os.read(self._descriptor, 65536):
+                    typed += data
+            finally:
+                termios.tcsetattr(self._descriptor, termios.TCSAFLUSH, settings)
+        return typed
+
+    async def _readable(self) -> None:
+        loop, ready = asyncio.get_running_loop(), asyncio.Event()
+        try:
+            loop.add_reader(self._descriptor, ready.set)
+        except PermissionError:  # A regular file, which is always ready.
+            return
+        try:
+            await ready.wait()
+        finally:
+            loop.remove_reader(self._descriptor)
+
+
+def decode_input(data: bytes) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return data.decode("cp1252", "replace")

@@ -1,0 +1,92 @@
+"""Puts the service's questions to a user who answers in lines."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from agent_ls.ports import NobodyToAsk
+from agent_ls.protocol.methods import ApproveParams, ApproveResult, AskParams, AskResult
+from agent_ls.terminal.text import Writer, harmless, revealed
+
+ESCAPE = "\x1b"
+_STANDING_KEYS = {("allow", "session"): "a", ("allow", "project"): "p", ("deny", "session"): "d"}
+_SYNONYMS = {"yes": "y", "no": "n", "s": "a", "always": "a", "never": "d"}
+
+
+@dataclass(frozen=True)
+class Questions:
+    writer: Writer
+    read_line: Callable[[str], Awaitable[str | None]]
+    switch_to_auto: Callable[[], object]
+
+    async def approve(self, params: ApproveParams) -> ApproveResult:
+        standing = {
+            key: option for option in params.options if (key := _STANDING_KEYS.get((option.decision, option.scope)))
+        }
+        self._show(params)
+        by_hunk = sum(len(file.hunks) for file in params.changes or ()) > 1
+        self.writer.line(
+            "  y  yes    n  no    n: NOTE  no, and say why" + ("    h  hunk by hunk" if by_hunk else ""), "dim"
+        )
+        for key, option in standing.items():
+            self.writer.line(f"  {key}  {revealed(option.label)}", "dim")
+        self.writer.line("  auto  yes, and switch to auto mode", "dim")
+        while True:
+            line = await self._read("Allow? ")
+            word, colon, note = (part.strip() for part in line.partition(":"))
+            key = _SYNONYMS.get(word.lower(), word.lower())
+            if line == ESCAPE:
+                return ApproveResult(decision="cancel")
+            if key in ("y", "n"):
+                return ApproveResult(decision="allow" if key == "y" else "deny", note=note or None)
+            if key in standing:
+                return ApproveResult(decision=standing[key].decision, scope=standing[key].scope, note=note or None)
+            if key == "h" and params.changes:
+                return await self._by_hunk(params)
+            if key == "auto" and not colon:
+                self.switch_to_auto()
+                return ApproveResult(decision="allow")
+            if line:
+                self.writer.line(f"Answer {', '.join(['y', 'n', *standing])} or n: NOTE.", "yellow")
+
+    async def ask(self, params: AskParams) -> AskResult:
+        choices = params.choices or []
+        self.writer.line(harmless(params.markdown))
+        for number, choice in enumerate(choices, 1):
+            self.writer.line(f"  {number}  {harmless(choice)}")
+        numbered = {str(number): choice for number, choice in enumerate(choices, 1)}
+        while True:
+            line = await self._read("Your choice: " if choices else "Your answer: ")
+            if line and not (choices and line.isdigit() and line not in numbered):
+                return AskResult(text=None if line == ESCAPE else numbered.get(line, line))
+
+    def _show(self, params: ApproveParams) -> None:
+        self.writer.line(f"? {revealed(params.summary)}  [{', '.join(params.categories)}]", "bold")
+        for file in params.changes or ():
+            if not file.diff:
+                self.writer.line(
+                    revealed(f"{file.kind} {file.path}" + (f" → {file.new_path}" if file.new_path else ""))
+                )
+            self.writer.diff(file.diff)
+        for warning in params.warnings or ():
+            self.writer.line(revealed(warning), "yellow")
+
+    async def _by_hunk(self, params: ApproveParams) -> ApproveResult:
+        hunks = [(file, hunk) for file in params.changes or () for hunk in file.hunks]
+        accepted = []
+        for number, (file, hunk) in enumerate(hunks, 1):
+            self.writer.line(revealed(f"{file.kind} {file.path}"), "bold")
+            self.writer.diff(hunk.diff)
+            key = ""
+            while key not in ("y", "n", ESCAPE):
+                key = (await self._read(f"Apply hunk {number} of {len(hunks)}? [y/n] ")).lower()
+                key = _SYNONYMS.get(key, key)
+            if key == ESCAPE:
+                return ApproveResult(decision="cancel")
+            accepted += [hunk.id] if key == "y" else []
+        return ApproveResult(decision="allow", hunks=accepted)
+
+    async def _read(self, prompt: str) -> str:
+        line = await self.read_line(prompt)
+        if line is None:
+            raise NobodyToAsk
+        return line.strip()
