@@ -1,0 +1,50 @@
+"""Writes the files that are derived from the code. A test fails when they are out of date."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from agent_ls import commands
+from agent_ls.protocol.schema import protocol_schema
+from agent_ls.settings import Settings, flag_name
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def table(header: list[str], rows: list[list[str]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |\n" for line in lines)
+
+
+def reference() -> str:
+    flags = []
+    for name, field in Settings.model_fields.items():
+        extra: Any = field.json_schema_extra
+        usage = f"{flag_name(name)} {extra['metavar'] or ''}".strip()
+        flags.append([f"`{usage}`", field.description or "", f"`{field.default}`" if field.default else ""])
+    slash = [
+        [
+            f"`/{info.name} {info.argument or ''}`".replace(" `", "`")
+            + "".join(f", `/{alias}`" for alias in info.aliases),
+            info.help,
+            "yes" if info.immediate else "",
+        ]
+        for info in commands.listing()
+    ]
+    return (
+        "# Reference\n\nWritten by `scripts/generate.py`.\n\n"
+        "## Commands\n\nAn immediate command runs beside a turn. Any other prompt interrupts the turn.\n\n"
+        f"{table(['Command', 'Does', 'Immediate'], slash)}\n"
+        "## Flags\n\nEach is also a [setting](settings.md).\n\n"
+        f"{table(['Flag', 'Meaning', 'Default'], flags)}"
+    )
+
+
+def generated() -> dict[Path, str]:
+    schema = json.dumps(protocol_schema(), indent=2) + "\n"
+    return {DOCS / "protocol.schema.json": schema, DOCS / "reference.md": reference()}
+
+
+if __name__ == "__main__":
+    for path, text in generated().items():
+        path.write_text(text, "utf-8")

@@ -1,0 +1,111 @@
+import os
+import subprocess
+import sys
+
+import pytest
+from hypothesis import settings
+
+from tests.support.editor import Editor
+from tests.support.model_server import ModelServer, calls, say
+from tests.support.requirements import absent
+from tests.support.user import ServiceUser
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    for name in list(os.environ):
+        if name.startswith("AGENT_LS_") and not name.startswith("AGENT_LS_TEST_"):
+            monkeypatch.delenv(name)
+    for name in ("OPENAI_COMPAT_API_KEY", "CLICOLOR_FORCE"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("AGENT_LS_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def root(tmp_path):
+    (tmp_path / "project").mkdir()
+    return (tmp_path / "project").resolve()
+
+
+@pytest.fixture
+def write(root):
+    def write(name, content=""):
+        path = root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write
+
+
+@pytest.fixture
+def model():
+    server = ModelServer()
+    yield server
+    server.stop()
+    assert server.problems == []
+
+
+@pytest.fixture
+async def start(root, model):
+    """Starts the service in this process, on the scripted model unless another is named."""
+    users = []
+
+    def start(folders=None, **flags):
+        users.append(ServiceUser(folders or [root], **{"base_url": model.url} | flags))
+        return users[-1]
+
+    yield start
+    for user in users:
+        await user.close()
+
+
+@pytest.fixture
+def run(start, model):
+    """Runs one call in auto mode, and gives what the model is told of it. Calls share a conversation."""
+
+    async def run(name, **arguments):
+        run.user = run.user or start(auto=True, allow_shell=True)
+        model.script(calls((name, arguments)), say("ok"))
+        run.turn = await run.user.says("go")
+        return model.results[-1]
+
+    run.user = None
+    return run
+
+
+@pytest.fixture
+async def launch(root, model):
+    """Starts the real language server, with an editor attached."""
+    editors = []
+
+    async def launch(*flags, folders=None, encoding="utf-16", **options):
+        editors.append(Editor(encoding))
+        source = () if "--model" in flags or "--provider" in flags else ("--base-url", model.url)
+        await editors[-1].start(folders or [root], [*source, *flags], **options)
+        return editors[-1]
+
+    yield launch
+    for editor in editors:
+        await editor.close()
+
+
+@pytest.fixture
+def cli(root):
+    def cli(*flags, stdin=""):
+        data = stdin if isinstance(stdin, bytes) else stdin.encode()
+        done = subprocess.run([sys.executable, "-m", "agent_ls", *flags], input=data, capture_output=True, cwd=root)
+        done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+        assert "Traceback" not in done.stdout + done.stderr
+        return done
+
+    return cli
+
+
+@pytest.fixture(scope="session")
+def real_model():
+    return os.environ.get("AGENT_LS_TEST_MODEL") or absent("AGENT_LS_TEST_MODEL does not name a GGUF model")

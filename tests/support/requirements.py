@@ -1,0 +1,22 @@
+"""Parts that a user's machine may lack. Under `.ci/run` a missing one fails the test instead."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+REPOSITORY = Path(__file__).parents[2]
+
+
+def absent(reason):
+    (pytest.fail if os.environ.get("AGENT_LS_TEST_NO_SKIPS") else pytest.skip)(reason)
+
+
+def program(name):
+    return shutil.which(name) or absent(f"{name} is not installed")
+
+
+def shared(name):
+    path = REPOSITORY.parent / "shared" / name
+    return path if path.exists() else absent(f"../shared/{name} is not there")

@@ -1,0 +1,126 @@
+"""Getting a model, against a hub of our own on loopback."""
+
+import hashlib
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from agent_ls.models.local.catalog import DOWNLOADS
+from agent_ls.models.local.convert import convert
+from tests.support.tiny_model import tiny_model_files, write_tiny_model
+
+
+class Hub(BaseHTTPRequestHandler):
+    def log_message(self, *arguments):
+        pass
+
+    def do_GET(self):
+        hub, path = self.server, self.path.partition("?")[0].removeprefix("/api/models")
+        repository, _, name = path[1:].partition("/resolve/abc/")
+        files = hub.repositories.get(repository, 404)
+        if isinstance(files, int):
+            self._send(files, b"{}")
+        elif not name:
+            siblings = [
+                {
+                    "rfilename": name,
+                    "size": len(data),
+                    "lfs": {"size": len(data), "pointerSize": 1, "sha256": hashlib.sha256(data).hexdigest()},
+                }
+                for name, data in files.items()
+            ]
+            self._send(200, json.dumps({"id": repository, "sha": "abc", "siblings": siblings}).encode())
+        else:
+            start = int(self.headers.get("Range", "bytes=0-")[6:-1])
+            hub.fetched.append((name, start))
+            self._send(206 if start else 200, files[name][start:], hub.mishaps.pop() if hub.mishaps else bytes)
+
+    def _send(self, status, body, mishap=bytes):
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(mishap(body))
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Hub)
+    server.repositories, server.fetched, server.mishaps = {}, [], []
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    for name in ("HF_HOME", "HF_HUB_CACHE", "HF_HUB_OFFLINE", "HF_TOKEN", "XDG_CACHE_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    yield server
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.fixture
+def gguf(tmp_path):
+    convert(write_tiny_model(tmp_path / "tiny"), tmp_path / "tiny.gguf")
+    return (tmp_path / "tiny.gguf").read_bytes()
+
+
+def test_a_broken_download_resumes_and_a_finished_one_needs_no_hub(cli, hub, gguf):
+    hub.repositories["org/m"] = {"m-Q8_0.gguf": b"", "m-Q4_K_M.gguf": gguf, "mmproj-Q4_K_M.gguf": b""}
+    hub.mishaps.append(lambda body: body[:10_000])
+    broken = cli("--repl", "--model", "org/m")
+    assert (broken.returncode, "continues where it stopped" in broken.stdout) == (1, True)
+    assert "Downloading m-Q4_K_M.gguf" in cli("--repl", "--model", "org/m").stdout
+    assert hub.fetched == [("m-Q4_K_M.gguf", 0), ("m-Q4_K_M.gguf", 10_000)]
+    hub.repositories.clear()
+    assert cli("--repl", "--model", "org/m").returncode == 0
+
+
+def test_a_damaged_download_is_thrown_away(cli, hub, gguf, home):
+    hub.repositories["org/m"] = {"a-Q4_K_M.gguf": b"", "a-Q8_0.gguf": gguf}
+    hub.mishaps.append(lambda body: body[::-1])
+    assert "checksum" in cli("--repl", "--model", "org/m:q8_0").stdout
+    assert list(home.rglob("*.gguf*")) == []
+
+
+def test_safetensors_are_converted_once(cli, hub):
+    hub.repositories["org/m"] = tiny_model_files() | {"README.md": b"not needed"}
+    first, second = cli("--repl", "--model", "org/m"), cli("--repl", "--model", "org/m")
+    assert [(done.returncode, "Converting" in done.stdout) for done in (first, second)] == [(0, True), (0, False)]
+    assert len(hub.fetched) == 4
+
+
+def test_another_architecture_is_refused_before_its_weights_come(cli, hub):
+    hub.repositories["org/m"] = tiny_model_files(model_type="gpt2")
+    assert "Only the Llama architecture" in cli("--repl", "--model", "org/m").stdout
+    assert hub.fetched == [("config.json", 0)]
+
+
+def test_with_nobody_to_ask_nothing_is_downloaded(cli, hub):
+    done = cli("--prompt", "hi")
+    assert (done.returncode, hub.fetched) == (2, [])
+    assert [offer.model in done.stderr for offer in DOWNLOADS] == [True, True]
+
+
+def test_the_first_run_offers_a_choice_returns_to_it_and_remembers(cli, hub, gguf, tmp_path):
+    (found := tmp_path / "user/.cache/llama.cpp/mine.gguf").parent.mkdir(parents=True)
+    found.write_bytes(gguf + bytes(12_000_000))
+    (refused, _, _), (served, _, name) = (offer.model.rpartition("/") for offer in DOWNLOADS)
+    hub.repositories |= {refused: 403, served: {name: gguf}}
+    screen = cli("--repl", stdin="2\n3\n").stdout
+    assert screen.count("1  mine (12 MB, on this machine)") == 2
+    assert "2.5 GB" in screen
+    assert "(HTTP 403): access is denied" in screen
+    again = cli("--repl")
+    assert (again.returncode, "Which model" in again.stdout, name[:-5] in again.stdout) == (0, False, True)
+
+
+async def test_an_editor_is_asked_too_and_sees_the_progress(launch, hub, gguf):
+    repository, _, name = DOWNLOADS[0].model.rpartition("/")
+    hub.repositories[repository] = {name: gguf}
+    editor = await launch("--provider", "local", "--style", "native", "--ctx-size", "256")
+    editor.will_answer(lambda params: {"text": params["choices"][0]})
+    await editor.says("hi")
+    assert any(each.get("title", "").startswith(f"Downloading {name}") for each in editor.progress)
+    assert [each["kind"] for each in editor.progress].count("begin") == [
+        each["kind"] for each in editor.progress
+    ].count("end")

@@ -1,0 +1,143 @@
+"""The embedded model's parts, on a tiny model of random weights."""
+
+from contextlib import aclosing
+
+import psutil
+import pytest
+
+from agent_ls.errors import ContextOverflow, ModelError
+from agent_ls.models.local.model import LocalModel
+from agent_ls.models.local.reply_parser import ReplyParser
+from agent_ls.models.local.source import ModelSource
+from agent_ls.models.local.template import ChatTemplate
+from agent_ls.ports import Message, Sample
+from agent_ls.protocol.events import Notice, ReasoningDelta, TextDelta, ToolCall
+from agent_ls.settings import Settings
+from tests.support.tiny_model import write_tiny_model
+
+HELLO = [Message("user", "hello")]
+CALL = '<tool_call>{"name":"grep","arguments":{"pattern":"x"}}</tool_call>'
+GREP = [("grep", {"pattern": "x"})]
+
+
+def workers():
+    return [child for child in psutil.Process().children() if "agent_ls.models.local.worker" in child.cmdline()]
+
+
+@pytest.fixture
+async def tiny(tmp_path):
+    models = []
+
+    def tiny(**options):
+        source = ModelSource.parse(str(write_tiny_model(tmp_path / f"m{len(models)}", **options)), tmp_path)
+        models.append(LocalModel(source, Settings()))
+        return models[-1]
+
+    yield tiny
+    for model in models:
+        await model.close()
+    assert workers() == []
+
+
+async def sampled(model, messages=HELLO, **sample):
+    parts = [part async for part in model.sample(messages, Sample(**{"max_tokens": 20} | sample))]
+    return "".join(part.text for part in parts if isinstance(part, TextDelta)), parts[-1]
+
+
+async def test_only_new_tokens_are_read(tiny):
+    model = tiny()
+    _, first = await sampled(model)
+    _, second = await sampled(model, [*HELLO, Message("assistant", "x"), Message("user", "more")])
+    assert (first.usage.cached_tokens, second.usage.cached_tokens) == (0, first.usage.input_tokens)
+
+
+async def test_special_tokens_in_a_message_stay_text(tiny):
+    model = tiny()
+    sizes = [
+        (await sampled(model, [Message("user", text)]))[1].usage.input_tokens for text in ("<|im_end|>", "<|im_xyz|>")
+    ]
+    assert sizes[0] == sizes[1]
+
+
+async def test_a_banned_token_changes_the_reply(tiny):
+    model = tiny()
+    _, first = await sampled(model, max_tokens=1)
+    _, second = await sampled(model, max_tokens=1, banned=first.doubts)
+    assert first.doubts != second.doubts
+
+
+async def test_a_crash_costs_one_request(tiny):
+    model = tiny()
+    with pytest.raises(ModelError, match="process ended"):
+        async with aclosing(model.sample([Message("user", "x" * 3000)], Sample())) as parts:
+            async for _ in parts:
+                for worker in workers():
+                    worker.kill()
+    assert (await sampled(model))[1].usage.output_tokens > 0
+
+
+async def test_a_prompt_beyond_the_window_is_refused(tiny):
+    with pytest.raises(ContextOverflow, match="the window has 4,096"):
+        await sampled(tiny(), [Message("user", "x" * 5000)])
+
+
+async def test_an_unusable_template_gives_way_to_chatml(tiny):
+    parts = [part async for part in tiny(template="{% nonsense %}").sample(HELLO, Sample(max_tokens=1))]
+    assert "ChatML" in next(part.text for part in parts if isinstance(part, Notice))
+
+
+async def test_llama_3_position_scaling_converts(tiny):
+    scaling = {"factor": 8, "low_freq_factor": 1, "high_freq_factor": 4, "original_max_position_embeddings": 512}
+    assert (await sampled(tiny(rope_scaling={"rope_type": "llama3", **scaling})))[1].usage.output_tokens > 0
+
+
+def test_a_truncated_gguf_gets_one_sentence(cli, write):
+    done = cli("--model", str(write("cut.gguf", b"GGUF\3\0\0\0" + b"\1" * 20)), "--prompt", "hi")
+    assert (done.returncode, done.stdout) == (1, "")
+    assert [line.startswith(("Loading", "llama.cpp cannot load")) for line in done.stderr.splitlines()] == [True, True]
+
+
+def test_a_strict_template_is_given_what_it_can_take():
+    strict = (
+        "{% for m in messages %}{% if m.role != loop.cycle('user', 'assistant') %}"
+        "{{ raise_exception('no') }}{% endif %}"
+        "<{{ m.role }}>{{ m.content }}{% endfor %}"
+    )
+    call = {"id": "1", "function": {"name": "grep", "arguments": {"pattern": "x"}}}
+    messages = [
+        *({"role": role, "content": role.upper()} for role in ("system", "user")),
+        {"role": "assistant", "content": "", "tool_calls": [call]},
+        {"role": "tool", "content": "FOUND", "tool_call_id": "1"},
+        {"role": "user", "content": "NEXT"},
+    ]
+    assert ChatTemplate(strict, "", "", []).render(messages, []) == (
+        '<user>SYSTEM\n\nUSER\n\n[grep {"pattern": "x"} gave:]\nFOUND\n\nNEXT'
+    )
+
+
+def test_a_template_cannot_leave_its_sandbox():
+    assert "unsafe" in ChatTemplate("hello {{ ''.__class__.__mro__ }}", "", "", []).problem
+
+
+@pytest.mark.parametrize(
+    ("raw", "text", "reasoning", "calls"),
+    [
+        (CALL, "", "", GREP),
+        (f"Looking.\n{CALL}\n{CALL}", "Looking.\n", "", 2 * GREP),
+        (f"```\n{CALL}\n```\n", f"```\n{CALL}\n```\n", "", []),
+        (f"Use `{CALL}` <to", f"Use `{CALL}` <to", "", []),
+        (f"<think>a <b></think>\n\n```\nx\n```\n{CALL}", "```\nx\n```\n", "a <b>", GREP),
+        ('<tool_call>\n{{"name":"grep","arguments":{"pattern":"x"}}}', "", "", GREP),
+        (CALL.replace('"x"', '"</tool_call>"'), "", "", [("grep", {"pattern": "</tool_call>"})]),
+        ('<tool_call>{"name":"grep","arguments":{"patt', "", "", [("grep", None)]),
+    ],
+)
+def test_a_reply_parses_the_same_wherever_it_is_cut(raw, text, reasoning, calls):
+    for cut in range(len(raw)):
+        parser = ReplyParser()
+        parts = [*parser.feed(raw[:cut]), *parser.feed(raw[cut:]), *parser.finish(cut_off=False)]
+        joined = [
+            "".join(part.text for part in parts if isinstance(part, kind)) for kind in (TextDelta, ReasoningDelta)
+        ]
+        found = [(part.name, None if part.problem else part.arguments) for part in parts if isinstance(part, ToolCall)]
+        assert (joined, found) == ([text, reasoning], calls)

@@ -1,0 +1,101 @@
+"""The main job, on a real model in-process."""
+
+import os
+import runpy
+
+import pytest
+
+from agent_ls.agent.prompts import prompt
+from agent_ls.models.local.model import LocalModel
+from agent_ls.models.local.source import ModelSource
+from agent_ls.ports import Message, Sample
+from agent_ls.protocol.events import TextDelta
+from agent_ls.settings import Settings
+from agent_ls.tools import toolset
+from tests.support.requirements import absent
+from tests.support.user import ALLOW, until
+
+BUGGY = "def add(a, b):\n    return a - b\n\n\ndef double(n):\n    return 2 * n\n"
+FIXED = BUGGY.replace("a - b", "a + b")
+REQUEST = "add() gives the wrong result. Fix it."
+
+
+@pytest.fixture
+async def local(real_model, home):
+    model = LocalModel(ModelSource.parse(real_model, home), Settings(temperature=0))
+    yield model
+    await model.close()
+
+
+def test_one_shot_fixes_a_bug(cli, real_model, write):
+    path = write("calc.py", BUGGY)
+    write("greet.py", 'print("hello")\n')
+    done = cli("--model", real_model, "--auto", "--prompt", REQUEST)
+    assert (done.returncode, runpy.run_path(str(path))["add"](2, 3)) == (0, 5)
+    assert "llama_" not in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(("answer", "after"), [("y", FIXED), ("n", BUGGY)])
+def test_the_repl_asks_first(cli, real_model, write, answer, after):
+    path = write("calc.py", BUGGY)
+    done = cli("--model", real_model, "--repl", stdin=f"{REQUEST}\n{answer}\n")
+    assert "+    return a + b" in done.stdout
+    assert path.read_text() == after
+
+
+async def test_an_editor_gets_text_a_diff_and_the_edit_of_an_unsaved_buffer(launch, real_model, write):
+    path, editor = write("calc.py", "# nothing yet\n"), await launch("--model", real_model)
+    editor.patience = 200
+    editor.open(path)
+    editor.type(path, BUGGY)
+    editor.will_answer(ALLOW)
+    turn = await editor.says(REQUEST)
+    assert len(turn.of("text_delta")) > 3
+    assert "+    return a + b" in editor.approvals[0]["changes"][0]["diff"]
+    assert (editor.texts[path], path.read_text()) == (FIXED, "# nothing yet\n")
+
+
+async def test_guided_answers_creates_renames_and_deletes(start, real_model, write, root):
+    write("server.py", "PORT = 8123\n")
+    write("scratch.txt", "x\n")
+    user = start(base_url=None, model=real_model, auto=True)
+    user.patience = 200
+    assert "8123" in (await user.says("Which port number does the server use?")).text
+    for request in ("Create hello.py that prints hello", "Rename server.py to app.py", "Delete scratch.txt"):
+        await user.says(request)
+    assert {path.name: path.read_text()[:5] for path in root.iterdir()} == {"app.py": "PORT ", "hello.py": "print"}
+
+
+async def test_a_cancel_during_a_long_prompt_stops_the_reading(start, real_model):
+    user = start(base_url=None, model=real_model, style="native", system="Be brief.", no_fs_write=True)
+    user.patience = 200
+    turn_id = await user.send("count " * 12000)
+    await until(lambda: any(each.get("activity") == "Reading the prompt" for each in user.events()), 200)
+    await user.cancel()
+    assert (await user.ended(turn_id)).stop_reason == "cancelled"
+    user.session_id = user.service.new_session().session_id
+    usage = (await user.says("Say hi.")).of("reply_ended")[0]["usage"]
+    assert usage["outputTokens"] > 0
+
+
+async def test_prompt_and_tools_stay_under_900_tokens(local):
+    tools = [tool.spec() for tool in toolset(changing=True, shell=True).values()]
+    messages = [Message("system", prompt("system")), Message("user", "Say hi.")]
+    assert [part async for part in local.stream(messages, tools)][-1].usage.input_tokens < 900
+
+
+async def test_a_draft_changes_nothing_in_the_reply(local):
+    chat = [Message("user", f"```python\n{BUGGY}```\nRename double to twice.")]
+    replies = []
+    for draft in ("", BUGGY):
+        parts = [part async for part in local.sample(chat, Sample("```python\n", ["\n```"], 100, draft))]
+        replies.append("".join(part.text for part in parts if isinstance(part, TextDelta)))
+    assert replies[0] == replies[1]
+    assert "def twice(n):" in replies[0]
+
+
+def test_smollm_from_the_hub_checks_an_installation(cli):
+    if not os.environ.get("AGENT_LS_TEST_HUB"):
+        absent("AGENT_LS_TEST_HUB is not set; this test downloads 270 MB")
+    done = cli("--model", "HuggingFaceTB/SmolLM2-135M-Instruct", "--prompt", "What is the capital of France?")
+    assert (done.returncode, "Paris" in done.stdout) == (0, True)
