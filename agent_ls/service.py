@@ -31,7 +31,7 @@ class Service:
     ) -> None:
         self._runtime = Runtime(settings, Home.locate(), folders, editor)
         self._client = client
-        self._sessions: list[Session] = []
+        self._sessions = self._runtime.sessions
         self._to_resume = settings.resume
         self.buffers = self._runtime.workspace.buffers
 
@@ -43,11 +43,10 @@ class Service:
         return self._attach(runtime.open_conversation())
 
     def load_session(self, params: SessionParams, *, fork: bool = False) -> Snapshot:
-        live = {session.conversation.id: session for session in self._sessions}
-        wanted = params.session_id if params.session_id in live else self._runtime.store.find(params.session_id)
-        if wanted in live and not fork:
-            live[wanted].id = wanted
-            return live[wanted].snapshot()
+        wanted = self._runtime.find_conversation(params.session_id)
+        if not fork and (session := self._runtime.session_holding(wanted)):
+            session.id = wanted
+            return session.snapshot()
         return self._attach(self._runtime.open_conversation(wanted, fork=fork))
 
     def list_sessions(self) -> SessionList:
@@ -98,8 +97,6 @@ class Service:
 
     async def close(self) -> None:
         """Ends every turn, command and model process."""
-        while self._sessions:
-            await self._sessions.pop().close()
         await self._runtime.close()
 
     def _attach(self, conversation: Conversation) -> Snapshot:

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -40,7 +41,32 @@ def _url(value: str) -> str:
     return value if parts.path else f"{value}/v1"
 
 
-UserPath = Annotated[Path, AfterValidator(lambda path: Path(os.path.abspath(path.expanduser())))]
+def _absolute(path: Path) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(path)))
+
+
+def _share(value: object) -> object:
+    """`0.7`, `70` and `70%` are the same."""
+    try:
+        number = float(str(value).strip().removesuffix("%"))
+    except ValueError:
+        return value
+    return number / 100 if number > 1 or "%" in str(value) else number
+
+
+def database_path(url: str) -> Path:
+    return _absolute(Path(url.strip().partition(":///")[2]))
+
+
+def _database(url: str) -> str:
+    if not re.fullmatch(r"sqlite:///.+", url.strip(), re.IGNORECASE):
+        raise ValueError("it must look like sqlite:///FILE")
+    if not os.path.isdir(folder := database_path(url).parent):
+        raise ValueError(f"there is no folder {folder}; an absolute path makes four slashes")
+    return url
+
+
+UserPath = Annotated[Path, AfterValidator(_absolute)]
 
 
 def _setting(default: Any, group: str, metavar: str | None, description: str, **limits: Any) -> Any:
@@ -72,6 +98,10 @@ class Settings(BaseModel):
         [], "permissions", "CATEGORY", "do not ask about this category; may be repeated"
     )
     allow_shell: bool = _setting(False, "permissions", None, "offer the run_command tool")
+    sandbox: bool = _setting(False, "permissions", None, "run commands with no network and only the workspace writable")
+    tool: Annotated[list[Literal["request_permission"]], BeforeValidator(_words)] = _setting(
+        [], "permissions", "NAME", "offer this tool too: request_permission; may be repeated"
+    )
     no_fs_write: bool = _setting(False, "permissions", None, "remove the tools that change files")
 
     root: UserPath | None = _setting(None, "conversation", "DIR", "the workspace; else the current folder")
@@ -84,6 +114,17 @@ class Settings(BaseModel):
     resume: str | None = _setting(None, "conversation", "ID|last", "continue a stored conversation")
     fork: bool = _setting(False, "conversation", None, "with --resume, continue in a copy")
     no_save: bool = _setting(False, "conversation", None, "store nothing")
+    transcript: UserPath | None = _setting(None, "conversation", "F", "append a Markdown transcript to this file")
+    db: Annotated[str, AfterValidator(_database)] | None = _setting(
+        None, "conversation", "sqlite:///FILE", "the database for /save and /load"
+    )
+    compact_at: Annotated[float, BeforeValidator(_share)] = _setting(
+        0.7, "conversation", "SHARE", "compact when this share of the window is in use", gt=0, le=1
+    )
+    memory_tokens: int | None = _setting(None, "conversation", "N", "compact when the history exceeds this", ge=16)
+    memory_mode: Annotated[Literal["summary", "window"], BeforeValidator(_word)] = _setting(
+        "summary", "conversation", "summary|window", "compact by summarising, or by dropping the oldest turns"
+    )
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -137,15 +178,15 @@ def _without_outranked(lower: dict[str, Any], layer: dict[str, Any]) -> dict[str
     if "system" in layer or "system_file" in layer:
         dropped |= {"system", "system_file"}
     if "base_url" in layer:
-        dropped |= {"provider"} | ({"model"} if _is_local_model(lower.get("model")) else set())
-    elif _is_local_model(layer.get("model")) and "provider" not in layer:
+        dropped |= {"provider"} | ({"model"} if is_local_model(lower.get("model")) else set())
+    elif is_local_model(layer.get("model")) and "provider" not in layer:
         dropped |= {"provider", "base_url"}
-    elif _word(layer.get("provider")) == "local" and "base_url" in lower and not _is_local_model(lower.get("model")):
+    elif _word(layer.get("provider")) == "local" and "base_url" in lower and not is_local_model(lower.get("model")):
         dropped |= {"model"}
     return {field: value for field, value in lower.items() if field not in dropped}
 
 
-def _is_local_model(name: object) -> bool:
+def is_local_model(name: object) -> bool:
     return isinstance(name, str) and (name.lower().endswith(".gguf") or os.path.isfile(f"{name}/config.json"))
 
 

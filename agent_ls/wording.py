@@ -1,6 +1,7 @@
 """Small helpers for writing text."""
 
 import re
+from collections.abc import Sequence
 
 
 def plural(count: int, one: str, many: str | None = None) -> str:
@@ -15,3 +16,21 @@ def fence_for(text: str) -> str:
 def fenced(text: str, language: str = "") -> str:
     fence, body = fence_for(text), text.removesuffix("\n")
     return f"{fence}{language}\n{body}\n{fence}"
+
+
+def shortened(text: str, limit: int) -> str:
+    """The start and the end of a text that is longer than `limit`."""
+    if len(text) <= limit:
+        return text
+    half = limit // 2
+    return f"{text[:half]}\n[{len(text) - 2 * half:,} characters omitted.]\n{text[len(text) - half :]}"
+
+
+def one_line(text: str, limit: int) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def columns(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -66,6 +66,18 @@ async def test_guided_answers_creates_renames_and_deletes(start, real_model, wri
     assert {path.name: path.read_text()[:5] for path in root.iterdir()} == {"app.py": "PORT ", "hello.py": "print"}
 
 
+async def test_undo_retry_and_compact(start, real_model, write):
+    path, user = write("calc.py", BUGGY), start(base_url=None, model=real_model)
+    user.patience = 200
+    await user.says(REQUEST)
+    user.will_answer(ALLOW)
+    await user.says("/retry")
+    assert path.read_text() == FIXED
+    assert "add" in (await user.says("/compact")).of("compacted")[0]["summary"]
+    await user.says("/undo")
+    assert path.read_text() == BUGGY
+
+
 async def test_a_cancel_during_a_long_prompt_stops_the_reading(start, real_model):
     user = start(base_url=None, model=real_model, style="native", system="Be brief.", no_fs_write=True)
     user.patience = 200

@@ -158,7 +158,7 @@ async def test_any_prefix_of_the_log_is_a_valid_request(start, model, write, hom
     lines = (home / "sessions" / f"{user.session_id}.ndjson").read_text().splitlines()[1:]
     follow_up = Entry.model_validate({"seq": 999, "event": {"type": "user_message", "text": "next"}})
     for length in range(len(lines) + 1):
-        items = history.fold([*map(Entry.model_validate_json, lines[:length]), follow_up])
+        items = history.History([*map(Entry.model_validate_json, lines[:length]), follow_up]).items
         assert request_problem(render_messages(history.to_messages("system", items))) is None
 
 

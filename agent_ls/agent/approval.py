@@ -5,7 +5,7 @@ from typing import Any
 
 from agent_ls.agent.session import Turn, new_id
 from agent_ls.errors import StoreError
-from agent_ls.permissions.gate import options_for
+from agent_ls.permissions.gate import Verdict, options_for
 from agent_ls.permissions.needs import Need
 from agent_ls.ports import NobodyToAsk
 from agent_ls.protocol.events import ApprovalResolved, ToolCall
@@ -22,10 +22,7 @@ async def pass_gate(
     turn: Turn, call: ToolCall, summary: str, needs: list[Need], change: Change | None
 ) -> ApproveResult:
     """Returns the answer that allows the call, or raises `Denied`."""
-    gate = turn.runtime.gate
-    verdict = gate.judge(needs, turn.session.mode)
-    if rule := verdict.denied_by:
-        raise Denied(f"The user has ruled out {rule.subject} (rule {rule.id}).", rule.note)
+    verdict = judge(turn, needs)
     answer = ApproveResult(decision="allow")
     if verdict.to_ask:
         details: dict[str, Any] = {"categories": list(dict.fromkeys(str(need.category) for need in needs))}
@@ -35,8 +32,15 @@ async def pass_gate(
         if answer.scope not in (None, "call"):
             remember(turn, verdict.to_ask, answer)
         require_allowed(answer)
-    gate.use_up(verdict)
+    turn.runtime.gate.use_up(verdict)
     return answer
+
+
+def judge(turn: Turn, needs: list[Need]) -> Verdict:
+    verdict = turn.runtime.gate.judge(needs, turn.session.mode)
+    if rule := verdict.denied_by:
+        raise Denied(f"The user has ruled out {rule.subject} (rule {rule.id}).", rule.note)
+    return verdict
 
 
 async def ask_user(turn: Turn, call: ToolCall, needs: list[Need], **details: Any) -> ApproveResult:
@@ -74,9 +78,9 @@ def require_allowed(answer: ApproveResult) -> None:
         raise Denied("The user denied this call.", answer.note)
 
 
-def remember(turn: Turn, needs: list[Need], answer: ApproveResult) -> None:
+def remember(turn: Turn, needs: list[Need], answer: ApproveResult, *, by_path: bool = False) -> None:
     try:
-        if answer.decision != "cancel" and not turn.runtime.gate.remember(needs, answer):
+        if answer.decision != "cancel" and not turn.runtime.gate.remember(needs, answer, by_path=by_path):
             turn.warn("An answer about this call cannot be remembered, so it holds for this call only.")
     except StoreError as error:
         turn.warn(f"{error} The answer holds for this call only.")

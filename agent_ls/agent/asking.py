@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 
 from agent_ls.agent.context import output_limit
@@ -18,7 +19,7 @@ from agent_ls.protocol.methods import (
     SelectionAttachment,
 )
 from agent_ls.tools.read_file import MAX_LINES, excerpt
-from agent_ls.wording import fenced
+from agent_ls.wording import fenced, shortened
 from agent_ls.workspace.diff import split_lines
 from agent_ls.workspace.roots import path_from_uri
 from agent_ls.workspace.text import normalise
@@ -50,9 +51,12 @@ async def record_question(turn: Turn, text: str, attachments: Sequence[Attachmen
                     turn.warn(f"Not attached: {error}")
     finally:
         seen = turn.session.conversation.seen.keep(parts.shown)
-        turn.emit(
-            UserMessage(text=text, context="\n\n".join(parts.texts) or None, focus=parts.focus or None, seen=seen)
-        )
+        context = "\n\n".join(parts.texts) or None
+        turn.emit(UserMessage(text=text, context=context, focus=parts.focus or None, seen=seen, sent_at=now()))
+
+
+def now() -> str:
+    return datetime.now().astimezone().isoformat(timespec="seconds")
 
 
 def _mentioned_files(turn: Turn, text: str) -> list[FileAttachment]:
@@ -79,7 +83,7 @@ class _Parts:
 
     async def add(self, attachment: Attachment, limit: int) -> None:
         if isinstance(attachment, OutputAttachment):
-            output = _shortened(normalise(attachment.text), limit)
+            output = shortened(normalise(attachment.text), limit)
             self.texts.append(f"I ran:\n{fenced(attachment.command, 'sh')}\noutput:\n{fenced(output)}")
         elif isinstance(attachment, SelectionAttachment):
             self._add_selection(attachment, limit)
@@ -101,12 +105,6 @@ class _Parts:
     def _add_selection(self, selection: SelectionAttachment, limit: int) -> None:
         roots, path = self.turn.workspace.roots, path_from_uri(selection.uri)
         name = roots.name(Path(os.path.realpath(path))) if path else selection.uri
-        text = _shortened(normalise(selection.text), limit)
+        text = shortened(normalise(selection.text), limit)
         self.texts.append(f"Selected in {name}, lines {selection.start_line}-{selection.end_line}:\n{fenced(text)}")
         self.focus.append(Focus(path=name, start_line=selection.start_line, end_line=selection.end_line))
-
-
-def _shortened(text: str, limit: int) -> str:
-    if len(text) <= limit:
-        return text
-    return f"{text[: limit // 2]}\n[{len(text) - limit:,} characters omitted.]\n{text[-limit // 2 :]}"

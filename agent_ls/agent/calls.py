@@ -8,12 +8,14 @@ from typing import Any
 from agent_ls.agent import history
 from agent_ls.agent.applying import apply_accepted, change_needs
 from agent_ls.agent.approval import Denied, pass_gate
+from agent_ls.agent.asking_ahead import ask_ahead
 from agent_ls.agent.context import output_limit
 from agent_ls.agent.repeats import Repeats
 from agent_ls.agent.session import Turn
 from agent_ls.errors import ToolError, explain, os_reason
 from agent_ls.protocol.events import ToolCall, ToolCancelled, ToolOutput, ToolResult, ToolStarted
 from agent_ls.tools.base import ChangingTool, DirectTool, Outcome, Tool, ToolContext
+from agent_ls.tools.request_permission import RequestPermission
 
 
 async def run_call(turn: Turn, call: ToolCall, repeats: Repeats) -> bool:
@@ -44,7 +46,7 @@ class _Call:
 
     def __post_init__(self) -> None:
         turn, seen = self.turn, self.turn.session.conversation.seen
-        seen.digests = history.seen_digests(turn.session.items)
+        seen.digests = turn.session.history.seen
         self.context = ToolContext(
             turn.workspace,
             seen,
@@ -79,6 +81,8 @@ class _Call:
     async def _perform(self) -> Outcome:
         turn, call = self.turn, self.call
         tool = self.tool = self._parse()
+        if isinstance(tool, RequestPermission):
+            return await ask_ahead(turn, call, tool)
         if isinstance(tool, ChangingTool):
             change = await tool.propose(self.context)
             answer = await pass_gate(turn, call, self.summary, change_needs(turn, tool, change), change)
@@ -86,6 +90,7 @@ class _Call:
             outcome = await apply_accepted(turn, call, change, answer.hunks)
         else:
             assert isinstance(tool, DirectTool)
+            tool.check(self.context)
             answer = await pass_gate(turn, call, self.summary, tool.needs(turn.workspace), None)
             self._start()
             outcome = await tool.run(self.context)

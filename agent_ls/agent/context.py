@@ -30,13 +30,22 @@ def estimate_messages(messages: Iterable[Message]) -> int:
     )
 
 
+def estimate_items(items: Iterable[Item]) -> int:
+    return estimate_messages(message for item in items for message in item.messages)
+
+
+def clipped(text: str, tokens: int) -> str:
+    """The start of the text, as far as it is estimated to take no more than this."""
+    return text.encode("utf-8", "replace")[: max(tokens, 0) * BYTES_PER_TOKEN].decode("utf-8", "ignore")
+
+
 def measure(items: Sequence[Item], fixed_tokens: int) -> ContextUse:
     """The model's own last count, plus an estimate of what has come since."""
     added = 0
     for item in reversed(items):
-        if isinstance(item, Reply) and item.ended and item.ended.context_tokens:
+        if isinstance(item, Reply) and item.counted:
             added += estimate_messages(item.messages[1:])
-            return ContextUse(item.ended.context_tokens + added, added > 0)
+            return ContextUse(item.counted + added, added > 0)
         added += estimate_messages(item.messages)
     return ContextUse(fixed_tokens + added, True)
 

@@ -3,8 +3,19 @@
 import os
 from collections.abc import Iterable
 
+from agent_ls.agent.history import History
 from agent_ls.errors import StoreError, UsageError, os_reason
-from agent_ls.protocol.events import Entry, Event, ReasoningDelta, Status, TextDelta, ToolOutput, UserMessage
+from agent_ls.protocol.events import (
+    ConversationChanged,
+    Entry,
+    Event,
+    ReasoningDelta,
+    Rewound,
+    Status,
+    TextDelta,
+    ToolOutput,
+    UserMessage,
+)
 from agent_ls.store.copies import Copies
 from agent_ls.store.sessions import LogFile, SessionStore, new_conversation_id
 from agent_ls.tools.seen import Seen
@@ -17,6 +28,7 @@ class Conversation:
         self.seen = Seen()
         self.entries: list[Entry] = []
         """With each run of deltas joined into one."""
+        self.history = History()
         self.last_seq = 0
         self.warnings: list[str] = []
         """Trouble with storage that the user has yet to hear of."""
@@ -66,7 +78,7 @@ class Conversation:
 
     def append(self, event: Event, turn_id: str | None) -> Entry:
         entry = Entry(seq=self.last_seq + 1, turn_id=turn_id, event=event)
-        if isinstance(event, Status | ToolOutput):
+        if isinstance(event, Status | ToolOutput | ConversationChanged):
             self.last_seq = entry.seq
             return entry
         self._add(entry)
@@ -89,6 +101,10 @@ class Conversation:
             self.entries[-1] = Entry(seq=entry.seq, turn_id=entry.turn_id, event=joined)
         else:
             self.entries.append(entry)
+        if isinstance(event, Rewound):
+            self.history = History(self.entries)
+        else:
+            self.history.add(entry)
 
     def _save(self, log: LogFile) -> None:
         try:

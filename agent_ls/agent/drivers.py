@@ -26,9 +26,9 @@ class NativeDriver:
     sends_history = True
 
     def step(self) -> Parts:
-        runtime = self.turn.runtime
-        messages = history.to_messages(runtime.system_prompt(), self.turn.session.items)
-        return self.model.stream(messages, runtime.tool_specs)
+        session = self.turn.session
+        messages = history.to_messages(session.system_prompt(), session.history.items)
+        return self.model.stream(messages, session.runtime.tool_specs)
 
 
 def is_guided(style: str, model: Model) -> bool:

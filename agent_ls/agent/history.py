@@ -1,16 +1,18 @@
 """Folds the event log into what the model is sent. Any prefix of a log gives a valid request."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from agent_ls.ports import Message
 from agent_ls.protocol.base import well_formed
 from agent_ls.protocol.events import (
+    Compacted,
     Entry,
     ReasoningDelta,
     ReplyEnded,
+    Rewound,
     TextDelta,
     ToolCall,
     ToolCancelled,
@@ -18,6 +20,7 @@ from agent_ls.protocol.events import (
     ToolStarted,
     UserMessage,
 )
+from agent_ls.wording import shortened
 
 STOPPED = "(Stopped before answering.)"
 
@@ -36,10 +39,15 @@ class Question:
 class Reply:
     """One reply of the model with the results of its calls, which are never parted from it."""
 
+    first_seq: int
     seq: int
+    """Of its last entry, which unlike the first is the same once deltas have been joined."""
     text: str = ""
     reasoning: str = ""
     ended: ReplyEnded | None = None
+    counted: int | None = None
+    """The size of the history up to its results, as the model counted it."""
+    result_limit: int | None = None
     started: set[str] = field(default_factory=set)
     outcomes: dict[str, ToolResult | ToolCancelled] = field(default_factory=dict)
 
@@ -57,12 +65,27 @@ class Reply:
         if not (self.text.strip() or self.calls):
             return []
         outcomes = self.outcomes | {outcome.call_id: outcome for outcome in self.missing_outcomes()}
-        results = [Message("tool", well_formed(result_text(outcomes[call.id])), answers=call) for call in self.calls]
+        results = [Message("tool", self._result(outcomes[call.id]), answers=call) for call in self.calls]
         text = well_formed(self.text) if self.text.strip() else ""
         return [Message("assistant", text, well_formed(self.reasoning), tuple(self.calls)), *results]
 
+    def _result(self, outcome: ToolResult | ToolCancelled) -> str:
+        text = well_formed(result_text(outcome))
+        return shortened(text, self.result_limit) if self.result_limit else text
 
-Item = Question | Reply
+
+@dataclass
+class Summary:
+    seq: int
+    text: str
+
+    @property
+    def messages(self) -> list[Message]:
+        text = f"A summary of our conversation so far:\n\n{well_formed(self.text)}"
+        return [Message("user", text), Message("assistant", "Understood.")]
+
+
+Item = Question | Reply | Summary
 
 
 def cut_short(call: ToolCall, *, started: bool) -> ToolCancelled:
@@ -78,21 +101,73 @@ def result_text(outcome: ToolResult | ToolCancelled) -> str:
     return json.dumps({key: value for key, value in fields.items() if value}, ensure_ascii=False)
 
 
-def fold(entries: Iterable[Entry]) -> list[Item]:
-    items: list[Item] = []
+def standing(entries: Iterable[Entry], reasons: Container[str] = ("undo", "retry")) -> list[Entry]:
+    """The entries that have not been taken back for one of these reasons."""
+    kept: list[Entry] = []
     for entry in entries:
-        event, last = entry.event, items[-1] if items else None
+        if not isinstance(entry.event, Rewound):
+            kept.append(entry)
+        elif entry.event.reason in reasons:
+            while kept and kept[-1].seq >= entry.event.to_seq:
+                kept.pop()
+    return kept
+
+
+class History:
+    """Grows entry by entry. After a rewind it is built anew."""
+
+    def __init__(self, entries: Iterable[Entry] = ()) -> None:
+        self.items: list[Item] = []
+        """What the model is sent."""
+        self.whole: list[Question | Reply] = []
+        """The same, as if it had never been compacted."""
+        self.seen: dict[str, str] = {}
+        """A digest of each file as the model last saw it, by path."""
+        for entry in standing(entries):
+            self.add(entry)
+
+    @property
+    def last_question(self) -> Question | None:
+        return next((item for item in reversed(self.whole) if isinstance(item, Question)), None)
+
+    @property
+    def question_count(self) -> int:
+        return sum(isinstance(item, Question) for item in self.whole)
+
+    def add(self, entry: Entry) -> None:
+        event, last = entry.event, self.whole[-1] if self.whole else None
+        if isinstance(event, UserMessage | ToolResult):
+            self.seen |= event.seen or {}
         if isinstance(event, UserMessage):
-            items.append(Question(entry.seq, event))
+            self._append(Question(entry.seq, event))
         elif isinstance(event, TextDelta | ReasoningDelta | ReplyEnded):
-            if not isinstance(last, Reply) or last.ended:
-                items.append(last := Reply(entry.seq))
+            if not isinstance(last, Reply) or last.ended or not (self.items and self.items[-1] is last):
+                self._append(last := Reply(entry.seq, entry.seq))
             _extend(last, event)
+            last.seq = entry.seq
         elif isinstance(event, ToolStarted) and isinstance(last, Reply):
             last.started.add(event.call_id)
         elif isinstance(event, ToolResult | ToolCancelled) and isinstance(last, Reply):
             last.outcomes[event.call_id] = event
-    return items
+        elif isinstance(event, Compacted):
+            kept = [item for item in self.items if item.seq in event.keep]
+            summary: list[Item] = [Summary(entry.seq, event.summary)] if event.summary else []
+            self.items = summary + carried_over(kept, event.result_limit)
+
+    def unanswered_calls(self) -> list[ToolCancelled]:
+        return list(self.whole[-1].missing_outcomes()) if self.whole and isinstance(self.whole[-1], Reply) else []
+
+    def _append(self, item: Question | Reply) -> None:
+        self.items.append(item)
+        self.whole.append(item)
+
+
+def carried_over(items: Iterable[Item], result_limit: int | None) -> list[Item]:
+    """Items as they stand after a compaction, when the model's old counts no longer hold."""
+    return [
+        replace(item, counted=None, result_limit=result_limit or item.result_limit) if isinstance(item, Reply) else item
+        for item in items
+    ]
 
 
 def _extend(reply: Reply, event: TextDelta | ReasoningDelta | ReplyEnded) -> None:
@@ -101,7 +176,7 @@ def _extend(reply: Reply, event: TextDelta | ReasoningDelta | ReplyEnded) -> Non
     elif isinstance(event, ReasoningDelta):
         reply.reasoning += event.text
     else:
-        reply.ended = event
+        reply.ended, reply.counted = event, event.context_tokens
 
 
 def to_messages(system: str, items: Sequence[Item]) -> list[Message]:
@@ -115,16 +190,3 @@ def to_messages(system: str, items: Sequence[Item]) -> list[Message]:
             messages.append(Message("user", "Go on."))
         messages.append(message)
     return [Message("system", system), *messages] if system else messages
-
-
-def unanswered_calls(items: Sequence[Item]) -> list[ToolCancelled]:
-    return list(items[-1].missing_outcomes()) if items and isinstance(items[-1], Reply) else []
-
-
-def seen_digests(items: Iterable[Item]) -> dict[str, str]:
-    digests: dict[str, str] = {}
-    for item in items:
-        for event in [item.asked] if isinstance(item, Question) else item.outcomes.values():
-            if not isinstance(event, ToolCancelled):
-                digests |= event.seen or {}
-    return digests

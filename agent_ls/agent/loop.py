@@ -2,11 +2,13 @@
 
 from contextlib import aclosing
 
-from agent_ls.agent import history
 from agent_ls.agent.calls import run_call
+from agent_ls.agent.compaction import RoomKeeper
 from agent_ls.agent.drivers import Driver, driver_for
+from agent_ls.agent.history import Reply
 from agent_ls.agent.repeats import Repeats
 from agent_ls.agent.session import Turn
+from agent_ls.errors import ContextOverflow
 from agent_ls.models.calls import new_call_id
 from agent_ls.ports import Finish, Progress
 from agent_ls.protocol.base import StopReason
@@ -18,9 +20,17 @@ HOW_TO_GO_ON = 'Say "continue" to go on.'
 async def answer(turn: Turn) -> StopReason:
     """Works on the question at the end of the history."""
     driver, repeats = driver_for(turn, await turn.model()), Repeats()
-    max_steps = turn.runtime.settings.max_steps
-    for _ in range(max_steps):
-        calls, finish = await _reply(turn, driver)
+    room, max_steps = RoomKeeper(turn), turn.runtime.settings.max_steps
+    turn.session.warn_of_instructions(turn)
+    for step in range(max_steps):
+        if driver.sends_history or step == 0:
+            await room.make_room()
+        try:
+            calls, finish = await _reply(turn, driver)
+        except ContextOverflow:
+            if not (driver.sends_history and await room.recover()):
+                raise
+            calls, finish = await _reply(turn, driver)
         if not calls:
             return _ending(turn, finish)
         if not await _run_calls(turn, calls, repeats) or turn.aborting:
@@ -33,7 +43,7 @@ async def answer(turn: Turn) -> StopReason:
 
 
 async def _reply(turn: Turn, driver: Driver) -> tuple[list[ToolCall], Finish]:
-    taken = {call.id for item in turn.session.items if isinstance(item, history.Reply) for call in item.calls}
+    taken = {call.id for item in turn.session.history.whole if isinstance(item, Reply) for call in item.calls}
     calls, finish = [], Finish()
     turn.emit(turn.session.status())
     async with aclosing(driver.step()) as parts:
@@ -60,13 +70,13 @@ async def _run_calls(turn: Turn, calls: list[ToolCall], repeats: Repeats) -> boo
                 return False
         return True
     finally:
-        for outcome in history.unanswered_calls(turn.session.items):
+        for outcome in turn.session.history.unanswered_calls():
             turn.emit(outcome)
 
 
 def _ending(turn: Turn, finish: Finish) -> StopReason:
     if finish.reason == "max_tokens":
         turn.warn(f"The answer was cut off at the model's token limit. {HOW_TO_GO_ON}")
-    elif finish.reason == "end_turn" and not turn.session.items[-1].messages:
+    elif finish.reason == "end_turn" and not turn.session.history.items[-1].messages:
         turn.warn("The model gave an empty answer.")
     return finish.reason

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from agent_ls.agent.context import estimate
 from agent_ls.agent.conversation import Conversation
-from agent_ls.agent.prompts import prompt
 from agent_ls.errors import UsageError
 from agent_ls.models.selection import ModelSelection
 from agent_ls.permissions.gate import Gate
@@ -19,10 +19,15 @@ from agent_ls.settings import Settings, read_user_text
 from agent_ls.store.documents import DocumentFile
 from agent_ls.store.home import Home, project_slug
 from agent_ls.store.sessions import SessionStore
+from agent_ls.store.transcripts import TranscriptFile
 from agent_ls.tools import toolset
+from agent_ls.tools.sandbox import Sandbox
 from agent_ls.tools.shell import Shell
 from agent_ls.workspace.roots import Roots
 from agent_ls.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from agent_ls.agent.session import Session
 
 
 class Runtime:
@@ -32,31 +37,29 @@ class Runtime:
         root = self.workspace.roots.primary
         self.project = settings.project or project_slug(root)
         self.store = SessionStore(home.sessions, root)
-        self.tools = toolset(changing=not settings.no_fs_write, shell=settings.allow_shell)
-        self.shell = Shell(hidden_variables=[settings.api_key_env])
+        self.tools = toolset(changing=not settings.no_fs_write, shell=settings.allow_shell, extra=settings.tool)
+        self.shell = Shell(hidden_variables=[settings.api_key_env], sandbox=Sandbox() if settings.sandbox else None)
         self.gate = Gate(Ledger(DocumentFile(home.project(self.project) / "grants.json", ProjectRules)))
         for category in dict.fromkeys(settings.allow):
             self.gate.ledger.add(Rule(effect="allow", scope="session", categories=[str(category)]))
         self.custom_system = settings.system
         if settings.system_file:
             self.custom_system = read_user_text(settings.system_file, "the system prompt").strip()
+        self.transcript = TranscriptFile(settings.transcript) if settings.transcript else None
         self.models = ModelSelection(settings, home)
+        self.sessions: list[Session] = []
 
     @property
     def window(self) -> int | None:
         return self.models.current.info.window if self.models.current else self.settings.ctx_size
 
-    def system_prompt(self, default: str = "system") -> str:
-        return prompt(default) if self.custom_system is None else self.custom_system
-
     @cached_property
     def tool_specs(self) -> list[ToolSpec]:
         return [tool.spec() for tool in self.tools.values()]
 
-    @property
-    def fixed_tokens(self) -> int:
-        """An estimate of what every request starts with."""
-        return estimate(self.system_prompt() + json.dumps([vars(spec) for spec in self.tool_specs]))
+    @cached_property
+    def tool_tokens(self) -> int:
+        return estimate(json.dumps([vars(spec) for spec in self.tool_specs]))
 
     def open_conversation(self, conversation_id: str | None = None, *, fork: bool = False) -> Conversation:
         """A stored one, or without an id a new one."""
@@ -67,11 +70,20 @@ class Runtime:
             self.store, self.store.fork(conversation_id) if fork and save else conversation_id, save=save
         )
 
+    def session_holding(self, conversation_id: str) -> "Session | None":
+        return next((session for session in self.sessions if session.conversation.id == conversation_id), None)
+
+    def find_conversation(self, wanted: str) -> str:
+        """An open conversation counts even if it has not been stored."""
+        return wanted if self.session_holding(wanted) else self.store.find(wanted)
+
     def set_folders(self, folders: Sequence[Path]) -> None:
         """A running turn keeps the roots that it started with."""
         self.workspace = replace(self.workspace, roots=self._roots(folders))
 
     async def close(self) -> None:
+        while self.sessions:
+            await self.sessions.pop().close()
         await self.shell.close()
         await self.models.close()
 

@@ -6,14 +6,18 @@ import time
 from collections import deque
 from collections.abc import Awaitable, Callable
 
-from agent_ls.agent import context, history
+from agent_ls.agent import context
 from agent_ls.agent.conversation import Conversation
+from agent_ls.agent.history import History
+from agent_ls.agent.instructions import Instructions
+from agent_ls.agent.prompts import prompt
 from agent_ls.agent.runtime import Runtime
 from agent_ls.errors import explain
 from agent_ls.ports import Client, Model, Progress
 from agent_ls.protocol.base import Mode, StopReason
 from agent_ls.protocol.events import (
     AskResolved,
+    ConversationChanged,
     Entry,
     Event,
     Notice,
@@ -25,6 +29,7 @@ from agent_ls.protocol.events import (
     TurnStarted,
 )
 from agent_ls.protocol.methods import ApproveParams, AskParams, EventParams, Snapshot
+from agent_ls.store.transcript_format import Scribe
 
 Work = Callable[["Turn"], Awaitable[StopReason | None]]
 _PROGRESS_SECONDS = 0.1
@@ -47,11 +52,37 @@ class Session:
         self._live_output: deque[Entry] = deque(maxlen=100)
         self._progress: Progress | None = None
         self._progress_sent = 0.0
-        self._close_what_a_crash_left_open()
+        self._begin()
 
     @property
-    def items(self) -> list[history.Item]:
-        return history.fold(self.conversation.entries)
+    def history(self) -> History:
+        return self.conversation.history
+
+    def system_prompt(self, default: str = "system") -> str:
+        runtime = self.runtime
+        own = prompt(default) if runtime.custom_system is None else runtime.custom_system
+        return "\n\n".join(filter(None, [own, *self.instructions.for_prompt(runtime.window)]))
+
+    @property
+    def fixed_tokens(self) -> int:
+        """An estimate of what every request starts with."""
+        return context.estimate(self.system_prompt()) + self.runtime.tool_tokens
+
+    def warn_of_instructions(self, turn: "Turn") -> None:
+        for warning in self.instructions.warnings(self.runtime.window):
+            if warning not in self._warned:
+                self._warned.add(warning)
+                turn.warn(warning)
+
+    def switch_to(self, conversation: Conversation, turn: "Turn") -> None:
+        """`turn` is the command that does it. Each of the two logs gets a whole turn."""
+        old, self.conversation = self.conversation, conversation
+        old.append(TurnEnded(stop_reason="end_turn"), turn.id)
+        old.close()
+        conversation.last_seq = max(conversation.last_seq, old.last_seq)
+        self._begin()
+        conversation.append(TurnStarted(text="", command=turn.command), turn.id)
+        turn.emit(ConversationChanged(conversation_id=conversation.id))
 
     def emit(self, event: Event, turn_id: str | None = None) -> None:
         entry = self.conversation.append(event, turn_id)
@@ -60,12 +91,14 @@ class Session:
         elif isinstance(event, ToolResult | ToolCancelled):
             self._live_output.clear()
         self.client.event(EventParams(session_id=self.id, seq=entry.seq, turn_id=turn_id, event=event))
+        if (file := self.runtime.transcript) and (problem := file.append(self.conversation.id, self._scribe(event))):
+            self.conversation.warnings.append(problem)
         while self.conversation.warnings and not isinstance(event, TurnEnded):
             self.emit(Notice(level="warning", text=self.conversation.warnings.pop()), turn_id)
 
     def status(self) -> Status:
         runtime, model = self.runtime, self.runtime.models.current
-        use = context.measure(self.items, runtime.fixed_tokens)
+        use = context.measure(self.history.items, self.fixed_tokens)
         return Status(
             conversation_id=self.conversation.id,
             workspace=str(runtime.workspace.roots.primary),
@@ -100,7 +133,7 @@ class Session:
 
     def start(self, started: TurnStarted, work: Work, *, immediate: bool = False) -> str:
         """Interrupts the running turn, unless the new one is immediate."""
-        turn, previous = Turn(self), None
+        turn, previous = Turn(self, started.command), None
         if not immediate:
             if self.turn:
                 previous = self._tasks[self.turn]
@@ -134,6 +167,12 @@ class Session:
         turn.emit(self.status())
         turn.emit(TurnEnded(stop_reason=reason, error=problem, duration_ms=round(1000 * (time.monotonic() - began))))
 
+    def _begin(self) -> None:
+        self.instructions = Instructions.read(self.runtime.workspace.roots)
+        self._warned: set[str] = set()
+        self._scribe = Scribe()
+        self._close_what_a_crash_left_open()
+
     def _close_what_a_crash_left_open(self) -> None:
         open_turns: dict[str | None, None] = {}
         for entry in self.conversation.entries:
@@ -142,7 +181,7 @@ class Session:
             elif isinstance(entry.event, TurnEnded):
                 open_turns.pop(entry.turn_id, None)
         for turn_id in open_turns:
-            for outcome in history.unanswered_calls(self.items):
+            for outcome in self.history.unanswered_calls():
                 self.conversation.append(outcome, turn_id)
             self.conversation.append(TurnEnded(stop_reason="cancelled"), turn_id)
 
@@ -150,8 +189,8 @@ class Session:
 class Turn:
     """One prompt, from `turn_started` to `turn_ended`."""
 
-    def __init__(self, session: Session) -> None:
-        self.id = new_id()
+    def __init__(self, session: Session, command: str | None) -> None:
+        self.id, self.command = new_id(), command
         self.session, self.runtime = session, session.runtime
         self.workspace = session.runtime.workspace
         self.running_call: asyncio.Task[object] | None = None

@@ -1,6 +1,6 @@
-"""Slash commands. They run in the service, so every front end has them."""
+"""Slash commands. They run in the service, so every front end has them. Importing a module registers its own."""
 
-from agent_ls.commands import permissions
+from agent_ls.commands import conversations, overview, permissions, transcripts, turns
 from agent_ls.commands.registry import find, listing
 
-__all__ = ["find", "listing", "permissions"]
+__all__ = ["conversations", "find", "listing", "overview", "permissions", "transcripts", "turns"]

@@ -1,8 +1,15 @@
 """Commands about what the agent may do."""
 
-from agent_ls.agent.session import Turn
+from collections.abc import Mapping
+
+from agent_ls.agent.session import Session, Turn
 from agent_ls.commands.registry import command
 from agent_ls.errors import UsageError
+from agent_ls.permissions.gate import Verdict
+from agent_ls.permissions.ledger import SCOPE_WORDING, Rule
+from agent_ls.permissions.needs import Category, Need
+from agent_ls.tools import sandbox
+from agent_ls.wording import columns
 
 _MODES = {
     "manual": "it asks before every change and command",
@@ -10,7 +17,15 @@ _MODES = {
 }
 
 
-@command("mode", "[manual|auto]", immediate=True)
+async def _modes(session: Session) -> Mapping[str, str]:
+    return _MODES
+
+
+async def _rules(session: Session) -> Mapping[str, str]:
+    return {rule.id: _described(rule) for rule in session.runtime.gate.ledger.rules()}
+
+
+@command("mode", "[manual|auto]", immediate=True, choices=_modes)
 async def mode(turn: Turn, argument: str) -> None:
     """Show or set whether work inside the workspace is asked about."""
     session, wanted = turn.session, argument.lower()
@@ -18,4 +33,68 @@ async def mode(turn: Turn, argument: str) -> None:
         raise UsageError(f"There is no mode {argument!r}. Use /mode manual or /mode auto.")
     if wanted:
         session.mode = "auto" if wanted == "auto" else "manual"
-    turn.say(f"The mode is {session.mode}: {_MODES[session.mode]}.")
+    turn.say(_mode_line(session))
+
+
+@command("tools", immediate=True)
+async def tools(turn: Turn, argument: str) -> None:
+    """List the model's tools, and whether each asks."""
+    runtime = turn.runtime
+    rows = [[name, _treatment(turn, Need(name, tool.category))] for name, tool in runtime.tools.items()]
+    lines = [columns(rows), "Secrets, writes under .git and commands that reach outside ask in any mode."]
+    if runtime.settings.no_fs_write:
+        lines.append("--no-fs-write has removed the tools that change files.")
+    if "run_command" not in runtime.tools:
+        lines.append("The shell is off. Start agent-ls with --allow-shell to offer run_command.")
+    elif runtime.shell.sandbox:
+        lines.append("Commands run in a sandbox." if runtime.shell.sandbox.available else sandbox.MISSING)
+    turn.say("\n".join(lines))
+
+
+@command("grants", immediate=True)
+async def grants(turn: Turn, argument: str) -> None:
+    """List the standing answers, with their ids."""
+    turn.say(await _ledger(turn.session))
+
+
+@command("policy", immediate=True)
+async def policy(turn: Turn, argument: str) -> None:
+    """Show how each category is treated, and the standing answers."""
+    categories = columns([[category, _treatment(turn, Need("", category))] for category in Category])
+    turn.say(f"{_mode_line(turn.session)}\n\n{categories}\n\n{await _ledger(turn.session)}")
+
+
+@command("revoke", "id|all", immediate=True, choices=_rules)
+async def revoke(turn: Turn, argument: str) -> None:
+    """Remove a standing answer, so that the agent asks again."""
+    ledger = turn.runtime.gate.ledger
+    rules, wanted = {rule.id: rule for rule in ledger.rules()}, argument.lower().replace(",", " ").split()
+    wanted = list(rules) if wanted == ["all"] else list(dict.fromkeys(wanted))
+    if unknown := [each for each in wanted if each not in rules]:
+        raise UsageError(f"There is no standing answer {unknown[0]!r}, so nothing was revoked. /grants lists them.")
+    for each in wanted:
+        ledger.remove(rules[each])
+    turn.say("\n".join(f"Revoked {each}: {_described(rules[each])}" for each in wanted) or "There was none to revoke.")
+
+
+def _mode_line(session: Session) -> str:
+    return f"The mode is {session.mode}: {_MODES[session.mode]}."
+
+
+def _treatment(turn: Turn, need: Need) -> str:
+    verdict: Verdict = turn.runtime.gate.judge([need], turn.session.mode)
+    if verdict.denied_by:
+        return f"denied ({verdict.denied_by.id})"
+    if verdict.to_ask:
+        return "asks"
+    return "does not ask" + "".join(f" ({rule.id})" for rule in verdict.granted_by)
+
+
+def _described(rule: Rule) -> str:
+    return f"{rule.effect} {rule.subject} {SCOPE_WORDING[rule.scope]}" + (f" (note: {rule.note})" if rule.note else "")
+
+
+async def _ledger(session: Session) -> str:
+    if rules := await _rules(session):
+        return f"{columns(list(rules.items()))}\n/revoke ID removes one."
+    return "There are no standing answers."

@@ -2,37 +2,59 @@
 
 import difflib
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from typing import Literal
 
-from agent_ls.agent.session import Turn
+from agent_ls.agent.session import Session, Turn
 from agent_ls.errors import UsageError
 from agent_ls.protocol.base import StopReason
 from agent_ls.protocol.methods import CommandInfo
 
 Handler = Callable[[Turn, str], Awaitable[StopReason | None]]
 
-_COMMANDS: dict[str, tuple[CommandInfo, Handler]] = {}
+Choices = Callable[[Session], Awaitable[Mapping[str, str]]]
+"""Values for a command's argument, each with a description."""
+
+
+@dataclass(frozen=True)
+class Command:
+    info: CommandInfo
+    handler: Handler
+    choices: Choices | None
+    only_shows_when_bare: bool
+
+
+_COMMANDS: dict[str, Command] = {}
 _INVOCATION = re.compile(r"\s*/([A-Za-z][\w-]*)(?:\s+(.*))?", re.DOTALL)
 
 
 def command(
-    name: str, argument: str | None = None, *, aliases: tuple[str, ...] = (), immediate: bool = False
+    name: str,
+    argument: str | None = None,
+    *,
+    aliases: tuple[str, ...] = (),
+    immediate: bool | Literal["when bare"] = False,
+    choices: Choices | None = None,
 ) -> Callable[[Handler], Handler]:
     """The handler's docstring is the help line. An immediate command runs beside a turn without stopping it."""
 
     def register(handler: Handler) -> Handler:
         info = CommandInfo(
-            name=name, aliases=list(aliases), argument=argument, help=handler.__doc__ or "", immediate=immediate
+            name=name, aliases=list(aliases), argument=argument, help=handler.__doc__ or "", immediate=immediate is True
         )
-        _COMMANDS.update(dict.fromkeys((name, *aliases), (info, handler)))
+        _COMMANDS.update(dict.fromkeys((name, *aliases), Command(info, handler, choices, immediate == "when bare")))
         return handler
 
     return register
 
 
 def listing() -> list[CommandInfo]:
-    return [info for name, (info, _) in sorted(_COMMANDS.items()) if name == info.name]
+    return [known.info for name, known in sorted(_COMMANDS.items()) if name == known.info.name]
+
+
+def named(word: str) -> Command | None:
+    return _COMMANDS.get(word.lower())
 
 
 @dataclass(frozen=True)
@@ -52,11 +74,14 @@ def find(text: str) -> Invocation | None:
     if not match:
         return None
     word, argument = match[1].lower(), (match[2] or "").strip()
-    if word in _COMMANDS:
-        info, handler = _COMMANDS[word]
+    if known := named(word):
+        info = known.info
         if argument and not info.argument:
             return _mistake(word, f"/{word} takes no argument, so nothing was done.")
-        return Invocation(info.name, info.immediate, handler, argument)
+        if not argument and info.argument and not info.argument.startswith("["):
+            return _mistake(word, f"Give it as /{info.name} {info.argument}.")
+        immediate = info.immediate or (known.only_shows_when_bare and not argument)
+        return Invocation(info.name, immediate, known.handler, argument)
     near = [name for name in difflib.get_close_matches(word, _COMMANDS, cutoff=0.7) if _one_slip_apart(word, name)]
     return _mistake(word, f"There is no /{word}. Did you mean /{near[0]}?") if near else None
 

@@ -1,19 +1,25 @@
 """Which model is in use, and choosing one on the first run."""
 
 import asyncio
+import os
 from collections.abc import Awaitable, Callable
 
 from agent_ls.errors import AgentError, UsageError, os_reason
 from agent_ls.models.local import catalog
 from agent_ls.models.local.source import ModelSource
 from agent_ls.ports import Model, NobodyToAsk, ReportProgress
-from agent_ls.settings import Settings, remember_model
+from agent_ls.settings import Settings, is_local_model, remember_model
 from agent_ls.store.home import Home
 
 Ask = Callable[[str, list[str]], Awaitable[str | None]]
 Warn = Callable[[str], None]
 
 _QUESTION = "Which model should agent-ls use? It runs on this machine. You can also give a path or a hub repository."
+
+
+def is_local_file(name: str | None) -> bool:
+    """A server may call its model `x.gguf` too, so the name alone says nothing."""
+    return is_local_model(name) and os.path.exists(os.path.expanduser(name or ""))
 
 
 class ModelSelection:
@@ -40,6 +46,14 @@ class ModelSelection:
             await old.close()
         return model
 
+    async def offered(self) -> dict[str, str]:
+        """The names that `switch` is known to take, each with a description."""
+        from agent_ls.models.openai_compat import OpenAICompatible
+
+        if isinstance(self.current, OpenAICompatible):
+            return dict.fromkeys(await self.current.offered_names(), "")
+        return {offer.model: offer.label for offer in await asyncio.to_thread(catalog.offers, self._home.models)}
+
     def none_chosen(self) -> UsageError:
         offers = "".join(
             f"\n  --model {offer.model}\n      {offer.label}" for offer in catalog.offers(self._home.models)
@@ -51,7 +65,7 @@ class ModelSelection:
             await self.current.close()
 
     def _open(self, name: str | None) -> Model:
-        if self._settings.is_remote:
+        if self._settings.is_remote and (name == self._settings.model or not is_local_file(name)):
             from agent_ls.models.openai_compat import OpenAICompatible
 
             return OpenAICompatible(self._settings.model_copy(update={"model": name}))

@@ -41,22 +41,22 @@ class Gate:
             if rule.scope == "call":
                 self.ledger.remove(rule)
 
-    def remember(self, needs: list[Need], answer: ApproveResult) -> list[Rule]:
+    def remember(self, needs: list[Need], answer: ApproveResult, *, by_path: bool = False) -> list[Rule]:
         if answer.decision == "cancel":
             return []
-        rules = rules_for(needs, answer.decision, answer.scope or "call")
+        rules = rules_for(needs, answer.decision, answer.scope or "call", by_path=by_path)
         for rule in rules:
             self.ledger.add(rule.model_copy(update={"note": answer.note}))
         return rules
 
 
-def options_for(needs: list[Need]) -> list[ApprovalOption]:
+def options_for(needs: list[Need], *, by_path: bool = False) -> list[ApprovalOption]:
     options = []
     lasting: tuple[Scope, ...] = ("session", "project")
     for effect, once, always in (("allow", "Allow once", "Always allow"), ("deny", "Deny", "Never allow")):
         options.append(ApprovalOption(decision=effect, label=once))
         for scope in lasting:
-            if rules := rules_for(needs, effect, scope):  # type: ignore[arg-type]
+            if rules := rules_for(needs, effect, scope, by_path=by_path):  # type: ignore[arg-type]
                 subjects = " and ".join(rule.subject for rule in rules)
                 label = f"{always} {subjects} {SCOPE_WORDING[scope]}"
                 options.append(ApprovalOption(decision=effect, scope=scope, label=label))

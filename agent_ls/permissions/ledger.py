@@ -43,14 +43,19 @@ class Rule(Wire):
         return f"`{self.target}`" + (f" ({', '.join(beyond)})" if beyond and self.effect == "allow" else "")
 
 
-def rules_for(needs: list[Need], effect: Literal["allow", "deny"], scope: Scope) -> list[Rule]:
-    """What remembering an answer about `needs` amounts to. Empty if it cannot be remembered."""
+def rules_for(
+    needs: list[Need], effect: Literal["allow", "deny"], scope: Scope, *, by_path: bool = False
+) -> list[Rule]:
+    """What remembering an answer about `needs` amounts to. Empty if it cannot be remembered.
+
+    An answer about a change holds for its whole tool, unless it is `by_path`.
+    """
     if effect == "allow" and not all(need.plain and need.target for need in needs):
         return []
     grouped: dict[tuple[str, str | None], list[str]] = {}
     for need in needs:
         if need.target:
-            whole_tool = need.category in FILE_CHANGES and scope != "call"
+            whole_tool = need.category in FILE_CHANGES and not by_path
             categories = grouped.setdefault((need.tool, None if whole_tool else need.target), [])
             categories += [] if need.category in categories else [str(need.category)]
     return [
@@ -87,7 +92,7 @@ class Ledger:
 
     def remove(self, rule: Rule) -> None:
         if rule.scope != "project":
-            self._rules.remove(rule)
+            self._rules = [kept for kept in self._rules if kept != rule]
             return
         self._project_file.update(
             lambda stored: stored.model_copy(update={"rules": [kept for kept in stored.rules if kept != rule]})

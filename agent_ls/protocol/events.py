@@ -1,5 +1,6 @@
 """The events of a conversation. The screen, the model's history and resume are all folds over them."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -18,6 +19,11 @@ class Usage(Wire):
     input_tokens: int
     output_tokens: int
     cached_tokens: int = 0
+
+    @classmethod
+    def total(cls, usages: Sequence["Usage"]) -> "Usage | None":
+        sums = {name: sum(getattr(usage, name) for usage in usages) for name in cls.model_fields}
+        return cls(**sums) if usages else None
 
 
 class FileDiff(Wire):
@@ -70,6 +76,7 @@ class UserMessage(Wire):
     context: str | None = Field(None, description="Attachments, as the model reads them.")
     focus: list[Focus] | None = None
     seen: dict[str, str] | None = Field(None, description="A digest of each file that it shows, by path.")
+    sent_at: str | None = Field(None, description="In ISO 8601 form.")
 
 
 class TextDelta(Wire):
@@ -158,6 +165,31 @@ class AskResolved(Wire):
     ask_id: str
 
 
+class Compacted(Wire):
+    """The model's history becomes the summary, if there is one, and then the kept messages."""
+
+    type: Literal["compacted"] = "compacted"
+    summary: str | None = None
+    keep: list[int] = Field([], description="The last `seq` of each question or reply that stays.")
+    result_limit: int | None = Field(None, description="Kept results are cut to this many characters.")
+    usage: Usage | None = None
+
+
+class Rewound(Wire):
+    """All messages and calls from `toSeq` up to this event are taken back."""
+
+    type: Literal["rewound"] = "rewound"
+    to_seq: int
+    reason: Literal["undo", "retry"] = Field(description="Only `undo` takes the file changes back too.")
+
+
+class ConversationChanged(Wire):
+    """The session now holds another conversation. Load it, and draw the snapshot. It is not stored."""
+
+    type: Literal["conversation_changed"] = "conversation_changed"
+    conversation_id: str
+
+
 class Status(Wire):
     """The whole status line. It is not stored."""
 
@@ -181,6 +213,7 @@ class Notice(Wire):
     type: Literal["notice"] = "notice"
     level: Literal["info", "warning", "error"] = "info"
     text: str
+    syntax: Literal["diff"] | None = None
 
 
 class TurnEnded(Wire):
@@ -203,6 +236,9 @@ Event = Annotated[
     | ToolCancelled
     | ApprovalResolved
     | AskResolved
+    | Compacted
+    | Rewound
+    | ConversationChanged
     | Status
     | Notice
     | TurnEnded,

@@ -88,6 +88,15 @@ class ApprovalOption(Wire):
     label: str = Field(description="Says exactly what this answer would remember.")
 
 
+class PermissionRequest(Wire):
+    """The model asks ahead. `reason` and `fallback` are its words; `action` is the server's."""
+
+    action: str
+    reason: str
+    fallback: str
+    scope: Scope = Field(description="What an answer without a scope grants.")
+
+
 class ApproveParams(SessionParams):
     approval_id: str
     call_id: str
@@ -97,6 +106,7 @@ class ApproveParams(SessionParams):
     summary: str
     warnings: list[str] | None = None
     changes: list[ProposedFile] | None = None
+    request: PermissionRequest | None = None
     options: list[ApprovalOption]
 
 

@@ -19,6 +19,7 @@ from agent_ls.errors import ConversationInUse, StoreError, UsageError, os_reason
 from agent_ls.protocol.events import Entry, UserMessage
 from agent_ls.protocol.methods import SessionInfo
 from agent_ls.store.home import make_private_folder
+from agent_ls.wording import one_line
 
 FORMAT = "agent-ls-conversation"
 VERSION = 1
@@ -169,8 +170,7 @@ class SessionStore:
             return None
         for entry in filter(None, map(_entry, islice(records, 1000))):
             if isinstance(entry.event, UserMessage):
-                title = " ".join(entry.event.text.split())
-                return title if len(title) <= TITLE_LENGTH else title[: TITLE_LENGTH - 1] + "…"
+                return one_line(entry.event.text or entry.event.context or "", TITLE_LENGTH)
         return "(untitled)"
 
     def _path(self, conversation_id: str) -> Path:

@@ -8,7 +8,7 @@ from typing import TextIO
 
 from agent_ls import __version__
 from agent_ls.ports import IN_PROCESS
-from agent_ls.protocol.events import Status, TurnStarted
+from agent_ls.protocol.events import ConversationChanged, Status, TurnStarted
 from agent_ls.protocol.methods import (
     ApproveParams,
     ApproveResult,
@@ -45,6 +45,10 @@ class PlainRepl:
         self._interrupted_at = -float("inf")
 
     def event(self, params: EventParams) -> None:
+        if isinstance(params.event, ConversationChanged):
+            snapshot = self._service.load_session(SessionParams(session_id=params.event.conversation_id))
+            self._session_id = snapshot.session_id
+            self._replay(snapshot)
         self._printer.show(params.event)
         self._turns.notice(params)
 
@@ -60,7 +64,7 @@ class PlainRepl:
         try:
             snapshot = self._service.new_session()
             self._session_id = snapshot.session_id
-            session, loop = SessionParams(session_id=self._session_id), asyncio.get_running_loop()
+            loop = asyncio.get_running_loop()
             conversing = asyncio.create_task(self._converse(snapshot))
             loop.add_signal_handler(signal.SIGINT, self._interrupt, conversing)
             for number in (signal.SIGTERM, signal.SIGHUP):
@@ -68,7 +72,7 @@ class PlainRepl:
             status = 130
             with suppress(asyncio.CancelledError):
                 status = await conversing
-            stored_id = self._service.stored_id(session)
+            stored_id = self._service.stored_id(SessionParams(session_id=self._session_id))
         finally:
             await self._service.close()
         if stored_id:

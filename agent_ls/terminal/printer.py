@@ -76,7 +76,9 @@ class Printer:
         self._line(f"✗ {revealed(event.summary)}: {event.reason}", "yellow")
 
     def _on_notice(self, event: Notice) -> None:
-        if self._in_command and event.level == "info":
+        if event.syntax == "diff":
+            self._answer.diff(event.text)
+        elif self._in_command and event.level == "info":
             self._answer.line(harmless(event.text))
         else:
             self._line(event.text, _NOTICE_STYLES[event.level])
@@ -86,7 +88,7 @@ class Printer:
         progress = (event.activity, int(10 * (event.progress or 0)))
         if (
             event.activity
-            and event.activity.startswith(("Downloading", "Converting", "Loading"))
+            and event.activity.startswith(("Downloading", "Converting", "Loading", "Summarising"))
             and progress != self._progress
         ):
             self._line(f"{event.activity}…" + (f" {10 * progress[1]}%" if progress[1] else ""), "dim")

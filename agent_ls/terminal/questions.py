@@ -61,6 +61,9 @@ class Questions:
 
     def _show(self, params: ApproveParams) -> None:
         self.writer.line(f"? {revealed(params.summary)}  [{', '.join(params.categories)}]", "bold")
+        if request := params.request:
+            self.writer.line(revealed(f"  Reason: {request.reason}\n  If denied: {request.fallback or 'not said'}"))
+            self.writer.line(f"  Requested scope: {request.scope}")
         for file in params.changes or ():
             if not file.diff:
                 self.writer.line(

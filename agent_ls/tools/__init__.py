@@ -1,16 +1,21 @@
 """The tools. A changing tool only proposes: the gate decides, and the workspace applies."""
 
+from collections.abc import Collection
+
 from agent_ls.tools.base import ChangingTool, Tool
 from agent_ls.tools.edit_file import EditFile
 from agent_ls.tools.files import Delete, Rename, WriteFile
 from agent_ls.tools.read_file import ReadFile
+from agent_ls.tools.request_permission import RequestPermission
 from agent_ls.tools.run_command import RunCommand
 from agent_ls.tools.search import Grep, ListFiles
 
 _DEFAULT: tuple[type[Tool], ...] = (ReadFile, Grep, ListFiles, EditFile, WriteFile, Rename, Delete)
+_OPTIONAL: tuple[type[Tool], ...] = (RequestPermission,)
 
 
-def toolset(*, changing: bool, shell: bool) -> dict[str, type[Tool]]:
+def toolset(*, changing: bool, shell: bool, extra: Collection[str] = ()) -> dict[str, type[Tool]]:
     tools = [tool for tool in _DEFAULT if changing or not issubclass(tool, ChangingTool)]
     tools += [RunCommand] if shell else []
+    tools += [tool for tool in _OPTIONAL if tool.name in extra]
     return {tool.name: tool for tool in tools}

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from agent_ls.errors import ToolError, validation_problems
-from agent_ls.permissions.needs import Category, Need
+from agent_ls.permissions.needs import Category, Need, path_needs
 from agent_ls.ports import ToolSpec
 from agent_ls.protocol.events import FileDiff, FileRecord
 from agent_ls.tools.seen import Seen
@@ -69,6 +69,11 @@ class Tool(BaseModel, ABC):
                 f"It takes: {', '.join(cls.model_fields)}."
             ) from error
 
+    @classmethod
+    def needs_for(cls, target: str, workspace: Workspace) -> list[Need]:
+        """What a call on this target would need, for asking ahead."""
+        return path_needs(cls.name, cls.category, workspace.roots.resolve(target), workspace.roots)
+
     @property
     @abstractmethod
     def subject(self) -> str:
@@ -81,6 +86,9 @@ class Tool(BaseModel, ABC):
 
 class DirectTool(Tool):
     """A tool that does its work itself, once the gate has let it through."""
+
+    def check(self, context: ToolContext) -> None:
+        """Raises ToolError if the call cannot work, so that the user is not asked in vain."""
 
     def needs(self, workspace: Workspace) -> list[Need]:
         return [Need(self.name, self.category, self.name)]

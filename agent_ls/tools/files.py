@@ -2,11 +2,12 @@
 
 import asyncio
 import os
+import re
 from itertools import islice
 from pathlib import Path
 
 from agent_ls.errors import ToolError
-from agent_ls.permissions.needs import Category
+from agent_ls.permissions.needs import Category, Need
 from agent_ls.tools.base import ChangingTool, ToolContext
 from agent_ls.tools.seen import changed_since
 from agent_ls.workspace.change import Change, FileChange
@@ -53,6 +54,14 @@ class Rename(ChangingTool):
 
     path: str
     new_path: str
+
+    @classmethod
+    def needs_for(cls, target: str, workspace: Workspace) -> list[Need]:
+        """The target is `old -> new`."""
+        paths = re.split(r"\s*(?:->|→)\s*", target)
+        if len(paths) != 2:
+            raise ToolError('For rename, give the target as "old path -> new path".')
+        return [need for path in paths for need in super(Rename, cls).needs_for(path, workspace)]
 
     @property
     def subject(self) -> str:

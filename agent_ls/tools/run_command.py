@@ -2,8 +2,10 @@ import asyncio
 
 from pydantic import Field
 
+from agent_ls.errors import ToolError
 from agent_ls.permissions.needs import Category, Need
 from agent_ls.permissions.shell import command_needs
+from agent_ls.tools import sandbox
 from agent_ls.tools.base import DirectTool, Outcome, ToolContext
 from agent_ls.tools.capture import Capture
 from agent_ls.workspace.workspace import Workspace
@@ -26,6 +28,14 @@ class RunCommand(DirectTool):
     def time_limit(self) -> float:
         return self.timeout
 
+    @classmethod
+    def needs_for(cls, target: str, workspace: Workspace) -> list[Need]:
+        return command_needs(target)
+
+    def check(self, context: ToolContext) -> None:
+        if context.shell.sandbox and not context.shell.sandbox.available:
+            raise ToolError(sandbox.MISSING)
+
     def needs(self, workspace: Workspace) -> list[Need]:
         return command_needs(self.command)
 
@@ -40,6 +50,8 @@ class RunCommand(DirectTool):
         finally:
             context.partial_output = capture.finish(context.output_limit)
         lines = [context.partial_output, ending]
+        if status != 0 and context.shell.sandbox:
+            lines.append("[It ran in a sandbox: no network, and only the workspace is writable, apart from .git.]")
         if unsaved := [roots.name(path) for path in context.workspace.buffers.unsaved() if roots.contains(path)]:
             lines.append(f"[The command did not see the unsaved changes in the editor to: {', '.join(unsaved)}.]")
         return Outcome("\n".join(filter(None, lines)), is_error=status != 0, headline=ending.strip("[]"))

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from agent_ls.errors import ToolError, os_reason
+from agent_ls.tools.sandbox import Sandbox
 from agent_ls.workspace.roots import Roots
 
 KILL_GRACE_SECONDS = 1.0
@@ -25,8 +26,8 @@ _NO_INTERACTION = {
 
 
 class Shell:
-    def __init__(self, hidden_variables: Collection[str] = ()) -> None:
-        self._hidden_variables = hidden_variables
+    def __init__(self, hidden_variables: Collection[str] = (), sandbox: Sandbox | None = None) -> None:
+        self._hidden_variables, self.sandbox = hidden_variables, sandbox
         self._keepers: set[asyncio.Task[None]] = set()
 
     async def run(self, command: str, roots: Roots, on_output: Callable[[bytes], None]) -> int:
@@ -72,7 +73,8 @@ class Shell:
         await asyncio.gather(*self._keepers, return_exceptions=True)
 
     def _arguments(self, command: str, roots: Roots) -> list[str]:
-        return [shutil.which("bash") or "sh", "-c", command]
+        arguments = [shutil.which("bash") or "sh", "-c", command]
+        return self.sandbox.wrap(arguments, roots) if self.sandbox else arguments
 
     def _environment(self, roots: Roots) -> dict[str, str]:
         environment = {key: value for key, value in os.environ.items() if key not in self._hidden_variables}

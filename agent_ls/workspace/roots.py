@@ -44,7 +44,7 @@ class Roots:
         """The real path of `name`. Without `follow_link`, a link stands for itself."""
         if "\0" in name:
             raise ToolError("A path cannot contain a NUL character.")
-        path = self._anchored(name)
+        path = self.anchored(name)
         real = Path(os.path.realpath(path))
         if not follow_link and os.path.islink(path):
             real = Path(os.path.realpath(path.parent), path.name)
@@ -83,7 +83,7 @@ class Roots:
             advice = f'Did you mean "{similar}"{"" if similar.isascii() else f" ({similar!a})"}?'
         return ToolError(f"{self.name(path)} does not exist. {advice}")
 
-    def _anchored(self, name: str) -> Path:
+    def anchored(self, name: str) -> Path:
         path = path_from_uri(name) if name.startswith("file://") else None
         path = path or Path(os.path.expanduser(name) if name.startswith("~/") else name)
         if len(self.folders) > 1 and path.parts and (folder := self._folder_named(path.parts[0])):

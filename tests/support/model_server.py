@@ -67,6 +67,11 @@ def fail(status, message, **fields):
     return Reply([json.dumps({"error": {"message": message, **fields}}).encode()], status)
 
 
+def request_tokens(request):
+    """Four bytes a token, which is about what real tokenizers reach."""
+    return len(json.dumps([request["messages"], request.get("tools")], ensure_ascii=False).encode()) // 4
+
+
 def request_problem(messages):
     roles, waiting, ids = "", [], set()
     for position, message in enumerate(messages):

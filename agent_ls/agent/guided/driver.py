@@ -13,7 +13,7 @@ class GuidedDriver:
     sends_history = False
 
     def __init__(self, turn: Turn, decoder: Decoder) -> None:
-        self._voice = Voice(decoder, turn.runtime.system_prompt("guided_system"))
+        self._voice = Voice(decoder, turn.session.system_prompt("guided_system"))
         self._steps = Steps(turn, self._voice)
         self._calls = self._steps.walk()
 

@@ -8,7 +8,7 @@ from enum import StrEnum
 
 from agent_ls.agent.guided.locate import Project
 from agent_ls.agent.guided.voice import Voice
-from agent_ls.agent.history import Item, Question, Reply
+from agent_ls.agent.history import Item, Question, Reply, Summary
 from agent_ls.agent.prompts import prompt
 from agent_ls.errors import ToolError
 from agent_ls.ports import Message, Sample
@@ -123,9 +123,10 @@ def _earlier(items: Sequence[Item]) -> list[Message]:
     for item in items:
         if isinstance(item, Question):
             exchanges.append([item.asked.text, ""])
-        elif exchanges:
+        elif isinstance(item, Reply) and exchanges:
             exchanges[-1][1] = f"{exchanges[-1][1]} {item.text}".strip()
-    return [
+    summary = [message for item in items if isinstance(item, Summary) for message in item.messages]
+    return summary + [
         message
         for asked, answered in exchanges[-_EARLIER_QUESTIONS:]
         if answered

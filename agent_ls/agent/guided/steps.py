@@ -50,7 +50,7 @@ class Steps:
     async def walk(self) -> Calls:
         workspace, model = self._turn.workspace, await self._turn.model()
         self._project = await asyncio.to_thread(Project.read, workspace.scan())
-        self._request = Request.latest(self._turn.session.items, self._project, workspace.roots)
+        self._request = Request.latest(self._turn.session.history.items, self._project, workspace.roots)
         too_small = (model.info.parameter_count or 0) < MIN_WORKING_PARAMETERS
         if too_small and not self._request.earlier:
             self._turn.warn(f"{model.info.name} is too small to work on files, so it only chats.")
@@ -190,7 +190,9 @@ class Steps:
         return [file for name in sorted(names) for file in self._project.containing(name)]
 
     def _outcome(self) -> ToolResult | ToolCancelled:
-        reply = next(item for item in reversed(self._turn.session.items) if isinstance(item, Reply) and item.calls)
+        reply = next(
+            item for item in reversed(self._turn.session.history.whole) if isinstance(item, Reply) and item.calls
+        )
         return reply.outcomes[reply.calls[0].id]
 
     def _report(self) -> bool:

@@ -52,8 +52,7 @@ class Voice:
     def end_reply(self) -> Usage | None:
         """What this reply has cost."""
         usages, self.usages, self._spoken = self.usages, [], False
-        totals = {name: sum(getattr(usage, name) for usage in usages) for name in Usage.model_fields}
-        return Usage(**totals) if usages else None
+        return Usage.total(usages)
 
     def _with_system(self, chat: Sequence[Message]) -> list[Message]:
         return [Message("system", self.system), *chat] if self.system else list(chat)

@@ -1,0 +1,120 @@
+"""The file changes that a conversation has made: as one diff, and taken back."""
+
+import asyncio
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from agent_ls.agent.conversation import Conversation
+from agent_ls.agent.history import standing
+from agent_ls.errors import ToolError
+from agent_ls.protocol.events import ChangeJournaled, FileRecord, ToolResult
+from agent_ls.workspace import disk
+from agent_ls.workspace.apply import apply_change
+from agent_ls.workspace.change import Change, FileChange
+from agent_ls.workspace.disk import Content
+from agent_ls.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Made:
+    file: FileChange
+    new_folder: str | None
+
+
+async def changes_made(conversation: Conversation, since_seq: int = 0) -> list[Made]:
+    """Those of a retried answer count: its messages were taken back, and its changes were not."""
+    by_call: list[list[FileRecord]] = []
+    open_calls: dict[str, list[FileRecord]] = {}
+    for entry in standing(conversation.entries, ["undo"]):
+        event = entry.event
+        if entry.seq < since_seq:
+            continue
+        if isinstance(event, ChangeJournaled):  # All that there is of a call during which the process died.
+            if event.call_id not in open_calls:
+                by_call.append(open_calls.setdefault(event.call_id, []))
+            open_calls[event.call_id].append(event.file)
+        elif isinstance(event, ToolResult) and event.call_id in open_calls:
+            open_calls.pop(event.call_id)[:] = event.records or []
+
+    def load(record: FileRecord) -> Made:
+        before, after = map(conversation.copies.load, (record.before, record.after))
+        new_path = Path(record.new_path) if record.new_path else None
+        return Made(FileChange(Path(record.path), before, after, new_path), record.new_folder)
+
+    return await asyncio.to_thread(lambda: [load(record) for records in by_call for record in records])
+
+
+def net_changes(made: Iterable[Made]) -> list[FileChange]:
+    """One change for each file. What someone else changed in between parts two of ours, so it is not shown."""
+    changes: list[FileChange] = []
+    latest: dict[Path, int] = {}
+    for file in (each.file for each in made):
+        position = latest.pop(file.path, None)
+        if position is not None and not file.new_path and disk.same(changes[position].after, file.before):
+            changes[position] = replace(changes[position], after=file.after)
+        else:
+            position = len(changes)
+            changes.append(file)
+        if not file.new_path:
+            latest[file.path] = position
+    return [file for file in changes if file.new_path or not disk.same(file.before, file.after)]
+
+
+@dataclass
+class Undo:
+    """Worked out in full before anything is touched."""
+
+    workspace: Workspace
+    steps: list[Change] = field(default_factory=list)
+    refused: list[Path] = field(default_factory=list)
+    """The files that have changed since."""
+    _contents: dict[Path, Content | None] = field(default_factory=dict)
+    """Each file as it will be after the steps so far."""
+
+    @classmethod
+    async def plan(cls, workspace: Workspace, made: Sequence[Made]) -> "Undo":
+        undo = cls(workspace)
+        for position in reversed(range(len(made))):
+            await undo._add(made[position], made[: position + 1])
+        return undo
+
+    async def apply(self) -> None:
+        async def journal(file: FileChange) -> None:
+            """Not needed: after a crash, planning again skips what is as it was."""
+
+        for step in self.steps:
+            await apply_change(self.workspace, step, journal)
+
+    async def _add(self, made: Made, so_far: Sequence[Made]) -> None:
+        file = made.file
+        path = file.new_path or file.path
+        if path in self.refused or file.path in self.refused:
+            return
+        try:
+            now, at_old_name = await self._read(path), await self._read(file.path) if file.new_path else None
+        except ToolError:
+            self.refused.append(path)
+            return
+        if disk.same(now, file.after) and at_old_name is None:
+            inverse = FileChange(path, now, file.before, file.path if file.new_path else None)
+            self.steps.append(Change((inverse,), (Path(made.new_folder),) if made.new_folder else (), exact=True))
+            self._contents |= {path: None} | {file.path: file.before}
+        elif not await self._is_as_before(file, so_far):
+            self.refused.append(file.path if now and at_old_name else path)
+
+    async def _is_as_before(self, file: FileChange, so_far: Sequence[Made]) -> bool:
+        """The user may have taken the change back by hand, along with earlier ones."""
+        if file.new_path and await self._read(file.new_path):
+            return False
+        now = await self._read(file.path)
+        earlier = [each.file.before for each in so_far if each.file.path == file.path]
+        earlier += [None for each in so_far if each.file.new_path == file.path]
+        return any(disk.same(now, content) for content in earlier)
+
+    async def _read(self, path: Path) -> Content | None:
+        if not self.workspace.roots.contains(path):
+            raise ToolError(f"{path} is outside the workspace.")
+        if path not in self._contents:
+            self._contents[path] = await self.workspace.read(path)
+        return self._contents[path]

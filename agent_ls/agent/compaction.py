@@ -1,0 +1,135 @@
+"""Keeps the history within the model's window, and within `--memory-tokens`."""
+
+import math
+from collections.abc import Sequence
+
+from agent_ls.agent.context import estimate_items, measure
+from agent_ls.agent.history import Item, Question, Summary, carried_over
+from agent_ls.agent.session import Turn
+from agent_ls.agent.summarising import Summariser
+from agent_ls.errors import ContextOverflow, ModelError
+from agent_ls.ports import IN_PROCESS
+from agent_ls.protocol.events import Compacted, Usage
+from agent_ls.wording import plural
+
+_WORTHWHILE_GAIN = 0.1
+_KEPT_BY_WINDOW_MODE = 0.75
+"""Dropping more than is needed lets the next requests share their start, which is cached."""
+_SHORTEST_RESULT = 100
+
+
+async def compact_all(turn: Turn, focus: str) -> None:
+    """For `/compact`. Raises ModelError, and then nothing is replaced."""
+    await _summarise(turn, Summariser(turn, focus), turn.session.history.items, [], None)
+
+
+class RoomKeeper:
+    """Watches one turn. All sizes are in tokens, and leave out the system prompt and the tools."""
+
+    def __init__(self, turn: Turn) -> None:
+        self._turn, self._session, settings = turn, turn.session, turn.runtime.settings
+        window, self._fixed = turn.runtime.window or math.inf, turn.session.fixed_tokens
+        self._window_room = window - min(window / 8, 4096) - self._fixed
+        self._memory = settings.memory_tokens or math.inf
+        self._most = min(self._window_room, self._memory)
+        self._budget = min(window * settings.compact_at - self._fixed, self._most)
+        self._summarising = settings.memory_mode == "summary"
+
+    @property
+    def _items(self) -> list[Item]:
+        return self._session.history.items
+
+    @property
+    def _used(self) -> int:
+        by_count = measure(self._items, self._fixed).tokens - self._fixed
+        # A small budget would be swamped by the error in the estimate of the fixed part.
+        return by_count if self._memory == math.inf else max(by_count, estimate_items(self._items))
+
+    async def make_room(self) -> None:
+        if self._used > self._budget:
+            await self._refuse_an_oversized_question()
+            await self._shrink()
+
+    async def recover(self) -> bool:
+        """The model has refused a request as too long. True if the history is shorter now."""
+        before = estimate_items(self._items)
+        self._budget = self._most = self._window_room = min(self._most, before / 2, self._used / 2)
+        await self._shrink()
+        return estimate_items(self._items) < before
+
+    async def _shrink(self) -> None:
+        if self._summarising:
+            await self._try_summary()
+        if self._used > (self._most if self._turn.runtime.settings.memory_mode == "summary" else self._budget):
+            self._drop_oldest()
+
+    async def _try_summary(self) -> None:
+        summariser, live = Summariser(self._turn), self._live_turn()
+        keep, result_limit = _fitted([live[0], *live[1:][-1:]], self._window_room - summariser.limit)
+        gone = [item for item in self._items if item.seq not in {kept.seq for kept in keep}]
+        left = estimate_items([*keep, *(item for item in gone if isinstance(item, Summary))])
+        worthwhile = self._used > self._most or self._used - left > _WORTHWHILE_GAIN * max(self._budget, self._used)
+        if worthwhile and not all(isinstance(item, Summary) for item in gone):
+            try:
+                await _summarise(self._turn, summariser, gone, keep, result_limit)
+            except ModelError as error:
+                self._summarising = False
+                self._turn.warn(f"The conversation could not be summarised. {error}")
+
+    def _drop_oldest(self) -> None:
+        """Whole turns go first. The live turn loses steps only if the window cannot hold it."""
+        items, live = self._items, self._live_turn()
+        scale = max(1, self._used / max(estimate_items(items), 1))
+        start = len(items) - len(live)
+        size = estimate_items(live)
+        for position in reversed(range(start)):
+            size += estimate_items(items[position : position + 1])
+            if size * scale > self._budget * _KEPT_BY_WINDOW_MODE:
+                break
+            start = position if isinstance(items[position], Question | Summary) else start
+        keep, result_limit = _fitted(items[start:], self._window_room)
+        if len(keep) == len(items) and not result_limit:
+            return
+        turns = sum(isinstance(item, Question | Summary) for item in items[:start])
+        self._turn.emit(Compacted(keep=[item.seq for item in keep], result_limit=result_limit))
+        what = f"the oldest {plural(turns, 'turn')}" if turns else "some of this turn's results"
+        self._turn.say(f"To make room, the model no longer sees {what}.")
+
+    def _live_turn(self) -> list[Item]:
+        items = self._items
+        return items[max(position for position, item in enumerate(items) if isinstance(item, Question)) :]
+
+    async def _refuse_an_oversized_question(self) -> None:
+        """Some servers cut a prompt without a word. Our own engine counts exactly, and refuses by itself."""
+        info = (await self._turn.model()).info
+        at_least = (self._fixed + estimate_items(self._live_turn()[:1])) * 3 // 4
+        if info.window and at_least > info.window and info.location != IN_PROCESS:
+            raise ContextOverflow(
+                f"This message and the system prompt take about {at_least:,} tokens, and the window has "
+                f"{info.window:,}. Send less, or raise --ctx-size. /undo takes the message back."
+            )
+
+
+def _fitted(items: Sequence[Item], room: float) -> tuple[list[Item], int | None]:
+    """The first item, and as much as fits of the rest: the oldest go first, and then results are cut."""
+    kept = list(items)
+    while len(kept) > 2 and estimate_items(kept) > room:
+        del kept[1]
+    if estimate_items(kept) <= room:
+        return kept, None
+    limit = max(len(message.text) for item in kept for message in item.messages)
+    while (limit := limit * 3 // 4) >= _SHORTEST_RESULT:
+        if estimate_items(cut := carried_over(kept, limit)) <= room:
+            return cut, limit
+    return kept[:1], None
+
+
+async def _summarise(
+    turn: Turn, summariser: Summariser, gone: Sequence[Item], keep: Sequence[Item], result_limit: int | None
+) -> None:
+    before = turn.session.status().context_tokens
+    summary = await summariser.summarise(gone)
+    seqs = [item.seq for item in keep]
+    turn.emit(Compacted(summary=summary, keep=seqs, result_limit=result_limit, usage=Usage.total(summariser.usages)))
+    after = turn.session.status().context_tokens
+    turn.say(f"Summarised the conversation: from about {before:,} to about {after:,} tokens. /history shows it.")

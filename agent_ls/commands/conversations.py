@@ -1,0 +1,76 @@
+"""Commands that put another conversation into the session."""
+
+from collections.abc import Mapping
+from datetime import datetime
+
+from agent_ls.agent.session import Session, Turn
+from agent_ls.commands.registry import command
+from agent_ls.errors import UsageError
+from agent_ls.wording import columns, plural
+
+MAX_LISTED = 30
+
+
+async def _stored(session: Session) -> Mapping[str, str]:
+    return {info.session_id: info.title for info in session.runtime.store.list()}
+
+
+@command("reset", aliases=("new",))
+async def reset(turn: Turn, argument: str) -> None:
+    """Start a fresh conversation. The mode and the standing answers stay."""
+    old = turn.session.conversation
+    way_back = f" /resume {old.id} goes back." if old.is_stored else ""
+    turn.session.switch_to(turn.runtime.open_conversation(), turn)
+    turn.say(f"Started a new conversation.{way_back}")
+
+
+@command("clear")
+async def clear(turn: Turn, argument: str) -> None:
+    """Like /reset, and a terminal wipes its screen too."""
+    await reset(turn, argument)
+
+
+@command("sessions", "[all]", immediate=True)
+async def sessions(turn: Turn, argument: str) -> None:
+    """List this workspace's stored conversations."""
+    stored = turn.runtime.store.list()
+    shown = stored if argument else stored[:MAX_LISTED]
+    rows = [
+        [
+            info.session_id,
+            f"{datetime.fromisoformat(info.updated_at).astimezone():%Y-%m-%d %H:%M}",
+            info.title + (" (this one)" if info.session_id == turn.session.conversation.id else ""),
+        ]
+        for info in shown
+    ]
+    more = f" /sessions all lists {len(stored) - len(shown):,} more." if len(shown) < len(stored) else ""
+    turn.say(f"{columns(rows)}\n/resume ID continues one.{more}" if rows else "No conversation is stored here yet.")
+
+
+@command("resume", "id|last", choices=_stored)
+async def resume(turn: Turn, argument: str) -> None:
+    """Continue a stored conversation."""
+    runtime, session = turn.runtime, turn.session
+    others = [name for name in await _stored(session) if name != session.conversation.id]
+    wanted = others[0] if others and argument.lower() == "last" else runtime.find_conversation(argument)
+    holder = runtime.session_holding(wanted)
+    if holder is session:
+        turn.say("This is that conversation already.")
+        return
+    if holder and holder.turn:
+        raise UsageError(f"Conversation {wanted} is in the middle of a turn. /fork {wanted} continues in a copy.")
+    if holder:
+        runtime.sessions.remove(holder)
+    session.switch_to(holder.conversation if holder else runtime.open_conversation(wanted), turn)
+    turn.say(f"Resumed conversation {wanted}, with {plural(session.history.question_count, 'question')}.")
+
+
+@command("fork", "[id|last]", choices=_stored)
+async def fork(turn: Turn, argument: str) -> None:
+    """Continue in a copy of this conversation, or of a stored one."""
+    runtime, current = turn.runtime, turn.session.conversation
+    if not (argument or current.is_stored):
+        raise UsageError("This conversation is not stored, so there is nothing to copy.")
+    wanted = runtime.store.find(argument or current.id)
+    turn.session.switch_to(runtime.open_conversation(wanted, fork=True), turn)
+    turn.say(f"This is now a copy of conversation {wanted}.")

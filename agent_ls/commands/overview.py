@@ -1,0 +1,115 @@
+"""Commands that show where things stand, and the one that changes the model."""
+
+import json
+from collections.abc import Mapping
+
+from agent_ls.agent.history import Question, Summary
+from agent_ls.agent.session import Session, Turn
+from agent_ls.commands.registry import command, listing
+from agent_ls.errors import UsageError
+from agent_ls.ports import IN_PROCESS
+from agent_ls.protocol.events import (
+    Compacted,
+    ReplyEnded,
+    Status,
+    ToolCancelled,
+    ToolResult,
+    ToolStarted,
+    Usage,
+)
+from agent_ls.wording import columns, one_line, shortened
+
+_RESULT_CHARACTERS = 600
+
+
+@command("help", immediate=True)
+async def show_help(turn: Turn, argument: str) -> None:
+    """List the commands."""
+    rows = [
+        [f"/{info.name} {info.argument or ''}", info.help + "".join(f" Also /{alias}." for alias in info.aliases)]
+        for info in listing()
+    ]
+    turn.say(f"{columns(rows)}\nAnything else goes to the model. @path attaches a file.")
+
+
+@command("status", immediate=True)
+async def status(turn: Turn, argument: str) -> None:
+    """Show the workspace, model, mode, context use and tokens so far."""
+    session, now = turn.session, turn.session.status()
+    events = (entry.event for entry in session.conversation.entries)
+    used = Usage.total([event.usage for event in events if isinstance(event, ReplyEnded | Compacted) and event.usage])
+    context = f"{'~' if now.context_estimated else ''}{now.context_tokens:,}"
+    if now.context_window:
+        context += f" of {now.context_window:,} tokens ({now.context_tokens / now.context_window:.0%})"
+    tokens = used and f"{used.input_tokens:,} in ({used.cached_tokens:,} cached), {used.output_tokens:,} out"
+    rows = [
+        ["Workspace", ", ".join(map(str, turn.workspace.roots.folders))],
+        ["Conversation", now.conversation_id],
+        ["Model", _model_and_place(now)],
+        ["Mode", now.mode],
+        ["Context", context if now.context_window else f"{context} tokens"],
+        ["Tokens so far", tokens or "none reported"],
+        ["Instructions", ", ".join(session.instructions.texts)],
+    ]
+    turn.say(columns([row for row in rows if row[1]]))
+
+
+async def _models(session: Session) -> Mapping[str, str]:
+    return await session.runtime.models.offered()
+
+
+@command("model", "[name]", immediate="when bare", choices=_models)
+async def model(turn: Turn, name: str) -> None:
+    """List the models, or switch to one and keep the history."""
+    models = turn.runtime.models
+    if not name:
+        offered = columns([[f"  {each}", label] for each, label in (await models.offered()).items()])
+        lines = [f"The model is {_model_and_place(turn.session.status())}.", offered, "/model NAME switches."]
+        turn.say("\n".join(filter(None, lines)))
+        return
+    if any(other.turn for other in turn.runtime.sessions if other is not turn.session):
+        raise UsageError("Another conversation is using the model. Switch when its turn has ended.")
+    chosen = await models.switch(name.strip("'\""), turn.report)
+    turn.report(None)
+    turn.say(f"The model is now {_model_and_place(turn.session.status())}.")
+    names = await models.offered() if chosen.info.location != IN_PROCESS else {}
+    if names and chosen.info.name not in names:
+        turn.warn(f"The server does not list {chosen.info.name}. /model shows what it offers.")
+
+
+@command("calls", aliases=("log",), immediate=True)
+async def calls(turn: Turn, argument: str) -> None:
+    """List every tool call that really ran, with its result."""
+    ran: list[list[str]] = []
+    running: dict[str, list[str]] = {}
+    for event in (entry.event for entry in turn.session.conversation.entries):
+        if isinstance(event, ToolStarted):
+            ran.append(running.setdefault(event.call_id, [event.summary, "Still running."]))
+        elif isinstance(event, ToolResult | ToolCancelled) and event.call_id in running:
+            result = event.content if isinstance(event, ToolResult) else f"{event.reason}\n{event.partial_output or ''}"
+            running.pop(event.call_id)[1] = shortened(result, _RESULT_CHARACTERS).rstrip().replace("\n", "\n   ")
+    lines = [f"{number}. {summary}\n   {result}" for number, (summary, result) in enumerate(ran, 1)]
+    turn.say("\n".join(lines) or "No tool call has run in this conversation.")
+
+
+@command("history", immediate=True)
+async def history(turn: Turn, argument: str) -> None:
+    """Show the conversation so far, as the model has it."""
+    parts = []
+    for item in turn.session.history.items:
+        if isinstance(item, Summary):
+            parts.append(f"Summary: {item.text}")
+        elif isinstance(item, Question):
+            parts.append(f"You: {item.asked.text}")
+        else:
+            made = [f"● {call.name} {json.dumps(call.arguments, ensure_ascii=False)}" for call in item.calls]
+            said = [f"Agent: {item.text.strip()}"] if item.text.strip() else []
+            parts.append("\n".join([*said, *(one_line(line, 100) for line in made)]))
+    turn.say("\n\n".join(filter(None, parts)) or "Nothing has been said yet.")
+
+
+def _model_and_place(status: Status) -> str:
+    if status.location is None:
+        return "not chosen yet"
+    place = "in-process" if status.location == IN_PROCESS else f"at {status.location}"
+    return f"{status.model or 'the default'}, {place}"

@@ -1,0 +1,58 @@
+"""Commands that save a conversation as Markdown, and load one."""
+
+import asyncio
+from datetime import datetime
+
+from agent_ls.agent.conversation import Conversation
+from agent_ls.agent.history import standing
+from agent_ls.agent.session import Turn, new_id
+from agent_ls.commands.registry import command
+from agent_ls.errors import UsageError
+from agent_ls.protocol.events import Event, ReplyEnded, TextDelta, TurnEnded, TurnStarted, UserMessage
+from agent_ls.settings import database_path
+from agent_ls.store import transcripts
+from agent_ls.store.transcript_format import Exchange, Scribe, parse, title
+from agent_ls.wording import plural
+
+
+@command("save", "[name]", immediate=True)
+async def save(turn: Turn, argument: str) -> None:
+    """Save a Markdown transcript in the workspace, or in the --db database."""
+    conversation, shelf, scribe = turn.session.conversation, _shelf(turn), Scribe()
+    if not conversation.history.whole:
+        raise UsageError("Nothing has been said yet, so there is nothing to save.")
+    name = argument.strip("'\"") or f"agent-ls-{datetime.now():%Y%m%d-%H%M%S}"
+    entries = standing(conversation.entries)
+    commands = {entry.turn_id for entry in entries if isinstance(entry.event, TurnStarted) and entry.event.command}
+    # The complaint about a mistyped command is no part of the conversation.
+    events = [entry.event for entry in entries if not (entry.event.type == "notice" and entry.turn_id in commands)]
+    text = "".join([title(conversation.id), *map(scribe, events), scribe.flush()])
+    updated = await asyncio.to_thread(transcripts.save, shelf, name, text)
+    turn.say(f"{'Brought up to date' if updated else 'Saved'}: {shelf.label(name)}")
+
+
+@command("load", "name")
+async def load(turn: Turn, argument: str) -> None:
+    """Make a saved transcript's questions and answers the conversation."""
+    name, shelf = argument.strip("'\""), _shelf(turn)
+    if (text := await asyncio.to_thread(shelf.find, name)) is None:
+        place = "the database" if turn.runtime.settings.db else "the workspace"
+        raise UsageError(f"There is no transcript {name!r} in {place}, so nothing was loaded.")
+    exchanges, conversation = parse(text, name), turn.runtime.open_conversation()
+    for exchange in exchanges:
+        _replay(exchange, conversation)
+    turn.session.switch_to(conversation, turn)
+    turn.say(f"Loaded {plural(len(exchanges), 'question')} from {name}.")
+
+
+def _shelf(turn: Turn) -> transcripts.Shelf:
+    url = turn.runtime.settings.db
+    return transcripts.DatabaseShelf(database_path(url)) if url else transcripts.WorkspaceShelf(turn.workspace.roots)
+
+
+def _replay(exchange: Exchange, conversation: Conversation) -> None:
+    asked = UserMessage(text=exchange.question, context=exchange.attached or None, sent_at=exchange.sent_at)
+    answered: list[Event] = [TextDelta(text=exchange.answer), ReplyEnded()] if exchange.answer else []
+    turn_id = new_id()
+    for event in (TurnStarted(text=exchange.question), asked, *answered, TurnEnded(stop_reason="end_turn")):
+        conversation.append(event, turn_id)

@@ -1,0 +1,110 @@
+"""Commands that stop, repeat, take back or condense turns."""
+
+import asyncio
+
+from agent_ls.agent import loop
+from agent_ls.agent.applying import to_the_end
+from agent_ls.agent.asking import now
+from agent_ls.agent.changes import Undo, changes_made, net_changes
+from agent_ls.agent.compaction import compact_all
+from agent_ls.agent.history import Question, Reply, Summary
+from agent_ls.agent.session import Turn
+from agent_ls.commands.registry import command
+from agent_ls.errors import ModelError, UsageError
+from agent_ls.protocol.base import StopReason
+from agent_ls.protocol.events import Notice, Rewound
+from agent_ls.wording import one_line
+from agent_ls.workspace.change import FileChange
+from agent_ls.workspace.roots import Roots
+
+_UNDONE = {"edit": "Restored", "create": "Restored", "delete": "Removed", "rename": "Moved back"}
+
+
+@command("abort", immediate=True)
+async def abort(turn: Turn, argument: str) -> None:
+    """End the running turn before its next step."""
+    session = turn.session
+    if session.turn is None:
+        turn.say("No turn is running.")
+    elif session.pending_approvals or session.pending_asks:  # It is between two steps already.
+        session.turn.cancel()
+    else:
+        session.turn.aborting = True
+        turn.say("The turn ends before its next step.")
+
+
+@command("retry")
+async def retry(turn: Turn, argument: str) -> StopReason | None:
+    """Ask the last question again, with its answer removed."""
+    history = turn.session.history
+    if (question := history.last_question) is None:
+        turn.say("There is no question to ask again yet.")
+        return None
+    answer = [item for item in history.whole if isinstance(item, Reply) and item.seq > question.seq]
+    if question not in history.items:  # It lives on in the summary only, which stays as it is.
+        turn.emit(question.asked.model_copy(update={"sent_at": now()}))
+    elif answer:
+        turn.emit(Rewound(to_seq=answer[0].first_seq, reason="retry"))
+        if await changes_made(turn.session.conversation, question.seq):
+            turn.warn("The files that the last answer changed stay as they are. /undo takes back both answers.")
+    return await loop.answer(turn)
+
+
+@command("undo", "[skip]")
+async def undo(turn: Turn, argument: str) -> None:
+    """Take back the last turn: its file changes and its messages."""
+    if argument.lower() not in ("", "skip"):
+        raise UsageError("Give /undo, or /undo skip to leave out the files that have changed since.")
+    if (question := turn.session.history.last_question) is None:
+        turn.say("There is no turn to undo.")
+        return
+    plan = await Undo.plan(turn.workspace, await changes_made(turn.session.conversation, question.seq))
+    refused = ", ".join(map(turn.workspace.roots.name, plan.refused))
+    if refused and not argument:
+        raise UsageError(f"Nothing was undone. Changed since that turn: {refused}. /undo skip takes back the rest.")
+    await to_the_end(_undo(turn, question, plan))
+    if refused:
+        turn.warn(f"Left as they are: {refused}.")
+
+
+async def _undo(turn: Turn, question: Question, plan: Undo) -> None:
+    await plan.apply()
+    entries, roots = turn.session.conversation.entries, turn.workspace.roots
+    asked_in = next(entry.turn_id for entry in entries if entry.seq == question.seq)
+    turn.emit(Rewound(to_seq=next(entry.seq for entry in entries if entry.turn_id == asked_in), reason="undo"))
+    files = [file for step in plan.steps for file in step.files]
+    done = {roots.name(file.new_path or file.path): _UNDONE[file.kind] for file in files}
+    lines = [f'Took back "{one_line(question.asked.text, 60)}".', *(f"{verb} {name}." for name, verb in done.items())]
+    if "run_command" in turn.runtime.tools or any(
+        entry.event.type == "tool_started" and entry.event.tool == "run_command" for entry in entries
+    ):
+        lines.append("The effects of commands are not covered.")
+    turn.say("\n".join(lines))
+
+
+@command("diff", immediate=True)
+async def diff(turn: Turn, argument: str) -> None:
+    """Show all that this conversation has changed, commands' effects aside."""
+    files, roots = net_changes(await changes_made(turn.session.conversation)), turn.workspace.roots
+    text = await asyncio.to_thread(lambda: "".join(_as_diff(file, roots) for file in files))
+    turn.emit(Notice(text=text, syntax="diff") if text else Notice(text="This conversation has changed no file."))
+
+
+def _as_diff(file: FileChange, roots: Roots) -> str:
+    shown = file.describe(roots)
+    if shown.new_path:
+        return f"rename from {shown.path}\nrename to {shown.new_path}\n"
+    return shown.diff or f"{shown.kind} {shown.path} (no lines to show)\n"
+
+
+@command("compact", "[focus]")
+async def compact(turn: Turn, focus: str) -> None:
+    """Replace the history by a summary, to make room."""
+    if all(isinstance(item, Summary) for item in turn.session.history.items):
+        turn.say("There is nothing new to summarise.")
+        return
+    await turn.model()
+    try:
+        await compact_all(turn, focus)
+    except ModelError as error:
+        raise ModelError(f"{error} The history is unchanged.") from error

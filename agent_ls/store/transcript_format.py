@@ -1,0 +1,129 @@
+"""Conversations as readable Markdown, and back.
+
+Only heading lines carry structure, so an editor that changes line ends or trims spaces does no harm.
+"""
+
+import re
+from dataclasses import dataclass
+
+from agent_ls.errors import UsageError
+from agent_ls.protocol.events import (
+    Compacted,
+    Event,
+    Notice,
+    ReplyEnded,
+    Rewound,
+    TextDelta,
+    ToolCancelled,
+    ToolResult,
+    ToolStarted,
+    TurnEnded,
+    UserMessage,
+)
+from agent_ls.wording import fenced, one_line
+from agent_ls.workspace.text import normalise
+
+VERSION = 1
+_KINDS = "agent-ls transcript|You|Attached|Agent|Call|Note|Undone|Retried"
+_HEADING = re.compile(rf"^[ \t]*#{{1,3}}[ \t]+({_KINDS})[ \t]*(?:\((.*)\))?[ \t]*$", re.MULTILINE | re.IGNORECASE)
+_LOOKS_LIKE_ONE = re.compile(rf"^(?=\\*[ \t]*#{{1,3}}[ \t]+(?:{_KINDS}))", re.MULTILINE | re.IGNORECASE)
+_ESCAPED = re.compile(rf"^\\(?=\\*[ \t]*#{{1,3}}[ \t]+(?:{_KINDS}))", re.MULTILINE | re.IGNORECASE)
+_TITLE_DETAILS = re.compile(r"format\s+(\d+)\s*,\s*conversation\s+(\S+)", re.IGNORECASE)
+
+
+def title(conversation_id: str) -> str:
+    return f"# agent-ls transcript (format {VERSION}, conversation {conversation_id})\n"
+
+
+class Scribe:
+    """Gives the Markdown for each event in turn. A reply is held back until it is whole."""
+
+    def __init__(self) -> None:
+        self._reply = ""
+        self._summaries: dict[str, str] = {}
+
+    def __call__(self, event: Event) -> str:
+        if isinstance(event, TextDelta):
+            self._reply += event.text
+        elif isinstance(event, ToolStarted):
+            self._summaries[event.call_id] = event.summary
+        section = self._section(event)
+        return self.flush() + section if section or isinstance(event, ReplyEnded | TurnEnded) else ""
+
+    def flush(self) -> str:
+        reply, self._reply = self._reply, ""
+        return _section("## Agent", reply) if reply.strip() else ""
+
+    def _section(self, event: Event) -> str:
+        match event:
+            case UserMessage(text=text, context=context, sent_at=sent_at):
+                asked = _section("## You", text, sent_at and sent_at.replace("T", " "))
+                return asked + (_section("### Attached", context) if context else "")
+            case ToolResult():
+                return _section("### Call", fenced(event.content), self._summaries.pop(event.call_id, event.tool))
+            case ToolCancelled():
+                note = f" Your note: {event.note}" if event.note else ""
+                return _section("### Call", f"No result. {event.reason}{note}", event.summary)
+            case Notice(level="warning" | "error"):
+                return _section("### Note", event.text)
+            case Compacted(summary=str(summary)):
+                return _section("### Note", f"The model goes on from this summary:\n\n{summary}")
+            case Rewound(reason="undo"):
+                return _section("### Undone", "The last turn was taken back.")
+            case Rewound():
+                return _section("### Retried", "The last answer was taken back.")
+        return ""
+
+
+def _section(heading: str, body: str, details: str | None = None) -> str:
+    heading += f" ({one_line(details, 200)})" if details else ""
+    escaped = _LOOKS_LIKE_ONE.sub(r"\\", normalise(body).strip("\n"))
+    return f"\n{heading}\n\n{escaped}\n"
+
+
+@dataclass
+class Exchange:
+    question: str
+    sent_at: str | None = None
+    attached: str = ""
+    answer: str = ""
+
+
+def parse(text: str, name: str) -> list[Exchange]:
+    """The questions and answers of the conversation that was written to the transcript last."""
+    conversations: dict[str, list[Exchange]] = {}
+    exchanges: list[Exchange] | None = None
+    parts = _HEADING.split(normalise(text))
+    for kind, details, body in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
+        if kind.lower() == "agent-ls transcript" and (found := _TITLE_DETAILS.search(details or "")):
+            if found[1] != str(VERSION):
+                raise UsageError(f"{name} was saved by a newer agent-ls, so nothing was loaded. Upgrade to open it.")
+            exchanges = conversations.setdefault(found[2], [])
+        elif exchanges is not None:
+            _read_section(exchanges, kind.lower(), details, _ESCAPED.sub("", _without_blank_ends(body)))
+    if exchanges is None:
+        raise UsageError(f"{name} is not an agent-ls transcript, so nothing was loaded.")
+    if not (exchanges := [each for each in exchanges if each.question or each.attached]):
+        raise UsageError(f"{name} holds no question, so nothing was loaded.")
+    return exchanges
+
+
+def _without_blank_ends(body: str) -> str:
+    lines = body.split("\n")
+    filled = [number for number, line in enumerate(lines) if line.strip()]
+    return "\n".join(lines[filled[0] : filled[-1] + 1]) if filled else ""
+
+
+def _read_section(exchanges: list[Exchange], kind: str, details: str | None, body: str) -> None:
+    if kind == "you":
+        exchanges.append(Exchange(body, details and details.replace(" ", "T")))
+    elif not exchanges:
+        return
+    elif kind == "attached":
+        exchanges[-1].attached = body
+    elif kind == "agent":
+        exchanges[-1].answer = "\n\n".join(filter(None, (exchanges[-1].answer, body)))
+    elif kind == "retried":
+        exchanges[-1].answer = ""
+    elif kind == "undone":
+        exchanges.pop()
