@@ -212,3 +212,17 @@ async def test_no_fs_write_removes_the_changing_tools(start, model, root):
     assert [tool["function"]["name"] for tool in model.requests[0]["tools"]] == ["read_file", "grep", "list_files"]
     assert "no tool write_file" in model.results[-1]
     assert os.listdir(root) == []
+
+
+async def test_a_trailing_slash_means_a_folder(run, write, root):
+    write("m.py", "x")
+    await run("rename", path="m.py", new_path="lib/")
+    assert "names a folder" in await run("write_file", path="new/", content="x")
+    assert [str(path.relative_to(root)) for path in sorted(root.rglob("*"))] == ["lib", "lib/m.py"]
+
+
+async def test_numbered_rows_can_be_added_to_a_table(run, write):
+    path = write("t.tsv", "id\tname\n")
+    await run("read_file", path="t.tsv")
+    await run("edit_file", path="t.tsv", old_string="name\n", new_string="name\n1\tann\n2\tjo\n")
+    assert path.read_text() == "id\tname\n1\tann\n2\tjo\n"

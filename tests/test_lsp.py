@@ -226,3 +226,42 @@ def test_malformed_json_rpc_is_answered(cli):
     assert [(reply["id"], reply["error"]["code"]) for reply in replies if "id" in reply] == [
         *[(None, -32700), (None, -32600), (1, -32602), (2, -32002), (3, -32601)]
     ]
+
+
+async def test_one_report_of_our_edit_and_typing_beside_it_is_no_reason_to_edit_again(launch, model, write):
+    path, editor = write("f.py", "import os\nx = 1\n"), await launch("--auto")
+    editor.open(path)
+    editor.reports_edits = False
+    model.script(read("f.py"), edit("f.py", "import os\n", "import os\nimport re\n"), say("ok"))
+    turn_id = await editor.send("go")
+    await until(lambda: editor.edits)
+    editor.type(path, editor.texts[path].replace("x = 1", "x = 12"))
+    await editor.ended(turn_id)
+    assert (editor.texts[path], model.results[-1][:6]) == ("import os\nimport re\nx = 12\n", "Edited")
+
+
+@pytest.mark.parametrize(
+    ("shown", "saved"), [("# 中文注释\nn=1\n", True), ("# ÖÐÎÄ×¢ÊÍ\nn=1\n", True), ("# 没有保存\nn=1\n", False)]
+)
+async def test_a_buffer_in_a_legacy_encoding_is_clean_only_if_it_is_some_reading_of_the_file(
+    launch, model, write, shown, saved
+):
+    path, editor = write("f", "# 中文注释\nn=1\n".encode("gbk")), await launch("--auto")
+    editor.open(path, shown)
+    model.script(read("f"), edit("f", "n=1", "n=2"), say("ok"))
+    await editor.says("go")
+    assert editor.saves == [path] * saved
+
+
+async def test_a_file_that_is_open_through_a_link(launch, model, write, root):
+    path, link, editor = write("f", "a\n"), root / "link", await launch("--auto")
+    link.symlink_to("f")
+    editor.open(link)
+    editor.type(link, "unsaved\n")
+    editor.open(path)
+    model.script(read("f"), say("ok"), call("delete", path="f"), say("ok"))
+    await editor.says("go")
+    assert "unsaved" in model.results[0]
+    editor.type(link, "a\n")
+    await editor.says("go")
+    assert (path.exists(), link.is_symlink()) == (False, True)

@@ -143,3 +143,11 @@ async def test_several_roots_are_told_apart_by_name(start, model, write, root):
     await start([root / "api", root / "web"], auto=True).says("go")
     assert model.results[0] == "api/main.py\n  1: port = 1\nweb/main.py\n  1: port = 2"
     assert web.read_text() == "port = 3\n"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "lines"), [(r"^\s*def ", ["4"]), (r"\s+$", ["1"]), (r"x[^q]*f", []), (r":\n +p", ["4"])]
+)
+async def test_grep_crosses_a_line_end_only_where_the_pattern_names_one(run, write, pattern, lines):
+    write("a", "x = 1 \n\n\ndef f():\n  pass\n\n")
+    assert [line.split(":")[0].strip() for line in (await run("grep", pattern=pattern)).split("\n")[1:]] == lines

@@ -7,6 +7,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from agent_ls.agent.guided.review import as_edits
+from agent_ls.errors import ToolError
 from agent_ls.tools.edit_file import Edit
 from agent_ls.workspace.diff import apply_hunks, carry_over, find_hunks, split_lines, unified
 from agent_ls.workspace.text import TextFile
@@ -70,6 +71,12 @@ def test_git_accepts_our_diffs(tmp_path):
         ("# Это комментарий на русском языке, который объясняет функцию\n", "cp1251"),
         ("# これは日本語のコメントです。関数の説明をします。\n", "cp932"),
         ("# 这是一个中文注释，用来解释这个函数的作用和返回值。\n", "gb18030"),
+        ("# Привет\n", "cp1251"),
+        ("x = 1  # Привет, мир и я\n", "cp1251"),
+        ("# 中文\n", "gbk"),
+        ("# 读取配置文件\n", "gbk"),
+        ("# 설정 파일 읽기\n", "cp949"),
+        ("# 設定を読みこむ\n", "cp932"),
         ("x" * 8191 + "é\n", "utf-8"),
         ("name = 1\n", "utf-16-le"),
         ("name = 1\n", "utf-32"),
@@ -77,3 +84,10 @@ def test_git_accepts_our_diffs(tmp_path):
 )
 def test_common_encodings_are_recognised(text, codec):
     assert TextFile.decode(text.encode(codec)).text == text
+
+
+def test_no_new_character_is_written_in_a_doubtful_encoding():
+    file = TextFile.decode("# привет\nn=1\n".encode("koi8_r"))
+    assert file.with_text(file.text.replace("1", "2")).data == "# привет\nn=2\n".encode("koi8_r")
+    with pytest.raises(ToolError, match="too short"):
+        file.with_text(file.text.replace("1", "'да'"))

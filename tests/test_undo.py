@@ -120,3 +120,16 @@ async def test_diff_shows_the_net_change(launch, model, write):
     await editor.says("/undo")
     expected = "--- a/a\n+++ b/a\n@@ -1 +1 @@\n-one\n+three\nrename from b\nrename to c\n"
     assert (await editor.says("/diff")).notices.replace(",1", "") == expected
+
+
+async def test_a_folder_keeps_its_modes_and_empty_folders_there_and_back(start, model, write, root):
+    write("p/a", "x")
+    (root / "p/logs").mkdir()
+    (root / "p").chmod(0o700)
+    user, before = start(auto=True), state(root)
+    await work(user, model, call("rename", path="p", new_path="q"))
+    assert state(root) == {f"q{name[1:]}": value for name, value in before.items()}
+    await work(user, model, call("delete", path="q"))
+    await user.says("/undo")
+    await user.says("/undo")
+    assert state(root) == before

@@ -14,6 +14,7 @@ from agent_ls.tools.base import ChangingTool, Outcome
 from agent_ls.workspace.apply import apply_change
 from agent_ls.workspace.change import Change, FileChange
 from agent_ls.workspace.diff import carry_over, find_hunks, split_lines, unified
+from agent_ls.workspace.disk import folder_modes
 from agent_ls.workspace.roots import Roots
 
 T = TypeVar("T")
@@ -43,7 +44,9 @@ async def _apply(turn: Turn, call: ToolCall, proposed: Change, hunks: list[str] 
     records: dict[Path, FileRecord] = {}
 
     async def journal(file: FileChange) -> None:
-        records[file.path] = await asyncio.to_thread(turn.session.conversation.copies.record, file)
+        emptied = accepted.emptied if file.path == accepted.files[0].path else ()  # Once is enough.
+        folders = {folder: mode for top in emptied for folder, mode in folder_modes(top).items()}
+        records[file.path] = await asyncio.to_thread(turn.session.conversation.copies.record, file, folders)
         turn.emit(ChangeJournaled(call_id=call.id, file=records[file.path]))
 
     done = await apply_change(workspace, accepted, journal)

@@ -19,7 +19,7 @@ from agent_ls.workspace.workspace import Workspace
 @dataclass(frozen=True)
 class Made:
     file: FileChange
-    new_folder: str | None
+    record: FileRecord
 
 
 async def changes_made(conversation: Conversation, since_seq: int = 0) -> list[Made]:
@@ -40,7 +40,7 @@ async def changes_made(conversation: Conversation, since_seq: int = 0) -> list[M
     def load(record: FileRecord) -> Made:
         before, after = map(conversation.copies.load, (record.before, record.after))
         new_path = Path(record.new_path) if record.new_path else None
-        return Made(FileChange(Path(record.path), before, after, new_path), record.new_folder)
+        return Made(FileChange(Path(record.path), before, after, new_path), record)
 
     return await asyncio.to_thread(lambda: [load(record) for records in by_call for record in records])
 
@@ -98,7 +98,9 @@ class Undo:
             return
         if disk.same(now, file.after) and at_old_name is None:
             inverse = FileChange(path, now, file.before, file.path if file.new_path else None)
-            self.steps.append(Change((inverse,), (Path(made.new_folder),) if made.new_folder else (), exact=True))
+            emptied = (Path(made.record.new_folder),) if made.record.new_folder else ()
+            folders = {Path(folder): mode for folder, mode in (made.record.old_folders or {}).items()}
+            self.steps.append(Change((inverse,), emptied, folders, exact=True))
             self._contents |= {path: None} | {file.path: file.before}
         elif not await self._is_as_before(file, so_far):
             self.refused.append(file.path if now and at_old_name else path)

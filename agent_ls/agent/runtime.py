@@ -45,6 +45,8 @@ class Runtime:
         self.custom_system = settings.system
         if settings.system_file:
             self.custom_system = read_user_text(settings.system_file, "the system prompt").strip()
+            if not self.custom_system:
+                raise UsageError(f'The system prompt {settings.system_file} is empty. For none, give --system "".')
         self.transcript = TranscriptFile(settings.transcript) if settings.transcript else None
         self.models = ModelSelection(settings, home)
         self.sessions: list[Session] = []

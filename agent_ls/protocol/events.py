@@ -50,6 +50,7 @@ class FileRecord(Wire):
     before: Copy | None = None
     after: Copy | None = None
     new_folder: str | None = Field(None, description="The outermost folder that had to be made.")
+    old_folders: dict[str, int] | None = Field(None, description="The mode of each folder that the call emptied.")
 
 
 class Focus(Wire):

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from agent_ls.errors import StoreError
@@ -20,7 +21,7 @@ class Copies:
         self._folder, self._read_only = folder, read_only
         self._in_memory: dict[str, bytes] = {}
 
-    def record(self, file: FileChange) -> FileRecord:
+    def record(self, file: FileChange, old_folders: Mapping[Path, int]) -> FileRecord:
         missing = [folder for folder in (file.new_path or file.path).parents if not os.path.exists(folder)]
         return FileRecord(
             path=str(file.path),
@@ -28,6 +29,7 @@ class Copies:
             before=self._keep(file.before),
             after=self._keep(file.after),
             new_folder=str(missing[-1]) if missing else None,
+            old_folders={str(folder): mode for folder, mode in old_folders.items()} or None,
         )
 
     def load(self, copy: Copy | None) -> Content | None:

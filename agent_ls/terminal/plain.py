@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import TextIO
 
 from agent_ls import __version__
-from agent_ls.ports import IN_PROCESS
+from agent_ls.ports import IN_PROCESS, NobodyToAsk
 from agent_ls.protocol.events import ConversationChanged, Status, TurnStarted
 from agent_ls.protocol.methods import (
     ApproveParams,
@@ -54,7 +54,12 @@ class PlainRepl:
 
     async def approve(self, params: ApproveParams) -> ApproveResult:
         self._set_aside_typing()
-        return await self._questions.approve(params)
+        try:
+            return await self._questions.approve(params)
+        except NobodyToAsk:
+            if not self._reader.is_terminal:
+                raise
+            return ApproveResult(decision="deny")
 
     async def ask(self, params: AskParams) -> AskResult:
         self._set_aside_typing()

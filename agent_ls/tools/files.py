@@ -11,7 +11,7 @@ from agent_ls.permissions.needs import Category, Need
 from agent_ls.tools.base import ChangingTool, ToolContext
 from agent_ls.tools.seen import changed_since
 from agent_ls.workspace.change import Change, FileChange
-from agent_ls.workspace.disk import Content, differs_only_in_case
+from agent_ls.workspace.disk import Content, differs_only_in_case, folder_modes
 from agent_ls.workspace.text import TextFile, normalise
 from agent_ls.workspace.workspace import Workspace
 
@@ -33,6 +33,8 @@ class WriteFile(ChangingTool):
 
     async def propose(self, context: ToolContext) -> Change:
         path = context.workspace.roots.resolve(self.path)
+        if self.path.endswith("/"):
+            raise ToolError(f"{self.path} names a folder. Write a file in it, and the folder is made too.")
         if await context.workspace.read(path) is None:
             context.seen.refuse_line_numbers(self.content)
             return Change.of(path, None, Content.of(TextFile.of(self.content)))
@@ -71,13 +73,16 @@ class Rename(ChangingTool):
         workspace = context.workspace
         path, new_path = (workspace.roots.resolve(name, follow_link=False) for name in (self.path, self.new_path))
         files = await _files_at(workspace, path)
+        if self.new_path.endswith("/") and (new_path.is_dir() or not path.is_dir()):
+            new_path = workspace.roots.resolve(self.new_path + path.name, follow_link=False)
         taken = os.path.lexists(new_path) and not differs_only_in_case(path, new_path)
         if taken or workspace.buffers.leading(new_path):
-            raise ToolError(f"{self.new_path} exists already. Give a new name that is free, with its folder.")
+            raise ToolError(f"{workspace.roots.name(new_path)} exists already. Give a free name, with its folder.")
         if new_path.is_relative_to(path):
             raise ToolError(f"{self.path} cannot be moved into itself.")
         moves = (FileChange(old, content, content, new_path / old.relative_to(path)) for old, content in files.items())
-        return Change(tuple(moves), emptied=(path,))
+        folders = {new_path / old.relative_to(path): mode for old, mode in folder_modes(path).items()}
+        return Change(tuple(moves), emptied=(path,), folders=folders)
 
 
 class Delete(ChangingTool):

@@ -7,6 +7,7 @@ import threading
 import time
 from abc import abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import groupby, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -148,19 +149,25 @@ def _compile(pattern: str) -> "regex.Pattern[str]":
 def _matching_lines(pattern: "regex.Pattern[str]", text: str) -> Iterator[str]:
     position, number = 0, 1
     deadline = time.monotonic() + FILE_SECONDS + len(text) / 10**7
-    while position < len(text):
-        try:
-            match = pattern.search(text, position, concurrent=True, timeout=max(0.01, deadline - time.monotonic()))
-        except TimeoutError:
-            raise ToolError("The pattern is too slow. Use a simpler one, without nested repeats.") from None
-        if not match or (match.start() == len(text) and text.endswith("\n")):
+    spans_lines = "\n" in pattern.pattern or "\\n" in pattern.pattern.replace("[^\\n", "")
+
+    def search(start: int, end: int) -> "regex.Match[str] | None":
+        with suppress(TimeoutError):
+            if (seconds := deadline - time.monotonic()) > 0:
+                return pattern.search(text, start, end, concurrent=True, timeout=seconds)
+        raise ToolError("The pattern is too slow. Use a simpler one, without nested repeats.")
+
+    # Searching the whole text is much faster than searching each line.
+    while position < len(text) and (match := search(position, len(text))):
+        if match.start() == len(text) and text.endswith("\n"):
             return
         number += text.count("\n", position, match.start())
         start, end = text.rfind("\n", 0, match.start()) + 1, text.find("\n", match.start())
         end = len(text) if end < 0 else end
-        if end - start <= MAX_SHOWN_LENGTH:
+        match = match if spans_lines or match.end() <= end else search(start, end)
+        if match and end - start <= MAX_SHOWN_LENGTH:
             yield f"  {number}: {text[start:end]}"
-        else:
+        elif match:
             left = max(start, match.start() - MAX_SHOWN_LENGTH // 2)
             window = text[left : min(end, left + MAX_SHOWN_LENGTH)]
             yield f"  {number}, column {match.start() - start + 1}: …{window}…"

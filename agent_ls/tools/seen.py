@@ -40,7 +40,9 @@ class Seen:
         if 2 * len(numbered) <= len(new.strip("\n").split("\n")):
             return
         if existing.strip():
-            copied = 2 * len(_NUMBERED.findall(existing)) < len(existing.strip("\n").split("\n"))
+            lines = existing.strip("\n").split("\n")
+            is_table = 2 * sum("\t" in line.lstrip() for line in lines) >= len(lines)
+            copied = _mostly_lines_of(existing, numbered) or not is_table
         else:  # A new file may be a table, unless its rows are lines that were shown.
             copied = any(_mostly_lines_of(text, numbered) for text in self._texts.values())
         if copied:

@@ -12,7 +12,8 @@ from agent_ls.ports import Editor
 from agent_ls.workspace import disk
 from agent_ls.workspace.buffers import OpenFile
 from agent_ls.workspace.change import Change, FileChange
-from agent_ls.workspace.diff import carry_over
+from agent_ls.workspace.diff import carry_over, distance
+from agent_ls.workspace.roots import path_from_uri
 from agent_ls.workspace.text import apply_splices, normalise, splices_keeping_line_ends
 from agent_ls.workspace.workspace import Workspace
 
@@ -37,6 +38,7 @@ async def apply_change(workspace: Workspace, change: Change, journal: Journal) -
             raise
         for folder in change.emptied:
             disk.remove_empty_folders(folder)
+        disk.make_folders(change.folders)
         return done
 
 
@@ -117,7 +119,10 @@ async def _edit_buffer(
 
     def arrived() -> bool:
         now = normalise(opened.buffer.text.removeprefix(mark))
-        return carry_over(old_text, file.new_text, now) == now
+        if now == old_text or carry_over(old_text, file.new_text, now) == now:
+            return now != old_text or not splices
+        # One report may hold both our edit and typing right beside it.
+        return distance(file.new_text, now) < distance(old_text, now)
 
     await journal(file)
     if splices and not await editor.edit(sent, splices):
@@ -150,7 +155,10 @@ async def _remove_buffer(
     buffer = opened.buffer
     if file.new_path:
         file.new_path.parent.mkdir(parents=True, exist_ok=True)
-    handled = await (editor.rename(buffer, file.new_path) if file.new_path else editor.delete(buffer))
+    # An editor that holds the file through a link would move or delete the link.
+    handled = not os.path.islink(path_from_uri(buffer.uri) or "") and await (
+        editor.rename(buffer, file.new_path) if file.new_path else editor.delete(buffer)
+    )
     if not handled:
         if opened.dirty:
             raise ToolError(unsaved)

@@ -2,14 +2,13 @@
 
 import asyncio
 import os
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agent_ls.ports import Buffer
-from agent_ls.workspace import disk
+from agent_ls.workspace import disk, encoding
 from agent_ls.workspace.disk import Content
 from agent_ls.workspace.roots import path_from_uri
 from agent_ls.workspace.text import TextFile, normalise
@@ -38,23 +37,26 @@ class Buffers:
     """A front end reports what its editor does here."""
 
     def __init__(self) -> None:
-        self._files: dict[Path, OpenFile] = {}
+        self._files: dict[Path, dict[str, OpenFile]] = {}
+        """By real path and then by URI, because links let one file be open under several names."""
         self._changed = asyncio.Event()
 
     def update(self, buffer: Buffer) -> None:
         """A buffer was opened or changed."""
         if path := _real_path(buffer.uri):
-            file = self._files.setdefault(path, OpenFile(buffer))
+            file = self._files.setdefault(path, {}).setdefault(buffer.uri, OpenFile(buffer))
             file.buffer = buffer
             _notice_agreement(path, file)
             self._changed.set()
 
     def saved(self, uri: str) -> None:
-        if (path := _real_path(uri)) and (file := self._files.get(path)):
+        if (path := _real_path(uri)) and (file := self._files.get(path, {}).get(uri)):
             file.clean_text, file.clean_stamp = file.buffer.text, _stamp(path)
 
     def closed(self, uri: str) -> None:
-        self._files = {path: file for path, file in self._files.items() if file.buffer.uri != uri}
+        for files in self._files.values():
+            files.pop(uri, None)
+        self._files = {path: files for path, files in self._files.items() if files}
         self._changed.set()
 
     def assume(self, buffer: Buffer, text: str) -> None:
@@ -62,9 +64,11 @@ class Buffers:
         self.update(replace(buffer, text=text))
 
     def get(self, path: Path) -> OpenFile | None:
-        if file := self._files.get(path):
+        """Of several buffers, one with unsaved work."""
+        files = self._files.get(path, {}).values()
+        for file in files:
             _notice_agreement(path, file)
-        return file
+        return max(files, key=lambda file: (file.dirty, file.clean_stamp == _stamp(path)), default=None)
 
     def leading(self, path: Path) -> Content | None:
         """The buffer's content, unless the disk outranks it: it is clean, and the disk has moved on."""
@@ -109,7 +113,9 @@ def _notice_agreement(path: Path, file: OpenFile) -> None:
 
 def _reads_the_same(on_disk: TextFile, buffer_text: str) -> bool:
     ours, theirs = on_disk.text, normalise(buffer_text.removeprefix("\ufeff"))
-    if not on_disk.codec.startswith("utf") or "\ufffd" in ours:  # The editor may have guessed otherwise.
-        ours, theirs = (re.sub(r"[^\0-\x7f]+", "?", text) for text in (ours, theirs))
     # Neovim reports an empty file as one line end.
-    return ours == theirs or (ours, theirs) == ("", "\n")
+    if ours == theirs or (ours, theirs) == ("", "\n"):
+        return True
+    if (on_disk.codec.startswith("utf") and "\ufffd" not in ours) or ours.count("\n") != theirs.count("\n"):
+        return False
+    return any(normalise(reading) == theirs for reading in encoding.readings(on_disk.body))

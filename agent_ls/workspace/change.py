@@ -1,8 +1,8 @@
 """A proposed change: what it would do, how it looks, and a part of it."""
 
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -70,6 +70,8 @@ class Change:
     files: tuple[FileChange, ...]
     emptied: tuple[Path, ...] = ()
     """Folders to remove afterwards, as far as they are empty."""
+    folders: Mapping[Path, int] = field(default_factory=dict)
+    """Folders that must exist afterwards, each with its mode."""
     exact: bool = False
     """Refuse a file that has changed meanwhile, instead of carrying the change over."""
 

@@ -96,6 +96,11 @@ def minimal_splices(old: str, new: str) -> list[Splice]:
     return splices
 
 
+def distance(old: str, new: str) -> int:
+    """How many characters are removed and added."""
+    return sum(end - start + len(text) for start, end, text in minimal_splices(old, new))
+
+
 def _trimmed(old: str, splice: Splice) -> Splice:
     start, end, text = splice
     head, tail, limit = 0, 0, min(end - start, len(text))

@@ -5,6 +5,7 @@ import os
 import secrets
 import shutil
 import stat
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -134,3 +135,16 @@ def remove_empty_folders(top: Path) -> None:
     for folder, _, _ in os.walk(top, topdown=False):
         with suppress(OSError):
             os.rmdir(folder)
+
+
+def folder_modes(top: Path) -> dict[Path, int]:
+    """Of `top` and all folders in it. Empty if it is no folder."""
+    folders = [] if top.is_symlink() else [Path(folder) for folder, _, _ in os.walk(top)]
+    return {folder: stat.S_IMODE(folder.stat().st_mode) for folder in folders}
+
+
+def make_folders(modes: Mapping[Path, int]) -> None:
+    for folder, mode in sorted(modes.items(), reverse=True):
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            folder.chmod(mode)

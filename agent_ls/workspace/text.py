@@ -5,7 +5,7 @@ import hashlib
 import re
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from agent_ls.errors import ToolError
@@ -40,8 +40,8 @@ def splices_keeping_line_ends(raw: str, wanted: str) -> list[Splice]:
         return splices
     # Where each CRLF is in the normalised text, in which it counts as one character.
     doubled = [match.start() - before for before, match in enumerate(re.finditer("\r\n", raw))]
-    last_end = "\r\n" if raw.rfind("\r\n") + 1 == max(raw.rfind("\r"), raw.rfind("\n")) else None
-    last_end = last_end or raw[max(raw.rfind("\r"), raw.rfind("\n"))]
+    last = max(raw.rfind("\r"), raw.rfind("\n"))
+    last_end = "\r\n" if raw.endswith("\r\n", 0, last + 1) else raw[last]
     moved = []
     for start, end, text in splices:
         start, end = start + bisect_left(doubled, start), end + bisect_left(doubled, end)
@@ -63,13 +63,15 @@ class TextFile:
     body: bytes
     codec: str = "utf-8"
     bom: bytes = b""
+    doubtful: bool = False
+    """The codec is a guess from too few bytes."""
 
     @classmethod
     def decode(cls, data: bytes) -> "TextFile | None":
         """None for binary data."""
         if found := encoding.detect(data):
             bom, codec = found
-            return cls(data[len(bom) :], codec, bom)
+            return cls(data[len(bom) :], codec, bom, encoding.is_doubtful(data, codec))
         return None
 
     @classmethod
@@ -96,9 +98,14 @@ class TextFile:
         for splice, start, end in zip(splices, offsets[::2], offsets[1::2], strict=True):
             pieces += [self.body[position:start], self._encode(splice.text)]
             position = end
-        return TextFile(b"".join([*pieces, self.body[position:]]), self.codec, self.bom)
+        return replace(self, body=b"".join([*pieces, self.body[position:]]))
 
     def _encode(self, text: str) -> bytes:
+        if self.doubtful and (new := [each for each in set(text) - set(self.raw) if not each.isascii()]):
+            raise ToolError(
+                f"The file is not UTF-8, and too short to tell its encoding, so {min(new)!r} might come out garbled. "
+                "Use ASCII or an escape sequence, or ask the user to save the file as UTF-8."
+            )
         try:
             return text.encode(self.codec)
         except UnicodeEncodeError as error:

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import AsyncGenerator
+from dataclasses import replace
 from typing import Any
 
 from agent_ls.agent.context import output_limit
@@ -84,6 +85,10 @@ class Steps:
                 continue
             edits = review.as_edits(text, rewrite.text)
             yield _call("edit_file", path=name, **(edits[0] if len(edits) == 1 else {"edits": edits}))
+            if isinstance(outcome := self._outcome(), ToolCancelled) and outcome.note:
+                request = self._request = replace(request, text=f"{request.text}\n{outcome.note}")
+                queue.insert(0, name)
+                continue
             if not self._report():
                 return
             # The other guesses are no longer needed, once one file has turned out right.
