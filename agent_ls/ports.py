@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
 from agent_ls.protocol.events import Notice, ReasoningDelta, TextDelta, ToolCall, Usage
-from agent_ls.protocol.methods import ApproveParams, ApproveResult, AskParams, AskResult, EventParams
+from agent_ls.protocol.methods import ApproveParams, ApproveResult, AskParams, AskResult, Diagnostic, EventParams
 
 IN_PROCESS = "in-process"
 
@@ -130,7 +130,7 @@ class Buffer:
 
 
 class Editor(Protocol):
-    """The only way to change a file that is open. Each method says whether the editor did it."""
+    """The only way to change a file that is open. Each change says whether the editor made it."""
 
     async def edit(self, buffer: Buffer, splices: Sequence[Splice]) -> bool: ...
 
@@ -139,3 +139,6 @@ class Editor(Protocol):
     async def delete(self, buffer: Buffer) -> bool: ...
 
     async def save(self, buffer: Buffer) -> bool: ...
+
+    async def diagnostics(self, uris: Sequence[str], wait_seconds: float) -> list[Diagnostic] | None:
+        """What its other language servers report. None if it does not say."""

@@ -15,6 +15,8 @@ from agent_ls.protocol.events import TurnStarted
 from agent_ls.protocol.methods import (
     CancelParams,
     CommandList,
+    CompleteParams,
+    CompleteResult,
     PromptParams,
     PromptResult,
     SessionList,
@@ -54,6 +56,9 @@ class Service:
 
     def list_commands(self) -> CommandList:
         return CommandList(commands=commands.listing())
+
+    async def complete(self, params: CompleteParams) -> CompleteResult:
+        return await commands.complete(self._session(params), params.text)
 
     def prompt(self, params: PromptParams) -> PromptResult:
         session, text, attachments = self._session(params), well_formed(params.text), params.attachments or []

@@ -87,7 +87,7 @@ def test_common_encodings_are_recognised(text, codec):
 
 
 def test_no_new_character_is_written_in_a_doubtful_encoding():
-    file = TextFile.decode("# привет\nn=1\n".encode("koi8_r"))
-    assert file.with_text(file.text.replace("1", "2")).data == "# привет\nn=2\n".encode("koi8_r")
+    file = TextFile.decode("# привет\nn=1\n".encode("cp866"))
+    assert file.with_text(file.text.replace("1", "2")).data == "# привет\nn=2\n".encode("cp866")
     with pytest.raises(ToolError, match="too short"):
         file.with_text(file.text.replace("1", "'да'"))

@@ -3,10 +3,12 @@
 import asyncio
 from collections.abc import Awaitable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 from agent_ls.agent.context import output_limit
+from agent_ls.agent.diagnostics import Baseline
 from agent_ls.agent.session import Turn
 from agent_ls.permissions.needs import Need, path_needs
 from agent_ls.protocol.events import ChangeJournaled, FileRecord, ToolCall
@@ -35,7 +37,13 @@ async def to_the_end(work: Awaitable[T]) -> T:
 
 
 async def apply_accepted(turn: Turn, call: ToolCall, change: Change, hunks: list[str] | None) -> Outcome:
-    return await to_the_end(_apply(turn, call, change, hunks))
+    baseline = await Baseline.take(turn.workspace, change)
+    outcome = await to_the_end(_apply(turn, call, change, hunks))
+    task = asyncio.current_task()
+    if (task and task.cancelling()) or not (errors := await baseline.new_errors()):
+        return outcome
+    report = "\n".join(["The editor reports new errors:", *errors])
+    return replace(outcome.followed_by(f"\n{report}"), new_errors=errors)
 
 
 async def _apply(turn: Turn, call: ToolCall, proposed: Change, hunks: list[str] | None) -> Outcome:

@@ -127,6 +127,7 @@ class _Call:
                 duration_ms=round(1000 * (time.monotonic() - started_at)),
                 changes=outcome.changes,
                 records=outcome.records,
+                new_errors=outcome.new_errors,
                 seen=self.context.seen.keep(outcome.shown),
             )
         )

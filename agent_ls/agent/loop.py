@@ -3,6 +3,7 @@
 from contextlib import aclosing
 
 from agent_ls.agent.calls import run_call
+from agent_ls.agent.code_blocks import code_blocks
 from agent_ls.agent.compaction import RoomKeeper
 from agent_ls.agent.drivers import Driver, driver_for
 from agent_ls.agent.history import Reply
@@ -12,7 +13,7 @@ from agent_ls.errors import ContextOverflow
 from agent_ls.models.calls import new_call_id
 from agent_ls.ports import Finish, Progress
 from agent_ls.protocol.base import StopReason
-from agent_ls.protocol.events import ReplyEnded, ToolCall
+from agent_ls.protocol.events import ReplyEnded, TextDelta, ToolCall
 
 HOW_TO_GO_ON = 'Say "continue" to go on.'
 
@@ -44,18 +45,23 @@ async def answer(turn: Turn) -> StopReason:
 
 async def _reply(turn: Turn, driver: Driver) -> tuple[list[ToolCall], Finish]:
     taken = {call.id for item in turn.session.history.whole if isinstance(item, Reply) for call in item.calls}
-    calls, finish = [], Finish()
+    calls, finish, text = [], Finish(), ""
     turn.emit(turn.session.status())
-    async with aclosing(driver.step()) as parts:
-        async for part in parts:
-            turn.report(part if isinstance(part, Progress) else None)
-            if isinstance(part, ToolCall):
-                calls.append(part.model_copy(update={"id": new_call_id()}) if part.id in taken else part)
-                taken.add(part.id)
-            elif isinstance(part, Finish):
-                finish = part
-            elif not isinstance(part, Progress):
-                turn.emit(part)
+    try:
+        async with aclosing(driver.step()) as parts:
+            async for part in parts:
+                turn.report(part if isinstance(part, Progress) else None)
+                if isinstance(part, ToolCall):
+                    calls.append(part.model_copy(update={"id": new_call_id()}) if part.id in taken else part)
+                    taken.add(part.id)
+                elif isinstance(part, Finish):
+                    finish = part
+                elif not isinstance(part, Progress):
+                    text += part.text if isinstance(part, TextDelta) else ""
+                    turn.emit(part)
+    finally:
+        if blocks := code_blocks(text):
+            turn.emit(blocks)
     usage = finish.usage
     counted = usage.input_tokens + usage.output_tokens if usage and driver.sends_history else None
     turn.emit(ReplyEnded(calls=calls, usage=usage, context_tokens=counted))

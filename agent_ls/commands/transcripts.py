@@ -3,6 +3,7 @@
 import asyncio
 from datetime import datetime
 
+from agent_ls.agent.code_blocks import code_blocks
 from agent_ls.agent.conversation import Conversation
 from agent_ls.agent.history import standing
 from agent_ls.agent.session import Turn, new_id
@@ -52,7 +53,8 @@ def _shelf(turn: Turn) -> transcripts.Shelf:
 
 def _replay(exchange: Exchange, conversation: Conversation) -> None:
     asked = UserMessage(text=exchange.question, context=exchange.attached or None, sent_at=exchange.sent_at)
-    answered: list[Event] = [TextDelta(text=exchange.answer), ReplyEnded()] if exchange.answer else []
+    answer: list[Event | None] = [TextDelta(text=exchange.answer), code_blocks(exchange.answer), ReplyEnded()]
+    answered = filter(None, answer if exchange.answer else [])
     turn_id = new_id()
     for event in (TurnStarted(text=exchange.question), asked, *answered, TurnEnded(stop_reason="end_turn")):
         conversation.append(event, turn_id)

@@ -18,6 +18,9 @@ from agent_ls.protocol.methods import (
     ApproveResult,
     AskParams,
     AskResult,
+    Diagnostic,
+    DiagnosticsParams,
+    DiagnosticsResult,
     EventParams,
     SaveResult,
     UrisParams,
@@ -25,6 +28,7 @@ from agent_ls.protocol.methods import (
 
 EDIT_SECONDS = 30
 SAVE_SECONDS = 10
+DIAGNOSTICS_SECONDS = 1
 _MAX_DIFF_LINES = 30
 
 
@@ -83,6 +87,16 @@ class LspClient:
             return buffer.uri in SaveResult.model_validate(result).saved
         except ValueError:
             return False
+
+    async def diagnostics(self, uris: Sequence[str], wait_seconds: float) -> list[Diagnostic] | None:
+        if not self.has_plugin:
+            return None
+        params = DiagnosticsParams(uris=list(uris), wait_ms=round(1000 * wait_seconds))
+        result = await self._attempt("agent/diagnostics", params.to_wire(), wait_seconds + DIAGNOSTICS_SECONDS)
+        try:
+            return DiagnosticsResult.model_validate(result).diagnostics
+        except ValueError:
+            return None
 
     def _can(self, operation: str) -> bool:
         edits = self._capabilities.workspace and self._capabilities.workspace.workspace_edit

@@ -2,7 +2,8 @@
 
 import asyncio
 import signal
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -28,18 +29,25 @@ _NOT_INITIALIZED = -32002
 T = TypeVar("T")
 
 
-def _answering(handler: Callable[[Any], T]) -> Callable[[Any], T]:
+@contextmanager
+def _errors_as_replies() -> Iterator[None]:
     """pygls would send the client a traceback."""
+    try:
+        yield
+    except JsonRpcException:
+        raise
+    except UsageError as error:
+        raise JsonRpcInvalidParams(str(error)) from error
+    except Exception as error:
+        raise JsonRpcException(explain(error), _REQUEST_FAILED) from error
+
+
+def _answering(handler: Callable[[Any], T]) -> Callable[[Any], T]:
+    """The handler stays synchronous, so that no event can overtake its answer."""
 
     def answer(params: Any) -> T:
-        try:
+        with _errors_as_replies():
             return handler(params)
-        except JsonRpcException:
-            raise
-        except UsageError as error:
-            raise JsonRpcInvalidParams(str(error)) from error
-        except Exception as error:
-            raise JsonRpcException(explain(error), _REQUEST_FAILED) from error
 
     return answer
 
@@ -101,6 +109,11 @@ class Server:
         for method, handler in (standard | {name: _typed(name, custom[name]) for name in custom}).items():
             self._server.feature(method)(_answering(handler))
 
+        @self._server.feature("agent/complete")
+        async def complete(params: Any) -> dict[str, Any]:
+            with _errors_as_replies():
+                return (await self._service.complete(_parsed("agent/complete", params))).to_wire()
+
     def _initialize(self, params: types.InitializeParams) -> None:
         options = params.initialization_options or {}
         if not isinstance(options, dict):
@@ -134,12 +147,12 @@ class Server:
         self._service.buffers.update(buffer)
 
 
-def _typed(method: str, handler: Callable[[Any], Wire | None]) -> Callable[[Any], dict[str, Any]]:
-    def handle(params: Any) -> dict[str, Any]:
-        try:
-            parsed = METHODS[method].params.model_validate(params or {})
-        except ValidationError as error:
-            raise UsageError(f"Wrong parameters for {method} ({validation_problems(error)}).") from error
-        return (handler(parsed) or Empty()).to_wire()
+def _parsed(method: str, params: Any) -> Any:
+    try:
+        return METHODS[method].params.model_validate(params or {})
+    except ValidationError as error:
+        raise UsageError(f"Wrong parameters for {method} ({validation_problems(error)}).") from error
 
-    return handle
+
+def _typed(method: str, handler: Callable[[Any], Wire | None]) -> Callable[[Any], dict[str, Any]]:
+    return lambda params: (handler(_parsed(method, params)) or Empty()).to_wire()

@@ -99,6 +99,24 @@ class ReplyEnded(Wire):
     context_tokens: int | None = Field(None, description="The size of the history, as the model counted it.")
 
 
+class CodeBlock(Wire):
+    language: str = Field(description="In lower case; empty for a bare fence.")
+    code: str = Field(description="With LF line ends and none at the end; a shell block also without its prompts.")
+    line: int = Field(description="The line of the reply's text that holds the opening fence, counted from 0.")
+    end_line: int = Field(description="The first line after the block.")
+    cut_off: bool = Field(False, description="The fence was never closed.")
+    argv: list[str] | None = Field(None, description="The program and arguments that run it, if it is runnable.")
+    interactive: bool = Field(True, description="False if it must run with no input, and its output be captured.")
+    why_not: str | None = Field(None, description="Why it is not runnable.")
+
+
+class CodeBlocks(Wire):
+    """The fenced blocks of the reply whose text has just ended. A reply with none has no such event."""
+
+    type: Literal["code_blocks"] = "code_blocks"
+    blocks: list[CodeBlock]
+
+
 class ToolStarted(Wire):
     """A call has passed the gate. A denied call never starts."""
 
@@ -135,6 +153,7 @@ class ToolResult(Wire):
     is_error: bool = False
     duration_ms: int = 0
     changes: list[FileDiff] | None = None
+    new_errors: list[str] | None = Field(None, description="What the editor reports since the change, a line each.")
     records: list[FileRecord] | None = None
     seen: dict[str, str] | None = Field(None, description="A digest of each file that it shows, by path.")
 
@@ -229,6 +248,7 @@ Event = Annotated[
     | UserMessage
     | TextDelta
     | ReasoningDelta
+    | CodeBlocks
     | ReplyEnded
     | ToolStarted
     | ToolOutput

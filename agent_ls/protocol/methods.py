@@ -135,6 +135,48 @@ class SaveResult(Wire):
     saved: list[str] = []
 
 
+class DiagnosticsParams(UrisParams):
+    wait_ms: int = Field(0, description="The files have just changed: wait up to this long for fresh diagnostics.")
+
+
+class Position(Wire):
+    line: int = Field(description="Counted from 0, as in LSP.")
+    character: int = 0
+
+
+class Range(Wire):
+    start: Position
+    end: Position | None = None
+
+
+class Diagnostic(Wire):
+    """As in LSP, with its file."""
+
+    uri: str
+    range: Range
+    severity: int = Field(1, description="1 is an error.")
+    message: str
+    source: str | None = None
+
+
+class DiagnosticsResult(Wire):
+    diagnostics: list[Diagnostic] = []
+
+
+class CompleteParams(SessionParams):
+    text: str = Field(description="The draft, up to the cursor.")
+
+
+class Completion(Wire):
+    text: str
+    description: str = ""
+
+
+class CompleteResult(Wire):
+    replaces: str = Field("", description="The end of the draft that an item takes the place of.")
+    items: list[Completion] = []
+
+
 class CommandInfo(Wire):
     name: str
     aliases: list[str]
@@ -179,8 +221,10 @@ METHODS = {
     "agent/prompt": Method("toServer", PromptParams, PromptResult),
     "agent/cancel": Method("toServer", CancelParams, Empty),
     "agent/commands": Method("toServer", Empty, CommandList),
+    "agent/complete": Method("toServer", CompleteParams, CompleteResult),
     "agent/event": Method("toClient", EventParams, None),
     "agent/approve": Method("toClient", ApproveParams, ApproveResult),
     "agent/ask": Method("toClient", AskParams, AskResult),
     "agent/save": Method("toClient", UrisParams, SaveResult),
+    "agent/diagnostics": Method("toClient", DiagnosticsParams, DiagnosticsResult),
 }

@@ -42,6 +42,7 @@ class Outcome:
     """The text of each file that the model now knows."""
     changes: list[FileDiff] | None = None
     records: list[FileRecord] | None = None
+    new_errors: list[str] | None = None
 
     def followed_by(self, text: str) -> "Outcome":
         return replace(self, content=self.content + text)

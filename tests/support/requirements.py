@@ -13,8 +13,10 @@ def absent(reason):
     (pytest.fail if os.environ.get("AGENT_LS_TEST_NO_SKIPS") else pytest.skip)(reason)
 
 
-def program(name):
-    return shutil.which(name) or absent(f"{name} is not installed")
+def program(name, environment=""):
+    """From `scripts/install-editors`, or else from the PATH."""
+    path = os.pathsep.join([str(REPOSITORY / ".tools" / environment / "bin"), os.environ.get("PATH", "")])
+    return shutil.which(name, path=path) or absent(f"{name} is not installed")
 
 
 def shared(name):

@@ -1,0 +1,59 @@
+"""Completes a draft: commands, their arguments, and `@paths`."""
+
+import asyncio
+import heapq
+import re
+from collections.abc import Iterable
+from itertools import islice
+
+from agent_ls.agent.session import Session
+from agent_ls.commands.registry import listing, named
+from agent_ls.errors import AgentError
+from agent_ls.protocol.methods import CompleteResult, Completion
+from agent_ls.workspace.workspace import Scan
+
+MAX_ITEMS = 50
+_MAX_SCANNED = 50_000
+_COMMAND = re.compile(r"/([\w-]*)(?: +(.*))?")
+_MENTION = re.compile(r'(?<![\w@])@(?:"([^"\n]*)|([^\s"]*))\Z')
+
+
+async def complete(session: Session, draft: str) -> CompleteResult:
+    if mention := _MENTION.search(draft):
+        names = await asyncio.to_thread(_files, session.runtime.workspace.scan(), mention[1] or mention[2] or "")
+        items = [Completion(text=f'@"{name}"' if re.search(r"\s", name) else f"@{name}") for name in names]
+        return CompleteResult(replaces=mention[0], items=items)
+    if not (match := _COMMAND.fullmatch(draft)):
+        return CompleteResult()
+    if match[2] is None:
+        return CompleteResult(replaces=draft, items=list(_commands(match[1].lower())))
+    return CompleteResult(replaces=match[2], items=await _arguments(session, match[1], match[2].lower()))
+
+
+def _commands(start: str) -> Iterable[Completion]:
+    for info in listing():
+        if name := next((name for name in (info.name, *info.aliases) if name.startswith(start)), None):
+            yield Completion(text=f"/{name}", description=info.help)
+
+
+async def _arguments(session: Session, word: str, typed: str) -> list[Completion]:
+    command = named(word)
+    try:
+        choices = await command.choices(session) if command and command.choices else {}
+    except AgentError:
+        return []  # The command itself says what is wrong.
+    found = [name for name in choices if name.lower().startswith(typed)]
+    found = found or [name for name, label in choices.items() if typed in f"{name} {label}".lower()]
+    return [Completion(text=name, description=choices[name]) for name in found[:MAX_ITEMS]]
+
+
+def _files(scan: Scan, typed: str) -> list[str]:
+    """Paths that start with it come first, then file names that do, and then the shallowest."""
+    typed = typed.lower().removeprefix("./")
+
+    def rank(name: str) -> tuple[bool, bool, int, str]:
+        lower = name.lower()
+        return not lower.startswith(typed), not lower.rpartition("/")[2].startswith(typed), name.count("/"), lower
+
+    names = map(scan.roots.name, islice(scan, _MAX_SCANNED))
+    return heapq.nsmallest(MAX_ITEMS, (name for name in names if typed in name.lower()), key=rank)
