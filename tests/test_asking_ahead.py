@@ -98,3 +98,12 @@ def test_the_terminal_shows_the_whole_request(cli, model):
         "s1  allow `git push` (git_push) until",
     ):
         assert part in shown
+
+
+async def test_a_grant_for_one_call_covers_only_the_arguments_asked_about(user, model):
+    user.will_answer(ALLOW)
+    await asked(user, model, wish(target="rm 'build.log'"), command("rm -rf src"), command("rm  build.log"))
+    assert [each["summary"] for each in user.approvals] == [
+        "permission to run `rm build.log`",
+        "run_command rm -rf src",
+    ]

@@ -124,7 +124,7 @@ async def test_retry_after_a_compaction_keeps_the_summary(editor, model):
 
 async def test_calls_lists_what_ran_and_history_what_was_said(editor, model, write):
     write("a.txt", "the content\n")
-    model.script(read("a.txt"), call("delete", path="a.txt"), say("left it"))
+    model.script(read("a.txt"), call("delete", path="a.txt"), call("delete_all"), say("left it"))
     await editor.says("look")
     ran = (await editor.says("/log")).notices
     assert ("read_file a.txt" in ran, "the content" in ran, "delete" in ran) == (True, True, False)

@@ -1,3 +1,5 @@
+import threading
+
 import pytest
 
 from tests.support.model_server import Reply, calls, delta, edit, fail, read, request_tokens, say, stall
@@ -177,3 +179,14 @@ async def test_instructions_cannot_link_to_a_secret(start, model, write, root, t
     model.script(say("1"))
     assert "AGENTS.md is not used" in (await start().says("one")).notices
     assert "PRIVATE" not in str(model.requests)
+
+
+async def test_abort_during_a_summary_ends_the_turn_after_it(start, model):
+    user, go_on = start(memory_tokens=300), threading.Event()
+    model.script(say(LONG), Reply([go_on, *say("SUMMARY").frames]))
+    await user.says("one")
+    turn_id = await user.send("two")
+    await until(lambda: summaries(model))
+    await user.says("/abort")
+    go_on.set()
+    assert ((await user.ended(turn_id)).stop_reason, len(model.requests)) == ("cancelled", 2)

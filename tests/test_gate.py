@@ -5,6 +5,8 @@ import json
 import pytest
 
 from agent_ls.permissions.gate import options_for
+from agent_ls.permissions.ledger import rules_for
+from agent_ls.permissions.needs import INSIDE_WORKSPACE
 from agent_ls.permissions.shell import command_needs
 from tests.support.model_server import call, calls, edit, read, say
 from tests.support.user import ALLOW, DENY, never, until
@@ -184,3 +186,36 @@ async def test_resuming_restores_neither_auto_nor_session_answers(start, model):
     second.will_answer(ALLOW)
     await second.says("again")
     assert len(second.approvals) == 1
+
+
+@pytest.mark.parametrize(
+    ("line", "category"),
+    [
+        *[(line, "git_internals") for line in ("rm -rf .git", "sed -i s/a/b/ ./.git/HEAD", "find .git -delete")],
+        *[(line, "secret_file") for line in ("cat .env*", "cp ~/.ssh/id_* x")],
+        *[(line, "git_push") for line in ("conda run -n e git push", 'git rebase -x "git push"', "npm x -- git push")],
+        *[(line, "deploy") for line in ("make build deploy", "make -j 4 deploy", "mvn clean install deploy")],
+        *[(line, "deploy") for line in ("./gradlew clean :lib:publish", "npx vercel@latest", "docker build --push .")],
+        *[
+            (line, "deploy")
+            for line in ("yarn workspace a npm publish", "rsync -a dist/ prod:/www", "pnpm run release")
+        ],
+        *[(line, None) for line in ("cat .git/HEAD", "grep -r x --exclude-dir .git", "ls *.json", "rm .gitignore")],
+    ],
+)
+def test_what_goes_beyond_running_a_command(line, category):
+    assert {need.category for need in command_needs(line)} - INSIDE_WORKSPACE == {category} - {None}
+
+
+@pytest.mark.parametrize(
+    ("denied", "line"),
+    [
+        *[("./wipe.sh", line) for line in ("timeout 60 ./wipe.sh", "sh wipe.sh", "bash -x ./wipe.sh")],
+        *[("python3 wipe.py", line) for line in ("timeout 60 python3 wipe.py", "python3 -u ./wipe.py")],
+        ("make wipe", "make -j 2 build wipe"),
+    ],
+)
+def test_a_denied_script_stays_denied_however_it_is_started(denied, line):
+    (rule,) = rules_for(command_needs(denied), "deny", "session")
+    assert any(map(rule.denies, command_needs(line)))
+    assert not any(map(rule.denies, command_needs(line.replace("wipe", "other"))))

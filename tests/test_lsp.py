@@ -9,6 +9,7 @@ import pytest
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
+from agent_ls.protocol.methods import CompleteParams
 from agent_ls.protocol.schema import protocol_schema
 from tests.support.model_server import call, edit, read, say, stall
 from tests.support.user import ALLOW, never, until
@@ -265,3 +266,33 @@ async def test_a_file_that_is_open_through_a_link(launch, model, write, root):
     editor.type(link, "a\n")
     await editor.says("go")
     assert (path.exists(), link.is_symlink()) == (False, True)
+
+
+async def test_the_model_hears_only_of_errors_that_its_edit_introduced(launch, model, write):
+    path, editor = write("f", "top\nold ERROR\n"), await launch("--auto")
+    editor.open(path)
+    model.script(read("f"), edit("f", "top", "a WARNING\nnew ERROR"), edit("f", "new ERROR", "fine"), say("ok"))
+    await editor.says("go")
+    assert model.results[1].endswith("lines).\nThe editor reports new errors:\nf:2: new ERROR")
+    assert "errors" not in model.results[2]
+
+
+@pytest.mark.parametrize(
+    ("draft", "replaces", "items"),
+    [
+        ("/re", "/re", ["/reset", "/resume", "/retry", "/revoke"]),
+        ("/NE", "/NE", ["/new"]),
+        ("/mode a", "a", ["auto"]),
+        ("/model ", "", ["scripted"]),
+        ("see\n@MAI", "@MAI", ["@main.py", "@src/main.py", '@"my domain.txt"']),
+        ('@"my d', '@"my d', ['@"my domain.txt"']),
+        ("me@mai", "", []),
+        ("/usr/bin", "", []),
+    ],
+)
+async def test_completion(start, write, draft, replaces, items):
+    for name in ("main.py", "src/main.py", "my domain.txt", "node_modules/main.js", "other"):
+        write(name)
+    user = start()
+    found = await user.service.complete(CompleteParams(session_id=user.session_id, text=draft))
+    assert (found.replaces, [item.text for item in found.items]) == (replaces, items)

@@ -143,3 +143,15 @@ def test_any_text_survives_the_round_trip(pairs):
     events = [each for asked, said in pairs for each in (UserMessage(text=asked), TextDelta(text=said), ReplyEnded())]
     exchanges = parse(title("x") + "".join(map(Scribe(), events)), "")
     assert [(each.question, each.answer) for each in exchanges] == pairs
+
+
+def test_comments_in_code_are_written_as_they_are():
+    text = "```py\n    # Note\n# Note: careful\n# Call the API\n```\n## Notes"
+    assert text in Scribe()(UserMessage(text=text))
+
+
+async def test_the_running_transcript_holds_loaded_turns(start, model, write, tmp_path):
+    await converse(user := start(transcript=tmp_path / "log.md"), model, write)
+    await user.says("/save chat")
+    await loaded(user, model, "chat")
+    assert await loaded(user, model, tmp_path / "log.md") == [QUESTION, ANSWER, "next", "ok"]

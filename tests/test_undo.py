@@ -133,3 +133,15 @@ async def test_a_folder_keeps_its_modes_and_empty_folders_there_and_back(start, 
     await user.says("/undo")
     await user.says("/undo")
     assert state(root) == before
+
+
+async def test_undo_after_the_retry_of_a_summarised_turn_reports_the_net_effect(start, model, write, root):
+    user, path = start(auto=True), write("a", "one\n")
+    await work(
+        user, model, read("a"), edit("a", "one", "2"), call("rename", path="a", new_path="b"), edit("b", "2", "3")
+    )
+    model.script(say("summary"), say("again"))
+    await user.says("/compact")
+    await user.says("/retry")
+    assert (await user.says("/undo")).notices.split("\n")[1:] == ["Restored a.", "Removed b."]
+    assert (list(root.iterdir()), path.read_text()) == ([path], "one\n")

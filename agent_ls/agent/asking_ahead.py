@@ -5,6 +5,7 @@ from agent_ls.agent.session import Turn
 from agent_ls.errors import ToolError
 from agent_ls.permissions.gate import options_for
 from agent_ls.permissions.ledger import SCOPE_WORDING, Rule, rules_for
+from agent_ls.permissions.needs import Need
 from agent_ls.protocol.events import ToolCall
 from agent_ls.protocol.methods import PermissionRequest
 from agent_ls.tools.base import Outcome
@@ -22,7 +23,7 @@ async def ask_ahead(turn: Turn, call: ToolCall, wish: RequestPermission) -> Outc
         return Outcome("That is allowed already. Make the call.")
     if not (rules := rules_for(needs, "allow", wish.scope, by_path=True)):
         raise ToolError("That cannot be granted ahead. Make the call itself, and the user is asked then.")
-    action = " and ".join(map(_action, rules))
+    action = " and ".join(_action(rule, needs) for rule in rules)
     options = options_for(needs, by_path=True)
     options.sort(key=lambda option: (option.decision, option.scope) != ("allow", wish.scope))
     answer = await ask_user(
@@ -39,10 +40,11 @@ async def ask_ahead(turn: Turn, call: ToolCall, wish: RequestPermission) -> Outc
         remember(turn, needs, answer.model_copy(update={"scope": scope}), by_path=True)
     require_allowed(answer)
     note = f"\nThe user's note: {answer.note}" if answer.note else ""
-    return Outcome(f"Granted: you may {action}, {SCOPE_WORDING[scope]}.{note}")
+    granted = " and ".join(_action(rule, needs) for rule in rules_for(needs, "allow", scope, by_path=True))
+    return Outcome(f"Granted: you may {granted}, {SCOPE_WORDING[scope]}.{note}")
 
 
-def _action(rule: Rule) -> str:
+def _action(rule: Rule, needs: list[Need]) -> str:
     if rule.tool == "run_command":
-        return f"run `{rule.target}` with any arguments"
+        return f"run `{rule.target}`" + " with any arguments" * any(need.target == rule.target for need in needs)
     return f"{_VERBS.get(rule.tool or '', 'read')} {rule.target}"

@@ -124,6 +124,7 @@ class _Call:
                 content=outcome.content + self.repeats.notice(self.call, outcome.content),
                 headline=outcome.headline or outcome.content.partition("\n")[0],
                 is_error=outcome.is_error,
+                malformed=self.tool is None or None,
                 duration_ms=round(1000 * (time.monotonic() - started_at)),
                 changes=outcome.changes,
                 records=outcome.records,

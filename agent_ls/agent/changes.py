@@ -79,6 +79,16 @@ class Undo:
             await undo._add(made[position], made[: position + 1])
         return undo
 
+    @property
+    def effects(self) -> dict[Path, bool]:
+        """For each file that ends up changed, whether it exists then."""
+        existed: dict[Path, bool] = {}
+        for file in (file for step in self.steps for file in step.files):
+            existed.setdefault(file.path, file.before is not None)
+            existed.setdefault(file.new_path or file.path, False)
+        exists = {path: self._contents[path] is not None for path in sorted(existed)}
+        return {path: now for path, now in exists.items() if now or existed[path]}
+
     async def apply(self) -> None:
         async def journal(file: FileChange) -> None:
             """Not needed: after a crash, planning again skips what is as it was."""

@@ -64,7 +64,9 @@ class RoomKeeper:
             self._drop_oldest()
 
     async def _try_summary(self) -> None:
-        summariser, live = Summariser(self._turn), self._live_turn()
+        live = self._live_turn()
+        task = f"what the agent needs to finish this request: {live[0].messages[0].text}" if len(live) > 2 else ""
+        summariser = Summariser(self._turn, task)
         keep, result_limit = _fitted([live[0], *live[1:][-1:]], self._window_room - summariser.limit)
         gone = [item for item in self._items if item.seq not in {kept.seq for kept in keep}]
         left = estimate_items([*keep, *(item for item in gone if isinstance(item, Summary))])

@@ -31,6 +31,11 @@ class Question:
     asked: UserMessage
 
     @property
+    def first_seq(self) -> int:
+        """Where it was first asked."""
+        return self.asked.repeats or self.seq
+
+    @property
     def messages(self) -> list[Message]:
         return [Message("user", well_formed("\n\n".join(filter(None, (self.asked.text, self.asked.context)))))]
 

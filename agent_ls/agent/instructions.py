@@ -57,4 +57,6 @@ def _file_in(folder: Path) -> Path | None:
     except OSError:
         by_case = {}
     names = (name for wanted in FILE_NAMES for name in (wanted, by_case.get(wanted.lower(), wanted)))
-    return next((folder / name for name in names if os.path.isfile(folder / name)), None)
+    return next(
+        (folder / name for name in names if os.path.isfile(folder / name) and os.path.getsize(folder / name)), None
+    )

@@ -26,6 +26,8 @@ async def answer(turn: Turn) -> StopReason:
     for step in range(max_steps):
         if driver.sends_history or step == 0:
             await room.make_room()
+        if turn.aborting:
+            return "cancelled"
         try:
             calls, finish = await _reply(turn, driver)
         except ContextOverflow:

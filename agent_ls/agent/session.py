@@ -74,13 +74,15 @@ class Session:
                 self._warned.add(warning)
                 turn.warn(warning)
 
-    def switch_to(self, conversation: Conversation, turn: "Turn") -> None:
+    def switch_to(self, conversation: Conversation, turn: "Turn", *, is_new: bool = True) -> None:
         """`turn` is the command that does it. Each of the two logs gets a whole turn."""
         old, self.conversation = self.conversation, conversation
         old.append(TurnEnded(stop_reason="end_turn"), turn.id)
         old.close()
         conversation.last_seq = max(conversation.last_seq, old.last_seq)
         self._begin()
+        for entry in conversation.entries if is_new else ():
+            self._transcribe(entry.event)
         conversation.append(TurnStarted(text="", command=turn.command), turn.id)
         turn.emit(ConversationChanged(conversation_id=conversation.id))
 
@@ -91,8 +93,7 @@ class Session:
         elif isinstance(event, ToolResult | ToolCancelled):
             self._live_output.clear()
         self.client.event(EventParams(session_id=self.id, seq=entry.seq, turn_id=turn_id, event=event))
-        if (file := self.runtime.transcript) and (problem := file.append(self.conversation.id, self._scribe(event))):
-            self.conversation.warnings.append(problem)
+        self._transcribe(event)
         while self.conversation.warnings and not isinstance(event, TurnEnded):
             self.emit(Notice(level="warning", text=self.conversation.warnings.pop()), turn_id)
 
@@ -166,6 +167,10 @@ class Session:
             self.turn, self._progress = None, None
         turn.emit(self.status())
         turn.emit(TurnEnded(stop_reason=reason, error=problem, duration_ms=round(1000 * (time.monotonic() - began))))
+
+    def _transcribe(self, event: Event) -> None:
+        if (file := self.runtime.transcript) and (problem := file.append(self.conversation.id, self._scribe(event))):
+            self.conversation.warnings.append(problem)
 
     def _begin(self) -> None:
         self.instructions = Instructions.read(self.runtime.workspace.roots)

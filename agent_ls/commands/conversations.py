@@ -61,7 +61,7 @@ async def resume(turn: Turn, argument: str) -> None:
         raise UsageError(f"Conversation {wanted} is in the middle of a turn. /fork {wanted} continues in a copy.")
     if holder:
         runtime.sessions.remove(holder)
-    session.switch_to(holder.conversation if holder else runtime.open_conversation(wanted), turn)
+    session.switch_to(holder.conversation if holder else runtime.open_conversation(wanted), turn, is_new=False)
     turn.say(f"Resumed conversation {wanted}, with {plural(session.history.question_count, 'question')}.")
 
 

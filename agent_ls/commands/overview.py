@@ -85,6 +85,8 @@ async def calls(turn: Turn, argument: str) -> None:
     for event in (entry.event for entry in turn.session.conversation.entries):
         if isinstance(event, ToolStarted):
             ran.append(running.setdefault(event.call_id, [event.summary, "Still running."]))
+        elif isinstance(event, ToolResult) and event.malformed and event.call_id in running:
+            ran.remove(running.pop(event.call_id))
         elif isinstance(event, ToolResult | ToolCancelled) and event.call_id in running:
             result = event.content if isinstance(event, ToolResult) else f"{event.reason}\n{event.partial_output or ''}"
             running.pop(event.call_id)[1] = shortened(result, _RESULT_CHARACTERS).rstrip().replace("\n", "\n   ")

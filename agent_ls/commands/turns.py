@@ -17,8 +17,6 @@ from agent_ls.wording import one_line
 from agent_ls.workspace.change import FileChange
 from agent_ls.workspace.roots import Roots
 
-_UNDONE = {"edit": "Restored", "create": "Restored", "delete": "Removed", "rename": "Moved back"}
-
 
 @command("abort", immediate=True)
 async def abort(turn: Turn, argument: str) -> None:
@@ -42,11 +40,11 @@ async def retry(turn: Turn, argument: str) -> StopReason | None:
         return None
     answer = [item for item in history.whole if isinstance(item, Reply) and item.seq > question.seq]
     if question not in history.items:  # It lives on in the summary only, which stays as it is.
-        turn.emit(question.asked.model_copy(update={"sent_at": now()}))
+        turn.emit(question.asked.model_copy(update={"sent_at": now(), "repeats": question.first_seq}))
     elif answer:
         turn.emit(Rewound(to_seq=answer[0].first_seq, reason="retry"))
-        if await changes_made(turn.session.conversation, question.seq):
-            turn.warn("The files that the last answer changed stay as they are. /undo takes back both answers.")
+    if answer and await changes_made(turn.session.conversation, question.seq):
+        turn.warn("The files that the last answer changed stay as they are. /undo takes back both answers.")
     return await loop.answer(turn)
 
 
@@ -58,7 +56,7 @@ async def undo(turn: Turn, argument: str) -> None:
     if (question := turn.session.history.last_question) is None:
         turn.say("There is no turn to undo.")
         return
-    plan = await Undo.plan(turn.workspace, await changes_made(turn.session.conversation, question.seq))
+    plan = await Undo.plan(turn.workspace, await changes_made(turn.session.conversation, question.first_seq))
     refused = ", ".join(map(turn.workspace.roots.name, plan.refused))
     if refused and not argument:
         raise UsageError(f"Nothing was undone. Changed since that turn: {refused}. /undo skip takes back the rest.")
@@ -70,11 +68,10 @@ async def undo(turn: Turn, argument: str) -> None:
 async def _undo(turn: Turn, question: Question, plan: Undo) -> None:
     await plan.apply()
     entries, roots = turn.session.conversation.entries, turn.workspace.roots
-    asked_in = next(entry.turn_id for entry in entries if entry.seq == question.seq)
+    asked_in = next(entry.turn_id for entry in entries if entry.seq == question.first_seq)
     turn.emit(Rewound(to_seq=next(entry.seq for entry in entries if entry.turn_id == asked_in), reason="undo"))
-    files = [file for step in plan.steps for file in step.files]
-    done = {roots.name(file.new_path or file.path): _UNDONE[file.kind] for file in files}
-    lines = [f'Took back "{one_line(question.asked.text, 60)}".', *(f"{verb} {name}." for name, verb in done.items())]
+    lines = [f'Took back "{one_line(question.asked.text, 60)}".']
+    lines += [f"{'Restored' if exists else 'Removed'} {roots.name(path)}." for path, exists in plan.effects.items()]
     if "run_command" in turn.runtime.tools or any(
         entry.event.type == "tool_started" and entry.event.tool == "run_command" for entry in entries
     ):

@@ -9,10 +9,11 @@ from typing import Any
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
+from agent_ls.lsp.messages import MessageView
 from agent_ls.lsp.positions import Positions
 from agent_ls.lsp.transport import Protocol
 from agent_ls.ports import Buffer, NobodyToAsk, Splice
-from agent_ls.protocol.events import Status
+from agent_ls.protocol.events import Status, TurnEnded
 from agent_ls.protocol.methods import (
     ApproveParams,
     ApproveResult,
@@ -39,12 +40,24 @@ class LspClient:
         self.has_plugin = isinstance(experimental, dict) and experimental.get("agent") not in (None, False)
         self._activities: dict[str, tuple[str, str]] = {}
         """For each session that shows progress, the token and the title."""
+        self._messages = MessageView(protocol, capabilities)
+        self.unwatched_turns: set[str] = set()
+        """The running turns that no plugin draws."""
 
     def event(self, params: EventParams) -> None:
-        self._protocol.notify("agent/event", params.to_wire())
-        window = self._capabilities.window
-        if isinstance(params.event, Status) and window and window.work_done_progress:
-            self._show_progress(params, params.event)
+        event, unwatched = params.event, params.turn_id in self.unwatched_turns
+        if unwatched:
+            self._messages.show(event, params.turn_id)
+        else:
+            self._protocol.notify("agent/event", params.to_wire())
+        if isinstance(event, Status):
+            self._show_progress(params, event.activity or ("Working" if unwatched else None), event.progress)
+        elif isinstance(event, TurnEnded) and unwatched:
+            self.unwatched_turns.discard(params.turn_id or "")
+            self._show_progress(params, None, None)
+
+    def close(self) -> None:
+        self._messages.close()
 
     async def approve(self, params: ApproveParams) -> ApproveResult:
         if self.has_plugin:
@@ -121,22 +134,24 @@ class LspClient:
         picked = await self._protocol.request(types.WINDOW_SHOW_MESSAGE_REQUEST, params)
         return picked.title if picked else None
 
-    def _show_progress(self, params: EventParams, status: Status) -> None:
-        token, title = self._activities.pop(params.session_id, ("", None))
-        percentage = None if status.progress is None else round(100 * status.progress)
-        if title and title != status.activity:
-            self._notify_progress(token, types.WorkDoneProgressEnd())
-        if not status.activity:
+    def _show_progress(self, params: EventParams, activity: str | None, fraction: float | None) -> None:
+        if not (self._capabilities.window and self._capabilities.window.work_done_progress):
             return
-        if title == status.activity:
+        token, title = self._activities.pop(params.session_id, ("", None))
+        percentage = None if fraction is None else round(100 * fraction)
+        if title and title != activity:
+            self._notify_progress(token, types.WorkDoneProgressEnd())
+        if not activity:
+            return
+        if title == activity:
             self._notify_progress(token, types.WorkDoneProgressReport(percentage=percentage))
         else:
             token = f"agent-ls/{params.session_id}/{params.seq}"
             self._protocol.send_request(
                 types.WINDOW_WORK_DONE_PROGRESS_CREATE, types.WorkDoneProgressCreateParams(token)
             )
-            self._notify_progress(token, types.WorkDoneProgressBegin(title=status.activity, percentage=percentage))
-        self._activities[params.session_id] = token, status.activity
+            self._notify_progress(token, types.WorkDoneProgressBegin(title=activity, percentage=percentage))
+        self._activities[params.session_id] = token, activity
 
     def _notify_progress(self, token: str, value: object) -> None:
         self._protocol.notify(types.PROGRESS, types.ProgressParams(token, value))

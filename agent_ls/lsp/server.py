@@ -2,7 +2,7 @@
 
 import asyncio
 import signal
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,12 +15,13 @@ from pygls.uris import to_fs_path
 
 from agent_ls import __version__
 from agent_ls.errors import UsageError, explain, validation_problems
+from agent_ls.lsp import actions
 from agent_ls.lsp.client import LspClient
 from agent_ls.lsp.positions import after_change
 from agent_ls.lsp.transport import Protocol, Stdio, converter
 from agent_ls.ports import Buffer
 from agent_ls.protocol.base import Wire
-from agent_ls.protocol.methods import METHODS, Empty
+from agent_ls.protocol.methods import METHODS, CancelParams, Empty, PromptParams, Snapshot
 from agent_ls.service import Service
 from agent_ls.settings import load_settings
 
@@ -53,6 +54,8 @@ def _answering(handler: Callable[[Any], T]) -> Callable[[Any], T]:
 
 
 class Server:
+    _client: LspClient
+
     def __init__(self, flags: Mapping[str, Any]) -> None:
         self._flags = flags
         self._server = LanguageServer("agent-ls", __version__, converter_factory=converter, protocol_cls=Protocol)
@@ -60,6 +63,8 @@ class Server:
         self._protocol = self._server.protocol
         self._started: Service | None = None
         self._buffers: dict[str, Buffer] = {}
+        self._session_id: str | None = None
+        """The session that the client opened last, in which code actions run."""
         self._register()
 
     async def serve(self) -> int:
@@ -77,6 +82,7 @@ class Server:
             self._protocol.fail_open_requests()
             if self._started:
                 await self._started.close()
+                self._client.close()
         return 0
 
     @property
@@ -99,8 +105,8 @@ class Server:
             types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS: lambda _: self._service.set_folders(self._folders()),
         }
         custom: dict[str, Callable[[Any], Wire | None]] = {
-            "agent/session/new": lambda _: self._service.new_session(),
-            "agent/session/load": lambda params: self._service.load_session(params),
+            "agent/session/new": lambda _: self._opened(self._service.new_session()),
+            "agent/session/load": lambda params: self._opened(self._service.load_session(params)),
             "agent/session/list": lambda _: self._service.list_sessions(),
             "agent/commands": lambda _: self._service.list_commands(),
             "agent/prompt": lambda params: self._service.prompt(params),
@@ -108,6 +114,18 @@ class Server:
         }
         for method, handler in (standard | {name: _typed(name, custom[name]) for name in custom}).items():
             self._server.feature(method)(_answering(handler))
+        options = types.CodeActionOptions(code_action_kinds=actions.KINDS)
+        self._server.feature(types.TEXT_DOCUMENT_CODE_ACTION, options)(_answering(self._code_actions))
+
+        @self._server.command(actions.START)
+        def start(*arguments: Any) -> None:
+            with _errors_as_replies():
+                self._start_errand(arguments)
+
+        @self._server.command(actions.STOP)
+        def stop(*arguments: Any) -> None:
+            if self._session_id:
+                self._service.cancel(CancelParams(session_id=self._session_id))
 
         @self._server.feature("agent/complete")
         async def complete(params: Any) -> dict[str, Any]:
@@ -118,9 +136,28 @@ class Server:
         options = params.initialization_options or {}
         if not isinstance(options, dict):
             raise UsageError("initializationOptions must be an object.")
-        client = LspClient(self._protocol, params.capabilities, self._encoding)
+        client = self._client = LspClient(self._protocol, params.capabilities, self._encoding)
         settings = load_settings(self._flags, options)
         self._started = Service(settings, client, self._folders(), client)
+
+    def _opened(self, snapshot: Snapshot) -> Snapshot:
+        self._session_id = snapshot.session_id
+        return snapshot
+
+    def _code_actions(self, params: types.CodeActionParams) -> list[types.CodeAction]:
+        buffer = self._buffers.get(params.text_document.uri)
+        return actions.code_actions(params, buffer, can_stop=bool(self._client.unwatched_turns))
+
+    def _start_errand(self, arguments: Sequence[Any]) -> None:
+        try:
+            errand = actions.Errand.model_validate(arguments[0] if arguments else None)
+            attachments = errand.attachments(self._buffers.get(errand.uri))
+        except ValidationError as error:
+            raise UsageError(f"Wrong argument for {actions.START} ({validation_problems(error)}).") from error
+        session_id = self._session_id or self._opened(self._service.new_session()).session_id
+        started = self._service.prompt(PromptParams(session_id=session_id, text=errand.text, attachments=attachments))
+        if not self._client.has_plugin:
+            self._client.unwatched_turns.add(started.turn_id)
 
     def _folders(self) -> list[Path]:
         workspace = self._server.workspace

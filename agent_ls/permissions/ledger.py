@@ -22,7 +22,9 @@ class Rule(Wire):
     def allows(self, need: Need) -> bool:
         if self.effect != "allow" or need.category not in self.categories:
             return False
-        return self.tool is None or (need.plain and self.tool == need.tool and self.target in (None, need.target))
+        return self.tool is None or (
+            need.plain and self.tool == need.tool and self.target in (None, need.target, need.line)
+        )
 
     def denies(self, need: Need) -> bool:
         if self.effect != "deny" or self.tool != need.tool:
@@ -56,7 +58,8 @@ def rules_for(
     for need in needs:
         if need.target:
             whole_tool = need.category in FILE_CHANGES and not by_path
-            categories = grouped.setdefault((need.tool, None if whole_tool else need.target), [])
+            target = need.line if scope == "call" and need.line else need.target
+            categories = grouped.setdefault((need.tool, None if whole_tool else target), [])
             categories += [] if need.category in categories else [str(need.category)]
     return [
         Rule(effect=effect, scope=scope, tool=tool, target=target, categories=categories)

@@ -37,6 +37,8 @@ class Need:
     """False when the target does not tell the whole story, so that no remembered answer can allow it."""
     aliases: frozenset[str] = frozenset()
     """Other things that the target may amount to. A denial of any of them applies."""
+    line: str | None = None
+    """The command with all its arguments."""
 
 
 def path_needs(tool: str, category: Category, path: Path, roots: Roots) -> list[Need]:

@@ -1,6 +1,8 @@
 """Derives what a command line needs. This is best effort: it cannot see inside a script."""
 
+import os
 import re
+import shlex
 import tomllib
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -18,6 +20,9 @@ TOOL = "run_command"
 _MAX_NESTING = 4
 _MAX_WRAPPED_WORDS = 40
 _SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "fish")
+_NEVER_REMEMBERED = (Category.SECRET_FILE, Category.GIT_INTERNALS)
+"""They come from an argument, which an answer about the command does not cover."""
+_TYPICAL_SECRETS = (".env", ".env.local", ".netrc", ".npmrc", "id_rsa", "id_ed25519", "credentials", "secrets.json")
 _LITERAL = re.compile(r"[\w./:@+-]+")
 
 
@@ -30,7 +35,7 @@ def command_needs(line: str, nesting: int = 0) -> list[Need]:
     parsed = parse(line)
     needs = [need for words in parsed.commands for need in _simple_command_needs(words, nesting)]
     for target in parsed.redirected:
-        categories = _argument_categories(target) | ({Category.GIT_INTERNALS} if ".git" in target.split("/") else set())
+        categories = _argument_categories(target, may_write=True)
         needs += [Need(TOOL, category) for category in sorted(categories)]
     if any(_program(words[-1]) in _SHELLS for words in map(_positional, parsed.commands)):
         # A shell with no script reads one from its input.
@@ -50,9 +55,10 @@ def _simple_command_needs(words: list[str], nesting: int) -> list[Need]:
             categories |= _categories(words[start:])
             aliases |= _aliases(words[start:])
             inner += _script_needs(words[start], nesting) if re.search(r"\s", words[start]) else []
-    categories |= {category for word in words[1:] for category in _argument_categories(word)}
+    may_write = _is_wrapper(words) or not _matched(words, _table()["readers"])
+    categories |= {category for word in words[1:] for category in _argument_categories(word, may_write=may_write)}
     own = [
-        Need(TOOL, category, target, plain and category != Category.SECRET_FILE, frozenset(aliases))
+        Need(TOOL, category, target, plain and category not in _NEVER_REMEMBERED, frozenset(aliases), shlex.join(words))
         for category in (Category.SHELL_EXEC, *sorted(categories))
     ]
     return own + inner
@@ -65,7 +71,8 @@ def _script_needs(script: str, nesting: int) -> list[Need]:
 
 
 def _program(word: str) -> str:
-    return word.rpartition("/")[2]
+    """Without its folder, or the version in `npx vercel@latest`."""
+    return word.rpartition("/")[2].partition("@")[0]
 
 
 def _matched(words: list[str], patterns: list[str]) -> int:
@@ -117,24 +124,49 @@ def _target(words: list[str]) -> tuple[str | None, bool]:
         return (" ".join(words[:2]), True) if script else (None, False)
     positional = _positional(words)
     named = positional[: _matched(positional, table["with_subcommands"]) + 1]
+    named = positional if _matched(words, table["with_goals"]) else named
     if not all(_LITERAL.fullmatch(word) or word == "[" for word in named) or _matched(positional, table["runners"]):
         return None, False
     # An option before the subcommand, such as `git -c`, can change what runs.
     return " ".join(named), named == words[: len(named)]
 
 
+def _readings(words: list[str]) -> list[list[str]]:
+    """The command without its options, and for a build tool also each goal alone."""
+    goals = words[1:] if _matched(words, _table()["with_goals"]) else []
+    return [_positional(words), *([words[0], goal] for goal in goals)]
+
+
 def _aliases(words: list[str]) -> set[str]:
-    positional = _positional([_program(words[0]), *words[1:]])
-    return {" ".join(positional[: _matched(positional, _table()["with_subcommands"]) + 1])} if words[0] else set()
+    """Each target under which the same program or script may have been denied."""
+    aliases = set()
+    for reading in _readings(words) if words[0] else ():
+        script = reading[1:2] if _matched(reading, _table()["interpreters"]) else []
+        subcommands = reading[1 : _matched(reading, _table()["with_subcommands"]) + 1]
+        endings = [[name] for word in script for name in _spellings(word)] or [subcommands]
+        programs = {_program(words[0]), *_spellings(words[0])}
+        aliases |= {" ".join([program, *ending]) for program in programs for ending in endings}
+        aliases |= {name for word in script for name in _spellings(word)}
+    return aliases
+
+
+def _spellings(path: str) -> set[str]:
+    return {path, os.path.normpath(path), os.path.join(".", os.path.normpath(path))}
 
 
 def _categories(words: list[str]) -> set[str]:
-    positional = _positional(words)
-    return {category for category, patterns in _table()["categories"].items() if _matched(positional, patterns)}
+    table = _table()["categories"].items()
+    return {category for reading in _readings(words) for category, patterns in table if _matched(reading, patterns)}
 
 
-def _argument_categories(word: str) -> set[str]:
+def _argument_categories(word: str, *, may_write: bool) -> set[str]:
     table = _table()["argument_categories"].items()
     found = {category for category, patterns in table if any(fnmatchcase(word, pattern) for pattern in patterns)}
-    is_secret = " " not in word and looks_secret(Path(word.rpartition("=")[2].lstrip("@")))
-    return found | ({Category.SECRET_FILE} if is_secret else set())
+    if may_write and not word.startswith("-") and {".git", ".git*"} & set(word.split("/")):
+        found.add(Category.GIT_INTERNALS)
+    path = Path(word.rpartition("=")[2].lstrip("@"))
+    # A pattern counts when it spells out the start of a secret's name: `*.json` is too common to ask about.
+    aims_at_secret = re.match(r"[^*?[]{2}", path.name) and any(
+        fnmatchcase(name, path.name) for name in _TYPICAL_SECRETS
+    )
+    return found | ({Category.SECRET_FILE} if " " not in word and (looks_secret(path) or aims_at_secret) else set())

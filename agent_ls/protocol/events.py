@@ -77,6 +77,7 @@ class UserMessage(Wire):
     context: str | None = Field(None, description="Attachments, as the model reads them.")
     focus: list[Focus] | None = None
     seen: dict[str, str] | None = Field(None, description="A digest of each file that it shows, by path.")
+    repeats: int | None = Field(None, description="The `seq` of the message that this one asks again.")
     sent_at: str | None = Field(None, description="In ISO 8601 form.")
 
 
@@ -151,6 +152,7 @@ class ToolResult(Wire):
     content: str = Field(description="What the model is told.")
     headline: str = Field("", description="The result in one line, for a screen.")
     is_error: bool = False
+    malformed: bool | None = Field(None, description="The tool is unknown or the arguments are wrong, so nothing ran.")
     duration_ms: int = 0
     changes: list[FileDiff] | None = None
     new_errors: list[str] | None = Field(None, description="What the editor reports since the change, a line each.")

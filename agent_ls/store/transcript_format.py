@@ -25,9 +25,10 @@ from agent_ls.workspace.text import normalise
 
 VERSION = 1
 _KINDS = "agent-ls transcript|You|Attached|Agent|Call|Note|Undone|Retried"
-_HEADING = re.compile(rf"^[ \t]*#{{1,3}}[ \t]+({_KINDS})[ \t]*(?:\((.*)\))?[ \t]*$", re.MULTILINE | re.IGNORECASE)
-_LOOKS_LIKE_ONE = re.compile(rf"^(?=\\*[ \t]*#{{1,3}}[ \t]+(?:{_KINDS}))", re.MULTILINE | re.IGNORECASE)
-_ESCAPED = re.compile(rf"^\\(?=\\*[ \t]*#{{1,3}}[ \t]+(?:{_KINDS}))", re.MULTILINE | re.IGNORECASE)
+_HEADING_LINE = rf"#{{1,3}}[ \t]+({_KINDS})[ \t]*(?:\((.*)\))?[ \t]*$"
+_HEADING = re.compile(f"^{_HEADING_LINE}", re.MULTILINE)
+_LOOKS_LIKE_ONE = re.compile(rf"^(?=\\*{_HEADING_LINE})", re.MULTILINE)
+_ESCAPED = re.compile(rf"^\\(?=\\*{_HEADING_LINE})", re.MULTILINE)
 _TITLE_DETAILS = re.compile(r"format\s+(\d+)\s*,\s*conversation\s+(\S+)", re.IGNORECASE)
 
 
@@ -56,6 +57,8 @@ class Scribe:
 
     def _section(self, event: Event) -> str:
         match event:
+            case UserMessage(repeats=int()):
+                return self._section(Rewound(to_seq=0, reason="retry"))
             case UserMessage(text=text, context=context, sent_at=sent_at):
                 asked = _section("## You", text, sent_at and sent_at.replace("T", " "))
                 return asked + (_section("### Attached", context) if context else "")

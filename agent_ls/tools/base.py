@@ -73,7 +73,10 @@ class Tool(BaseModel, ABC):
     @classmethod
     def needs_for(cls, target: str, workspace: Workspace) -> list[Need]:
         """What a call on this target would need, for asking ahead."""
-        return path_needs(cls.name, cls.category, workspace.roots.resolve(target), workspace.roots)
+        path = workspace.roots.resolve(target)
+        if target.endswith("/") or path.is_dir():
+            raise ToolError("A folder cannot be granted ahead. Name one file, or make the call itself.")
+        return path_needs(cls.name, cls.category, path, workspace.roots)
 
     @property
     @abstractmethod

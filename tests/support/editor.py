@@ -32,6 +32,7 @@ class Editor(User):
         handlers = {
             "agent/event": self.envelopes.append,
             "agent/save": self._save,
+            "agent/diagnostics": self._diagnostics,
             types.WORKSPACE_APPLY_EDIT: self._apply_edit,
             types.WINDOW_WORK_DONE_PROGRESS_CREATE: lambda params: None,
             types.PROGRESS: lambda params: self.progress.append(params.value),
@@ -103,6 +104,17 @@ class Editor(User):
         self.versions[path] += 1
         document = types.VersionedTextDocumentIdentifier(self.versions[path], path.as_uri())
         self.client.text_document_did_change(types.DidChangeTextDocumentParams(document, [change]))
+
+    def _diagnostics(self, params):
+        """Each line that holds ERROR or WARNING has such a diagnostic."""
+        found = [
+            {"uri": uri, "range": {"start": {"line": number}}, "severity": severity, "message": line}
+            for uri in params["uris"]
+            for number, line in enumerate(self.texts[_path(uri)].split("\n"))
+            for severity, word in enumerate(("ERROR", "WARNING"), 1)
+            if word in line
+        ]
+        return {"diagnostics": found}
 
     def _save(self, params):
         for path in map(_path, params["uris"]):

@@ -1,0 +1,71 @@
+import base64
+import shutil
+from pathlib import Path
+
+import pytest
+
+from agent_ls.agent.code_blocks import code_blocks
+from tests.support.model_server import say, stall
+from tests.support.user import until
+
+HEREDOC = "cd sub\ncat <<EOF\n```\nEOF"
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("```sh\nls\n```\ntext\n~~~\npwd\n~~~", [("ls", False), ("pwd", False)]),
+        ("1. Run:\r\n   ```bash\r\n   if a; then\r\n     b\r\n   fi\r\n   ```\r\n", [("if a; then\n  b\nfi", False)]),
+        ("- Run:\n\n        ```sh\n        ls\n        ```\n", [("ls", False)]),
+        (f"````sh\n{HEREDOC}\n````", [(HEREDOC, False)]),
+        ("```sh\nls\npw", [("ls\npw", True)]),
+        ("```sh\nls\n\n", [("ls", True)]),
+        ("```console\n$ for a in b\n> do c; done\n\n$ ls\n```", [("for a in b\ndo c; done\n\nls", False)]),
+        ("```console\n$ ls\na.txt\n```", [("$ ls\na.txt", False)]),
+        ("```sh\n# rm -rf x\n```", [("# rm -rf x", False)]),
+        ("```md\n> a quotation\n```", [("> a quotation", False)]),
+        ("Use ```ls``` inline.\n```\n\n```", []),
+    ],
+)
+def test_blocks_are_found_and_cleaned(text, found):
+    event = code_blocks(text)
+    assert [(block.code, block.cut_off) for block in (event.blocks if event else ())] == found
+
+
+@pytest.mark.parametrize(
+    ("language", "shell"),
+    [("", "bash"), ("sh", "sh"), ("Shell", "bash"), ("console", "bash"), ("bash title=x", "bash"), ("zsh", "zsh")],
+)
+def test_each_shell_block_runs_under_its_own_shell_where_that_exists(language, shell):
+    (block,) = code_blocks(f"```{language}\nls\n```").blocks
+    assert [Path(block.argv[0]).name, *block.argv[1:]] == [shell if shutil.which(shell) else "bash", "-c", "ls"]
+
+
+@pytest.mark.parametrize(("language", "platform"), [("python", "linux"), ("powershell", "linux"), ("bash", "win32")])
+def test_other_blocks_say_why_they_cannot_run(language, platform):
+    (block,) = code_blocks(f"```{language}\nx\n```", platform).blocks
+    assert (block.argv, language in block.why_not) == (None, True)
+
+
+@pytest.mark.parametrize("language", ["powershell", "pwsh", "ps1"])
+def test_windows_gives_powershell_an_encoded_command(language):
+    (block,) = code_blocks(f'```{language}\necho "é"\nls\n```', "win32").blocks
+    assert (block.argv[-2], block.interactive) == ("-EncodedCommand", False)
+    assert base64.b64decode(block.argv[-1]).decode("utf-16-le") == 'echo "é"\nls'
+
+
+@pytest.mark.parametrize("language", ["cmd", "bat", ""])
+def test_windows_gives_cmd_one_line(language):
+    (block,) = code_blocks(f"```{language}\nREM first\ncd a\n\ndir\n```", "win32").blocks
+    assert block.argv == ["cmd", "/d", "/s", "/c", "cd a & dir"]
+
+
+async def test_the_event_follows_a_reply_and_an_interrupted_one(start, model):
+    user = start()
+    model.script(say("Run:\n``", "`sh\nls\n```\nDone."), stall("```sh\npwd"))
+    (block,) = (await user.says("one")).of("code_blocks")[0]["blocks"]
+    assert (block["line"], block["endLine"]) == (1, 4)
+    turn_id = await user.send("two")
+    await until(lambda: user.events(turn_id).text)
+    await user.cancel()
+    assert (await user.ended(turn_id)).of("code_blocks")[0]["blocks"][0]["cutOff"]
