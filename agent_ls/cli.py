@@ -15,6 +15,7 @@ from agent_ls.arguments import build_parser
 from agent_ls.errors import ConversationInUse, UsageError, explain
 from agent_ls.settings import Settings, load_settings
 from agent_ls.store.home import Home, make_private_folder
+from agent_ls.terminal import run_repl
 from agent_ls.terminal.text import harmless
 from agent_ls.workspace.text import TextFile
 
@@ -57,9 +58,8 @@ def _run(arguments: argparse.Namespace) -> int:
         if not text.strip():
             raise UsageError("The prompt is empty.")
         return asyncio.run(OneShot(arguments.json).run(settings, text))
-    from agent_ls.terminal.plain import PlainRepl
-
-    return asyncio.run(PlainRepl(settings, sys.stdin, sys.stdout).run())
+    history = None if settings.no_save else home.input_history
+    return asyncio.run(run_repl(settings, sys.stdin, sys.stdout, plain=arguments.plain, history=history))
 
 
 def _piped_text() -> str:

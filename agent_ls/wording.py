@@ -34,3 +34,9 @@ def one_line(text: str, limit: int) -> str:
 def columns(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def byte_size(count: int) -> str:
+    if count < 1000:
+        return plural(count, "byte")
+    return f"{count / 1000:.0f} KB" if count < 999_500 else f"{count / 10**6:.1f} MB"

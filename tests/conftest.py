@@ -8,6 +8,7 @@ from hypothesis import settings
 from tests.support.editor import Editor
 from tests.support.model_server import ModelServer, calls, say
 from tests.support.requirements import absent
+from tests.support.terminal import Terminal
 from tests.support.user import ServiceUser
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -104,6 +105,20 @@ def cli(root):
         return done
 
     return cli
+
+
+@pytest.fixture
+def repl(root, model):
+    """Starts the REPL on a pseudo-terminal, and waits for its banner."""
+    terminals = []
+
+    def repl(*flags, **options):
+        terminals.append(Terminal(["--base-url", model.url, *flags], root, **options))
+        return terminals[-1].sees("/exit leaves")
+
+    yield repl
+    for terminal in terminals:
+        terminal.close()
 
 
 @pytest.fixture(scope="session")

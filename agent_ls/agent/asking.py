@@ -39,7 +39,7 @@ def label(attachment: Attachment) -> str | None:
 async def record_question(turn: Turn, text: str, attachments: Sequence[Attachment]) -> None:
     attachments = list(dict.fromkeys([*attachments, *_mentioned_files(turn, text)]))
     shares = sum(not isinstance(attachment, CursorAttachment) for attachment in attachments)
-    parts = _Parts(turn)
+    parts = _Parts(turn, text)
     try:
         if shares:  # Their room depends on the window, which is known once the model is.
             await turn.model()
@@ -52,7 +52,9 @@ async def record_question(turn: Turn, text: str, attachments: Sequence[Attachmen
     finally:
         seen = turn.session.conversation.seen.keep(parts.shown)
         context = "\n\n".join(parts.texts) or None
-        turn.emit(UserMessage(text=text, context=context, focus=parts.focus or None, seen=seen, sent_at=now()))
+        turn.emit(
+            UserMessage(text=parts.question, context=context, focus=parts.focus or None, seen=seen, sent_at=now())
+        )
 
 
 def now() -> str:
@@ -77,6 +79,7 @@ def _mentioned_files(turn: Turn, text: str) -> list[FileAttachment]:
 @dataclass
 class _Parts:
     turn: Turn
+    question: str
     texts: list[str] = field(default_factory=list)
     focus: list[Focus] = field(default_factory=list)
     shown: dict[Path, str] = field(default_factory=dict)
@@ -84,7 +87,12 @@ class _Parts:
     async def add(self, attachment: Attachment, limit: int) -> None:
         if isinstance(attachment, OutputAttachment):
             output = shortened(normalise(attachment.text), limit)
-            self.texts.append(f"I ran:\n{fenced(attachment.command, 'sh')}\noutput:\n{fenced(output)}")
+            told = f"I ran:\n{fenced(attachment.command, 'sh')}\noutput:\n{fenced(output)}"
+            before, found, after = self.question.partition(attachment.placeholder or "\0")
+            if found:
+                self.question = "\n\n".join(filter(None, (before.rstrip(), told, after.lstrip())))
+            else:
+                self.texts.append(told)
         elif isinstance(attachment, SelectionAttachment):
             self._add_selection(attachment, limit)
         else:

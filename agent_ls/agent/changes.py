@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from agent_ls.agent.conversation import Conversation
-from agent_ls.agent.history import standing
 from agent_ls.errors import ToolError
 from agent_ls.protocol.events import ChangeJournaled, FileRecord, ToolResult
+from agent_ls.protocol.log import standing
 from agent_ls.workspace import disk
 from agent_ls.workspace.apply import apply_change
 from agent_ls.workspace.change import Change, FileChange

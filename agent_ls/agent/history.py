@@ -1,7 +1,7 @@
 """Folds the event log into what the model is sent. Any prefix of a log gives a valid request."""
 
 import json
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -12,7 +12,6 @@ from agent_ls.protocol.events import (
     Entry,
     ReasoningDelta,
     ReplyEnded,
-    Rewound,
     TextDelta,
     ToolCall,
     ToolCancelled,
@@ -20,6 +19,7 @@ from agent_ls.protocol.events import (
     ToolStarted,
     UserMessage,
 )
+from agent_ls.protocol.log import standing
 from agent_ls.wording import shortened
 
 STOPPED = "(Stopped before answering.)"
@@ -104,18 +104,6 @@ def result_text(outcome: ToolResult | ToolCancelled) -> str:
         return f"Error: {outcome.content}" if outcome.is_error and outcome.tool != "run_command" else outcome.content
     fields = {"status": "cancelled", "reason": outcome.reason, "note": outcome.note, "output": outcome.partial_output}
     return json.dumps({key: value for key, value in fields.items() if value}, ensure_ascii=False)
-
-
-def standing(entries: Iterable[Entry], reasons: Container[str] = ("undo", "retry")) -> list[Entry]:
-    """The entries that have not been taken back for one of these reasons."""
-    kept: list[Entry] = []
-    for entry in entries:
-        if not isinstance(entry.event, Rewound):
-            kept.append(entry)
-        elif entry.event.reason in reasons:
-            while kept and kept[-1].seq >= entry.event.to_seq:
-                kept.pop()
-    return kept
 
 
 class History:

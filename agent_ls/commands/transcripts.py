@@ -5,11 +5,11 @@ from datetime import datetime
 
 from agent_ls.agent.code_blocks import code_blocks
 from agent_ls.agent.conversation import Conversation
-from agent_ls.agent.history import standing
 from agent_ls.agent.session import Turn, new_id
 from agent_ls.commands.registry import command
 from agent_ls.errors import UsageError
 from agent_ls.protocol.events import Event, ReplyEnded, TextDelta, TurnEnded, TurnStarted, UserMessage
+from agent_ls.protocol.log import standing
 from agent_ls.settings import database_path
 from agent_ls.store import transcripts
 from agent_ls.store.transcript_format import Exchange, Scribe, parse, title

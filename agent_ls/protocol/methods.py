@@ -37,6 +37,7 @@ class OutputAttachment(Wire):
     type: Literal["output"] = "output"
     command: str
     text: str
+    placeholder: str | None = Field(None, description="The part of the prompt that it replaces; else it follows.")
 
 
 class CursorAttachment(Wire):

@@ -41,6 +41,10 @@ class Home:
     def log_file(self) -> Path:
         return self.data / "agent-ls.log"
 
+    @property
+    def input_history(self) -> Path:
+        return self.data / "history"
+
     def project(self, slug: str) -> Path:
         return self.data / "projects" / slug
 

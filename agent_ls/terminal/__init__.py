@@ -1,1 +1,20 @@
 """The terminal front ends."""
+
+import os
+from pathlib import Path
+from typing import TextIO
+
+from agent_ls.settings import Settings
+
+
+async def run_repl(
+    settings: Settings, stdin: TextIO, stdout: TextIO, *, plain: bool = False, history: Path | None = None
+) -> int:
+    """Runs until the user leaves, and returns the exit code. `history` is the file for the lines that they send."""
+    if plain or not (stdin.isatty() and stdout.isatty()) or os.environ.get("TERM") == "dumb":
+        from agent_ls.terminal.plain import PlainRepl
+
+        return await PlainRepl(settings, stdin, stdout).run()
+    from agent_ls.terminal.screen.repl import ScreenRepl
+
+    return await ScreenRepl(settings, stdin, stdout, history).run()

@@ -10,7 +10,10 @@ from agent_ls.terminal.text import Writer, harmless
 
 class LineReader:
     def __init__(self, stream: TextIO, writer: Writer) -> None:
-        self._descriptor, self._writer = stream.fileno(), writer
+        self._stream, self._writer = stream, writer
+        self._descriptor = -1
+        with suppress(OSError):  # A program's own stream may have none.
+            self._descriptor = stream.fileno()
         self.is_terminal = stream.isatty()
         self._pending = b""
         self._ended = False
@@ -20,11 +23,7 @@ class LineReader:
         self._writer.end_line()
         self._writer.write(prompt, "bold")
         while b"\n" not in self._pending and not self._ended:
-            await self._readable()
-            try:
-                data = os.read(self._descriptor, 65536)
-            except OSError:  # The terminal was closed.
-                data = b""
+            data = await self._read_some()
             self._pending, self._ended = self._pending + data, not data
         if self._ended and not self._pending:
             self._ended = not self.is_terminal  # On a terminal, Ctrl-D ends only this one question.
@@ -58,6 +57,15 @@ class LineReader:
             finally:
                 termios.tcsetattr(self._descriptor, termios.TCSAFLUSH, settings)
         return typed
+
+    async def _read_some(self) -> bytes:
+        if self._descriptor < 0:
+            return (await asyncio.to_thread(self._stream.readline)).encode("utf-8", "replace")
+        await self._readable()
+        try:
+            return os.read(self._descriptor, 65536)
+        except OSError:  # The terminal was closed.
+            return b""
 
     async def _readable(self) -> None:
         loop, ready = asyncio.get_running_loop(), asyncio.Event()

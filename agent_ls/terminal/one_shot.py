@@ -1,9 +1,8 @@
 """`--prompt` and `--no-interactive`: one turn, with nobody to ask."""
 
-import asyncio
 import json
-import signal
 import sys
+from functools import partial
 
 from agent_ls.ports import NobodyToAsk
 from agent_ls.protocol.methods import (
@@ -18,6 +17,7 @@ from agent_ls.protocol.methods import (
 from agent_ls.service import Service
 from agent_ls.settings import Settings
 from agent_ls.terminal.printer import Printer
+from agent_ls.terminal.signals import handling_signals
 from agent_ls.terminal.text import Writer
 from agent_ls.terminal.turns import TurnTracker
 
@@ -49,15 +49,14 @@ class OneShot:
         try:
             service.require_model()
             session_id = service.new_session().session_id
-            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-                asyncio.get_running_loop().add_signal_handler(
-                    number, service.cancel, CancelParams(session_id=session_id)
-                )
-            ended = await self._turns.run(lambda: service.prompt(PromptParams(session_id=session_id, text=text)))
+            stop = partial(service.cancel, CancelParams(session_id=session_id))
+            with handling_signals(stop, stop):
+                turn = self._turns.follow(service.prompt(PromptParams(session_id=session_id, text=text)))
+                ended = await turn.wait()
         finally:
             await service.close()
         if ended.stop_reason == "cancelled":
             return INTERRUPTED
-        if self._turns.denied and ended.stop_reason != "error":
+        if turn.denied and ended.stop_reason != "error":
             return DENIED
         return DONE if ended.stop_reason == "end_turn" else FAILED

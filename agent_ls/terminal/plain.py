@@ -1,56 +1,36 @@
 """The line-based REPL. It uses no cursor control, so it works on pipes too."""
 
 import asyncio
-import signal
-import time
 from contextlib import suppress
 from typing import TextIO
 
-from agent_ls import __version__
-from agent_ls.ports import IN_PROCESS, NobodyToAsk
-from agent_ls.protocol.events import ConversationChanged, Status, TurnStarted
-from agent_ls.protocol.methods import (
-    ApproveParams,
-    ApproveResult,
-    AskParams,
-    AskResult,
-    CancelParams,
-    EventParams,
-    PromptParams,
-    PromptResult,
-    SessionParams,
-    Snapshot,
-)
-from agent_ls.service import Service
+from agent_ls.ports import NobodyToAsk
+from agent_ls.protocol.methods import ApproveParams, ApproveResult, AskParams, AskResult, EventParams, OutputAttachment
 from agent_ls.settings import Settings
+from agent_ls.terminal.chat import FENCE, Chat, own_command
 from agent_ls.terminal.lines import LineReader, decode_input
 from agent_ls.terminal.printer import Printer
 from agent_ls.terminal.questions import Questions
+from agent_ls.terminal.running import BlockRunner, block_title, chosen_block
+from agent_ls.terminal.signals import handling_signals
+from agent_ls.terminal.status import status_lines
 from agent_ls.terminal.text import Writer, harmless
-from agent_ls.terminal.turns import TurnTracker
-
-DOUBLE_INTERRUPT_SECONDS = 2
-_FENCE = '"""'
 
 
 class PlainRepl:
     def __init__(self, settings: Settings, stdin: TextIO, stdout: TextIO) -> None:
-        self._writer = Writer(stdout)
-        self._reader = LineReader(stdin, self._writer)
-        self._printer = Printer(self._writer, self._writer)
-        self._questions = Questions(self._writer, self._reader.read, lambda: self._send("/mode auto"))
-        self._turns = TurnTracker()
-        self._service = Service(settings, self)
-        self._session_id = ""
-        self._interrupted_at = -float("inf")
+        writer = self._writer = Writer(stdout)
+        self._reader = LineReader(stdin, writer)
+        self._runner = BlockRunner(stdin, stdout)
+        self._chat = Chat(settings, self, writer, Printer(writer, writer), "/run")
+        self._questions = Questions(writer, self._reader.read, lambda: self._chat.send("/mode auto"))
+        self._shown_status = ""
+        self._offered: OutputAttachment | None = None
+        """The output of the block that has just run."""
+        self._attached: list[OutputAttachment] = []
 
     def event(self, params: EventParams) -> None:
-        if isinstance(params.event, ConversationChanged):
-            snapshot = self._service.load_session(SessionParams(session_id=params.event.conversation_id))
-            self._session_id = snapshot.session_id
-            self._replay(snapshot)
-        self._printer.show(params.event)
-        self._turns.notice(params)
+        self._chat.show(params)
 
     async def approve(self, params: ApproveParams) -> ApproveResult:
         self._set_aside_typing()
@@ -66,63 +46,71 @@ class PlainRepl:
         return await self._questions.ask(params)
 
     async def run(self) -> int:
-        try:
-            snapshot = self._service.new_session()
-            self._session_id = snapshot.session_id
-            loop = asyncio.get_running_loop()
-            conversing = asyncio.create_task(self._converse(snapshot))
-            loop.add_signal_handler(signal.SIGINT, self._interrupt, conversing)
-            for number in (signal.SIGTERM, signal.SIGHUP):
-                loop.add_signal_handler(number, conversing.cancel)
-            status = 130
-            with suppress(asyncio.CancelledError):
-                status = await conversing
-            stored_id = self._service.stored_id(SessionParams(session_id=self._session_id))
-        finally:
-            await self._service.close()
-        if stored_id:
-            self._writer.line(f"Saved. Continue with: agent-ls --resume {stored_id}", "dim")
+        conversing, status = asyncio.create_task(self._converse()), 130
+        with handling_signals(lambda: self._interrupt(conversing), conversing.cancel):
+            try:
+                await asyncio.wait([conversing])
+                with suppress(asyncio.CancelledError):
+                    status = conversing.result()
+            finally:
+                conversing.cancel()
+                await self._chat.close()
         return status
 
-    async def _converse(self, snapshot: Snapshot) -> int:
-        ended = await self._turns.run(lambda: self._service.prepare(snapshot))
-        status = self._turns.status or snapshot.status
-        # A server may come up later, but a local model that failed to load will fail again.
-        if ended.stop_reason != "end_turn" and status.location in (None, IN_PROCESS):
-            return 130 if ended.stop_reason == "cancelled" else 1 if status.location else 2
-        self._greet(status)
-        self._replay(snapshot)
-        while (text := await self._read_message()) is not None and text.strip().lower() not in ("/exit", "/quit"):
-            if text.strip():
-                await self._turns.run(lambda: self._send(text))
+    async def _converse(self) -> int:
+        if (failure := await self._chat.begin()) is not None:
+            return failure
+        while (text := await self._read_message()) is not None:
+            offered, self._offered = self._offered, None
+            if offered and text.strip().lower() in ("a", "d", "q"):
+                self._attach(offered, wanted=text.strip().lower() == "a")
+            elif not (command := own_command(text)):
+                await self._send(text)
+            elif command[0] == "/run":
+                await self._run_block(command[1])
+            elif command[0] == "/cls":
+                self._writer.line("Plain mode does not wipe the screen.", "dim")
+            else:
+                break
         return 0
 
-    def _send(self, text: str) -> PromptResult:
-        return self._service.prompt(PromptParams(session_id=self._session_id, text=text))
+    async def _send(self, text: str) -> None:
+        if text.strip():
+            turn = self._chat.send(text, self._attached)
+            await turn.wait()
+            self._attached = self._attached if turn.started and turn.started.command else []
 
     async def _read_message(self) -> str | None:
+        if (status := status_lines(self._chat.status)[0]) != self._shown_status:
+            self._writer.line(status, "dim")
+            self._shown_status = status
         line = await self._reader.read("> ")
-        if line is None or line.strip() != _FENCE:
+        if line is None or line.strip() != FENCE:
             return line
         lines: list[str] = []
         while (line := await self._reader.read("… ")) is not None:
-            if line.strip() == _FENCE:
+            if line.strip() == FENCE:
                 return "\n".join(lines)
             lines.append(line)
         return None
 
-    def _greet(self, status: Status) -> None:
-        where = "in-process" if status.location == IN_PROCESS else f"at {status.location}"
-        self._writer.line(
-            harmless(f"agent-ls {__version__} · {status.model or 'model'} {where} · {status.mode} mode"), "bold"
-        )
-        self._writer.line(harmless(f"{status.workspace} · /help lists the commands, /exit leaves"), "dim")
+    async def _run_block(self, number: str) -> None:
+        blocks = self._chat.blocks
+        if blocks and not number:
+            for each, block in enumerate(blocks, 1):
+                first_line, facts = block_title(block)
+                self._writer.line(f"{each}  {first_line}  ({facts}{'' if block.argv else ' · not runnable'})")
+            self._writer.line("/run N runs one.", "dim")
+        elif isinstance(chosen := chosen_block(blocks, number), str):
+            self._writer.line(chosen, "yellow")
+        else:
+            self._offered = (await self._runner.run(chosen, self._chat.status.workspace)).attachment
+            self._writer.line("Type a to attach this output to your next message. Anything else discards it.", "dim")
 
-    def _replay(self, snapshot: Snapshot) -> None:
-        for entry in snapshot.events:
-            if isinstance(entry.event, TurnStarted) and entry.event.text:
-                self._writer.line(harmless(f"> {entry.event.text}"), "bold")
-            self._printer.show(entry.event)
+    def _attach(self, output: OutputAttachment, *, wanted: bool) -> None:
+        if wanted:
+            self._attached.append(output)
+            self._writer.line(f"{output.placeholder} goes with your next message.")
 
     def _set_aside_typing(self) -> None:
         if typed := harmless(decode_input(self._reader.set_aside_typing())).strip():
@@ -130,15 +118,15 @@ class PlainRepl:
             self._writer.line(f"Not sent, because it was typed before this question: {typed}", "yellow")
 
     def _interrupt(self, conversing: asyncio.Task[int]) -> None:
-        """Ctrl-C stops the innermost thing: the tool, else the turn. Twice, it leaves."""
-        before, self._interrupted_at = self._interrupted_at, time.monotonic()
+        """Ctrl-C stops the innermost thing: a block, else the tool, else the turn. Twice, it leaves."""
+        if self._runner.interrupt():
+            return
         self._writer.at_line_start &= not self._reader.is_terminal
-        if self._interrupted_at - before < DOUBLE_INTERRUPT_SECONDS:
+        if self._chat.is_second_interrupt():
             conversing.cancel()
             return
         self._writer.line("Press Ctrl-C again to leave.", "dim")
-        if self._turns.busy:
-            scope = "tool" if self._turns.tool_running else "turn"
-            self._service.cancel(CancelParams(session_id=self._session_id, scope=scope))
+        if self._chat.turns.running:
+            self._chat.stop(innermost=True)
         else:
             self._writer.write("> ", "bold")

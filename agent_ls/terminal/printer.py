@@ -39,6 +39,9 @@ class Printer:
         if handler := getattr(self, f"_on_{event.type}", None):
             handler(event)
 
+    def show_question(self, text: str) -> None:
+        self._answer.line(f"> {text}", "user")
+
     def _line(self, text: str, style: str | None = None) -> None:
         self._answer.end_line()
         self._side.line(harmless(text), style)
@@ -69,8 +72,9 @@ class Printer:
     def _on_tool_result(self, event: ToolResult) -> None:
         for change in () if event.call_id in self._already_shown else event.changes or ():
             self._side.diff(change.diff)
-        if not event.changes:
-            self._line(f"  {event.headline}", "red" if event.is_error else "dim")
+        self._line(f"  {event.headline}", "red" if event.is_error else "dim")
+        for error in event.new_errors or ():
+            self._line(f"  {error}", "red")
 
     def _on_tool_cancelled(self, event: ToolCancelled) -> None:
         self._line(f"✗ {revealed(event.summary)}: {event.reason}", "yellow")

@@ -8,6 +8,7 @@ from agent_ls.protocol.methods import ApproveParams, ApproveResult, AskParams, A
 from agent_ls.terminal.text import Writer, harmless, revealed
 
 ESCAPE = "\x1b"
+APPROVAL_PROMPT = "Allow? "
 _STANDING_KEYS = {("allow", "session"): "a", ("allow", "project"): "p", ("deny", "session"): "d"}
 _SYNONYMS = {"yes": "y", "no": "n", "s": "a", "always": "a", "never": "d"}
 
@@ -17,6 +18,8 @@ class Questions:
     writer: Writer
     read_line: Callable[[str], Awaitable[str | None]]
     switch_to_auto: Callable[[], object]
+    keep_stray_text: Callable[[str], object] = lambda text: None
+    """Gets a line that is no answer, because it may be the user's next message."""
 
     async def approve(self, params: ApproveParams) -> ApproveResult:
         standing = {
@@ -31,7 +34,7 @@ class Questions:
             self.writer.line(f"  {key}  {revealed(option.label)}", "dim")
         self.writer.line("  auto  yes, and switch to auto mode", "dim")
         while True:
-            line = await self._read("Allow? ")
+            line = await self._read(APPROVAL_PROMPT)
             word, colon, note = (part.strip() for part in line.partition(":"))
             key = _SYNONYMS.get(word.lower(), word.lower())
             if line == ESCAPE:
@@ -46,11 +49,13 @@ class Questions:
                 self.switch_to_auto()
                 return ApproveResult(decision="allow")
             if line:
+                self.keep_stray_text(line)
                 self.writer.line(f"Answer {', '.join(['y', 'n', *standing])} or n: NOTE.", "yellow")
 
     async def ask(self, params: AskParams) -> AskResult:
         choices = params.choices or []
-        self.writer.line(harmless(params.markdown))
+        if params.markdown:
+            self.writer.line(harmless(params.markdown))
         for number, choice in enumerate(choices, 1):
             self.writer.line(f"  {number}  {harmless(choice)}")
         numbered = {str(number): choice for number, choice in enumerate(choices, 1)}

@@ -2,14 +2,22 @@
 
 import os
 import re
-from typing import TextIO
+from typing import Protocol
 
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]P_^][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-Z\\`-~])")
 _UNFINISHED_ESCAPE = re.compile(r"\x1b(?:\[[0-?]{0,40}[ -/]*|[\]P_^][^\x07\x1b\n]{0,500}\x1b?|[ -/]*)\Z")
 _CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _DECEPTIVE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
 
-_STYLES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "cyan": "36"}
+_STYLES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "cyan": "36", "user": "1;35"}
+
+
+class Sink(Protocol):
+    def write(self, text: str, /) -> object: ...
+
+    def flush(self) -> None: ...
+
+    def isatty(self) -> bool: ...
 
 
 def harmless(text: str) -> str:
@@ -35,7 +43,7 @@ class StreamCleaner:
         return harmless(text.removesuffix(self._held))
 
 
-def wants_colour(stream: TextIO) -> bool:
+def wants_colour(stream: Sink) -> bool:
     environment = os.environ
     if environment.get("CLICOLOR_FORCE", "0") not in ("", "0"):
         return True
@@ -47,8 +55,8 @@ def wants_colour(stream: TextIO) -> bool:
 class Writer:
     """A stream that knows whether it is at the start of a line."""
 
-    def __init__(self, stream: TextIO) -> None:
-        self._stream, self._colour = stream, wants_colour(stream)
+    def __init__(self, stream: Sink) -> None:
+        self._stream, self.colour = stream, wants_colour(stream)
         self.at_line_start = True
         self.closed = False
 
@@ -57,10 +65,16 @@ class Writer:
             return
         self.at_line_start = text.endswith("\n")
         try:
-            self._stream.write(f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if style and self._colour else text)
+            self._stream.write(self.styled(text, style))
             self._stream.flush()
         except OSError:  # The reader has gone, as `head` does. The turn must still end in order.
             self.closed = True
+
+    def styled(self, text: str, style: str | None) -> str:
+        """No style reaches over a line end, so that each line can be shown alone."""
+        if not (style and self.colour):
+            return text
+        return "\n".join(line and f"\x1b[{_STYLES[style]}m{line}\x1b[0m" for line in text.split("\n"))
 
     def end_line(self) -> None:
         self.write("" if self.at_line_start else "\n")

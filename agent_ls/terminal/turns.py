@@ -1,33 +1,54 @@
-"""What every terminal front end does with the service: send a prompt, and wait for its end."""
+"""Follows the turns that a terminal has started."""
 
 import asyncio
-from collections.abc import Callable
+import time
+from dataclasses import dataclass, field
 
-from agent_ls.protocol.events import Status, ToolCancelled, ToolResult, ToolStarted, TurnEnded
+from agent_ls.protocol.events import Status, ToolCancelled, ToolResult, ToolStarted, TurnEnded, TurnStarted
 from agent_ls.protocol.methods import EventParams, PromptResult
+
+
+@dataclass
+class OpenTurn:
+    id: str
+    ended: asyncio.Future[TurnEnded] = field(default_factory=asyncio.Future)
+    started: TurnStarted | None = None
+    began_at: float = field(default_factory=time.monotonic)
+    calls: int = 0
+    tool: str | None = None
+    tool_began_at: float = 0
+    denied: bool = False
+
+    async def wait(self) -> TurnEnded:
+        return await asyncio.shield(self.ended)
 
 
 class TurnTracker:
     def __init__(self) -> None:
         self.status: Status | None = None
-        self.tool_running = False
-        self.denied = False
-        self._waiting: dict[str, asyncio.Queue[TurnEnded]] = {}
+        self.open: dict[str | None, OpenTurn] = {}
 
     @property
-    def busy(self) -> bool:
-        return bool(self._waiting)
+    def running(self) -> OpenTurn | None:
+        """The oldest, because a later one is an immediate command, or waits for it to stop."""
+        return next(iter(self.open.values()), None)
+
+    def follow(self, prompted: PromptResult) -> OpenTurn:
+        turn = self.open[prompted.turn_id] = OpenTurn(prompted.turn_id)
+        return turn
 
     def notice(self, params: EventParams) -> None:
-        event = params.event
+        event, turn = params.event, self.open.get(params.turn_id)
         if isinstance(event, Status):
             self.status = event
-        elif isinstance(event, ToolStarted | ToolResult | ToolCancelled):
-            self.tool_running = isinstance(event, ToolStarted)
-            self.denied |= isinstance(event, ToolCancelled) and event.source == "denied"
-        elif isinstance(event, TurnEnded) and (ended := self._waiting.pop(params.turn_id or "", None)):
-            ended.put_nowait(event)
-
-    async def run(self, start: Callable[[], PromptResult]) -> TurnEnded:
-        ended = self._waiting[start().turn_id] = asyncio.Queue[TurnEnded]()
-        return await ended.get()
+        elif turn is None:
+            return
+        elif isinstance(event, TurnStarted):
+            turn.started = event
+        elif isinstance(event, ToolStarted):
+            turn.tool, turn.tool_began_at, turn.calls = event.tool, time.monotonic(), turn.calls + 1
+        elif isinstance(event, ToolResult | ToolCancelled):
+            turn.tool = None
+            turn.denied |= isinstance(event, ToolCancelled) and event.source == "denied"
+        elif isinstance(event, TurnEnded):
+            self.open.pop(turn.id).ended.set_result(event)

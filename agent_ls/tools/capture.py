@@ -1,19 +1,15 @@
-"""Keeps a command's output in bounded memory, and reads it as a terminal would have shown it."""
+"""Keeps a command's output in bounded memory."""
 
 import asyncio
 import codecs
 import re
 from collections.abc import Callable
 
+from agent_ls.screen_text import screen_text
+
 KEPT_BYTES = 256 * 1024
-MAX_LINE_LENGTH = 1000
 LIVE_SECONDS = 0.05
 LIVE_BYTES = 8192
-
-_ERASE_LINE = re.compile(r"\x1b\[2K|(?<=\r)\x1b\[0?K")
-_COLUMN_ONE = re.compile(r"\x1b\[[01]?G")
-_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]P_^][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~])")
-_CONTROL = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 class Capture:
@@ -68,24 +64,3 @@ def _is_binary(data: bytes) -> bool:
     text = data[:8192].decode("utf-8", "replace")
     strange = len(re.findall(r"[\0-\x06\x0e-\x1a\x1c-\x1f]", text))
     return strange > len(text) / 20 and strange + text.count("\ufffd") > len(text) / 4
-
-
-def screen_text(output: str) -> str:
-    # A form feed stands for "erase the line" from here on.
-    output = _ERASE_LINE.sub("\f", _COLUMN_ONE.sub("\r", output.replace("\f", "")))
-    return "\n".join(map(_screen_line, _ESCAPE.sub("", output).split("\n"))).rstrip()
-
-
-def _screen_line(line: str) -> str:
-    shown, column = "", 0
-    for piece in re.split(r"([\r\b\f])", line):
-        if piece == "\r":
-            column = 0
-        elif piece == "\b":
-            column = max(0, column - 1)
-        elif piece == "\f":
-            shown, column = "", 0
-        elif piece := _CONTROL.sub("", piece):
-            shown, column = shown[:column] + piece + shown[column + len(piece) :], column + len(piece)
-    omitted = len(shown) - MAX_LINE_LENGTH
-    return f"{shown[:MAX_LINE_LENGTH]} [{omitted:,} more characters]" if omitted > 0 else shown

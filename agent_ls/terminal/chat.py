@@ -1,0 +1,131 @@
+"""What the two REPLs share: one session of the service, and all that is printed about it."""
+
+import time
+from collections.abc import Sequence
+
+from agent_ls.ports import IN_PROCESS, Client
+from agent_ls.protocol.events import CodeBlock, CodeBlocks, ConversationChanged, Rewound, Status, TurnEnded, TurnStarted
+from agent_ls.protocol.log import standing
+from agent_ls.protocol.methods import Attachment, CancelParams, EventParams, PromptParams, SessionParams, Snapshot
+from agent_ls.service import Service
+from agent_ls.settings import Settings
+from agent_ls.terminal.printer import Printer
+from agent_ls.terminal.status import banner
+from agent_ls.terminal.text import Writer, harmless
+from agent_ls.terminal.turns import OpenTurn, TurnTracker
+from agent_ls.wording import columns, plural
+
+DOUBLE_INTERRUPT_SECONDS = 2
+FENCE = '"""'
+OWN_COMMANDS = {
+    "/run": "List the last answer's code blocks; /run N runs one.",
+    "/cls": "Wipe the screen.",
+    "/exit": "Save and leave.",
+    "/quit": "Save and leave.",
+}
+
+
+def own_command(text: str) -> tuple[str, str] | None:
+    """The command and its argument, if it is about the terminal and so not the service's."""
+    word, _, argument = text.strip().partition(" ")
+    takes_it = word.lower() == "/run" or not argument
+    return (word.lower(), argument.strip()) if word.lower() in OWN_COMMANDS and takes_it else None
+
+
+class Chat:
+    def __init__(self, settings: Settings, client: Client, writer: Writer, printer: Printer, how_to_run: str) -> None:
+        self.service = Service(settings, client)
+        self.turns = TurnTracker()
+        self._writer, self._printer, self._how_to_run = writer, printer, how_to_run
+        self._opening = self.service.new_session()
+        self.session_id = self._opening.session_id
+        self._blocks: list[tuple[int, str | None, CodeBlocks]] = []
+        """With the seq and the turn of each."""
+        self._silent: set[str | None] = set()
+        self._interrupted_at = -float("inf")
+
+    @property
+    def status(self) -> Status:
+        return self.turns.status or self._opening.status
+
+    @property
+    def blocks(self) -> list[CodeBlock]:
+        """Of the newest answer that has any."""
+        return self._blocks_of(self._blocks[-1][1]) if self._blocks else []
+
+    async def begin(self) -> int | None:
+        """Gets the model ready, and greets. Returns an exit code if there is no going on."""
+        ended = await self.turns.follow(self.service.prepare(self._opening)).wait()
+        # A server may come up later, but a local model that failed to load will fail again.
+        if ended.stop_reason != "end_turn" and self.status.location in (None, IN_PROCESS):
+            return 130 if ended.stop_reason == "cancelled" else 1 if self.status.location else 2
+        title, place = banner(self.status)
+        self._writer.line(title, "bold")
+        self._writer.line(f"{place}\n/help lists the commands, /exit leaves.", "dim")
+        self._replay(self._opening)
+        return None
+
+    async def close(self) -> None:
+        stored_id = self.service.stored_id(SessionParams(session_id=self.session_id))
+        await self.service.close()
+        if stored_id:
+            self._writer.line(f"Saved. Continue with: agent-ls --resume {stored_id}", "dim")
+
+    def send(self, text: str, attachments: Sequence[Attachment] = (), *, silent: bool = False) -> OpenTurn:
+        params = PromptParams(session_id=self.session_id, text=text, attachments=list(attachments))
+        turn = self.turns.follow(self.service.prompt(params))
+        self._silent |= {turn.id} if silent else set()
+        return turn
+
+    def stop(self, *, innermost: bool = False) -> None:
+        """Stops the turn, or with `innermost` only its running tool if it has one."""
+        only_tool = innermost and self.turns.running and self.turns.running.tool
+        self.service.cancel(CancelParams(session_id=self.session_id, scope="tool" if only_tool else "turn"))
+
+    def is_second_interrupt(self) -> bool:
+        before, self._interrupted_at = self._interrupted_at, time.monotonic()
+        return self._interrupted_at - before < DOUBLE_INTERRUPT_SECONDS
+
+    def show(self, params: EventParams) -> None:
+        event, turn = params.event, self.turns.open.get(params.turn_id)
+        self.turns.notice(params)
+        if isinstance(event, ConversationChanged):
+            snapshot = self.service.load_session(SessionParams(session_id=event.conversation_id))
+            self.session_id, self._blocks = snapshot.session_id, []
+            self._replay(snapshot)
+        elif isinstance(event, CodeBlocks):
+            self._blocks.append((params.seq, params.turn_id, event))
+        elif isinstance(event, Rewound):
+            self._blocks = [each for each in self._blocks if each[0] < event.to_seq]
+        elif params.turn_id not in self._silent:
+            self._printer.show(event)
+            if isinstance(event, TurnEnded) and turn:
+                self._close_turn(turn, event)
+
+    def _close_turn(self, turn: OpenTurn, ended: TurnEnded) -> None:
+        command = turn.started.command if turn.started else None
+        if command == "help":
+            self._writer.line(f"\nIn this terminal:\n{columns(list(OWN_COMMANDS.items()))}")
+        if command not in (None, "retry"):
+            return
+        if ended.stop_reason == "cancelled" and any(not other.started for other in self.turns.open.values()):
+            self._writer.line("Interrupted by your next message.", "yellow")
+        self._writer.line(f"{(ended.duration_ms or 0) / 1000:.1f}s · {plural(turn.calls, 'tool call')}", "dim")
+        if runnable := sum(bool(block.argv) for block in self._blocks_of(turn.id)):
+            self._writer.line(f"▶ {plural(runnable, 'runnable code block')} — {self._how_to_run} to run", "green")
+
+    def _blocks_of(self, turn_id: str | None) -> list[CodeBlock]:
+        return [block for _, turn, event in self._blocks if turn == turn_id for block in event.blocks]
+
+    def _replay(self, snapshot: Snapshot) -> None:
+        commands = set()
+        for entry in standing(snapshot.events):
+            event = entry.event
+            if isinstance(event, TurnStarted) and event.command not in (None, "retry"):
+                commands.add(entry.turn_id)
+            elif isinstance(event, TurnStarted):
+                self._printer.show_question(harmless(event.text))
+            elif isinstance(event, CodeBlocks):
+                self._blocks.append((entry.seq, entry.turn_id, event))
+            elif entry.turn_id not in commands and event.type != "approval_resolved":
+                self._printer.show(event)

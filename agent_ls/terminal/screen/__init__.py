@@ -1,0 +1,1 @@
+"""The REPL for a real terminal: finished lines in the scrollback, and a live area below them."""

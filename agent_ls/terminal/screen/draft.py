@@ -1,0 +1,140 @@
+"""The message that the user is writing: its chips, its completion and its history."""
+
+import os
+import re
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from prompt_toolkit.buffer import Buffer, CompletionState
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion
+from prompt_toolkit.document import Document
+from prompt_toolkit.filters import Condition
+from prompt_toolkit.formatted_text import StyleAndTextTuples
+from prompt_toolkit.history import FileHistory, InMemoryHistory
+from prompt_toolkit.layout.processors import Processor, Transformation, TransformationInput
+from prompt_toolkit.layout.utils import explode_text_fragments
+
+from agent_ls.protocol.methods import CompleteResult, OutputAttachment
+from agent_ls.terminal.chat import FENCE, OWN_COMMANDS
+from agent_ls.terminal.text import harmless
+from agent_ls.wording import byte_size, plural
+
+LONG_PASTE_LINES = 10
+LONG_PASTE_CHARACTERS = 1000
+_FIRST_CHIP = 0x10F000
+"""A chip is one private-use character in the text, so that it is moved over and deleted as one."""
+_WORTH_A_MENU = re.compile(r"\A/\w*\Z|(?<![\w@])@\S*\Z")
+
+Complete = Callable[[str], Awaitable[CompleteResult]]
+
+
+class Draft(Processor):
+    def __init__(self, complete: Complete, history: Path | None) -> None:
+        self.buffer = Buffer(
+            completer=_ServiceCompleter(complete),
+            history=_PrivateHistory(history) if history else InMemoryHistory(),
+            complete_while_typing=Condition(self._wants_menu),
+        )
+        self._chips: dict[str, tuple[str, str | OutputAttachment]] = {}
+        """By character: the label, and what it stands for."""
+
+    @property
+    def in_open_fence(self) -> bool:
+        first, *rest = self.buffer.text.strip().split("\n")
+        return first.strip() == FENCE and not (rest and rest[-1].strip() == FENCE)
+
+    def paste(self, text: str) -> None:
+        text = re.sub(r"\r\n?", "\n", text)
+        lines = text.removesuffix("\n").count("\n") + 1
+        if lines > LONG_PASTE_LINES or len(text) > LONG_PASTE_CHARACTERS:
+            size = byte_size(len(text.encode("utf-8", "replace")))
+            self._insert_chip(f"[ Pasted: {plural(lines, 'line')} · {size} ]", text)
+        else:
+            self.buffer.insert_text(text, fire_event=False)
+
+    def attach(self, output: OutputAttachment) -> None:
+        self._insert_chip(output.placeholder or "", output)
+        self.buffer.insert_text(" ")
+
+    def append(self, text: str, separator: str) -> None:
+        self.buffer.document = Document(separator.join(filter(None, (self.buffer.text, text))))
+
+    async def complete_first(self) -> None:
+        """The buffer's own way ignores a Tab that comes while it is still looking for the last key's completions."""
+        buffer, document = self.buffer, self.buffer.document
+        found = [each async for each in buffer.completer.get_completions_async(document, CompleteEvent())]
+        if found and buffer.document == document:
+            buffer.complete_state = CompletionState(document, found)
+            buffer.go_to_completion(0)
+
+    def take(self) -> tuple[str, list[OutputAttachment]]:
+        """Empties the draft, and gives what to send."""
+        text, outputs = "", []
+        for character in self.buffer.text:
+            label, content = self._chips.get(character, ("", character))
+            outputs += [] if isinstance(content, str) else [content]
+            text += content if isinstance(content, str) else label
+        lines = text.strip().split("\n")
+        fenced = len(lines) > 1 and lines[0].strip() == lines[-1].strip() == FENCE
+        text = "\n".join(lines[1:-1]) if fenced else text.rstrip()
+        self.buffer.text = text
+        self.buffer.reset(append_to_history=bool(text.strip()))
+        return text, outputs
+
+    def apply_transformation(self, transformation_input: TransformationInput) -> Transformation:
+        """Shows each chip as its label, and a tab as spaces."""
+        fragments: StyleAndTextTuples = []
+        starts = [0]
+        for style, character, *_ in explode_text_fragments(transformation_input.fragments):
+            shown = self._chips[character][0] if character in self._chips else character.replace("\t", "    ")
+            fragments.append(("class:chip" if character in self._chips else style, shown))
+            starts.append(starts[-1] + len(shown))
+        return Transformation(
+            fragments,
+            source_to_display=lambda position: starts[min(position, len(starts) - 1)],
+            display_to_source=lambda column: sum(start <= column for start in starts) - 1,
+        )
+
+    def _insert_chip(self, label: str, content: str | OutputAttachment) -> None:
+        character = chr(_FIRST_CHIP + len(self._chips))
+        self._chips[character] = label, content
+        self.buffer.insert_text(character, fire_event=False)
+
+    def _wants_menu(self) -> bool:
+        return bool(_WORTH_A_MENU.search(self.buffer.document.text_before_cursor))
+
+
+class _ServiceCompleter(Completer):
+    def __init__(self, complete: Complete) -> None:
+        self._complete = complete
+
+    def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterable[Completion]:
+        typed = document.text_before_cursor
+        own = (name for name in OWN_COMMANDS if typed and name.startswith(typed.lower()))
+        return [Completion(name, -len(typed), display_meta=OWN_COMMANDS[name]) for name in own]
+
+    async def get_completions_async(
+        self, document: Document, complete_event: CompleteEvent
+    ) -> AsyncGenerator[Completion, None]:
+        found = await self._complete(document.text_before_cursor)
+        for item in found.items:
+            yield Completion(item.text, -len(found.replaces), harmless(item.text), harmless(item.description))
+        for completion in self.get_completions(document, complete_event):
+            yield completion
+
+
+class _PrivateHistory(FileHistory):
+    """Only the user can read it, and a failure to keep it never stops a message."""
+
+    def load_history_strings(self) -> Iterable[str]:
+        with suppress(OSError):
+            return super().load_history_strings()
+        return []
+
+    def store_string(self, string: str) -> None:
+        with suppress(OSError, UnicodeError):
+            path = Path(os.fsdecode(self.filename))
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            path.touch(mode=0o600)
+            super().store_string(string)

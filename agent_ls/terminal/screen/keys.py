@@ -1,0 +1,59 @@
+"""What each key does. Line editing is prompt_toolkit's own."""
+
+from typing import TYPE_CHECKING
+
+from prompt_toolkit.filters import Condition
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.keys import Keys
+
+from agent_ls.terminal.screen.live_area import LiveArea
+from agent_ls.terminal.screen.panels import ENTER
+
+if TYPE_CHECKING:
+    from agent_ls.terminal.screen.repl import ScreenRepl
+
+
+def key_bindings(repl: "ScreenRepl", area: LiveArea) -> KeyBindings:
+    keys, draft = KeyBindings(), area.draft
+    in_panel = Condition(lambda: area.panel is not None)
+    asking = Condition(lambda: area.question is not None) & ~in_panel
+    writing = ~in_panel & ~asking
+    empty = Condition(lambda: not draft.buffer.text)
+    at_end_of_input = empty | Condition(lambda: draft.in_open_fence and draft.buffer.text.endswith("\n"))
+
+    def to_panel(event: KeyPressEvent) -> None:
+        key = event.key_sequence[0].key
+        if area.panel:
+            area.panel.press(ENTER if key == Keys.ControlJ else key.value if isinstance(key, Keys) else key)
+
+    def complete(event: KeyPressEvent) -> None:
+        if draft.buffer.complete_state and draft.buffer.complete_state.completions:
+            draft.buffer.complete_next()
+        else:
+            event.app.create_background_task(draft.complete_first())
+
+    def escape(event: KeyPressEvent) -> None:
+        if draft.buffer.complete_state:
+            draft.buffer.cancel_completion()
+        else:
+            repl.stop_turn()
+
+    keys.add(Keys.Any, filter=in_panel, eager=True)(to_panel)
+    keys.add("c-c", eager=True)(lambda event: repl.interrupt())
+    keys.add("c-l", eager=True)(lambda event: event.app.renderer.clear())
+    keys.add("c-z", eager=True)(lambda event: event.app.suspend_to_background())
+    keys.add("s-tab")(lambda event: repl.toggle_mode())
+    keys.add("c-g", filter=~in_panel)(lambda event: repl.submit("/run"))
+
+    keys.add("enter", filter=asking)(lambda event: repl.take_answer())
+    keys.add("escape", filter=asking, eager=True)(lambda event: repl.stop_turn())
+    keys.add(Keys.BracketedPaste, filter=asking)(lambda event: area.answer.insert_text(" ".join(event.data.split())))
+
+    keys.add("enter", filter=writing)(lambda event: repl.take_draft())
+    keys.add("escape", "enter", filter=writing)(lambda event: draft.buffer.insert_text("\n"))
+    keys.add("escape", filter=writing)(escape)
+    keys.add("tab", filter=writing)(complete)
+    keys.add("c-k", filter=writing & empty)(lambda event: repl.open_palette())
+    keys.add("c-d", filter=writing & at_end_of_input)(lambda event: repl.leave(0))
+    keys.add(Keys.BracketedPaste, filter=writing)(lambda event: draft.paste(event.data))
+    return keys

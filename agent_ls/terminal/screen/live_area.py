@@ -1,0 +1,128 @@
+"""The rows at the bottom that are redrawn: the unfinished line, the spinner, a panel or the input, and the status."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from prompt_toolkit.buffer import Buffer
+from prompt_toolkit.filters import Condition
+from prompt_toolkit.formatted_text import ANSI
+from prompt_toolkit.layout import (
+    BufferControl,
+    CompletionsMenu,
+    ConditionalContainer,
+    Dimension,
+    FormattedTextControl,
+    HSplit,
+    Layout,
+    Window,
+)
+from prompt_toolkit.styles import Style
+from rich.cells import cell_len
+from rich.text import Text
+
+from agent_ls.terminal.chat import Chat
+from agent_ls.terminal.screen.draft import Draft
+from agent_ls.terminal.screen.ink import Ink
+from agent_ls.terminal.screen.panels import Panel
+from agent_ls.terminal.screen.printer import ScreenPrinter
+from agent_ls.terminal.status import spinner_text, status_lines
+from agent_ls.terminal.text import harmless
+from agent_ls.wording import one_line
+
+STYLE = Style.from_dict(
+    {
+        "prompt": "bold ansimagenta",
+        "question": "bold ansiyellow",
+        "chip": "ansicyan",
+        "completion-menu.completion.current": "bold ansicyan",
+        "completion-menu.meta": "ansibrightblack",
+    }
+)
+HINT_SECONDS = 2
+FRAME_SECONDS = 0.1
+_FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+
+
+@dataclass
+class LiveArea:
+    chat: Chat
+    printer: ScreenPrinter
+    draft: Draft
+    ink: Ink
+    measure_height: Callable[[], int]
+    panel: Panel | None = None
+    question: str | None = None
+    """The prompt of the question that is waiting for an answer."""
+    question_held: bool = False
+    """A question waits for a pause in the user's typing."""
+    answer: Buffer = field(default_factory=lambda: Buffer(multiline=False))
+    _hint: str = ""
+    _hinted_at: float = 0
+
+    def hint(self, text: str) -> None:
+        self._hint, self._hinted_at = harmless(text), time.monotonic()
+
+    @property
+    def is_moving(self) -> bool:
+        return bool(self._hint or (self.chat.turns.running and self.question is None))
+
+    def layout(self) -> Layout:
+        asking, has_panel = Condition(lambda: self.question is not None), Condition(lambda: self.panel is not None)
+        composer = self._input(BufferControl(self.draft.buffer, [self.draft]), "prompt", lambda: "> ")
+        composer.always_hide_cursor = has_panel
+        answer = self._input(BufferControl(self.answer), "question", lambda: self.question or "")
+        rows = [
+            self._text(lambda: self.printer.preview(self._share(4))),
+            Window(height=Dimension(min=0, preferred=1)),
+            self._text(self._activity),
+            ConditionalContainer(composer, ~asking),
+            ConditionalContainer(answer, asking),
+            CompletionsMenu(max_height=6),
+            self._text(self._status),
+        ]
+        return Layout(HSplit(rows, window_too_small=Window()), composer)
+
+    def _share(self, part: int) -> int:
+        """The whole must stay lower than the screen, or its top would scroll out of reach."""
+        return max(1, min(self.measure_height() // part, 14))
+
+    def _input(self, control: BufferControl, style: str, prompt: Callable[[], str]) -> Window:
+        return Window(
+            control,
+            wrap_lines=True,
+            dont_extend_height=True,
+            height=lambda: Dimension(min=1, max=1 if self.panel else self._share(3)),
+            get_line_prefix=lambda line, wrap: [(f"class:{style}", "  " if line or wrap else prompt())],
+        )
+
+    def _text(self, make_rows: Callable[[], list[str]]) -> Window:
+        control = FormattedTextControl(lambda: ANSI("\n".join(make_rows())))
+        # The control keeps its text for one rendering, so that the rows are made once.
+        return Window(control, height=lambda: _height_of(control), dont_extend_height=True)
+
+    def _activity(self) -> list[str]:
+        turn, rows = self.chat.turns.running, []
+        if self.panel:
+            rows = self.panel.rows(max(self._share(2), 4), self.ink.width)
+        elif self.question is not None and self.draft.buffer.text:
+            rows = [Text(f"Your draft is kept: {one_line(harmless(self.draft.buffer.text), 200)}", "dim")]
+        if self.question_held:
+            rows.append(Text("A question is waiting. It appears when you pause.", "yellow"))
+        elif turn and self.question is None:
+            frame = _FRAMES[int(time.monotonic() / FRAME_SECONDS) % len(_FRAMES)]
+            rows.insert(0, Text.assemble((f"{frame} ", "cyan"), (spinner_text(turn, self.chat.status), "dim")))
+        return [self.ink.row(row) for row in rows]
+
+    def _status(self) -> list[str]:
+        if time.monotonic() - self._hinted_at > HINT_SECONDS:
+            self._hint = ""
+        forms = status_lines(self.chat.status)
+        status = Text(next((form for form in forms if cell_len(form) < self.ink.width), forms[-1]), "dim")
+        status.highlight_regex(r"(?<![^ ])auto(?= ·)", "not dim yellow")
+        return [self.ink.row(row) for row in ([Text(self._hint, "yellow")] if self._hint else []) + [status]]
+
+
+def _height_of(control: FormattedTextControl) -> int:
+    content = control.create_content(1, None)
+    return content.line_count if content.line_count > 1 or any(text for _, text, *_ in content.get_line(0)) else 0

@@ -1,0 +1,248 @@
+"""Joins the service, the scrollback, the live area and the keys."""
+
+import asyncio
+import signal
+from collections.abc import Coroutine
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TextIO
+
+from prompt_toolkit import Application
+from prompt_toolkit.application import in_terminal
+from prompt_toolkit.input import create_input
+from prompt_toolkit.output import ColorDepth
+from prompt_toolkit.output.vt100 import Vt100_Output
+from prompt_toolkit.styles import DummyStyle
+
+from agent_ls.errors import explain
+from agent_ls.protocol.events import CodeBlock, ConversationChanged
+from agent_ls.protocol.methods import (
+    ApproveParams,
+    ApproveResult,
+    AskParams,
+    AskResult,
+    CompleteParams,
+    CompleteResult,
+    EventParams,
+    OutputAttachment,
+)
+from agent_ls.settings import Settings
+from agent_ls.terminal import clipboard
+from agent_ls.terminal.chat import Chat, own_command
+from agent_ls.terminal.questions import APPROVAL_PROMPT, Questions
+from agent_ls.terminal.running import BlockRunner, chosen_block
+from agent_ls.terminal.screen.asking import Asker
+from agent_ls.terminal.screen.draft import Draft
+from agent_ls.terminal.screen.ink import Ink
+from agent_ls.terminal.screen.keys import key_bindings
+from agent_ls.terminal.screen.live_area import FRAME_SECONDS, STYLE, LiveArea
+from agent_ls.terminal.screen.panels import Card, Palette, Picker
+from agent_ls.terminal.screen.printer import ScreenPrinter
+from agent_ls.terminal.screen.scrollback import Scrollback
+from agent_ls.terminal.signals import handling_signals
+from agent_ls.terminal.text import Writer, harmless, wants_colour
+
+_KEYS = (
+    "Alt+Enter new line · Tab complete · Shift+Tab mode · Ctrl+K palette\n"
+    "Ctrl+G run a block · Esc stop the turn · Ctrl+C stop the innermost thing"
+)
+
+
+class ScreenRepl:
+    def __init__(self, settings: Settings, stdin: TextIO, stdout: TextIO, history: Path | None) -> None:
+        output, colour = Vt100_Output.from_pty(stdout, enable_bell=False), wants_colour(stdout)
+        output.enable_cpr = False  # The answers would get mixed into a command's input, and nothing needs them.
+        ink = Ink(lambda: output.get_size().columns, colour)
+        self._scrollback = Scrollback(STYLE if colour else DummyStyle(), output)
+        self._writer = Writer(self._scrollback)
+        self._printer = ScreenPrinter(self._writer, self._scrollback, ink)
+        self._chat = Chat(settings, self, self._writer, self._printer, "Ctrl+G")
+        self._draft = Draft(self._complete, history)
+        self._area = LiveArea(self._chat, self._printer, self._draft, ink, lambda: output.get_size().rows)
+        self._app: Application[int] = Application(
+            self._area.layout(),
+            key_bindings=key_bindings(self, self._area),
+            color_depth=ColorDepth.DEPTH_4_BIT if colour else ColorDepth.DEPTH_1_BIT,
+            erase_when_done=True,
+            min_redraw_interval=0.02,
+            input=create_input(stdin),
+            output=output,
+        )
+        self._app.renderer, self._scrollback.app = self._scrollback, self._app
+        self._app.ttimeoutlen, self._app.timeoutlen = 0.05, 0.1  # Esc alone must not feel slow.
+        self._asker = Asker(self._app, self._area, self._writer)
+        self._questions = Questions(
+            self._writer,
+            self._asker.read_line,
+            lambda: self._set_mode("auto"),
+            lambda text: self._draft.append(text, " "),
+        )
+        self._runner = BlockRunner(stdin, stdout)
+        self._begun = asyncio.Event()
+
+    async def run(self) -> int:
+        self._scrollback.start_at_bottom()
+        with handling_signals(self.interrupt, self._hang_up):
+            try:
+                return await self._app.run_async(self._start, set_exception_handler=False, handle_sigint=False)
+            except (EOFError, OSError):  # The terminal has gone.
+                return 130
+            finally:
+                await self._chat.close()
+                with suppress(OSError):
+                    self._scrollback.erase()
+
+    # The service's client.
+
+    def event(self, params: EventParams) -> None:
+        turn = self._chat.turns.open.get(params.turn_id)
+        if isinstance(params.event, ConversationChanged) and turn and turn.started and turn.started.command == "clear":
+            self._scrollback.clear()
+        self._chat.show(params)
+        self._app.invalidate()
+
+    async def approve(self, params: ApproveParams) -> ApproveResult:
+        await self._asker.wait_for_a_pause()
+        return await self._questions.approve(params)
+
+    async def ask(self, params: AskParams) -> AskResult:
+        await self._asker.wait_for_a_pause()
+        self._printer.show_markdown(params.markdown)
+        return await self._questions.ask(params.model_copy(update={"markdown": ""}))
+
+    # What keys and panels can do.
+
+    def take_draft(self) -> None:
+        buffer, menu = self._draft.buffer, self._draft.buffer.complete_state
+        if menu and menu.current_completion and menu.current_completion.text.startswith("@"):
+            buffer.insert_text(" ")
+        elif self._draft.in_open_fence:
+            buffer.insert_text("\n")
+        elif not self._area.question_held:
+            self.submit(*self._draft.take())
+
+    def take_answer(self) -> None:
+        line = self._area.answer.text
+        self._area.answer.reset()
+        if self._area.question == APPROVAL_PROMPT and line.startswith("/"):
+            self.submit(line)
+        else:
+            self._asker.answer(line)
+
+    def submit(self, text: str, outputs: list[OutputAttachment] | None = None) -> None:
+        match own_command(text):
+            case ("/run", number):
+                self._choose_block(number)
+            case ("/cls", _):
+                self._scrollback.clear()
+            case (_, _):
+                self.leave(0)
+            case None if text.strip():
+                self._spawn(self._send(text, outputs or []))
+
+    def stop_turn(self) -> None:
+        self._chat.stop()
+
+    def interrupt(self) -> None:
+        """Ctrl-C, as a key or as a signal."""
+        if self._runner.interrupt():
+            return
+        if self._chat.is_second_interrupt():
+            self.leave(130)
+        elif self._area.panel:
+            self.close_panel()
+        elif self._chat.turns.running:
+            self._chat.stop(innermost=True)
+        else:
+            self._draft.buffer.reset()
+        self.hint("Press Ctrl-C again to save and leave.")
+
+    def leave(self, status: int) -> None:
+        if self._app.is_running and not self._app.is_done:
+            self._app.exit(result=status)
+
+    def toggle_mode(self) -> None:
+        self._set_mode("auto" if self._chat.status.mode == "manual" else "manual")
+
+    def open_palette(self) -> None:
+        self._area.panel = Palette(self, self._chat.service.list_commands().commands)
+
+    def close_panel(self) -> None:
+        self._area.panel = None
+
+    def hint(self, text: str) -> None:
+        self._area.hint(text)
+        self._app.invalidate()
+
+    def edit(self, text: str) -> None:
+        self._draft.append(text, "\n")
+
+    def attach(self, output: OutputAttachment) -> None:
+        self._draft.attach(output)
+
+    def copy(self, text: str) -> None:
+        async def copy() -> None:
+            self.hint(await clipboard.copy(text, self._app.output.write_raw))
+
+        self._spawn(copy())
+
+    def _start(self) -> None:
+        self._spawn(self._begin())
+        self._spawn(self._animate())
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        async def reporting() -> None:
+            try:
+                await work
+            except Exception as error:
+                self._writer.line(harmless(explain(error)), "red")
+
+        self._app.create_background_task(reporting()).add_done_callback(lambda task: work.close())
+
+    async def _begin(self) -> None:
+        if (failure := await self._chat.begin()) is not None:
+            self.leave(failure)
+        else:
+            self._begun.set()
+
+    async def _animate(self) -> None:
+        while True:
+            await asyncio.sleep(FRAME_SECONDS)
+            if self._area.is_moving:
+                self._app.invalidate()
+
+    async def _send(self, text: str, outputs: list[OutputAttachment]) -> None:
+        if not self._begun.is_set():
+            self.hint("Your message goes out when the model is ready.")
+        await self._begun.wait()  # Sending now would interrupt the loading.
+        turn = self._chat.send(text, outputs)
+        await turn.wait()
+        if turn.started and turn.started.command == "help":
+            self._writer.line(_KEYS, "dim")
+
+    async def _complete(self, text: str) -> CompleteResult:
+        return await self._chat.service.complete(CompleteParams(session_id=self._chat.session_id, text=text))
+
+    def _set_mode(self, mode: str) -> None:
+        self._chat.send(f"/mode {mode}", silent=True)
+
+    def _hang_up(self) -> None:
+        self._runner.interrupt(signal.SIGKILL)
+        self.leave(130)
+
+    def _choose_block(self, number: str) -> None:
+        blocks = self._chat.blocks
+        if self._chat.turns.running:
+            self.hint("Wait for the turn to end before you run a block.")
+        elif blocks and not number:
+            self._area.panel = Picker(self, blocks, next((n for n, block in enumerate(blocks) if block.argv), 0))
+        elif isinstance(chosen := chosen_block(blocks, number), str):
+            self._writer.line(chosen, "yellow")
+        else:
+            self._spawn(self._run_block(chosen))
+
+    async def _run_block(self, block: CodeBlock) -> None:
+        async with in_terminal():
+            run = await self._runner.run(block, self._chat.status.workspace)
+            self._scrollback.count_printed([*block.code.split("\n"), *run.output.splitlines(), run.outcome])
+            self._area.panel = Card(self, run)
