@@ -35,7 +35,6 @@ _TOOLS = {
     Intent.CREATE: "write_file",
     Intent.RENAME: "rename",
     Intent.DELETE: "delete",
-    Intent.RUN: "run_command",
 }
 
 
@@ -57,8 +56,7 @@ class Steps:
             self._turn.warn(f"{model.info.name} is too small to work on files, so it only chats.")
         intent = Intent.CHAT if too_small else await self._request.intent(self._voice)
         if intent in _TOOLS and _TOOLS[intent] not in self._turn.runtime.tools:
-            flag = "without --allow-shell" if intent == Intent.RUN else "with --no-fs-write"
-            self._voice.say(f"I cannot do that: agent-ls was started {flag}.")
+            self._voice.say("I cannot do that: agent-ls was started with --no-fs-write.")
         elif intent == Intent.CHAT:
             await self._answer(self._request.whole_text)
         else:
@@ -134,6 +132,9 @@ class Steps:
         if ending.reason == "max_tokens" or not command.strip():
             self._voice.say("I could not work out a command for that.")
             return
+        if "run_command" not in self._turn.runtime.tools:
+            self._voice.say(f"You can run this; I could too, with --allow-shell.\n\n{fenced(command.strip(), 'sh')}")
+            return
         yield _call("run_command", command=command.strip())
         self._report()
 
@@ -208,7 +209,7 @@ class Steps:
                 "I stopped it." if outcome.source == "interrupted" else "That was not allowed, so I left it."
             )
             return False
-        self._voice.say(f"That failed: {outcome.headline}" if outcome.is_error else outcome.headline)
+        self._voice.say(f"That failed: {outcome.headline}" if outcome.is_error else "Done.")
         return not outcome.is_error
 
 

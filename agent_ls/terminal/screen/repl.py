@@ -237,7 +237,7 @@ class ScreenRepl:
         elif blocks and not number:
             self._area.panel = Picker(self, blocks, next((n for n, block in enumerate(blocks) if block.argv), 0))
         elif isinstance(chosen := chosen_block(blocks, number), str):
-            self._writer.line(chosen, "yellow")
+            self.hint(chosen)
         else:
             self._spawn(self._run_block(chosen))
 
