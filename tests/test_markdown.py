@@ -68,6 +68,7 @@ def test_the_result_is_the_same_however_the_text_was_cut(text, cuts, width):
         ("- " + "word " * 9 + "\n  2. two", "• word word word word word word word\n  word word\n  2. two"),
         ("> quoted\n>\n> - item", "│ quoted\n│\n│ • item"),
         ("snake_case_name, 2 * 3 * 4, a | b\nnext", "snake_case_name, 2 * 3 * 4, a | b\nnext"),
+        ("Code:\n\n    a*b*c \\* __x__\n- item\n\n    **b**", "Code:\n\n    a*b*c \\* __x__\n• item\n\n    b"),
         ("See [docs](http://x/y)", "See docs (http://x/y)"),
         ("````md\n```\n# **raw** " + "x" * 50 + "\n````\n**b**", "````md\n```\n# **raw** " + "x" * 50 + "\n````\nb"),
         (

@@ -95,3 +95,11 @@ def test_piped_input_runs_a_block_without_giving_it_the_next_lines(cli, model):
     assert "the end\n[exit 143 · 300001 lines · 3.0 MB · capture stopped at 2 MB]" in shown
     assert model.dialogue[-1][1].startswith("why?\n\nI ran:")
     assert model.dialogue[-1][1].endswith("[The capture stopped at 2.0 MB.]\n```")
+
+
+def test_typing_on_at_the_card_attaches_nothing(running, model):
+    terminal = running(r"printf '\033[?1049h'").sees("a attach")
+    assert terminal.raw.rfind(b"\x1b[?1049l") > terminal.raw.rfind(b"\x1b[?1049h")
+    model.script(say("ok"))
+    terminal.says("what happened")
+    assert model.dialogue[-1] == ("user", "what happened")

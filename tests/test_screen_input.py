@@ -141,3 +141,14 @@ async def test_a_program_can_embed_the_repl_with_its_own_streams(model, root):
     output, before = io.StringIO(), signal.getsignal(signal.SIGINT)
     assert await run_repl(Settings(base_url=model.url, root=root), io.StringIO("one\r\n"), output) == 0
     assert ("> one\nthe answer\n" in output.getvalue(), signal.getsignal(signal.SIGINT)) == (True, before)
+
+
+def test_pasted_python_with_a_docstring_is_sent_and_can_be_searched_for(repl, model):
+    model.script(say("1"), say("2"))
+    terminal = repl().says(pasted('"""\rdoc\r"""\rimport os')).says("other")
+    assert model.dialogue[0] == ("user", '"""\ndoc\n"""\nimport os')
+    terminal.type(ctrl("r") + "import").sees("import os", 2)
+
+
+def test_the_only_command_in_the_menu_is_taken(repl):
+    repl().type("/he").sees("List the commands").type(ENTER).sees("In this terminal")

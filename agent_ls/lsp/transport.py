@@ -51,7 +51,7 @@ class Protocol(LanguageServerProtocol):
 
     def receive(self, body: bytes) -> None:
         try:
-            data = json.loads(body)
+            data = json.loads(body.decode("utf-8", "surrogateescape"))  # Neovim passes on a buffer's invalid bytes.
         except (ValueError, RecursionError):
             self._refuse(None, JsonRpcParseError("The message is not valid JSON."))
             return

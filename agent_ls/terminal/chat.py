@@ -111,8 +111,9 @@ class Chat:
         if ended.stop_reason == "cancelled" and any(not other.started for other in self.turns.open.values()):
             self._writer.line("Interrupted by your next message.", "yellow")
         self._writer.line(f"{(ended.duration_ms or 0) / 1000:.1f}s · {plural(turn.calls, 'tool call')}", "dim")
-        if runnable := sum(bool(block.argv) for block in self._blocks_of(turn.id)):
-            self._writer.line(f"▶ {plural(runnable, 'runnable code block')} — {self._how_to_run} to run", "green")
+        if runnable := [block for block in self._blocks_of(turn.id) if block.argv]:
+            count = plural(len(runnable), "runnable code block") + " (the last is cut off)" * runnable[-1].cut_off
+            self._writer.line(f"▶ {count} — {self._how_to_run} to run", "green")
 
     def _blocks_of(self, turn_id: str | None) -> list[CodeBlock]:
         return [block for _, turn, event in self._blocks if turn == turn_id for block in event.blocks]

@@ -136,6 +136,7 @@ class BlockRunner:
         termios.tcsetattr(theirs, termios.TCSANOW, settings)
         tty.setraw(keyboard, termios.TCSANOW)
         cleanup.callback(termios.tcsetattr, keyboard, termios.TCSADRAIN, settings)
+        cleanup.callback(self._leave_alternate_screen, run)
         cleanup.enter_context(_reading(ours, run, self._show_bytes))
 
         def pass_on_keys() -> None:
@@ -153,6 +154,11 @@ class BlockRunner:
         cleanup.callback(loop.remove_reader, keyboard)
         cleanup.callback(asyncio.create_task(pass_on_size()).cancel)
         return process
+
+    def _leave_alternate_screen(self, run: Run) -> None:
+        """A full-screen program that was killed has not done so itself."""
+        if run.captured.rfind(b"\x1b[?1049h") > run.captured.rfind(b"\x1b[?1049l"):
+            self._show_bytes(b"\x1b[?1049l\x1b[0m")
 
     def _show_bytes(self, data: bytes) -> None:
         with suppress(OSError):

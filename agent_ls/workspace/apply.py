@@ -119,10 +119,7 @@ async def _edit_buffer(
 
     def arrived() -> bool:
         now = normalise(opened.buffer.text.removeprefix(mark))
-        if now == old_text or carry_over(old_text, file.new_text, now) == now:
-            return now != old_text or not splices
-        # One report may hold both our edit and typing right beside it.
-        return distance(file.new_text, now) < distance(old_text, now)
+        return carry_over(old_text, file.new_text, now) == now
 
     await journal(file)
     if splices and not await editor.edit(sent, splices):
@@ -131,9 +128,11 @@ async def _edit_buffer(
         raise ToolError(f"The editor refused the edit to {workspace.roots.name(file.path)}. Nothing was changed.")
     # The reply comes before the editor reports the new text, and Neovim says "applied" for a stale edit too.
     if not await workspace.buffers.wait_until(arrived, ECHO_SECONDS):
-        if opened.buffer != sent:
+        now = opened.content.text or ""
+        if opened.buffer == sent:
+            workspace.buffers.assume(sent, expected)
+        elif distance(file.new_text, now) >= distance(old_text, now):  # Else the user typed right beside our edit.
             return False
-        workspace.buffers.assume(sent, expected)
     if was_clean and opened.buffer.text == expected and await editor.save(opened.buffer):
         workspace.buffers.saved(sent.uri)
     return True

@@ -8,7 +8,7 @@ from prompt_toolkit import Application
 from agent_ls.terminal.screen.live_area import LiveArea
 from agent_ls.terminal.text import Writer, harmless
 
-PAUSE_SECONDS = 1.0
+PAUSE_SECONDS = 1.5
 _UNREAD_KEYS_SECONDS = 0.05
 
 
@@ -24,6 +24,7 @@ class Asker:
 
     async def wait_for_a_pause(self) -> None:
         area = self._area
+        self._last_key_at = time.monotonic()  # They may have paused in the middle of a sentence.
         area.question_held = bool(area.draft.buffer.text or area.panel)
         try:
             await asyncio.sleep(_UNREAD_KEYS_SECONDS)

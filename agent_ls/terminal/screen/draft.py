@@ -42,7 +42,11 @@ class Draft(Processor):
     @property
     def in_open_fence(self) -> bool:
         first, *rest = self.buffer.text.strip().split("\n")
-        return first.strip() == FENCE and not (rest and rest[-1].strip() == FENCE)
+        return first.strip() == FENCE and FENCE not in map(str.strip, rest)
+
+    @property
+    def shown(self) -> str:
+        return "".join(self._chips.get(character, (character,))[0] for character in self.buffer.text)
 
     def paste(self, text: str) -> None:
         text = re.sub(r"\r\n?", "\n", text)
@@ -79,7 +83,9 @@ class Draft(Processor):
         fenced = len(lines) > 1 and lines[0].strip() == lines[-1].strip() == FENCE
         text = "\n".join(lines[1:-1]) if fenced else text.rstrip()
         self.buffer.text = text
-        self.buffer.reset(append_to_history=bool(text.strip()))
+        for output in outputs:  # Recalled, a label would be sent as mere text.
+            self.buffer.text = self.buffer.text.replace(output.placeholder or "", "").strip()
+        self.buffer.reset(append_to_history=bool(self.buffer.text.strip()))
         return text, outputs
 
     def apply_transformation(self, transformation_input: TransformationInput) -> Transformation:

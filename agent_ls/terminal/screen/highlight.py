@@ -2,17 +2,17 @@
 
 from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name
+from pygments.token import Token
 from pygments.util import ClassNotFound
 from rich.syntax import Syntax
 from rich.text import Text
 
-_USUAL_CONTEXT = 20
 _MOST_CONTEXT = 80
 _LONGEST_LINE = 500
 
 
 class Highlighter:
-    """Earlier lines are lexed again with each new one, which may lie inside a string or a comment."""
+    """Inside a string of several lines, its earlier lines are lexed again with each new one."""
 
     def __init__(self, language: str) -> None:
         self._theme = Syntax.get_theme("ansi_dark")
@@ -24,15 +24,15 @@ class Highlighter:
             self._lexer = None
 
     def add(self, line: str) -> Text:
-        starts_afresh = self._earlier[-1:] == [""] and line[:1].strip() and len(self._earlier) > _USUAL_CONTEXT
-        if starts_afresh or len(self._earlier) > _MOST_CONTEXT:
-            self._earlier = []
-        text = self.preview(line)
-        self._earlier.append(line[:_LONGEST_LINE])
+        text, ends_in_string = self._lexed(line)
+        self._earlier = [*self._earlier, line] if ends_in_string and len(self._earlier) < _MOST_CONTEXT else []
         return text
 
     def preview(self, line: str) -> Text:
-        text = Text(line)
+        return self._lexed(line)[0]
+
+    def _lexed(self, line: str) -> tuple[Text, bool]:
+        text, kind = Text(line), Token.Text
         if self._lexer and len(line) <= _LONGEST_LINE:
             before = "".join(f"{each}\n" for each in self._earlier)
             position = -len(before)
@@ -40,4 +40,4 @@ class Highlighter:
                 start, position = position, position + len(piece)
                 if position > 0 and piece.strip():
                     text.stylize(self._theme.get_style_for_token(kind), max(start, 0), position)
-        return text
+        return text, str(kind).startswith("Token.Literal.String")

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from prompt_toolkit.filters import Condition
+from prompt_toolkit.filters import Condition, is_searching
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
 
@@ -17,13 +17,13 @@ def key_bindings(repl: "ScreenRepl", area: LiveArea) -> KeyBindings:
     keys, draft = KeyBindings(), area.draft
     in_panel = Condition(lambda: area.panel is not None)
     asking = Condition(lambda: area.question is not None) & ~in_panel
-    writing = ~in_panel & ~asking
+    writing = ~in_panel & ~asking & ~is_searching
     empty = Condition(lambda: not draft.buffer.text)
     at_end_of_input = empty | Condition(lambda: draft.in_open_fence and draft.buffer.text.endswith("\n"))
 
     def to_panel(event: KeyPressEvent) -> None:
         key = event.key_sequence[0].key
-        if area.panel:
+        if area.panel and key != Keys.BracketedPaste:
             area.panel.press(ENTER if key == Keys.ControlJ else key.value if isinstance(key, Keys) else key)
 
     def complete(event: KeyPressEvent) -> None:
@@ -46,6 +46,7 @@ def key_bindings(repl: "ScreenRepl", area: LiveArea) -> KeyBindings:
     keys.add("c-g", filter=~in_panel)(lambda event: repl.submit("/run"))
 
     keys.add("enter", filter=asking)(lambda event: repl.take_answer())
+    keys.add("c-d", filter=asking & Condition(lambda: not area.answer.text))(lambda event: repl.leave(0))
     keys.add("escape", filter=asking, eager=True)(lambda event: repl.stop_turn())
     keys.add(Keys.BracketedPaste, filter=asking)(lambda event: area.answer.insert_text(" ".join(event.data.split())))
 

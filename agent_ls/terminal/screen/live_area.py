@@ -8,6 +8,7 @@ from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.filters import Condition
 from prompt_toolkit.formatted_text import ANSI
 from prompt_toolkit.layout import (
+    AnyContainer,
     BufferControl,
     CompletionsMenu,
     ConditionalContainer,
@@ -18,6 +19,7 @@ from prompt_toolkit.layout import (
     Window,
 )
 from prompt_toolkit.styles import Style
+from prompt_toolkit.widgets import SearchToolbar
 from rich.cells import cell_len
 from rich.text import Text
 
@@ -67,17 +69,26 @@ class LiveArea:
     def is_moving(self) -> bool:
         return bool(self._hint or (self.chat.turns.running and self.question is None))
 
+    @property
+    def needs_no_cursor(self) -> bool:
+        is_typing = self.question is not None or self.draft.buffer.text
+        return self.panel is not None or (self.chat.turns.running is not None and not is_typing)
+
     def layout(self) -> Layout:
-        asking, has_panel = Condition(lambda: self.question is not None), Condition(lambda: self.panel is not None)
-        composer = self._input(BufferControl(self.draft.buffer, [self.draft]), "prompt", lambda: "> ")
-        composer.always_hide_cursor = has_panel
+        asking, search = Condition(lambda: self.question is not None), SearchToolbar(ignore_case=True)
+        control = BufferControl(
+            self.draft.buffer, [self.draft], search_buffer_control=search.control, preview_search=True
+        )
+        composer = self._input(control, "prompt", lambda: "" if self.panel else "> ")
+        composer.always_hide_cursor = Condition(lambda: self.needs_no_cursor)
         answer = self._input(BufferControl(self.answer), "question", lambda: self.question or "")
-        rows = [
+        rows: list[AnyContainer] = [
             self._text(lambda: self.printer.preview(self._share(4))),
             Window(height=Dimension(min=0, preferred=1)),
             self._text(self._activity),
             ConditionalContainer(composer, ~asking),
             ConditionalContainer(answer, asking),
+            search,
             CompletionsMenu(max_height=6),
             self._text(self._status),
         ]
@@ -104,9 +115,9 @@ class LiveArea:
     def _activity(self) -> list[str]:
         turn, rows = self.chat.turns.running, []
         if self.panel:
-            rows = self.panel.rows(max(self._share(2), 4), self.ink.width)
+            rows = self.panel.rows(max(self._share(2), 4), self.ink.width)[: max(1, self.measure_height() - 3)]
         elif self.question is not None and self.draft.buffer.text:
-            rows = [Text(f"Your draft is kept: {one_line(harmless(self.draft.buffer.text), 200)}", "dim")]
+            rows = [Text(f"Your draft is kept: {one_line(harmless(self.draft.shown), 200)}", "dim")]
         if self.question_held:
             rows.append(Text("A question is waiting. It appears when you pause.", "yellow"))
         elif turn and self.question is None:

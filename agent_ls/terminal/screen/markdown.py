@@ -18,6 +18,7 @@ _FENCE = re.compile(r"(\s*(?:(?:[-*+]|\d{1,9}[.)]) +)?)(`{3,}(?=[^`]*$)|~{3,})\s
 _HEADING = re.compile(r" {0,3}(#{1,6}) +(.*?)(?: +#+)?")
 _RULE = re.compile(r" {0,3}([-*_])(?: *\1){2,}")
 _ITEM = re.compile(r"(\s*)(?:([-*+]) +|(\d{1,9}[.)] )\s*)?(.*)")
+_LIST_MARKER = re.compile(r"\s*(?:[-*+]|\d{1,9}[.)]) ")
 _TABLE_RULE = re.compile(r"\s*:?-+:?\s*")
 _STYLES = {"strong": "bold", "em": "italic", "s": "strike", "link": "underline"}
 _LONGEST_PREVIEW = 2000
@@ -59,6 +60,7 @@ class MarkdownStream:
         self._ink = ink
         self._unfinished = ""
         self._fence: _Fence | None = None
+        self._in_list = False
         self._table: list[str] = []
         """Held back until the last row, because the columns' widths depend on all of them."""
 
@@ -85,7 +87,11 @@ class MarkdownStream:
         if opening := _FENCE.fullmatch(unquoted := _QUOTE.sub("", line, count=1)):
             self._fence = _Fence(opening[2], unquoted != line, Highlighter(opening[3].lower()))
             return [*self._end_table(), self._ink.line(Text(line, "dim"))]
-        if "|" not in line:
+        if line[:1].strip():
+            self._in_list = bool(_LIST_MARKER.match(line))
+        elif line.startswith(("    ", "\t")) and not (self._in_list or _LIST_MARKER.match(line)):  # Indented code.
+            return [*self._end_table(), self._ink.line(Text(line))]
+        if "|" not in re.sub("`[^`]*`", "", line):
             return self._end_table() + self._prose(line)
         is_rule = all(map(_TABLE_RULE.fullmatch, _cells(line)))
         rows = self._end_table() if len(self._table) == 1 and not is_rule else []

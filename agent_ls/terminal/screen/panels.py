@@ -169,3 +169,6 @@ class Card(Panel):
             self.actions.close_panel()
             if key == "a":
                 self.actions.attach(self.run.attachment)
+        elif len(key) == 1:  # The user has begun their next message, whose letters must not be taken for keys.
+            self.actions.close_panel()
+            self.actions.edit(key)

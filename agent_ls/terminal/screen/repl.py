@@ -41,6 +41,7 @@ from agent_ls.terminal.screen.printer import ScreenPrinter
 from agent_ls.terminal.screen.scrollback import Scrollback
 from agent_ls.terminal.signals import handling_signals
 from agent_ls.terminal.text import Writer, harmless, wants_colour
+from agent_ls.terminal.turns import OpenTurn
 
 _KEYS = (
     "Alt+Enter new line · Tab complete · Shift+Tab mode · Ctrl+K palette\n"
@@ -69,6 +70,7 @@ class ScreenRepl:
             output=output,
         )
         self._app.renderer, self._scrollback.app = self._scrollback, self._app
+        self._scrollback.parks_cursor = lambda: self._area.needs_no_cursor
         self._app.ttimeoutlen, self._app.timeoutlen = 0.05, 0.1  # Esc alone must not feel slow.
         self._asker = Asker(self._app, self._area, self._writer)
         self._questions = Questions(
@@ -79,6 +81,7 @@ class ScreenRepl:
         )
         self._runner = BlockRunner(stdin, stdout)
         self._begun = asyncio.Event()
+        self._last_switch: tuple[str, OpenTurn] | None = None
 
     async def run(self) -> int:
         self._scrollback.start_at_bottom()
@@ -119,12 +122,14 @@ class ScreenRepl:
         elif self._draft.in_open_fence:
             buffer.insert_text("\n")
         elif not self._area.question_held:
+            if menu and len(menu.completions) == 1 and buffer.text.startswith("/"):
+                buffer.go_to_completion(0)
             self.submit(*self._draft.take())
 
     def take_answer(self) -> None:
         line = self._area.answer.text
         self._area.answer.reset()
-        if self._area.question == APPROVAL_PROMPT and line.startswith("/"):
+        if own_command(line) or (self._area.question == APPROVAL_PROMPT and line.startswith("/")):
             self.submit(line)
         else:
             self._asker.answer(line)
@@ -162,7 +167,9 @@ class ScreenRepl:
             self._app.exit(result=status)
 
     def toggle_mode(self) -> None:
-        self._set_mode("auto" if self._chat.status.mode == "manual" else "manual")
+        mode, turn = self._last_switch or ("", None)
+        mode = mode if turn and not turn.ended.done() else self._chat.status.mode
+        self._set_mode("auto" if mode == "manual" else "manual")
 
     def open_palette(self) -> None:
         self._area.panel = Palette(self, self._chat.service.list_commands().commands)
@@ -224,7 +231,7 @@ class ScreenRepl:
         return await self._chat.service.complete(CompleteParams(session_id=self._chat.session_id, text=text))
 
     def _set_mode(self, mode: str) -> None:
-        self._chat.send(f"/mode {mode}", silent=True)
+        self._last_switch = mode, self._chat.send(f"/mode {mode}", silent=True)
 
     def _hang_up(self) -> None:
         self._runner.interrupt(signal.SIGKILL)

@@ -1,6 +1,7 @@
 """The one writer. Finished lines are printed once, above the live area, which alone is ever redrawn."""
 
 import os
+from collections.abc import Callable
 from typing import Any
 
 from prompt_toolkit import Application
@@ -30,6 +31,8 @@ class Scrollback(Renderer):
         super().__init__(style, output)
         self.unfinished = ""
         self.app: Application[Any] | None = None
+        self.parks_cursor: Callable[[], bool] = lambda: False
+        """Whether to leave it at the top of the live area, where no resize can make us lose count of the rows."""
         self._finished: list[str] = []
         self._free_rows = 0
         """From the end of the output to the bottom. The live area fills them, so that the input stays in place."""
@@ -73,6 +76,11 @@ class Scrollback(Renderer):
         self._min_available_height = min(self._free_rows, self.output.get_size().rows - 1)
         super().render(app, layout, is_done)
         self._free_rows = self._last_screen.height if self._last_screen else 0
+        if self.parks_cursor():
+            self.output.write_raw("\r")
+            self.output.cursor_up(self._cursor_pos.y)
+            self.output.flush()
+            self._cursor_pos = Point(0, 0)
 
     def erase(self, leave_alternate_screen: bool = True) -> None:
         self.print_finished()
