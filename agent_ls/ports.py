@@ -83,6 +83,15 @@ class Decoder(Protocol):
     async def choose(self, messages: Sequence[Message], forced: str, options: Sequence[str]) -> list[float]:
         """The probability of each option as the text that follows `forced`. They sum to 1."""
 
+    def call(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Parts:
+        """Like `Model.stream`, but the reply must start with a call."""
+
+    async def read_ahead(self, messages: Sequence[Message], tools: Sequence[ToolSpec], forced: str | None) -> None:
+        """Reads the start that later requests will share, and keeps it between runs.
+
+        With `forced` that is the start of `sample` and `choose`; without, of a conversation that opens so.
+        """
+
 
 class Model(Protocol):
     @property

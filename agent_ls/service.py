@@ -1,15 +1,17 @@
 """The `agent/*` methods, with no transport. Every front end is a view of this."""
 
+import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from agent_ls import commands
-from agent_ls.agent import asking, loop
+from agent_ls.agent import asking, drivers, loop
 from agent_ls.agent.conversation import Conversation
 from agent_ls.agent.runtime import Runtime
 from agent_ls.agent.session import Session, Turn
-from agent_ls.errors import UsageError
-from agent_ls.ports import Client, Editor
+from agent_ls.errors import AgentError, UsageError
+from agent_ls.ports import Client, Editor, Model
 from agent_ls.protocol.base import StopReason, well_formed
 from agent_ls.protocol.events import TurnStarted
 from agent_ls.protocol.methods import (
@@ -35,6 +37,7 @@ class Service:
         self._client = client
         self._sessions = self._runtime.sessions
         self._to_resume = settings.resume
+        self._warming: asyncio.Task[None] | None = None
         self.buffers = self._runtime.workspace.buffers
 
     def new_session(self) -> Snapshot:
@@ -84,8 +87,24 @@ class Service:
 
         async def work(turn: Turn) -> None:
             await turn.model()
+            self.warm_up(params)
 
         return PromptResult(turn_id=self._session(params).start(TurnStarted(text="", command="model"), work))
+
+    def warm_up(self, params: SessionParams) -> None:
+        """The user has begun to type: a local model is loaded, and reads its fixed prompt, in the background."""
+        session, model = self._session(params), self._runtime.models.current
+
+        async def warm_up(model: Model) -> None:
+            with suppress(AgentError):  # The turn that needs the model reports it.
+                await model.prepare(lambda progress: session.report(progress, None))
+                session.report(None, None)
+                session.emit(session.status())
+                await drivers.read_ahead(session, model)
+            session.report(None, None)
+
+        if model and (self._warming is None or self._warming.done()):
+            self._warming = asyncio.create_task(warm_up(model))
 
     def require_model(self) -> None:
         """For a front end that cannot ask which model to use."""
@@ -102,6 +121,9 @@ class Service:
 
     async def close(self) -> None:
         """Ends every turn, command and model process."""
+        if self._warming:
+            self._warming.cancel()
+            await asyncio.wait([self._warming])
         await self._runtime.close()
 
     def _attach(self, conversation: Conversation) -> Snapshot:

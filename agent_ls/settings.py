@@ -92,6 +92,8 @@ class Settings(BaseModel):
     ctx_size: int | None = _setting(None, "model", "N", "the context window, in tokens", ge=256, lt=2**31)
     temperature: float | None = _setting(None, "model", "T", "sampling temperature", ge=0, le=2)
     threads: int | None = _setting(None, "model", "N", "threads for a local model; else all cores", ge=1, le=512)
+    cache_size: int = _setting(2000, "model", "MB", "disk space for what a local model has read; 0 for none", ge=0)
+    unload_after: float = _setting(600, "model", "SECONDS", "free an idle local model's memory; 0 for never", ge=0)
 
     auto: bool = _setting(False, "permissions", None, "do not ask about work inside the workspace")
     allow: Annotated[list[Category], BeforeValidator(_words)] = _setting(

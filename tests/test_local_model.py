@@ -6,8 +6,8 @@ import psutil
 import pytest
 
 from agent_ls.errors import ContextOverflow, ModelError
+from agent_ls.models.dialects import DIALECTS, parser_for
 from agent_ls.models.local.model import LocalModel
-from agent_ls.models.local.reply_parser import ReplyParser
 from agent_ls.models.local.source import ModelSource
 from agent_ls.models.local.template import ChatTemplate
 from agent_ls.ports import Message, Sample
@@ -134,7 +134,7 @@ def test_a_template_cannot_leave_its_sandbox():
 )
 def test_a_reply_parses_the_same_wherever_it_is_cut(raw, text, reasoning, calls):
     for cut in range(len(raw)):
-        parser = ReplyParser()
+        parser = parser_for(DIALECTS["Hermes"], {})
         parts = [*parser.feed(raw[:cut]), *parser.feed(raw[cut:]), *parser.finish(cut_off=False)]
         joined = [
             "".join(part.text for part in parts if isinstance(part, kind)) for kind in (TextDelta, ReasoningDelta)

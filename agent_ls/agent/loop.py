@@ -5,7 +5,7 @@ from contextlib import aclosing
 from agent_ls.agent.calls import run_call
 from agent_ls.agent.code_blocks import code_blocks
 from agent_ls.agent.compaction import RoomKeeper
-from agent_ls.agent.drivers import Driver, driver_for
+from agent_ls.agent.drivers import Driver, driver_for, stand_in_for
 from agent_ls.agent.history import Reply
 from agent_ls.agent.repeats import Repeats
 from agent_ls.agent.session import Turn
@@ -23,26 +23,35 @@ async def answer(turn: Turn) -> StopReason:
     driver, repeats = driver_for(turn, await turn.model()), Repeats()
     room, max_steps = RoomKeeper(turn), turn.runtime.settings.max_steps
     turn.session.warn_of_instructions(turn)
-    for step in range(max_steps):
-        if driver.sends_history or step == 0:
-            await room.make_room()
-        if turn.aborting:
-            return "cancelled"
-        try:
-            calls, finish = await _reply(turn, driver)
-        except ContextOverflow:
-            if not (driver.sends_history and await room.recover()):
-                raise
-            calls, finish = await _reply(turn, driver)
-        if not calls:
-            return _ending(turn, finish)
-        if not await _run_calls(turn, calls, repeats) or turn.aborting:
-            return "cancelled"
-        if repeats.stuck:
-            turn.warn(f"Paused: the model keeps making the same call, with the same result. {HOW_TO_GO_ON}")
-            return "max_turn_requests"
+    try:
+        for step in range(max_steps):
+            if driver.sends_history or step == 0:
+                await room.make_room()
+            if turn.aborting:
+                return "cancelled"
+            calls, finish = await _reply_within(room, turn, driver)
+            if not calls:
+                return _ending(turn, finish)
+            if not await _run_calls(turn, calls, repeats) or turn.aborting:
+                return "cancelled"
+            if stand_in := stand_in_for(driver):
+                driver, repeats = stand_in, Repeats()
+            if repeats.stuck and driver.sends_history:  # The guided steps count their own tries.
+                turn.warn(f"Paused: the model keeps making the same call, with the same result. {HOW_TO_GO_ON}")
+                return "max_turn_requests"
+    finally:
+        driver.close()
     turn.warn(f"Paused after {max_steps} steps. {HOW_TO_GO_ON}")
     return "max_turn_requests"
+
+
+async def _reply_within(room: RoomKeeper, turn: Turn, driver: Driver) -> tuple[list[ToolCall], Finish]:
+    try:
+        return await _reply(turn, driver)
+    except ContextOverflow:
+        if not (driver.sends_history and await room.recover()):
+            raise
+    return await _reply(turn, driver)
 
 
 async def _reply(turn: Turn, driver: Driver) -> tuple[list[ToolCall], Finish]:

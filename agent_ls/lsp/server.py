@@ -108,6 +108,7 @@ class Server:
             "agent/session/new": lambda _: self._opened(self._service.new_session()),
             "agent/session/load": lambda params: self._opened(self._service.load_session(params)),
             "agent/session/list": lambda _: self._service.list_sessions(),
+            "agent/warmUp": lambda params: self._service.warm_up(params),
             "agent/commands": lambda _: self._service.list_commands(),
             "agent/prompt": lambda params: self._service.prompt(params),
             "agent/cancel": lambda params: self._service.cancel(params),

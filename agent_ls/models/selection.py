@@ -71,7 +71,7 @@ class ModelSelection:
             return OpenAICompatible(self._settings.model_copy(update={"model": name}))
         from agent_ls.models.local.model import LocalModel
 
-        return LocalModel(ModelSource.parse(name or "", self._home.models), self._settings)
+        return LocalModel(ModelSource.parse(name or "", self._home.models), self._settings, self._home.model_states)
 
     async def _choose(self, report: ReportProgress, ask: Ask, warn: Warn) -> None:
         offers = {offer.label: offer for offer in await asyncio.to_thread(catalog.offers, self._home.models)}

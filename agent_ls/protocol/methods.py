@@ -221,6 +221,7 @@ METHODS = {
     "agent/session/list": Method("toServer", Empty, SessionList),
     "agent/prompt": Method("toServer", PromptParams, PromptResult),
     "agent/cancel": Method("toServer", CancelParams, Empty),
+    "agent/warmUp": Method("toServer", SessionParams, Empty),
     "agent/commands": Method("toServer", Empty, CommandList),
     "agent/complete": Method("toServer", CompleteParams, CompleteResult),
     "agent/event": Method("toClient", EventParams, None),

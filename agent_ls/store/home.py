@@ -38,6 +38,10 @@ class Home:
         return self.data / "models"
 
     @property
+    def model_states(self) -> Path:
+        return self.cache / "states"
+
+    @property
     def log_file(self) -> Path:
         return self.data / "agent-ls.log"
 

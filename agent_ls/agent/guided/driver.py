@@ -1,35 +1,82 @@
 """Presents the guided steps to the turn loop as ordinary replies with ordinary calls."""
 
 import asyncio
+from dataclasses import replace
 
-from agent_ls.agent.guided.steps import Steps
+from agent_ls.agent.guided import answering, editing, files, running
+from agent_ls.agent.guided.intent import Intent, judge
+from agent_ls.agent.guided.project import Project
+from agent_ls.agent.guided.request import Request
 from agent_ls.agent.guided.voice import Voice
+from agent_ls.agent.guided.work import GiveUp, Work
 from agent_ls.agent.session import Turn
 from agent_ls.ports import Decoder, Finish, Parts
 from agent_ls.protocol.events import ToolCall
 
+MIN_WORKING_PARAMETERS = 300_000_000
+
+_STEPS = {
+    Intent.EDIT: editing.edit,
+    Intent.CREATE: files.create,
+    Intent.RENAME: files.rename,
+    Intent.DELETE: files.delete,
+    Intent.RUN: running.run,
+    Intent.FIX_TESTS: running.fix_tests,
+    Intent.EXPLAIN: answering.explain,
+    Intent.CHAT: answering.chat,
+}
+
 
 class GuidedDriver:
+    """The steps run as one task, which waits at each call until the loop has carried it out."""
+
     sends_history = False
 
     def __init__(self, turn: Turn, decoder: Decoder) -> None:
-        self._voice = Voice(decoder, turn.session.system_prompt("guided_system"))
-        self._steps = Steps(turn, self._voice)
-        self._calls = self._steps.walk()
+        self._turn, self._voice = turn, Voice(decoder, turn.session.system_prompt("guided_system"))
+        self._steps: asyncio.Task[None] | None = None
 
     async def step(self) -> Parts:
-        voice, advancing = self._voice, asyncio.create_task(self._next_call())
-        try:
-            while part := await voice.parts.get():
-                yield part
-            if call := await advancing:
-                yield call
-        finally:
-            advancing.cancel()
-        yield Finish("max_tokens" if self._steps.cut_off else "end_turn", voice.end_reply())
+        voice = self._voice
+        self._steps = self._steps or asyncio.create_task(self._walk())
+        voice.resumed.set()
+        while part := await voice.parts.get():
+            yield part
+            if isinstance(part, ToolCall):
+                break
+        else:
+            await self._steps
+        yield Finish("max_tokens" if voice.cut_off else "end_turn", voice.end_reply())
 
-    async def _next_call(self) -> ToolCall | None:
+    def close(self) -> None:
+        if self._steps:
+            self._steps.cancel()
+
+    async def _walk(self) -> None:
+        turn = self._turn
         try:
-            return await anext(self._calls, None)
+            project = await asyncio.to_thread(Project.read, turn.workspace.scan())
+            work = Work(turn, self._voice, project, Request.latest(turn.session.history, project, turn.workspace.roots))
+            info = (await turn.model()).info
+            if (info.parameter_count or 0) < MIN_WORKING_PARAMETERS:
+                if not work.request.previous:
+                    turn.warn(f"{info.name} is too small to work on files, so it only chats.")
+                await answering.chat(work)
+            elif not await answering.use_another_tool(work):
+                await _STEPS[await _intent(work)](work)
+        except GiveUp as ending:
+            self._voice.say(str(ending))
         finally:
             self._voice.parts.put_nowait(None)
+
+
+async def _intent(work: Work) -> Intent:
+    request = work.request
+    intent = await judge(work.voice, request)
+    if intent != Intent.SAME or not request.previous:
+        return intent
+    work.request = replace(request, follows_up=True)
+    kinds = {change.kind for change in request.previous.changes}
+    if kinds == {"delete"} and request.named:
+        return Intent.DELETE
+    return Intent.CREATE if request.unknown and "create" in kinds else Intent.EDIT if kinds else Intent.EXPLAIN

@@ -1,35 +1,44 @@
-"""What the user is asking for: the kind of request, and the files that it is about."""
+"""What the user has asked for, with the files and the earlier turn that it is about."""
 
-import json
 import os
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from enum import StrEnum
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
 
-from agent_ls.agent.guided.locate import Project
-from agent_ls.agent.guided.voice import Voice
-from agent_ls.agent.history import Item, Question, Reply, Summary
-from agent_ls.agent.prompts import prompt
+from agent_ls.agent.guided.project import Project, is_prose, is_settings, is_test
+from agent_ls.agent.guided.ranking import terms
+from agent_ls.agent.history import History, Question, Reply, Summary
 from agent_ls.errors import ToolError
-from agent_ls.ports import Message, Sample
-from agent_ls.protocol.events import Focus
+from agent_ls.ports import Message
+from agent_ls.protocol.events import FileDiff, Focus, ToolResult
+from agent_ls.wording import shortened
 from agent_ls.workspace.roots import Roots
 
 _EARLIER_QUESTIONS = 3
 _EARLIER_CHARACTERS = 400
-_SORTING = [Message("user", "Say what each of a programmer's messages calls for.")]
+_MOST_CHARACTERS = 3000
+_AS_A_MODEL = (
+    r"\b(?:like|as in|as with|same as|similar to|based on|according to|see|matches|match)\s+(?:in |the )*`?\S*"
+)
+_LOOKS_BACK = re.compile(
+    r"^\W*(?:and|now|also|actually|no|oh|ok|good|great)\b|\b(?:same|too|as well|again|likewise)\b", re.I
+)
+_FORBIDS = re.compile(r"\b(?:not|no|never|without|leave|keep)\b|n't", re.IGNORECASE)
+_KINDS_OF_FILE = (
+    (r"\bheader\b", lambda name: name.endswith((".h", ".hpp"))),
+    (r"\b(?:readme|docs?|documentation|document it)\b", is_prose),
+    (r"\b(?:an?|the|its) tests?\b", is_test),
+    (r"\b(?:config|configuration|settings)\b", is_settings),
+)
 
 
-class Intent(StrEnum):
-    """The words are those of the examples in `guided_intent.md`."""
+@dataclass(frozen=True)
+class Previous:
+    """The turn before."""
 
-    EDIT = " CHANGE"
-    CREATE = " NEW"
-    RENAME = " RENAME"
-    DELETE = " DELETE"
-    RUN = " RUN"
-    EXPLAIN = " QUESTION"
-    CHAT = " CHAT"
+    text: str
+    changes: list[FileDiff]
 
 
 @dataclass(frozen=True)
@@ -39,75 +48,73 @@ class Request:
     """Selections and command output."""
     focus: Sequence[Focus]
     named: list[str]
-    """The existing files that the user named or attached."""
+    """The existing files that the user named or attached, in order."""
     unknown: list[str]
     """The words that look like paths, and are none yet."""
     earlier: list[Message]
-    recent_files: list[str]
+    previous: Previous | None
+    follows_up: bool = False
 
     @classmethod
-    def latest(cls, items: Sequence[Item], project: Project, roots: Roots) -> "Request":
-        position = max(index for index, item in enumerate(items) if isinstance(item, Question))
-        question, before = items[position], items[:position]
-        assert isinstance(question, Question)
-        text, focus = question.asked.text, question.asked.focus or []
+    def latest(cls, history: History, project: Project, roots: Roots) -> "Request":
+        question = history.last_question
+        assert question
+        text, focus = shortened(question.asked.text, _MOST_CHARACTERS), question.asked.focus or []
         named = [*(place.path for place in focus if place.attached), *project.named_in(text)]
         unknown: list[str] = []
         for word in project.path_like_words(text):
             if not any(f"/{name.lower()}".endswith(f"/{word.lower()}") for name in named):
                 # An ignored file is not in the project's list.
                 (named if _is_file(roots, word) else unknown).append(word)
-        calls = [call for item in before[-8:] if isinstance(item, Reply) for call in item.calls]
-        recent = [call.arguments.get("new_path") or call.arguments.get("path") for call in reversed(calls)]
-        has_excerpt = not focus or any(place.attached and place.start_line for place in focus)
+        excerpts = re.findall(
+            r"^(?:Selected in|I ran:).*?(?=\n\n(?:\S+, as read_file|\(My cursor)|\Z)",
+            question.asked.context or "",
+            re.DOTALL | re.MULTILINE,
+        )
+        previous = _previous(history, question)
         return cls(
             text=text,
-            attached=(question.asked.context or "")
-            if has_excerpt or "I ran:" in (question.asked.context or "")
-            else "",
+            attached=shortened("\n\n".join(excerpts), _MOST_CHARACTERS),
             focus=focus,
             named=list(dict.fromkeys(named)),
             unknown=unknown,
-            earlier=_earlier(before),
-            recent_files=[name for name in dict.fromkeys(map(str, recent)) if name in project.texts],
+            earlier=_earlier(history, question),
+            previous=previous,
+            follows_up=bool(previous and previous.changes and _LOOKS_BACK.search(text)),
         )
 
     @property
     def whole_text(self) -> str:
         return f"{self.text}\n\n{self.attached}".strip()
 
-    def candidates(self, project: Project) -> list[str]:
-        """The files that the request's words point to, the likeliest first."""
-        active = [place.path for place in self.focus]
-        ranked = project.ranked(self.whole_text)
-        likely = [name for name in (*active, *self.recent_files) if name in ranked[:2]]
-        return self.named or list(dict.fromkeys([*likely, *ranked[:3], *active]))
+    @property
+    def query(self) -> dict[str, float]:
+        """The terms to search for, each with its weight."""
+        before = self.previous.text if self.follows_up and self.previous else ""
+        return dict.fromkeys(terms(f"{before} {self.attached}"), 0.4) | dict.fromkeys(terms(self.text), 1.0)
 
-    def lines_in_focus(self, name: str) -> range | None:
-        places = (place for place in self.focus if place.path == name and place.attached)
+    @property
+    def examples(self) -> list[str]:
+        """The files that are named only as something to imitate."""
+        return [name for name in self.named if re.search(_AS_A_MODEL + re.escape(PurePosixPath(name).name), self.text)]
+
+    @property
+    def targets(self) -> list[str]:
+        return [name for name in self.named if name not in self.examples]
+
+    def with_note(self, note: str) -> "Request":
+        return replace(self, text=f"{self.text}\n{note}")
+
+    def lines_in_focus(self, name: str, *, or_cursor: bool = False) -> range | None:
+        places = (place for place in self.focus if place.path == name and (place.attached or or_cursor))
         return next((range(at.start_line - 1, at.end_line) for at in places if at.start_line and at.end_line), None)
 
-    async def intent(self, voice: Voice) -> Intent:
-        """The model's judgement, corrected by what the named paths allow."""
-        chances = await voice.choose(_SORTING, self._as_example(), list(Intent))
-        if self.named and self.unknown:
-            chances[Intent.RENAME] *= 8
-        if self.named and not self.unknown:
-            chances[Intent.CREATE] /= 8
-        if self.unknown:
-            chances[Intent.CREATE] *= 2
-        return Intent(max(chances, key=lambda intent: chances[intent]))
-
-    async def new_name(self, voice: Voice, name: str) -> str:
-        if self.unknown and not self.unknown[-1].endswith("/"):
-            wanted = self.unknown[-1]
-            return wanted if "/" in wanted else os.path.join(os.path.dirname(name), wanted)
-        forced = f"{self._as_example()}{Intent.RENAME} file: {name} to"
-        text, _ = await voice.sample(_SORTING, Sample(forced, ["\n"], max_tokens=40), activity="Thinking")
-        return text.strip() + (os.path.basename(name) if text.strip().endswith("/") else "")
-
-    def _as_example(self) -> str:
-        return f"{prompt('guided_intent')}\n{json.dumps(' '.join(self.text.split())[:400], ensure_ascii=False)} ->"
+    def further_kinds(self, project: Project) -> list[list[str]]:
+        """For each later part such as "and say so in the docs", the files of that kind."""
+        clauses = re.split(r"[.;!?]\s+|,?\s+(?:and|then|plus)\s+", self.text)[1:]
+        wishes = " ".join(clause for clause in clauses if not _FORBIDS.search(clause))
+        kinds = (is_one for words, is_one in _KINDS_OF_FILE if re.search(words, wishes, re.IGNORECASE))
+        return [names for is_one in kinds if (names := list(filter(is_one, project.texts)))]
 
 
 def _is_file(roots: Roots, name: str) -> bool:
@@ -117,15 +124,29 @@ def _is_file(roots: Roots, name: str) -> bool:
         return False
 
 
-def _earlier(items: Sequence[Item]) -> list[Message]:
-    """The last few exchanges in short, without their calls."""
+def _previous(history: History, live: Question) -> Previous | None:
+    before = [item for item in history.whole if item.seq < live.seq]
+    if not (question := next((item for item in reversed(before) if isinstance(item, Question)), None)):
+        return None
+    replies = [item for item in before if isinstance(item, Reply) and item.seq > question.seq]
+    results = [outcome for reply in replies for outcome in reply.outcomes.values() if isinstance(outcome, ToolResult)]
+    changes = [change for result in results for change in result.changes or ()]
+    return Previous(shortened(question.asked.text, _EARLIER_CHARACTERS), changes)
+
+
+def _earlier(history: History, live: Question) -> list[Message]:
+    """The summary, and the last few exchanges in short, without their calls."""
+    summary: list[Message] = []
     exchanges: list[list[str]] = []
-    for item in items:
-        if isinstance(item, Question):
+    for item in history.items:
+        if isinstance(item, Summary):
+            summary = item.messages
+        elif item.seq >= live.seq:
+            break
+        elif isinstance(item, Question):
             exchanges.append([item.asked.text, ""])
-        elif isinstance(item, Reply) and exchanges:
+        elif exchanges:
             exchanges[-1][1] = f"{exchanges[-1][1]} {item.text}".strip()
-    summary = [message for item in items if isinstance(item, Summary) for message in item.messages]
     return summary + [
         message
         for asked, answered in exchanges[-_EARLIER_QUESTIONS:]

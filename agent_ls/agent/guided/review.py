@@ -1,61 +1,40 @@
 """Checks a rewrite before anyone sees it, and turns it into exact edits."""
 
-import ast
-import json
 import re
-import tomllib
-import warnings
-from collections.abc import Callable
-from pathlib import PurePosixPath
 
-from agent_ls.agent.guided.locate import definitions
+from agent_ls.agent.guided.syntax import syntax_errors, undefined_names
+from agent_ls.agent.guided.units import definitions
 from agent_ls.workspace.change import placeholder_in
 from agent_ls.workspace.diff import Hunk, apply_hunks, find_hunks, split_lines
 
-_PARSERS: dict[str, Callable[[str], object]] = {".py": ast.parse, ".json": json.loads, ".toml": tomllib.loads}
-_BRACKETED = (".js", ".jsx", ".ts", ".tsx", ".c", ".h", ".cpp", ".cs", ".go", ".java", ".rs", ".php", ".css")
+NO_CHANGE = "it changed nothing"
+_REMOVES = re.compile(r"\b(?:remov|delet|drop|rid\b|strip|simplif|refactor|rewrit|replac|merg|inlin|short|clean)", re.I)
+_MOST_LINES_LOST = 4
 
 
-def tidied(old: str, new: str) -> str:
-    """`new` without the changes that only touch blank lines or the ends of lines, which models make by accident."""
-    old_lines, body = split_lines(old), old.rstrip()
-    new = new.rstrip() + (old[len(body) :] if body else "\n")
-
-    def substance(lines: tuple[str, ...] | list[str]) -> list[str]:
-        return [line.rstrip() for line in lines if line.strip()]
-
-    hunks = [
-        hunk for hunk in find_hunks(old, new) if substance(hunk.lines) != substance(old_lines[hunk.start : hunk.end])
-    ]
-    return apply_hunks(old, hunks)
+def asks_for_removal(request: str) -> bool:
+    return bool(_REMOVES.search(request))
 
 
 def objection(name: str, old: str, new: str, request: str) -> str | None:
     """What is wrong with `new` as the whole text of the file, if anything."""
     if new == old:
-        return "it changed nothing"
-    if is_well_formed(name, old) and not is_well_formed(name, new):
+        return NO_CHANGE
+    if syntax_errors(name, new) > syntax_errors(name, old):
         return "it had a syntax error"
-    if placeholder_in(find_hunks(old, new)):
+    hunks = find_hunks(old, new)
+    if placeholder_in(hunks):
         return "it replaced code by a placeholder"
+    if unknown := undefined_names(name, new) - undefined_names(name, old):
+        return f"it used {min(unknown)}, which is not defined"
     lost = set(definitions(old)) - set(definitions(new))
     unasked = [definition for definition in lost if definition.lower() not in request.lower()]
-    if len(unasked) > len(set(definitions(new)) - set(definitions(old))) or (old.strip() and not new.strip()):
+    shrinks = (
+        not asks_for_removal(request) and sum(-hunk.growth for hunk in hunks if hunk.growth < 0) > _MOST_LINES_LOST
+    )
+    if shrinks or (old.strip() and not new.strip()) or (unasked and not (asks_for_removal(request) and len(lost) == 1)):
         return "it dropped code"
     return None
-
-
-def is_well_formed(name: str, text: str) -> bool:
-    suffix = PurePosixPath(name).suffix
-    if suffix in _BRACKETED:
-        code = re.sub(r"""//.*|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'""", "", text)
-        return all(code.count(opening) == code.count(closing) for opening, closing in ("()", "[]", "{}"))
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            _PARSERS.get(suffix, str)(text)
-    except (SyntaxError, ValueError, RecursionError):
-        return False
-    return True
 
 
 def as_edits(old: str, new: str) -> list[dict[str, str]]:

@@ -1,21 +1,30 @@
 """Has the model write code as raw text, and tries again until the result passes the checks."""
 
+import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import PurePosixPath
 
 from agent_ls.agent.context import estimate
-from agent_ls.agent.guided import review
-from agent_ls.agent.guided.request import Request
+from agent_ls.agent.guided import review, tidy
+from agent_ls.agent.guided.units import Unit, language_of
 from agent_ls.agent.guided.voice import Voice
 from agent_ls.agent.prompts import prompt
 from agent_ls.ports import Message, Sample
-from agent_ls.wording import fence_for, fenced
+from agent_ls.wording import fence_for
 from agent_ls.workspace.diff import split_lines
 
 ATTEMPTS = 3
-NEW_CODE_TOKENS = 1500
-_LANGUAGES = {"py": "python", "js": "javascript", "ts": "typescript", "rs": "rust", "rb": "ruby", "md": "markdown"}
+NEW_CODE_TOKENS = 1000
+_PLAN_OPENING = "To do this, I will"
+
+
+@dataclass(frozen=True)
+class Task:
+    request: str
+    """The user's own words, against which the result is checked."""
+    instruction: str
+    background: Sequence[str] = ()
+    """Code and changes to know of. Earlier turns stay out: a small model would make their changes again."""
 
 
 @dataclass(frozen=True)
@@ -24,36 +33,48 @@ class Rewrite:
     objection: str | None
 
 
-def language_of(name: str) -> str:
-    suffix = PurePosixPath(name).suffix[1:]
-    return _LANGUAGES.get(suffix, suffix)
+class Rewriter:
+    """Each attempt at one unit gives another result."""
 
+    def __init__(self, voice: Voice, task: Task, unit: Unit, whole_text: str) -> None:
+        self._voice, self._task, self._unit, self._whole = voice, task, unit, whole_text
+        self._old = textwrap.dedent(unit.text) if unit.file.rpartition(".")[2] not in ("yml", "yaml") else unit.text
+        self._chat = [
+            Message(
+                "user",
+                prompt("guided_edit").format(
+                    background="".join(f"{part}\n\n" for part in task.background),
+                    code=replace(unit, text=self._old).quoted,
+                    request=task.instruction,
+                    unit=f"file {unit.file}" if unit.is_whole else "code",
+                ),
+            )
+        ]
+        self._openings: list[Sample] = []
 
-def quoted(name: str, lines: Sequence[str], span: range) -> str:
-    where = name if len(span) == len(lines) else f"{name}, lines {span.start + 1}-{span.stop}"
-    return f"{where}:\n{fenced(''.join(lines[span.start : span.stop]).rstrip(), language_of(name))}"
+    async def best(self, attempts: int = ATTEMPTS) -> Rewrite:
+        self._openings = self._openings or await self._plan()
+        activity = f"Rewriting {self._unit.file}"
+        return await best_of_attempts(self._voice, self._chat, self._openings, activity, self._judged, attempts)
 
+    async def _plan(self) -> list[Sample]:
+        """Saying what must change usually helps. Where the plan was wrong, the model may do better without it."""
+        planning = Sample(_PLAN_OPENING, ["\n", "```", ". "], 70, draft=f"{self._task.instruction}\n{self._old}")
+        sentence, _ = await self._voice.sample(self._chat, planning, echo="I will")
+        fence = fence_for(self._old)
+        most = estimate(self._old) + NEW_CODE_TOKENS // 3
+        bare = Sample(f"{fence}{language_of(self._unit.file)}\n", [f"\n{fence}"], most, draft=self._old)
+        return [replace(bare, forced=f"{_PLAN_OPENING}{sentence.rstrip(' .:')}.\n\n{bare.forced}"), bare]
 
-async def rewrite_region(voice: Voice, request: Request, name: str, text: str, span: range) -> Rewrite:
-    lines = split_lines(text)
-    before, old, after = (
-        "".join(part) for part in (lines[: span.start], lines[span.start : span.stop], lines[span.stop :])
-    )
-    unit = "file" if len(span) == len(lines) else "excerpt"
-    question = prompt("guided_edit").format(code=quoted(name, lines, span), request=request.whole_text, unit=unit)
-    # Earlier turns stay out: a small model would make their changes again.
-    chat = [Message("user", question)]
-    sentence, _ = await voice.sample(chat, Sample("To do this, I will", ["\n", "```"], max_tokens=80), echo="I will")
-    fence = fence_for(old)
-    bare = Sample(f"{fence}{language_of(name)}\n", [f"\n{fence}"], estimate(old) + NEW_CODE_TOKENS // 2, draft=old)
-    planned = replace(bare, forced=f"To do this, I will{sentence.rstrip()}\n\n{bare.forced}")
-
-    def judged(new: str) -> Rewrite:
-        whole = before + review.tidied(old, new) + after
-        return Rewrite(whole, review.objection(name, text, whole, request.text + sentence))
-
-    # Saying what must change usually helps. Where the plan was wrong, the model may do better without it.
-    return await _best_of_attempts(voice, chat, [planned, bare], f"Rewriting {name}", judged)
+    def _judged(self, new: str) -> Rewrite:
+        unit, lines, request = self._unit, split_lines(self._whole), self._task.request
+        margin = unit.text[: len(unit.text.partition("\n")[0]) - len(self._old.partition("\n")[0])]
+        new = textwrap.indent(tidy.tidied(self._old, textwrap.dedent(new) if margin else new, request), margin)
+        # Lines of only spaces do not come through dedenting unchanged.
+        new = tidy.tidied(unit.text, new, request) if margin else new
+        whole = "".join([*lines[: unit.span.start], new, *lines[unit.span.stop :]])
+        whole = tidy.with_standard_imports(unit.file, self._whole, whole)
+        return Rewrite(whole, review.objection(unit.file, self._whole, whole, request))
 
 
 async def write_new(voice: Voice, chat: Sequence[Message], forced: str, name: str) -> Rewrite:
@@ -61,24 +82,27 @@ async def write_new(voice: Voice, chat: Sequence[Message], forced: str, name: st
     sample = Sample(f"{forced}\n\n{fence}{language_of(name)}\n", [f"\n{fence}"], NEW_CODE_TOKENS)
 
     def judged(new: str) -> Rewrite:
-        return Rewrite(new.rstrip() + "\n", None if review.is_well_formed(name, new) else "it had a syntax error")
+        text = tidy.with_standard_imports(name, "", tidy.without_demonstration(new).rstrip() + "\n")
+        return Rewrite(text, review.objection(name, "", text, ""))
 
-    return await _best_of_attempts(voice, chat, [sample], f"Writing {name}", judged)
+    return await best_of_attempts(voice, chat, [sample], f"Writing {name}", judged, ATTEMPTS)
 
 
-async def _best_of_attempts(
-    voice: Voice, chat: Sequence[Message], openings: list[Sample], activity: str, judged: Callable[[str], Rewrite]
+async def best_of_attempts(
+    voice: Voice,
+    chat: Sequence[Message],
+    openings: list[Sample],
+    activity: str,
+    judged: Callable[[str], Rewrite],
+    attempts: int,
 ) -> Rewrite:
-    for attempt in range(ATTEMPTS):
+    for _ in range(attempts):
         sample = openings.pop(0)
-        if attempt == 1:
-            voice.say("That did not work, so I am trying another way.")
         new, ending = await voice.sample(chat, sample, activity=activity)
-        if ending.reason == "max_tokens":
-            return Rewrite(new, "it ran out of tokens")
-        result = judged(new)
-        if not result.objection:
-            break
         # The next try with this opening must go another way at the token where the model was least sure.
         openings.append(replace(sample, banned=[*sample.banned, *ending.doubts[:1]]))
+        if ending.reason == "max_tokens":
+            return Rewrite(new, "it ran out of tokens")
+        if not (result := judged(new)).objection:
+            break
     return result

@@ -1,12 +1,12 @@
 """The model as the guided steps use it: continue this text, or pick one of these."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field
 
 from agent_ls.ports import Decoder, Message, Part, Progress, Sample, Sampled
-from agent_ls.protocol.events import TextDelta, Usage
+from agent_ls.protocol.events import TextDelta, ToolCall, Usage
 
 
 @dataclass
@@ -16,6 +16,8 @@ class Voice:
     parts: asyncio.Queue[Part | None] = field(default_factory=asyncio.Queue)
     """What the user is to see."""
     usages: list[Usage] = field(default_factory=list)
+    resumed: asyncio.Event = field(default_factory=asyncio.Event)
+    cut_off: bool = False
     _spoken: bool = False
 
     def say(self, text: str) -> None:
@@ -49,10 +51,20 @@ class Voice:
         self.parts.put_nowait(Progress("Thinking"))
         return dict(zip(options, await self.decoder.choose(self._with_system(chat), forced, options), strict=True))
 
+    async def thinking(self, work: Awaitable[None]) -> None:
+        self.parts.put_nowait(Progress("Thinking"))
+        await work
+
+    async def hand_over(self, call: ToolCall) -> None:
+        """Ends the reply with this call, and returns when the loop has run it and asks for the next reply."""
+        self.resumed.clear()
+        self.parts.put_nowait(call)
+        await self.resumed.wait()
+
     def end_reply(self) -> Usage | None:
         """What this reply has cost."""
         usages, self.usages, self._spoken = self.usages, [], False
         return Usage.total(usages)
 
     def _with_system(self, chat: Sequence[Message]) -> list[Message]:
-        return [Message("system", self.system), *chat] if self.system else list(chat)
+        return [Message("system", self.system), *chat] if self.system and chat[0].role != "system" else list(chat)

@@ -1,15 +1,14 @@
-"""Parts a local model's raw reply into text, reasoning and calls, as it streams."""
+"""Parts a model's raw reply into text, reasoning and calls, as it streams."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 
-from agent_ls.models.calls import make_call
+from agent_ls.models.dialects.base import Dialect, Schemas
 from agent_ls.ports import Part
-from agent_ls.protocol.events import ReasoningDelta, TextDelta, ToolCall
+from agent_ls.protocol.events import ReasoningDelta, TextDelta
 
-_CALL, _CALL_END, _THINK, _THINK_END = "<tool_call>", "</tool_call>", "<think>", "</think>"
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})")
+_NOISE = "<|python_tag|>"
 
 
 def unfinished_length(text: str, markers: Sequence[str]) -> int:
@@ -19,13 +18,20 @@ def unfinished_length(text: str, markers: Sequence[str]) -> int:
 
 
 class ReplyParser:
-    """Reads the format of Qwen and Hermes. A tag inside code is only text."""
+    """Each state has a method `_read_<state>`, which takes what it can. A marker inside code is only text."""
 
-    def __init__(self, thinking: bool = False) -> None:
+    def __init__(self, dialect: Dialect, schemas: Schemas, *, thinking: bool = False) -> None:
+        self._dialect, self._schemas = dialect, schemas
         self._state = "reasoning" if thinking else "start"
         self._pending = ""
         self._line = ""
         self._fence = ""
+        self.calls_begun = 0
+
+    @property
+    def open_call(self) -> str | None:
+        """What has come since the opening, while a call is being written."""
+        return self._pending if self._state == "call" else None
 
     def feed(self, piece: str) -> Iterator[Part]:
         self._pending += piece
@@ -38,7 +44,9 @@ class ReplyParser:
     def finish(self, cut_off: bool) -> Iterator[Part]:
         rest, self._pending = self._pending, ""
         if self._state == "call":
-            yield _call(rest.removesuffix(_CALL_END), cut_off)
+            yield from self._dialect.parse(
+                rest.removesuffix(self._dialect.closing or ""), self._schemas, cut_off=cut_off
+            )
         elif rest:
             yield ReasoningDelta(text=rest) if self._state == "reasoning" else TextDelta(text=rest)
 
@@ -46,33 +54,45 @@ class ReplyParser:
         taken, self._pending = self._pending[:count], self._pending[count:]
         return taken
 
+    def _take_until(self, marker: str, then: str) -> str:
+        """All that is surely before the marker. If that has come, it is dropped, and the state becomes `then`."""
+        end = self._pending.find(marker)
+        text = self._take(end if end >= 0 else len(self._pending) - unfinished_length(self._pending, [marker]))
+        if end >= 0:
+            self._take(len(marker))
+            self._state = then
+        return text
+
+    def _begin_call(self) -> None:
+        self._take(len(self._dialect.opening))
+        self._state, self.calls_begun = "call", self.calls_begun + 1
+
     def _read_start(self) -> Iterator[Part]:
-        self._pending = self._pending.lstrip()
-        if self._pending.startswith(_THINK):
-            self._take(len(_THINK))
+        self._pending = self._pending.lstrip().removeprefix(_NOISE)
+        think, opening = self._dialect.reasoning[0], self._dialect.opening
+        if self._pending.startswith(think):
+            self._take(len(think))
             self._state = "reasoning"
-        elif not _THINK.startswith(self._pending):
+        elif self._pending.startswith(opening):
+            self._begin_call()
+        elif not any(marker.startswith(self._pending) for marker in (think, opening, _NOISE)):
             self._state = "text"
         yield from ()
 
     def _read_reasoning(self) -> Iterator[Part]:
-        end = self._pending.find(_THINK_END)
-        ready = end if end >= 0 else len(self._pending) - unfinished_length(self._pending, [_THINK_END])
-        if text := self._take(ready):
+        if text := self._take_until(self._dialect.reasoning[1], "start"):
             yield ReasoningDelta(text=text)
-        if end >= 0:
-            self._take(len(_THINK_END))
-            self._state = "start"
 
     def _read_text(self) -> Iterator[Part]:
+        opening = self._dialect.opening
         line = self._pending[: self._pending.find("\n") + 1 or None]
-        tag = line.find(_CALL)
-        text = self._take(tag if tag >= 0 else len(line) - unfinished_length(line, [_CALL]))
+        markers = [] if self._dialect.only_at_start else [opening]
+        tag = line.find(opening) if markers else -1
+        text = self._take(tag if tag >= 0 else len(line) - unfinished_length(line, markers))
         if tag >= 0 and (self._fence or (self._line + text).count("`") % 2):
-            text += self._take(len(_CALL))
+            text += self._take(len(opening))
         elif tag >= 0:
-            self._take(len(_CALL))
-            self._state = "call"
+            self._begin_call()
         self._line += text
         if text.endswith("\n"):
             self._end_line()
@@ -88,23 +108,36 @@ class ReplyParser:
         self._line = ""
 
     def _read_call(self) -> Iterator[Part]:
-        for end in re.finditer(_CALL_END, self._pending):
-            # The closing tag may itself be text inside an argument.
-            if re.sub(r"\\.", "", self._pending[: end.start()]).count('"') % 2 == 0:
-                yield _call(self._take(end.end()).removesuffix(_CALL_END), cut_off=False)
+        dialect = self._dialect
+        ending = dialect.closing or (None if dialect.only_at_start else dialect.opening)
+        for end in re.finditer(re.escape(ending), self._pending) if ending else ():
+            if dialect.is_whole(body := self._pending[: end.start()]):
+                self._take(end.end() if dialect.closing else end.start())
                 self._state, self._line = "start", ""
+                yield from dialect.parse(body, self._schemas, cut_off=False)
                 return
 
 
-def _call(body: str, cut_off: bool) -> ToolCall:
-    body = body.strip()
-    # Qwen2.5's template shows its example with doubled braces, which the model may copy.
-    for candidate in (body, body[1:]) if body.startswith("{{") else (body,):
-        try:
-            call, _ = json.JSONDecoder(strict=False).raw_decode(candidate)
-        except (ValueError, RecursionError):
-            continue
-        if isinstance(call, dict):
-            return make_call(call.get("name"), call.get("arguments", call.get("parameters")))
-    name = re.search(r'"name"\s*:\s*"([^"]*)"', body)
-    return make_call(name and name[1], body or "{", cut_off=cut_off)
+class HarmonyParser(ReplyParser):
+    """A reply is a row of messages, each with a header that names its channel, or the tool that it is for."""
+
+    def finish(self, cut_off: bool) -> Iterator[Part]:
+        return iter(()) if self._state == "start" else super().finish(cut_off)
+
+    def _read_start(self) -> Iterator[Part]:
+        header, ended, _ = self._pending.partition("<|message|>")
+        if (call := header.find(self._dialect.opening)) >= 0:
+            self._take(call)
+            self._begin_call()
+        elif ended:
+            self._take(len(header + ended))
+            self._state = "reasoning" if "analysis" in header else "text"
+        yield from ()
+
+    def _read_reasoning(self) -> Iterator[Part]:
+        if text := self._take_until("<|end|>", "start"):
+            yield ReasoningDelta(text=text)
+
+    def _read_text(self) -> Iterator[Part]:
+        if text := self._take_until("<|end|>", "start"):
+            yield TextDelta(text=text)

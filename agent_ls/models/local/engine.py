@@ -4,6 +4,7 @@ import ctypes
 import os
 import sys
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import llama_cpp as llama
 import numpy as np
@@ -11,6 +12,9 @@ from numpy.typing import NDArray
 
 from agent_ls.errors import ModelError
 from agent_ls.models.local.template import BREAK
+
+if TYPE_CHECKING:
+    from llguidance import LLTokenizer
 
 DEFAULT_WINDOW = 16384
 BATCH_TOKENS = 256
@@ -30,6 +34,10 @@ def _log(level: int, text: bytes, _: object) -> None:
     if level == _LOG_LEVEL_ERROR:
         _errors.append(text.decode("utf-8", "replace").strip())
         print(_errors[-1], file=sys.stderr)
+
+
+def _build() -> tuple[str, bytes]:
+    return llama.__version__, llama.llama_print_system_info()
 
 
 class Engine:
@@ -58,6 +66,10 @@ class Engine:
         self._never_abort = llama.ggml_abort_callback()
         self.parameter_count: int = llama.llama_model_n_params(model)
         self.can_roll_back = not (llama.llama_model_is_recurrent(model) or llama.llama_model_is_hybrid(model))
+        self._sliding_window: int = llama.llama_model_n_swa(model)
+        status = os.stat(path)
+        self.identity = ascii((os.path.realpath(path), status.st_size, status.st_mtime_ns, _build(), self.window))
+        """All that a saved state depends on, apart from its tokens."""
         self.cached: list[int] = []
         """The tokens that the context has read."""
 
@@ -95,19 +107,16 @@ class Engine:
     def ends_reply(self, token: int) -> bool:
         return bool(llama.llama_vocab_is_eog(self._vocabulary, token))
 
-    def read(self, tokens: Sequence[int], on_progress: Callable[[int, int], None]) -> tuple[Logits, int]:
-        """Makes `tokens` the context. Returns the logits that follow, and how many tokens were reused."""
-        # The last token is always read again: only that yields logits.
-        self.roll_back(min(shared_length(self.cached, tokens), len(tokens) - 1))
-        reused = len(self.cached)
+    def read(self, tokens: Sequence[int], on_batch: Callable[[], None]) -> Logits:
+        """Reads on from where the context ends. Returns the logits that follow."""
         llama.llama_set_abort_callback(self._context, self._abort, ctypes.c_void_p(0))
         try:
-            for start in range(reused, len(tokens), BATCH_TOKENS):
-                on_progress(start - reused, len(tokens) - reused)
+            for start in range(0, len(tokens), BATCH_TOKENS):
+                on_batch()
                 logits = self.extend(tokens[start : start + BATCH_TOKENS], outputs=1)
         finally:  # The callback runs for every graph node, which would slow down decoding.
             llama.llama_set_abort_callback(self._context, self._never_abort, ctypes.c_void_p(0))
-        return logits[0], reused
+        return logits[0]
 
     def extend(self, tokens: Sequence[int], outputs: int) -> list[Logits]:
         """Reads one batch. The logits of its last `outputs` tokens are valid until the next call."""
@@ -129,14 +138,40 @@ class Engine:
         if length < len(self.cached):
             self._forget_from(length)
 
+    def save_state(self) -> bytearray:
+        state = bytearray(llama.llama_state_seq_get_size(self._context, 0))
+        llama.llama_state_seq_get_data(self._context, _as_array(state), len(state), 0)
+        return state
+
+    def restore_state(self, tokens: Sequence[int], state: bytearray) -> bool:
+        """If it fails, the context is empty."""
+        llama.llama_memory_clear(self._memory, False)
+        restored: bool = llama.llama_state_seq_set_data(self._context, _as_array(state), len(state), 0) == len(state)
+        if not restored:
+            llama.llama_memory_clear(self._memory, False)
+        self.cached = list(tokens) if restored else []
+        return restored
+
+    def guidance_tokenizer(self) -> "LLTokenizer":
+        """Takes about a second."""
+        from llguidance.llamacpp import lltokenizer_from_vocab
+
+        return lltokenizer_from_vocab(self._vocabulary)
+
     def _forget_from(self, length: int) -> None:
-        if not (self.can_roll_back and llama.llama_memory_seq_rm(self._memory, 0, length, -1)):
+        # A restored state holds only the last window of its sliding layers.
+        has_past = llama.llama_memory_seq_pos_min(self._memory, 0) <= max(0, length - self._sliding_window)
+        if not (self.can_roll_back and has_past and llama.llama_memory_seq_rm(self._memory, 0, length, -1)):
             llama.llama_memory_clear(self._memory, False)  # A recurrent state can only start over.
             length = 0
         del self.cached[length:]
 
     def _text(self, token: int) -> str:
         return llama.llama_vocab_get_text(self._vocabulary, token).decode("utf-8", "replace") if token >= 0 else ""
+
+
+def _as_array(data: bytearray) -> "ctypes.Array[ctypes.c_uint8]":
+    return (ctypes.c_uint8 * len(data)).from_buffer(data)
 
 
 def shared_length(one: Sequence[int], other: Sequence[int]) -> int:

@@ -3,13 +3,15 @@
 import asyncio
 import os
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
+from agent_ls.errors import ModelError
 from agent_ls.models.chat_completions import render_tools
+from agent_ls.models.dialects import DIALECTS, parser_for
 from agent_ls.models.local.process import WorkerProcess
-from agent_ls.models.local.reply_parser import ReplyParser
 from agent_ls.models.local.source import ModelSource
 from agent_ls.ports import (
     IN_PROCESS,
@@ -26,17 +28,23 @@ from agent_ls.ports import (
 from agent_ls.protocol.events import Notice, TextDelta, Usage
 from agent_ls.settings import Settings
 
+SAVE_SECONDS = 3
 CHAT_TEMPERATURE = 0.3
 """Guided decoding is greedy instead: it checks its result, and steers the next try itself."""
 
 
 class LocalModel:
-    def __init__(self, source: ModelSource, settings: Settings) -> None:
+    def __init__(self, source: ModelSource, settings: Settings, states: Path | None = None) -> None:
+        """`states` is the folder in which what the model has read is kept between runs."""
         self._source, self._settings = source, settings
+        self._states = states if settings.cache_size and not settings.no_save else None
         self.info = ModelInfo(source.name, IN_PROCESS, settings.ctx_size)
+        self._dialect = DIALECTS["Hermes"]
         self._worker: WorkerProcess | None = None
         self._starting = asyncio.Lock()
         self._warnings: list[Notice] = []
+        self._requests_open = 0
+        self._unloading: asyncio.Task[None] | None = None
 
     @property
     def decoder(self) -> "LocalModel":
@@ -45,24 +53,15 @@ class LocalModel:
     async def prepare(self, report: ReportProgress) -> None:
         await self._ready(report)
 
-    async def stream(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Parts:
-        parser = ReplyParser()
-        async with aclosing(self._generate(messages, tools, CHAT_TEMPERATURE, None)) as replies:
-            async for reply in replies:
-                if isinstance(reply, Progress | Notice):
-                    yield reply
-                elif "started" in reply:
-                    parser = ReplyParser(reply["thinking"])
-                elif "text" in reply:
-                    for part in parser.feed(reply["text"]):
-                        yield part
-                else:
-                    for part in parser.finish(cut_off=reply["done"]["reason"] == "max_tokens"):
-                        yield part
-                    yield Finish(reply["done"]["reason"], Usage(**reply["done"]["usage"]))
+    def stream(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Parts:
+        return self._chat(messages, tools, must_call=False)
+
+    def call(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Parts:
+        return self._chat(messages, tools, must_call=True)
 
     async def sample(self, messages: Sequence[Message], sample: Sample) -> Parts:
-        async with aclosing(self._generate(messages, (), 0, sample)) as replies:
+        request = self._request("sample", messages, temperature=self._temperature(0), sample=asdict(sample))
+        async with aclosing(request) as replies:
             async for reply in replies:
                 if isinstance(reply, Progress | Notice):
                     yield reply
@@ -72,50 +71,108 @@ class LocalModel:
                     yield Sampled(done["reason"], Usage(**done["usage"]), [tuple(doubt) for doubt in done["doubts"]])
 
     async def choose(self, messages: Sequence[Message], forced: str, options: Sequence[str]) -> list[float]:
-        worker = await self._ready(lambda progress: None)
-        result = await worker.result("choose", messages=_render(messages), forced=forced, options=options)
-        return list(result["chances"])
+        return list((await self._result("choose", messages, forced=forced, options=options))["chances"])
+
+    async def read_ahead(self, messages: Sequence[Message], tools: Sequence[ToolSpec], forced: str | None) -> None:
+        await self._result("read_ahead", messages, tools=render_tools(tools), forced=forced)
 
     async def close(self) -> None:
-        worker, self._worker = self._worker, None
-        if worker:
-            await worker.close()
+        if self._unloading:
+            self._unloading.cancel()
+        await self._stop_worker()
 
-    async def _generate(
-        self, messages: Sequence[Message], tools: Sequence[ToolSpec], temperature: float, sample: Sample | None
-    ) -> AsyncGenerator[dict[str, Any] | Progress | Notice, None]:
-        worker = await self._ready(lambda progress: None)
-        while self._warnings:
-            yield self._warnings.pop()
-        request = worker.request(
-            "generate",
-            messages=_render(messages),
-            tools=render_tools(tools),
-            temperature=temperature if self._settings.temperature is None else self._settings.temperature,
-            sample=asdict(sample) if sample else None,
-        )
-        async with aclosing(request) as replies:
+    async def _chat(self, messages: Sequence[Message], tools: Sequence[ToolSpec], *, must_call: bool) -> Parts:
+        schemas = {tool.name: tool.parameters for tool in tools}
+        options = {"tools": render_tools(tools), "temperature": self._temperature(CHAT_TEMPERATURE)}
+        async with aclosing(self._request("chat", messages, must_call=must_call, **options)) as replies:
             async for reply in replies:
-                yield Progress("Reading the prompt", reply["read"] / reply["total"]) if "read" in reply else reply
+                if isinstance(reply, Progress | Notice):
+                    yield reply
+                elif "started" in reply:
+                    parser = parser_for(self._dialect, schemas, thinking=reply["thinking"])
+                elif "text" in reply:
+                    for part in parser.feed(reply["text"]):
+                        yield part
+                else:
+                    for part in parser.finish(cut_off=reply["done"]["reason"] == "max_tokens"):
+                        yield part
+                    yield Finish(reply["done"]["reason"], Usage(**reply["done"]["usage"]))
+
+    def _temperature(self, default: float) -> float:
+        return default if self._settings.temperature is None else self._settings.temperature
+
+    async def _result(self, operation: str, messages: Sequence[Message], **arguments: Any) -> dict[str, Any]:
+        replies = [reply async for reply in self._request(operation, messages, **arguments)]
+        self._warnings += [reply for reply in replies if isinstance(reply, Notice)]
+        done: dict[str, Any] = next(reply["done"] for reply in replies if isinstance(reply, dict) and "done" in reply)
+        return done
+
+    async def _request(
+        self, operation: str, messages: Sequence[Message], **arguments: Any
+    ) -> AsyncGenerator[dict[str, Any] | Progress | Notice, None]:
+        self._requests_open += 1
+        try:
+            worker = await self._ready(lambda progress: None)
+            while self._warnings:
+                yield self._warnings.pop()
+            if self._requests_open > 1:
+                yield Progress("Waiting for the model")
+            async with aclosing(worker.request(operation, messages=_render(messages), **arguments)) as replies:
+                async for reply in replies:
+                    yield Progress("Reading the prompt", reply["read"] / reply["total"]) if "read" in reply else reply
+        finally:
+            self._requests_open -= 1
+            self._unload_later()
 
     async def _ready(self, report: ReportProgress) -> WorkerProcess:
         async with self._starting:
-            if self._worker and self._worker.alive:
-                return self._worker
-            await self.close()
-            path = await self._source.fetch(report)
-            report(Progress(f"Loading {self.info.name}"))
-            worker = await WorkerProcess.start()
+            if not (self._worker and self._worker.alive):
+                await self._stop_worker()
+                self._worker = await self._load(report)
+            self._unload_later()
+            return self._worker
+
+    async def _load(self, report: ReportProgress) -> WorkerProcess:
+        path, settings = await self._source.fetch(report), self._settings
+        report(Progress(f"Loading {self.info.name}"))
+        worker = await WorkerProcess.start()
+        try:
+            loaded = await worker.result(
+                "load",
+                path=str(path),
+                window=settings.ctx_size,
+                threads=settings.threads or physical_cores(),
+                states=self._states and str(self._states),
+                state_bytes=settings.cache_size * 10**6,
+            )
+        except BaseException:
+            await worker.close()
+            raise
+        if problem := loaded.pop("problem"):
+            self._warnings = [Notice(level="warning", text=problem)]
+        self._dialect = DIALECTS[loaded.pop("dialect")]
+        self.info = ModelInfo(self.info.name, IN_PROCESS, **loaded)
+        return worker
+
+    async def _stop_worker(self) -> None:
+        worker, self._worker = self._worker, None
+        if worker:
             try:
-                threads = self._settings.threads or physical_cores()
-                loaded = await worker.result("load", path=str(path), window=self._settings.ctx_size, threads=threads)
-            except BaseException:
+                with suppress(ModelError, TimeoutError):
+                    await asyncio.wait_for(worker.result("save"), SAVE_SECONDS)
+            finally:
                 await worker.close()
-                raise
-            if problem := loaded.pop("problem"):
-                self._warnings = [Notice(level="warning", text=problem)]
-            self._worker, self.info = worker, ModelInfo(self.info.name, IN_PROCESS, **loaded)
-            return worker
+
+    def _unload_later(self) -> None:
+        async def unload() -> None:
+            await asyncio.sleep(self._settings.unload_after)
+            async with self._starting:
+                if not self._requests_open:
+                    await self._stop_worker()
+
+        if self._unloading:
+            self._unloading.cancel()
+        self._unloading = asyncio.create_task(unload()) if self._settings.unload_after and self._worker else None
 
 
 def physical_cores() -> int:
@@ -132,6 +189,8 @@ def _render(messages: Sequence[Message]) -> list[dict[str, Any]]:
         item: dict[str, Any] = {"role": message.role, "content": message.text}
         if message.reasoning:
             item["reasoning_content"] = message.reasoning
+        if message.reasoning and not message.text:  # gpt-oss's name for it. Its template refuses it beside text.
+            item["thinking"] = message.reasoning
         if message.calls:
             item["tool_calls"] = [
                 {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}

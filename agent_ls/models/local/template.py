@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import datetime
 from typing import Any, NoReturn
 
@@ -11,6 +12,7 @@ from jinja2.ext import loopcontrols
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from agent_ls.errors import ModelError
+from agent_ls.models.dialects import DIALECTS, dialect_of
 
 BREAK = "\ufdd0"
 """A noncharacter. The prompt is cut here before it is tokenised, so no special token can span it."""
@@ -47,6 +49,8 @@ class ChatTemplate:
             self._template = _environment().from_string(CHATML)
         self._takes_system = self._shows("probe_system", [{"role": "system", "content": "probe_system"}, _PROBE_USER])
         self.takes_tools = self._shows("probe_tool", [_PROBE_USER], [_PROBE_TOOL])
+        self.dialect_name = dialect_of(source or "") if self.takes_tools else "Hermes"
+        self.dialect = DIALECTS[self.dialect_name]
         call = {"role": "assistant", "content": "", "tool_calls": [_PROBE_CALL]}
         result = {"role": "tool", "content": "probe_result", "tool_call_id": "probe1234", "name": "probe_tool"}
         self._takes_calls = self.takes_tools and self._shows("probe_result", [_PROBE_USER, call, result], [_PROBE_TOOL])
@@ -65,10 +69,20 @@ class ChatTemplate:
         try:
             try:
                 return self._fill(_merged(messages), tools, thinking)
-            except TemplateError:  # Some refuse several calls in one message, or a user after a result.
+            except TemplateError:  # Some refuse several calls in one message.
+                with suppress(TemplateError):
+                    return self._fill(_merged(_one_call_at_a_time(messages)), tools, thinking)
                 return self._fill(_merged(_calls_as_notes(messages)), tools, thinking)
         except Exception as error:
             raise ModelError(f"The model's chat template refused the conversation: {error}.") from error
+
+    def leaves_thinking(self, prompt: str) -> bool:
+        return prompt.rstrip().endswith(self.dialect.reasoning[0])
+
+    def render_for_answer(self, messages: list[Json], tools: list[Json]) -> str:
+        """The prompt up to where the answer itself starts, with no reasoning before it."""
+        prompt = self.render(messages, tools, thinking=False)
+        return prompt + (f"\n{self.dialect.reasoning[1]}\n\n" if self.leaves_thinking(prompt) else "")
 
     def escape(self, value: Any) -> Any:
         if isinstance(value, str):
@@ -86,6 +100,18 @@ class ChatTemplate:
             return marker in self._fill(messages, tools or [])
         except Exception:
             return False
+
+
+def _one_call_at_a_time(messages: list[Json]) -> list[Json]:
+    results = {message["tool_call_id"]: message for message in messages if message["role"] == "tool"}
+    rows: list[Json] = []
+    for message in (message for message in messages if message["role"] != "tool"):
+        calls = message.get("tool_calls", ())
+        rows += [] if calls else [message]
+        for number, call in enumerate(calls):
+            spoken = {"role": "assistant", "content": ""} if number else message
+            rows += [spoken | {"tool_calls": [call]}, results[call["id"]]]
+    return rows
 
 
 def _calls_as_notes(messages: list[Json]) -> list[Json]:

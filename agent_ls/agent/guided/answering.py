@@ -1,0 +1,88 @@
+"""The steps that end in an answer: about the code, from another tool's result, or from nothing."""
+
+import re
+from collections.abc import Sequence
+from contextlib import aclosing
+
+from agent_ls.agent.guided.locate import locate
+from agent_ls.agent.guided.ranking import terms
+from agent_ls.agent.guided.units import Unit
+from agent_ls.agent.guided.work import GiveUp, Work
+from agent_ls.agent.prompts import prompt
+from agent_ls.ports import Message, Sample
+from agent_ls.protocol.events import ToolCall
+from agent_ls.tools import toolset
+from agent_ls.wording import fenced, one_line, shortened
+
+ANSWER_TOKENS = 600
+MAX_EXCERPTS = 3
+_MAX_CONSTANTS = 6
+
+
+async def chat(work: Work) -> None:
+    await _answer(work, work.request.whole_text)
+
+
+async def explain(work: Work) -> None:
+    request, units, room = work.request, list[Unit](), work.room * 3 // 4
+    for name in request.named:
+        if not work.project.texts.get(name):
+            await work.read(name)
+    for unit in (await locate(work, request.named))[:MAX_EXCERPTS]:
+        if (room := room - len(unit.text)) < 0 and units:
+            break
+        await work.read(unit.file, unit)
+        units.append(unit)
+    code = "\n\n".join([*_constants(work, units), *(unit.quoted for unit in reversed(units))])
+    question = prompt("guided_explain").format(files=work.project.listing(20), code=code, request=request.whole_text)
+    answer = await _answer(work, question, draft=code)
+    if source := _source(units, answer):
+        work.voice.say(f"See {source}.")
+
+
+async def use_another_tool(work: Work) -> bool:
+    """Tools that have no steps of their own are called natively, under a grammar. False if none is wanted."""
+    runtime, request = work.turn.runtime, work.request
+    own = {*toolset(changing=True, shell=True), "request_permission", "apply_patch"}
+    if not (specs := {spec.name: spec for spec in runtime.tool_specs if spec.name not in own}):
+        return False
+    tools = "\n".join(f"- `{name}`: {one_line(spec.description, 120)}" for name, spec in specs.items())
+    asking = [Message("user", prompt("guided_tool").format(tools=tools, request=one_line(request.text, 400)))]
+    chances = await work.voice.choose(asking, "`", [f"{name}`" for name in ("none", *specs)])
+    if not (spec := specs.get(max(chances, key=lambda name: chances[name]).removesuffix("`"))):
+        return False
+    async with aclosing(work.voice.decoder.call([Message("user", request.whole_text)], [spec])) as parts:
+        call = await anext((part async for part in parts if isinstance(part, ToolCall)), None)
+    if call is None or call.problem:
+        raise GiveUp(f"I could not work out a call to {spec.name}.")
+    result = await work.perform(call)
+    await _answer(work, f"{spec.name} gave:\n{fenced(shortened(result.content, work.room))}\n\n{request.whole_text}")
+    return True
+
+
+async def _answer(work: Work, question: str, draft: str = "") -> str:
+    chat = [*work.request.earlier, Message("user", question)]
+    text, ending = await work.voice.sample(chat, Sample(max_tokens=ANSWER_TOKENS, draft=draft))
+    work.voice.cut_off = ending.reason == "max_tokens"
+    return text
+
+
+def _constants(work: Work, units: Sequence[Unit]) -> list[str]:
+    """Where the constants that the excerpts use get their values."""
+    shown, lines = "".join(unit.text for unit in units), list[str]()
+    for name in dict.fromkeys(re.findall(r"\b[A-Z][A-Z0-9_]{2,}\b", shown)):
+        setting = re.compile(rf"^(?:#define {name}\b|[\w ]*\b{name}\b[\w :]*=).*", re.MULTILINE)
+        found = ((file, setting.search(work.project.texts[file])) for file in work.project.containing(name))
+        lines += [f"{file}: {one_line(match[0], 120)}" for file, match in found if match and match[0] not in shown][:1]
+    return ["\n".join(lines[:_MAX_CONSTANTS])] if lines else []
+
+
+def _source(units: Sequence[Unit], answer: str) -> str | None:
+    """The line that has most in common with the answer. A small model cannot count lines itself."""
+    said = set(terms(answer))
+    lines = {
+        f"{unit.file}:{number}": sum(1 + 2 * term[0].isdigit() for term in said.intersection(terms(line)))
+        for unit in units
+        for number, line in enumerate(unit.text.split("\n"), unit.span.start + 1)
+    }
+    return max((place for place in lines if lines[place]), key=lambda place: lines[place], default=None)

@@ -1,0 +1,137 @@
+"""The steps for creating, renaming and deleting. A new name is put in by the program, which cannot mistype it."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import PurePosixPath
+
+from agent_ls.agent.guided import editing, intent, ranking
+from agent_ls.agent.guided.locate import MAX_OFFERED, all_units, weigh
+from agent_ls.agent.guided.project import is_prose, is_test, whole_word
+from agent_ls.agent.guided.references import after_move
+from agent_ls.agent.guided.rewrite import write_new
+from agent_ls.agent.guided.units import Unit, definitions
+from agent_ls.agent.guided.work import GiveUp, Work
+from agent_ls.agent.prompts import prompt
+from agent_ls.ports import Message, Sample
+
+MAX_FOLLOWING_FILES = 10
+_SURE_ENOUGH = 0.6
+_EXAMPLE_CHARACTERS = 700
+
+
+async def create(work: Work) -> None:
+    request, opening = work.request, "The new file is `"
+    name = next((word for word in request.unknown if not word.endswith("/")), None)
+    shown = [unit.quoted for unit in all_units(work, request.named)[:2]] if request.named else []
+    background = "".join(f"{part}\n\n" for part in shown or _a_sibling(work, name))
+    question = prompt("guided_create").format(
+        files=work.project.listing(), background=background, request=request.whole_text
+    )
+    chat = [*(request.earlier[-2:] if request.follows_up else ()), Message("user", question)]
+    if name is None:
+        name, _ = await work.voice.sample(chat, Sample(opening, ["`", "\n"], max_tokens=40), activity="Thinking")
+        if name in work.project.texts:
+            return await editing.edit(work)
+    written = await write_new(work.voice, chat, f"{opening}{name}`:", name)
+    if written.objection:
+        raise GiveUp(f"I did not create {name}: I tried, but {written.objection}.")
+    await work.call("write_file", path=name, content=written.text)
+    return work.voice.say(f"I created {name}.")
+
+
+def _a_sibling(work: Work, name: str | None) -> list[str]:
+    """A short file of the same kind shows the project's habits, such as how a module exports."""
+    path, texts = PurePosixPath(name or ""), work.project.texts
+    alike = [each for each in texts if name and each.endswith(path.suffix) and is_test(each) == is_test(name)]
+    fitting = [each for each in alike if 100 < len(texts[each]) <= _EXAMPLE_CHARACTERS and not is_prose(each)]
+    closest = min(fitting, key=lambda each: (PurePosixPath(each).parent != path.parent, len(texts[each])), default=None)
+    return [f"For its style only, {all_units(work, [closest])[0].quoted}"] if closest else []
+
+
+async def rename(work: Work) -> None:
+    request = work.request
+    new_paths = [word for word in request.unknown if not word.endswith("/")]
+    if request.named and new_paths:
+        return await _move(work, request.named[0], new_paths[-1])
+    old, new = await intent.renaming(work.voice, request, None)
+    if moved := next(iter(work.project.named_in(old)), None):
+        return await _move(work, moved, new)
+    in_request = all(
+        re.fullmatch(r"[A-Za-z_$][\w$]*", name) and whole_word(name).search(request.text) for name in (old, new)
+    )
+    if in_request and old != new and work.project.containing(old):
+        return await _rename_symbol(work, old, new)
+    if new_paths:
+        return await _move(work, await _described_file(work, "move"), new_paths[-1])
+    return await editing.edit(work)
+
+
+async def _move(work: Work, old: str, new: str) -> None:
+    if not new or not all(part in work.request.text for part in new.split("/")[:-1]):
+        raise GiveUp(f"Where should {old} go? Please give its new path.")
+    if new.endswith("/") or (PurePosixPath(old).suffix and not PurePosixPath(new).suffix):
+        new = os.path.join(new, os.path.basename(old))
+    elif "/" not in new:
+        folder = next((word for word in work.request.unknown if word.endswith("/")), os.path.dirname(old))
+        new = os.path.join(folder, new)
+    await work.call("rename", path=old, new_path=new)
+    texts = work.project.texts
+    texts[new] = texts.pop(old, "")
+    changed = await _follow(work, list(texts), lambda name, text: after_move(name, text, old, new))
+    work.voice.say(f"I moved {old} to {new}" + (f", and updated {', '.join(changed)}." if changed else "."))
+
+
+async def _rename_symbol(work: Work, old: str, new: str) -> None:
+    project, files = work.project, work.project.containing(old)
+    is_distinctive = bool(re.search(r"_|[a-z][A-Z]", old))
+    is_defined = any(old in definitions(project.texts[name]) for name in files)
+    if not (is_distinctive or is_defined):  # It may be a local variable, and a common word.
+        return await editing.edit(work)
+    as_code = re.compile(rf"^.*\b(?:import|export|require)\b.*$|(?<!\w){re.escape(old)}(?=[(`])", re.MULTILINE)
+
+    def renamed(name: str, text: str) -> str:
+        if is_distinctive:
+            return whole_word(old).sub(new, text)
+        return as_code.sub(lambda match: whole_word(old).sub(new, match[0]), text)
+
+    if not (changed := await _follow(work, files, renamed)):
+        return await editing.edit(work)
+    return work.voice.say(f"I renamed {old} to {new} in {', '.join(changed)}.")
+
+
+async def _follow(work: Work, names: list[str], updated: Callable[[str, str], str]) -> list[str]:
+    affected = [name for name in names if updated(name, work.project.texts[name]) != work.project.texts[name]]
+    for name in affected[:MAX_FOLLOWING_FILES]:
+        text = await work.read(name)
+        await work.change(name, text, updated(name, text))
+    if left := affected[MAX_FOLLOWING_FILES:]:
+        work.voice.say(f"These still use the old name, and are more than I change in one turn: {', '.join(left)}.")
+    return affected[:MAX_FOLLOWING_FILES]
+
+
+async def delete(work: Work) -> None:
+    """Of several files that are named, only those that come first: the others tend to be the reason."""
+    request = work.request
+    first_sentence = re.split(r"[.;!?]\s|\b(?:since|because|but|now that)\b", request.text)[0]
+    names = work.project.named_in(first_sentence) if len(request.named) > 1 else request.named
+    if len(names) > 1 and not re.search(
+        rf"{re.escape(os.path.basename(names[0]))}`?(?:,| and)\s+\S*{re.escape(os.path.basename(names[1]))}",
+        request.text,
+    ):
+        names = []
+    for name in names or [await _described_file(work, "delete")]:
+        await work.call("delete", path=name)
+        work.voice.say(f"I deleted {name}.")
+
+
+async def _described_file(work: Work, verb: str) -> str:
+    """Only if the search and the model agree on it."""
+    texts = work.project.texts
+    units = [Unit(name, range(0), texts[name][:1000], True) for name in work.request.named or texts]
+    scores = dict(zip(units, ranking.scores(units, work.request.query), strict=True))
+    best = sorted(units, key=lambda unit: -scores[unit])[:MAX_OFFERED]
+    chances = await weigh(work, best, work.request.text) if best else {}
+    if not (sure := [unit for unit in best[:2] if chances[unit] > _SURE_ENOUGH and scores[unit]]):
+        raise GiveUp(f"Which file should I {verb}? Please name it.")
+    return sure[0].file

@@ -1,0 +1,74 @@
+"""The project's files, and which of them a request names."""
+
+import re
+from dataclasses import dataclass
+from itertools import islice
+
+from agent_ls.workspace.roots import looks_secret
+from agent_ls.workspace.workspace import Scan
+
+MAX_FILES = 5000
+MAX_INDEXED_BYTES = 300_000
+_PATH = re.compile(r"[\w./-]*[\w-]\.[A-Za-z]\w{0,9}\b|(?<![\w/])\.[a-z]{3,}\b|[\w.-]+/[\w./-]*")
+_ENDINGS = frozenset(
+    "py js jsx mjs ts tsx go rs c h cpp hpp java kt cs rb php swift lua sh sql html css md txt rst json toml yaml yml "
+    "ini cfg xml csv env log".split()
+)
+_TEST = re.compile(r"(^|[/_.-])(tests?|specs?)([/_.-]|$)", re.IGNORECASE)
+
+
+def is_test(name: str) -> bool:
+    return bool(_TEST.search(name))
+
+
+def is_prose(name: str) -> bool:
+    return name.lower().endswith((".md", ".rst", ".adoc", "readme", "readme.txt", ".lock", "-lock.json"))
+
+
+def is_settings(name: str) -> bool:
+    return bool(re.search(r"\.(json|toml|ya?ml|ini|cfg|conf|properties)$|config|settings", name, re.IGNORECASE))
+
+
+@dataclass(frozen=True)
+class Project:
+    texts: dict[str, str]
+    """By file name. Empty for a file that may not or cannot be searched."""
+
+    @classmethod
+    def read(cls, scan: Scan) -> "Project":
+        texts = {}
+        for path in islice(scan, MAX_FILES):
+            searchable = path in scan.unsaved or (path.exists() and path.stat().st_size <= MAX_INDEXED_BYTES)
+            texts[scan.roots.name(path)] = (scan.text(path) or "") if searchable and not looks_secret(path) else ""
+        return cls(texts)
+
+    def named_in(self, request: str) -> list[str]:
+        """In the order of mention. Of several files of one name, the fullest match wins, then the shallowest."""
+        lowered, found = request.lower(), dict[int, str]()
+        for name in sorted(self.texts, key=lambda name: name.count("/")):
+            parts = name.lower().split("/")
+            if parts[-1] not in lowered or ("." not in parts[-1] and name.rpartition("/")[2] not in request):
+                continue
+            for start in range(len(parts)):
+                suffix = re.escape("/".join(parts[start:]))
+                for match in re.finditer(rf"(?<![\w./-])(?:\./)?{suffix}(?![\w/-]|\.\w)", lowered):
+                    found.setdefault(match.start(), name)
+        return list(dict.fromkeys(found[position] for position in sorted(found)))
+
+    def path_like_words(self, request: str) -> list[str]:
+        """`os.path` and `and/or` look like paths too, so a word needs a familiar ending, or to be a folder's."""
+        endings = _ENDINGS | {name.rpartition(".")[2] for name in self.texts}
+        words = dict.fromkeys(word.rstrip(".").removeprefix("./") for word in _PATH.findall(request))
+        return [word for word in words if word.rpartition(".")[2] in endings or word[:1] == "." or word[-1:] == "/"]
+
+    def containing(self, word: str) -> list[str]:
+        pattern = whole_word(word)
+        return [name for name, text in self.texts.items() if word in text and pattern.search(text)]
+
+    def listing(self, limit: int = 40) -> str:
+        names = sorted(self.texts, key=lambda name: name.count("/"))
+        return ", ".join(names[:limit]) + (", …" if len(names) > limit else "") or "none yet"
+
+
+def whole_word(word: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<!\w){re.escape(word)}(?!\w)")

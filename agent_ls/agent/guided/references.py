@@ -1,0 +1,49 @@
+"""Updates what refers to a file that has moved."""
+
+import posixpath
+import re
+from pathlib import PurePosixPath
+
+_RELATIVE_PATH = re.compile(r"""(?<=["'(])\.{1,2}/[\w./-]+(?=["')])|(?<=#include ")[\w./-]+(?=")""")
+
+
+def after_move(name: str, text: str, old: str, new: str) -> str:
+    """`text` is that of the file `name`, which may be the moved file itself."""
+    old_path, new_path = PurePosixPath(old), PurePosixPath(new)
+    folder = posixpath.dirname(name)
+    old_folder = posixpath.dirname(old) if name == new else folder
+
+    def relative(match: re.Match[str]) -> str:
+        target = posixpath.normpath(posixpath.join(old_folder, match[0]))
+        moved = {old: new, str(old_path.with_suffix("")): str(new_path.with_suffix(""))}.get(target)
+        if moved is None and folder == old_folder:
+            return match[0]
+        path = posixpath.relpath(moved or target, folder or ".")
+        return f"./{path}" if match[0].startswith(".") and not path.startswith(".") else path
+
+    text = _RELATIVE_PATH.sub(relative, text)
+    text = re.sub(
+        rf"(?<![\w.-]){re.escape(old)}(?![\w-]|\.\w)", lambda match: match[0] if _is_done(match, new) else new, text
+    )
+    if old_path.parent == new_path.parent:
+        text = re.sub(rf"(?<![\w.-]){re.escape(old_path.name)}(?![\w-]|\.\w)", new_path.name, text)
+    return _python_imports(text, old_path, new_path) if name.endswith(".py") and old.endswith(".py") else text
+
+
+def _is_done(match: re.Match[str], new: str) -> bool:
+    return match.string.endswith(new, 0, match.end())
+
+
+def _python_imports(text: str, old: PurePosixPath, new: PurePosixPath) -> str:
+    def dotted(path: PurePosixPath) -> str:
+        return ".".join(path.with_suffix("").parts).removeprefix("src.")
+
+    if "." in dotted(old):
+        text = re.sub(rf"(?<![\w.]){re.escape(dotted(old))}\b", dotted(new), text)
+    bare, stem = new.stem if old.parent == new.parent else dotted(new), re.escape(old.stem)
+    text = re.sub(rf"^(\s*from \.*){stem}(?= import)", rf"\g<1>{bare}", text, flags=re.MULTILINE)
+    as_module = rf"^\s*(?:from [\w.]+ )?import (?:[\w, ]*, )?{stem}\b"
+    if re.search(as_module, text, re.MULTILINE) and (old.parent == new.parent or "." not in dotted(old)):
+        text = re.sub(as_module, lambda match: match[0].removesuffix(old.stem) + bare, text, flags=re.MULTILINE)
+        text = re.sub(rf"(?<![\w.]){stem}(?=\.[A-Za-z_])", bare, text)
+    return text

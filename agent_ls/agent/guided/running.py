@@ -1,0 +1,116 @@
+"""The steps for running a command, and for making tests pass."""
+
+import re
+from dataclasses import dataclass
+
+from agent_ls.agent.guided import editing, ranking, suites
+from agent_ls.agent.guided.locate import all_units, chosen
+from agent_ls.agent.guided.project import is_prose, is_test
+from agent_ls.agent.guided.ranking import terms
+from agent_ls.agent.guided.rewrite import Rewriter, Task
+from agent_ls.agent.guided.units import Unit, definitions
+from agent_ls.agent.guided.work import GiveUp, Work
+from agent_ls.agent.prompts import prompt
+from agent_ls.models.calls import make_call
+from agent_ls.ports import Message, Sample
+from agent_ls.protocol.events import ToolResult
+from agent_ls.wording import fenced
+
+_ORDER_OF_TRIES = (0, 0, 1, 0, 2)
+"""Which candidate each round rewrites."""
+
+
+async def run(work: Work) -> None:
+    request = work.request
+    command = suites.command_for(request, work.project) if "test" in terms(request.text) else None
+    command = command or await _command_by_the_model(work)
+    if "run_command" not in work.turn.runtime.tools:
+        raise GiveUp(f"You can run this; I could too, with --allow-shell.\n\n{fenced(command, 'sh')}")
+    result = await _run(work, command)
+    work.voice.say(f"It failed. {result.headline}" if result.is_error else "It succeeded.")
+
+
+async def fix_tests(work: Work) -> None:
+    if "run_command" not in work.turn.runtime.tools:
+        return await editing.edit(work)
+    command = suites.command_for(work.request, work.project) or await _command_by_the_model(work)
+    if not (failure := await _failure(work, command)):
+        raise GiveUp(f"`{command}` passes already, so I changed nothing.")
+    for _ in range(2):  # Mending one fault may uncover another.
+        if not (failure := await _Mending(work, command, failure).attempt()):
+            return work.voice.say(f"`{command}` passes now.")
+    raise GiveUp(f"I mended some of it, but `{command}` still fails.")
+
+
+@dataclass
+class _Mending:
+    work: Work
+    command: str
+    failure: str
+
+    async def attempt(self) -> str | None:
+        """What still fails after a change that helped. A change that does not help is taken back."""
+        work, rewriters, tried = self.work, dict[Unit, Rewriter](), set[str]()
+        test = suites.failing_test(self.failure, work.project)
+        task = Task(
+            work.request.text,
+            "The test is right, and this code has a bug that makes it fail. Fix the bug.",
+            [f"This test fails:\n{fenced(test)}"] * bool(test) + [f"The output:\n{fenced(self.failure)}"],
+        )
+        suspects = await self._suspects(test)
+        for unit in (suspects[rank] for rank in _ORDER_OF_TRIES if rank < len(suspects)):
+            if unit not in rewriters:
+                text = await work.read(unit.file, unit)
+                rewriters[unit] = Rewriter(work.voice, task, editing.current(work, unit), text)
+            before, rewrite = work.project.texts[unit.file], await rewriters[unit].best(attempts=1)
+            if rewrite.objection or rewrite.text in tried:
+                continue
+            tried.add(rewrite.text)
+            await work.change(unit.file, before, rewrite.text)
+            failure = await _failure(work, self.command)
+            if not failure or 0 < _count(failure) < _count(self.failure):
+                return failure
+            work.voice.say("That did not help, so I am taking it back.")
+            await work.change(unit.file, work.project.texts[unit.file], before)
+        raise GiveUp(f"I could not make `{self.command}` pass, and have taken back what did not help.")
+
+    async def _suspects(self, test: str) -> list[Unit]:
+        """What the test calls or the output names, and what that calls in turn, comes first."""
+        work, about = self.work, f"{test}\n{self.failure}"
+        units = [unit for unit in all_units(work) if not (is_test(unit.file) or is_prose(unit.file))]
+        found = ranking.scores(units, dict.fromkeys(terms(about), 1.0) | work.request.query)
+        called = _called_by(about, units)
+        indirectly = _called_by("".join(unit.text for unit in called), units)
+        scored = {
+            unit: score * (2 if unit in called else 1.3 if unit in indirectly else 1)
+            for unit, score in zip(units, found, strict=True)
+        }
+        return await chosen(work, scored, f"This test fails: {test or self.failure}")
+
+
+def _called_by(code: str, units: list[Unit]) -> list[Unit]:
+    names = set(re.findall(r"([\w$]+)\(", code))
+    return [unit for unit in units if names.intersection(definitions(unit.text))]
+
+
+def _count(failure: str) -> int:
+    return len(re.findall(r"^\s*(?:FAIL|ERROR|not ok|✖|--- FAIL)", failure, re.MULTILINE))
+
+
+async def _failure(work: Work, command: str) -> str | None:
+    result = await _run(work, command)
+    failure = suites.failure_in(result.content, str(work.turn.workspace.roots.primary))
+    return failure or result.headline if result.is_error else None
+
+
+async def _run(work: Work, command: str) -> ToolResult:
+    return await work.perform(make_call("run_command", {"command": command}))
+
+
+async def _command_by_the_model(work: Work) -> str:
+    question = prompt("guided_run").format(files=work.project.listing(), request=work.request.whole_text)
+    chat = [*work.request.earlier, Message("user", question)]
+    command, ending = await work.voice.sample(chat, Sample("```sh\n", ["\n```"], 200), activity="Thinking")
+    if ending.reason == "max_tokens" or not command.strip():
+        raise GiveUp("I could not work out a command for that.")
+    return command.strip()

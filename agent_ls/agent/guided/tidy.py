@@ -1,0 +1,100 @@
+"""Takes out of a rewrite what small models put in or leave out by accident."""
+
+import re
+import sys
+from collections.abc import Sequence
+
+from agent_ls.agent.guided.review import asks_for_removal
+from agent_ls.agent.guided.syntax import undefined_names
+from agent_ls.agent.guided.units import blocks, definitions
+from agent_ls.workspace.diff import Hunk, apply_hunks, find_hunks, split_lines
+
+_DEMONSTRATION = re.compile(
+    r"\n+(?:#|//|/\*) *(?:example|usage|test(?:ing|s)? (?:the|case))[^\n]*\n.*\Z", re.I | re.DOTALL
+)
+_COMMENT = re.compile(r'\s*(?:#(?![a-z])|//|/\*|\*|--|""")')
+_IMPORT = re.compile(r"(?:import|from) \S+[^(\\]*\n")
+
+
+def without_demonstration(new: str, old: str = "") -> str:
+    match = _DEMONSTRATION.search(new)
+    return new[: match.start()] if match and match[0].strip().partition("\n")[0] not in old else new
+
+
+def tidied(old: str, new: str, request: str) -> str:
+    old_lines, body = split_lines(old), old.rstrip()
+    new = without_demonstration(new, old).rstrip() + (old[len(body) :] if body else "\n")
+    may_remove = asks_for_removal(request)
+    new = new if may_remove else _with_omitted_definitions(old, new)
+    is_about_form = bool(
+        re.search(r"quot|indent|format|spac|blank|comment|docstring|semicolon", request, re.IGNORECASE)
+    )
+
+    def is_meant(hunk: Hunk) -> bool:
+        gone = old_lines[hunk.start : hunk.end]
+        if is_about_form:
+            return [line.rstrip() for line in gone] != [line.rstrip() for line in hunk.lines]
+        if not may_remove and not "".join(hunk.lines).strip() and all(map(_COMMENT.match, filter(str.strip, gone))):
+            return False
+        return _substance(gone) != _substance(hunk.lines)
+
+    return apply_hunks(old, [part for hunk in find_hunks(old, new) for part in _line_by_line(hunk) if is_meant(part)])
+
+
+def with_standard_imports(name: str, old: str, new: str) -> str:
+    """A model that sees one function cannot add the import that it needs."""
+    missing = (undefined_names(name, new) - undefined_names(name, old)) & sys.stdlib_module_names
+    if not missing:
+        return new
+    lines = split_lines(new)
+    imports = [number for number, line in enumerate(lines) if _IMPORT.fullmatch(line) and "__future__" not in line]
+    added = [f"import {module}\n" for module in sorted(missing)]
+    opening = re.match(r'(?:#.*\n|\n|"""(?s:.*?)"""\n|from __future__.*\n)*', new)
+    at = imports[0] if imports else opening[0].count("\n") if opening else 0
+    return "".join([*lines[:at], *added, *([] if imports else ["\n"]), *lines[at:]])
+
+
+def _substance(lines: Sequence[str]) -> list[str]:
+    """Without blank lines, spaces at the ends of lines, and the choice between the two kinds of quotes."""
+    quoted = (re.sub(r"'([^'\"$`\\]*)'", r'"\1"', line) for line in lines)
+    return [line.rstrip() for line in quoted if line.strip()]
+
+
+def _line_by_line(hunk: Hunk) -> list[Hunk]:
+    if hunk.growth:
+        return [hunk]
+    return [Hunk(number, number + 1, (line,)) for number, line in enumerate(hunk.lines, hunk.start)]
+
+
+def _with_omitted_definitions(old: str, new: str) -> str:
+    """If the model gave only the definitions that it changed or added, they are put into the old text."""
+    if set(definitions(old)) <= set(definitions(new)):
+        return new
+    merged, position = _named_blocks(old), None
+    names = [name for name, _ in merged]
+    given = [(name, text) for name, text in _named_blocks(new) if name]
+    if not given or sum(name in names for name, _ in given) == sum(map(bool, names)):
+        return new
+    for name, text in given:
+        if name in names:
+            position = names.index(name)
+            merged[position] = name, text.rstrip() + _ending(merged[position][1])
+        else:
+            position = max(number for number, each in enumerate(names) if each) if position is None else position
+            last_name, last = merged[position]
+            gap = "\n\n\n" if "\n\n\n" in old else "\n\n"
+            merged[position] = last_name, last.rstrip() + gap + text.rstrip() + _ending(last)
+    return "".join(text for _, text in merged)
+
+
+def _named_blocks(text: str) -> list[tuple[str | None, str]]:
+    """The outermost blocks, each with what it defines."""
+    lines, found = split_lines(text), list[str]()
+    for span in blocks(lines, range(len(lines))):
+        block = "".join(lines[span.start : span.stop])
+        found[-1:] = [found[-1] + block] if found and block[:1].isspace() else [*found[-1:], block]
+    return [(next(iter(definitions(block)), None), block) for block in found]
+
+
+def _ending(text: str) -> str:
+    return text[len(text.rstrip()) :]

@@ -1,0 +1,24 @@
+"""The ways in which models write tool calls into their text."""
+
+from agent_ls.models.dialects.base import Dialect, Schemas
+from agent_ls.models.dialects.gemma import Gemma
+from agent_ls.models.dialects.json_calls import Harmony, Hermes, Llama3, Mistral, MistralList
+from agent_ls.models.dialects.qwen_xml import QwenXml
+from agent_ls.models.dialects.reply_parser import HarmonyParser, ReplyParser
+
+DIALECTS: dict[str, Dialect] = {
+    type(dialect).__name__: dialect
+    for dialect in (Harmony(), Gemma(), Mistral(), MistralList(), QwenXml(), Llama3(), Hermes())
+}
+"""The more particular come first."""
+
+
+def dialect_of(template: str) -> str:
+    if "<tool_call>" in template and "<function=" not in template:  # Some Hermes models keep Llama's headers.
+        return "Hermes"
+    return next(name for name, dialect in DIALECTS.items() if all(sign in template for sign in dialect.signs))
+
+
+def parser_for(dialect: Dialect, schemas: Schemas, *, thinking: bool = False) -> ReplyParser:
+    kind = HarmonyParser if isinstance(dialect, Harmony) else ReplyParser
+    return kind(dialect, schemas, thinking=thinking)

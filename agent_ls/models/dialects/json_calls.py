@@ -1,0 +1,103 @@
+"""The dialects whose arguments are JSON."""
+
+import json
+import re
+from typing import ClassVar
+
+from agent_ls.models.calls import make_call
+from agent_ls.models.dialects.base import Dialect, Schemas, Spell, first_json, json_term
+from agent_ls.protocol.events import ToolCall
+
+
+def _calls_in(text: str, cut_off: bool) -> list[ToolCall]:
+    """Of an object with a name and arguments, or a list of them."""
+    text = text.strip()
+    # Qwen2.5's template shows its example with doubled braces, which the model may copy.
+    found = first_json(text[1:] if text.startswith("{{") else text)
+    if objects := [each for each in (found if isinstance(found, list) else [found]) if isinstance(each, dict)]:
+        return [make_call(each.get("name"), each.get("arguments", each.get("parameters"))) for each in objects]
+    name = re.search(r'"name"\s*:\s*"([^"]*)"', text)
+    return [make_call(name and name[1], text or "{", cut_off=cut_off)]
+
+
+def _is_outside_strings(text: str) -> bool:
+    return re.sub(r"\\.", "", text).count('"') % 2 == 0
+
+
+def _named(schemas: Schemas, before: str, between: str) -> str:
+    """A rule `call`, for any tool's name with its arguments."""
+    calls = (f"{json.dumps(before + name)} {between} {json_term(schema)}" for name, schema in schemas.items())
+    return "call: " + " | ".join(calls)
+
+
+class Hermes(Dialect):
+    """Also Qwen up to version 3, and what a model without tools of its own is taught."""
+
+    signs = ()
+    opening, closing = "<tool_call>", "</tool_call>"
+
+    def parse(self, body: str, schemas: Schemas, *, cut_off: bool) -> list[ToolCall]:
+        return _calls_in(body, cut_off)
+
+    def is_whole(self, body: str) -> bool:
+        return _is_outside_strings(body)
+
+    def grammar(self, schemas: Schemas, spell: Spell) -> str:
+        call = _named(schemas, '{"name": "', json.dumps('", "arguments": '))
+        return f'start: "\\n"? call "}}" "\\n"? {spell(self.closing)}\n{call}'
+
+
+class Llama3(Dialect):
+    signs = ("<|start_header_id|>", "ipython")
+    opening, only_at_start = '{"name":', True
+
+    def parse(self, body: str, schemas: Schemas, *, cut_off: bool) -> list[ToolCall]:
+        return _calls_in(self.opening + body, cut_off)
+
+    def grammar(self, schemas: Schemas, spell: Spell) -> str:
+        return 'start: " "? call "}"\n' + _named(schemas, '"', json.dumps('", "parameters": '))
+
+
+class MistralList(Dialect):
+    """Up to Mistral Nemo."""
+
+    signs: ClassVar[tuple[str, ...]] = ("[TOOL_CALLS]",)
+    opening, reasoning = "[TOOL_CALLS]", ("[THINK]", "[/THINK]")
+
+    def parse(self, body: str, schemas: Schemas, *, cut_off: bool) -> list[ToolCall]:
+        head, named, arguments = body.partition("[ARGS]")
+        if named and not head.lstrip().startswith(("[", "{")):
+            return [make_call(head.partition("[CALL_ID]")[0], arguments or "{", cut_off=cut_off)]
+        return _calls_in(body, cut_off)
+
+    def is_whole(self, body: str) -> bool:
+        return _is_outside_strings(body)
+
+    def grammar(self, schemas: Schemas, spell: Spell) -> str:
+        call = _named(schemas, '{"name": "', json.dumps('", "arguments": '))
+        return f'start: " "? "[" whole (", " whole)* "]"\nwhole: call /, "id": "[A-Za-z0-9]{{9}}"/? "}}"\n{call}'
+
+
+class Mistral(MistralList):
+    signs = ("[TOOL_CALLS]", "[ARGS]")
+
+    def grammar(self, schemas: Schemas, spell: Spell) -> str:
+        between = f"({spell('[CALL_ID]')} /[A-Za-z0-9]{{9}}/)? {spell('[ARGS]')}"
+        return f"start: call\n{_named(schemas, '', between)}"
+
+
+class Harmony(Dialect):
+    """gpt-oss. `HarmonyParser` deals with its channels."""
+
+    signs = ("<|channel|>", "<|message|>")
+    opening, closing = " to=functions.", "<|call|>"
+    answer_opening = "<|channel|>final<|message|>"
+
+    def parse(self, body: str, schemas: Schemas, *, cut_off: bool) -> list[ToolCall]:
+        header, _, arguments = body.partition("<|message|>")
+        return [make_call(re.split(r"[\s<]", header)[0], arguments or "{", cut_off=cut_off)]
+
+    def grammar(self, schemas: Schemas, spell: Spell) -> str:
+        channel, constrain, message = map(spell, ("<|channel|>", "<|constrain|>", "<|message|>"))
+        header = f'header: ({channel} "commentary")? " "? {constrain}? "json"? {message}'
+        return f"start: call\n{header}\n{_named(schemas, '', 'header')}"

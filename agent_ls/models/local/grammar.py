@@ -1,0 +1,60 @@
+"""Holds a call to its tool's schema, from the moment that it begins."""
+
+import json
+import logging
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from agent_ls.models.dialects import parser_for
+from agent_ls.models.dialects.base import Dialect, Schemas
+from agent_ls.models.local.engine import Engine, Logits
+
+if TYPE_CHECKING:
+    from llguidance import LLMatcher, LLTokenizer
+
+
+class CallGrammar:
+    def __init__(
+        self, engine: Engine, tokenizer: Callable[[], "LLTokenizer"], dialect: Dialect, schemas: Schemas, thinking: bool
+    ) -> None:
+        self._engine, self._tokenizer, self._dialect, self._schemas = engine, tokenizer, dialect, schemas
+        self._parser = parser_for(dialect, schemas, thinking=thinking)
+        self._matcher: LLMatcher | None = None
+
+    @property
+    def is_active(self) -> bool:
+        return self._matcher is not None
+
+    def restrict(self, logits: Logits) -> None:
+        if self._matcher:
+            allowed = np.unpackbits(np.frombuffer(self._matcher.compute_bitmask(), np.uint8), bitorder="little")
+            np.putmask(logits, allowed[: len(logits)] == 0, -np.inf)
+
+    def dictated(self) -> list[int]:
+        """The tokens that must come next."""
+        return self._matcher.compute_ff_tokens() if self._matcher else []
+
+    def follow(self, token: int | None, text: str) -> None:
+        if self._matcher and token is not None:
+            self._matcher.consume_token(token)
+        begun = self._parser.calls_begun
+        list(self._parser.feed(text))
+        if self._parser.calls_begun > begun and (written := self._parser.open_call) is not None:
+            self._matcher = self._new_matcher()
+            self._matcher.consume_tokens(self._engine.tokenize(written))
+        if self._matcher and self._matcher.is_stopped():
+            if self._matcher.is_error():  # The call goes on unchecked, and is validated like any other.
+                logging.getLogger(__name__).warning("The grammar failed: %s", self._matcher.get_error())
+            self._matcher = None
+
+    def _new_matcher(self) -> "LLMatcher":
+        from llguidance import LLMatcher
+
+        return LLMatcher(self._tokenizer(), self._dialect.grammar(self._schemas, self._spell), log_level=0)
+
+    def _spell(self, marker: str) -> str:
+        tokens = self._engine.tokenize(marker)
+        is_special = len(tokens) == 1 and self._tokenizer().is_special_token(tokens[0])
+        return f"<[{tokens[0]}]>" if is_special else json.dumps(marker)

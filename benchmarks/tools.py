@@ -1,0 +1,51 @@
+"""The programs that the benchmarks start."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+
+from agent_ls.models.local.model import physical_cores
+
+TOOLS = Path(__file__).parents[1] / ".tools"
+LLAMA_SERVER = TOOLS / "llama.cpp/build/bin/llama-server"
+AIDER = TOOLS / "aider/bin/aider"
+WINDOW = 16384
+
+
+def model_path() -> str:
+    return os.environ.get("AGENT_LS_TEST_MODEL") or sys.exit("Set AGENT_LS_TEST_MODEL to the path of a GGUF model.")
+
+
+def installed(program: Path) -> str:
+    return str(program) if program.exists() else sys.exit(f"{program} is missing. Run benchmarks/install-peers.")
+
+
+@contextmanager
+def llama_server(*flags: str) -> Iterator[tuple[str, int]]:
+    """Its address and its process id."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    settings = {"--model": model_path(), "--port": port, "--threads": physical_cores(), "--ctx-size": WINDOW}
+    command = [installed(LLAMA_SERVER), *(str(word) for pair in settings.items() for word in pair), "-np", "1", *flags]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        try:
+            while not _is_up(url := f"http://127.0.0.1:{port}"):
+                if process.poll() is not None:
+                    sys.exit(f"llama-server did not start: {' '.join(command)}")
+                time.sleep(0.1)
+            yield url, process.pid
+        finally:
+            process.kill()
+
+
+def _is_up(url: str) -> bool:
+    with suppress(httpx.HTTPError):
+        return httpx.get(f"{url}/health").is_success
+    return False
