@@ -1,0 +1,166 @@
+--- The chat and input windows of a tab page.
+local buffers = require("agent-ls.buffers")
+local composer = require("agent-ls.chat.composer")
+local config = require("agent-ls.config")
+local highlights = require("agent-ls.highlights")
+local keys = require("agent-ls.chat.keys")
+local signals = require("agent-ls.signals")
+local view = require("agent-ls.chat.view")
+
+local api = vim.api
+local M = {}
+
+local REDRAW_MS = 40
+local WINDOW_OPTIONS = {
+  breakindent = true,
+  colorcolumn = "",
+  cursorbind = false,
+  cursorline = false,
+  diff = false,
+  foldcolumn = "0",
+  foldenable = false,
+  linebreak = true,
+  list = false,
+  number = false,
+  relativenumber = false,
+  scrollbind = false,
+  scrolloff = 0,
+  signcolumn = "yes:1",
+  smoothscroll = true,
+  spell = false,
+  statuscolumn = "",
+  winfixbuf = true,
+  winfixwidth = true,
+  wrap = true,
+}
+local CHAT_OPTIONS = {
+  conceallevel = 2,
+  concealcursor = "nc",
+  winbar = "%{%v:lua.require'agent-ls.status'.winbar()%}",
+  statusline = " Chat%=<Tab> unfold   <C-c> stop   g? keys ",
+}
+local INPUT_OPTIONS = {
+  winfixheight = true,
+  winbar = "%{%v:lua.require'agent-ls.chat.composer'.winbar()%}",
+  statusline = "%=<C-s> send   / commands   @ files ",
+}
+
+local group = api.nvim_create_augroup("agent-ls.panel", {})
+local watching, redraw_due = false, false
+
+---@param buffer? integer
+---@return integer?
+local function window_of(buffer)
+  local window = buffer and vim.fn.bufwinid(buffer) or -1
+  return window ~= -1 and window or nil
+end
+
+function M.is_open()
+  return window_of(view.buffer()) ~= nil
+end
+
+---@param windows integer[]
+local function close_windows(windows)
+  for _, window in ipairs(windows) do
+    if api.nvim_win_is_valid(window) and not pcall(api.nvim_win_close, window, true) then
+      vim.wo[window].winfixbuf = false -- The last window cannot close.
+      api.nvim_win_call(window, vim.cmd.enew)
+    end
+  end
+end
+
+function M.close()
+  local windows, back = {}, buffers.file_window()
+  table.insert(windows, window_of(composer.buffer()))
+  table.insert(windows, window_of(view.buffer()))
+  if vim.list_contains(windows, api.nvim_get_current_win()) then
+    vim.cmd.stopinsert()
+    api.nvim_set_current_win(back or 0)
+  end
+  close_windows(windows)
+end
+
+---@param buffer integer
+---@param place vim.api.keyset.win_config
+---@param options table<string, any>
+---@param filetype string
+local function open_window(buffer, place, options, filetype)
+  local window = api.nvim_open_win(buffer, false, place)
+  for name, value in pairs(vim.tbl_extend("error", WINDOW_OPTIONS, options)) do
+    vim.wo[window][0][name] = value
+  end
+  api.nvim_win_call(window, function()
+    vim.opt_local.fillchars:append({ eob = " " })
+    vim.bo.filetype = filetype -- Last, so that the user's FileType autocommands have the last word.
+  end)
+  return window
+end
+
+--- Shows both windows, and leaves the focus where it is.
+function M.open()
+  if M.is_open() and window_of(composer.buffer()) then
+    return
+  end
+  M.close()
+  if not view.buffer() then
+    keys.map_chat(view.create())
+  end
+  if not composer.buffer() then
+    keys.map_input(composer.create())
+  end
+  local options = config.options
+  local width = math.max(math.floor(options.width < 1 and options.width * vim.o.columns or options.width), 1)
+  local chat =
+    open_window(view.buffer(), { split = options.side, win = -1, width = width }, CHAT_OPTIONS, "agent-ls-chat")
+  local place = { split = "below", win = chat, height = math.ceil(options.input_height) + 1 }
+  local input = open_window(composer.buffer(), place, INPUT_OPTIONS, "agent-ls-input")
+  api.nvim_create_autocmd("WinClosed", {
+    group = group,
+    pattern = { tostring(chat), tostring(input) },
+    once = true,
+    callback = vim.schedule_wrap(function()
+      close_windows({ input, chat })
+    end),
+  })
+  view.draw(true)
+end
+
+function M.focus_input()
+  buffers.remember_window()
+  local window = assert(window_of(composer.buffer()))
+  api.nvim_set_current_win(window)
+  api.nvim_win_set_cursor(window, { vim.fn.line("$"), 0 })
+  vim.cmd("startinsert!")
+end
+
+local function reveal()
+  if vim.fn.getcmdwintype() ~= "" then -- No window can open beside the command-line window.
+    api.nvim_create_autocmd("CmdwinLeave", { group = group, once = true, callback = vim.schedule_wrap(reveal) })
+    return
+  end
+  M.open()
+  view.draw(true)
+end
+
+local function redraw_soon()
+  if not redraw_due then
+    redraw_due = true
+    vim.defer_fn(function()
+      redraw_due = false
+      view.draw()
+      vim.cmd("redrawstatus!")
+    end, REDRAW_MS)
+  end
+end
+
+--- From now on the screen follows the session.
+function M.watch()
+  if not watching then
+    watching = true
+    highlights.define()
+    signals.on("Update", group, redraw_soon)
+    signals.on("Attention", group, reveal)
+  end
+end
+
+return M

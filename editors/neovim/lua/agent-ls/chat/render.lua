@@ -1,0 +1,194 @@
+--- Draws each kind of item.
+local Page = require("agent-ls.chat.page")
+local choices = require("agent-ls.chat.choices")
+local markdown = require("agent-ls.chat.markdown")
+local text = require("agent-ls.text")
+
+local M = {}
+
+local OUTPUT_LINES = 6
+local DIFF_LINES = 16
+local NOTICE_GROUPS = { warning = "AgentLsWarning", error = "AgentLsError" }
+
+---@type table<string, fun(page: agent_ls.Page, item: agent_ls.Item|agent_ls.Question)>
+local draw = {}
+
+function draw.prompt(page, item)
+  page:text(item.text, "AgentLsTitle")
+  for _, label in ipairs(item.event.attachments or {}) do
+    page:line({ "+ " .. text.one_line(label, 70), "AgentLsMuted" })
+  end
+  page:mark(0, 0, { sign_text = "›", sign_hl_group = "AgentLsKey" })
+  page:mark_rows(0, { line_hl_group = "AgentLsPrompt" })
+end
+
+function draw.reply(page, item)
+  -- The server counts a lone CR as a line end too.
+  local lines, skipped = text.lines(item.text:gsub("\r\n?", "\n")), 0
+  while #lines > 1 and not lines[1]:find("%S") do
+    table.remove(lines, 1)
+    skipped = skipped + 1
+  end
+  while #lines > 1 and not lines[#lines]:find("%S") do
+    table.remove(lines)
+  end
+  markdown.add(page, lines, item)
+  for _, block in ipairs(item.code_blocks or {}) do
+    local hints = (block.cutOff and "cut off  " or "") .. (block.argv and "gx run  " or "") .. "gy copy  gi insert "
+    page:mark(block.line - skipped, 0, {
+      virt_text = { { hints, "AgentLsMuted" } },
+      virt_text_pos = "right_align",
+      hl_mode = "combine",
+    })
+    for line = block.line, block.endLine - 1 do
+      page.code_blocks[line - skipped] = block
+    end
+  end
+end
+
+function draw.reasoning(page, item)
+  local _, words = item.text:gsub("%S+", "")
+  page:line({ "Reasoning · " .. text.plural(words, "word"), "AgentLsMuted" })
+  page:mark(0, 0, { sign_text = item.expanded and "▾" or "▸", sign_hl_group = "AgentLsMuted" })
+  if item.expanded then
+    page:text(vim.trim(item.text), "AgentLsMuted", "  ")
+  end
+end
+
+function draw.notice(page, item)
+  if item.event.syntax == "diff" then
+    page:diff(text.lines(item.text))
+  else
+    page:text(item.text, NOTICE_GROUPS[item.event.level])
+  end
+end
+
+--- The last lines of a command's output, or all of them.
+local function draw_output(page, output, expanded)
+  local lines = output:find("%S") and text.lines(text.terminal_output(output)) or {}
+  local first = expanded and 1 or math.max(#lines - OUTPUT_LINES + 1, 1)
+  page:hidden(first - 1)
+  for index = first, #lines do
+    page:line({ "  " .. lines[index], "AgentLsMuted" })
+  end
+end
+
+local function draw_result(page, item)
+  local result = item.outcome
+  page:text(text.terminal_output(result.headline), result.isError and "AgentLsError" or "AgentLsMuted", "  ")
+  if result.changes then
+    page:changes(result.changes, not item.expanded and DIFF_LINES or nil)
+  elseif item.expanded or result.tool == "run_command" then
+    draw_output(page, (result.content:gsub("^" .. vim.pesc(result.headline) .. "\n?", "")), item.expanded)
+  end
+  for _, problem in ipairs(result.newErrors or {}) do
+    page:text("New error: " .. problem, "AgentLsError", "  ")
+  end
+end
+
+---@param milliseconds integer
+local function duration(milliseconds)
+  return milliseconds < 1000 and ("%d ms"):format(milliseconds) or ("%.1f s"):format(milliseconds / 1000)
+end
+
+function draw.tool(page, item)
+  local outcome, summary = item.outcome, item.event.summary or item.event.tool
+  local name, subject = summary:match("^(%S*)(.*)$")
+  local time = outcome and outcome.durationMs and "  " .. duration(outcome.durationMs) or ""
+  page:line({ name, "AgentLsKey" }, { subject }, { time, "AgentLsMuted" })
+  local sign, group = "✓", "AgentLsOk"
+  if not outcome then
+    sign, group = "●", "AgentLsKey"
+    draw_output(page, item.text, item.expanded)
+  elseif outcome.type == "tool_cancelled" then
+    sign, group = "✗", "AgentLsWarning"
+    draw_output(page, outcome.partialOutput or "", item.expanded)
+    page:text(outcome.reason .. (outcome.note and "\nNote: " .. outcome.note or ""), group, "  ")
+  else
+    if outcome.isError then
+      sign, group = "✗", "AgentLsError"
+    end
+    draw_result(page, item)
+  end
+  page:mark(0, 0, { sign_text = sign, sign_hl_group = group })
+end
+
+--- The last line is no choice, because the cursor rests there and <CR> must not answer by accident.
+local function draw_choices(page, question, footer)
+  page:line()
+  for _, choice in ipairs(choices.of(question)) do
+    page.choices[page:line({ choice.key or "  ", "AgentLsKey" }, { "  " .. choice.label })] = choice
+  end
+  page:line({ footer, "AgentLsMuted" })
+  page:mark_rows(0, { sign_text = "▎", sign_hl_group = "AgentLsWarning" })
+end
+
+function draw.approval(page, question)
+  local params, request = question.params, question.params.request
+  page:text(("Allow %s?"):format(params.summary), "AgentLsTitle")
+  page:line({ table.concat(params.categories, ", "), "AgentLsMuted" })
+  if request then
+    local fallback = request.fallback ~= "" and request.fallback or "not said"
+    local form = "Action: %s\nReason: %s\nIf denied: %s\nRequested scope: %s"
+    page:text(form:format(request.action, request.reason, fallback, request.scope), nil, "  ")
+  elseif params.changes then
+    page:changes(params.changes, not question.expanded and DIFF_LINES or nil)
+  else
+    for name, value in vim.spairs(params.arguments) do -- Whatever the summary leaves out.
+      local shown = type(value) == "string" and value or vim.json.encode(value)
+      if not params.summary:find(shown, 1, true) then
+        page:text(("%s: %s"):format(name, shown), nil, "  ")
+      end
+    end
+  end
+  for _, warning in ipairs(params.warnings or {}) do
+    page:text(warning, "AgentLsWarning")
+  end
+  local rejected = #vim.tbl_filter(function(accepted)
+    return not accepted
+  end, vim.tbl_values(question.verdicts))
+  if rejected > 0 then
+    page:text(("Allowing leaves out the %s that you rejected."):format(text.plural(rejected, "hunk")), "AgentLsWarning")
+  end
+  draw_choices(page, question, "Press the keys in Normal mode, or <CR> on a line.")
+end
+
+function draw.ask(page, question)
+  markdown.add(page, text.lines(question.params.markdown), question)
+  draw_choices(page, question, "Or type your answer below, and send it.")
+end
+
+--- The item's page, drawn again only if the item has changed.
+---@param item agent_ls.Item
+---@return agent_ls.Page
+function M.page(item)
+  if not item.page then
+    item.page = Page.new()
+    draw[item.kind](item.page, item)
+  end
+  return item.page
+end
+
+---@param activity string
+---@param progress? number
+function M.activity(activity, progress)
+  local page, width = Page.new(), 24
+  page:line({ activity .. (progress and "" or "…"), "AgentLsMuted" })
+  if progress then
+    local done = math.floor(width * progress)
+    page:line({ ("━"):rep(done), "AgentLsKey" }, { ("─"):rep(width - done), "AgentLsMuted" })
+  end
+  return page
+end
+
+function M.welcome()
+  local page = Page.new()
+  page:line({ "Ask about your code, or describe a change." })
+  page:line()
+  for _, hint in ipairs({ { "/", "commands" }, { "@", "attach a file" }, { "<C-s>", "send" }, { "g?", "all keys" } }) do
+    page:line({ ("%-7s"):format(hint[1]), "AgentLsKey" }, { hint[2], "AgentLsMuted" })
+  end
+  return page
+end
+
+return M

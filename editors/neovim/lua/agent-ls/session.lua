@@ -1,0 +1,217 @@
+--- The one session: starts the server when it is needed, and keeps the state that the screen is drawn from.
+local Transcript = require("agent-ls.transcript")
+local buffers = require("agent-ls.buffers")
+local config = require("agent-ls.config")
+local diagnostics = require("agent-ls.diagnostics")
+local edits = require("agent-ls.edits")
+local questions = require("agent-ls.questions")
+local server = require("agent-ls.server")
+local signals = require("agent-ls.signals")
+
+local M = {
+  ---@type "idle"|"starting"|"loading"|"ready"|"stopped"
+  state = "idle",
+  transcript = Transcript.new(),
+  ---@type table? The latest `status` event.
+  status = nil,
+  ---@type table<string, true> The turns that have not ended.
+  running = {},
+  ---@type string[]? Fixed at the first start, so that the workspace does not follow `:cd`.
+  roots = nil,
+}
+
+---@type string?, string?
+local session_id, conversation_id
+---@type fun(problem?: string)[] Requests that wait for the session.
+local waiting = {}
+local restart_wanted = false
+
+---@param problem? string
+local function release_waiting(problem)
+  local released = waiting
+  waiting = {}
+  for _, send in ipairs(released) do
+    send(problem)
+  end
+end
+
+---@param problem string
+function M.report(problem)
+  M.transcript:remark("error", problem)
+  signals.emit("Attention")
+  signals.emit("Update")
+end
+
+local function adopt(snapshot)
+  session_id, conversation_id = snapshot.sessionId, snapshot.status.conversationId
+  M.state, M.status, M.transcript = "ready", snapshot.status, Transcript.new()
+  M.running = snapshot.runningTurnId and { [snapshot.runningTurnId] = true } or {}
+  for _, entry in ipairs(snapshot.events) do
+    M.transcript:apply(entry)
+  end
+  signals.emit("Update")
+  release_waiting()
+end
+
+---@param why_not_resumed? string
+local function open_new(why_not_resumed)
+  server.request("agent/session/new", {}, function(problem, snapshot)
+    if problem then
+      return server.stop(problem)
+    end
+    adopt(snapshot)
+    if why_not_resumed then
+      M.report("The conversation was not resumed. " .. why_not_resumed)
+    end
+  end)
+end
+
+---@param id string
+local function load(id)
+  M.state, conversation_id = "loading", id
+  server.request("agent/session/load", { sessionId = id }, function(problem, snapshot)
+    if M.state ~= "loading" or conversation_id ~= id then
+      return
+    elseif snapshot then
+      return adopt(snapshot)
+    end
+    -- A conversation with no question was never stored, and is no loss.
+    local had_question = vim.iter(M.transcript.items):any(function(item)
+      return item.kind == "prompt" and not item.event.command
+    end)
+    open_new(had_question and problem or nil)
+  end)
+end
+
+local function on_event(entry)
+  local event = entry.event
+  if event.type == "approval_resolved" or event.type == "ask_resolved" then
+    return questions.withdraw(event.approvalId or event.askId)
+  elseif entry.sessionId ~= session_id then
+    return
+  elseif event.type == "conversation_changed" then
+    return load(event.conversationId)
+  elseif M.state ~= "ready" then
+    return -- The snapshot that is on its way holds this event.
+  end
+  M.transcript:apply(entry)
+  if event.type == "status" then
+    M.status = event
+  elseif event.type == "turn_started" then
+    M.running[entry.turnId] = true
+    signals.emit("Attention")
+  elseif event.type == "turn_ended" then
+    M.running[entry.turnId] = nil
+  elseif event.type == "tool_result" and event.tool == "run_command" then
+    buffers.reload_changed(assert(server.client()))
+  end
+  signals.emit("Update")
+end
+
+---@param serve fun(params: table): any
+---@return lsp.Handler
+local function handler(serve)
+  return function(_, params)
+    return serve(params)
+  end
+end
+
+---@type agent_ls.ServerHooks
+local hooks = {
+  handlers = {
+    ["agent/event"] = handler(on_event),
+    ["agent/save"] = handler(edits.save),
+    ["agent/diagnostics"] = handler(diagnostics.collect),
+    ["workspace/applyEdit"] = handler(edits.apply),
+    ["agent/approve"] = function(_, params)
+      return questions.await("approval", params)
+    end,
+    ["agent/ask"] = function(_, params)
+      return questions.await("ask", params)
+    end,
+  },
+  on_ready = function(client)
+    buffers.share_with(client)
+    if conversation_id then
+      load(conversation_id)
+    else
+      open_new()
+    end
+  end,
+  on_gone = function(problem)
+    M.state, M.running, session_id = "stopped", {}, nil
+    M.transcript:abandon_calls()
+    questions.withdraw()
+    if restart_wanted then
+      restart_wanted = false
+      return M.start()
+    end
+    M.report(problem or "The server has stopped. :Agent restart resumes the conversation.")
+    release_waiting("The server is not running.")
+  end,
+}
+
+--- Does nothing if the server is running.
+function M.start()
+  if M.state == "idle" or M.state == "stopped" then
+    M.state, M.roots = "starting", M.roots or config.options.roots()
+    signals.emit("Update")
+    server.start(M.roots, hooks)
+  end
+end
+
+--- Resumes the conversation in a new process, or begins another one in `roots`.
+---@param roots? string[]
+function M.restart(roots)
+  if roots then
+    M.roots, conversation_id = roots, nil
+  end
+  if server.client() then -- The old process must first let go of the conversation.
+    M.state, restart_wanted = "starting", true
+    signals.emit("Update")
+    server.stop()
+  else
+    M.start()
+  end
+end
+
+--- Sends a request with the session's id, as soon as there is a session.
+---@param method string
+---@param params table
+---@param callback agent_ls.Callback
+function M.request(method, params, callback)
+  local function send(problem)
+    if problem then
+      return callback(problem)
+    end
+    server.request(method, vim.tbl_extend("force", params, { sessionId = session_id }), callback)
+  end
+  if M.state == "ready" then
+    return send()
+  end
+  table.insert(waiting, send)
+  M.start()
+end
+
+---@param text string
+---@param attachments? table[]
+---@param on_failure? fun()
+function M.prompt(text, attachments, on_failure)
+  M.request("agent/prompt", { text = text, attachments = attachments }, function(problem)
+    if problem and on_failure then
+      on_failure()
+    end
+    if problem and M.state ~= "stopped" then -- A stop has been reported already.
+      M.report(problem)
+    end
+  end)
+end
+
+---@param scope "turn"|"tool"
+function M.cancel(scope)
+  if M.state == "ready" then
+    M.request("agent/cancel", { scope = scope }, function() end)
+  end
+end
+
+return M

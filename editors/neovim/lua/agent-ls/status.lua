@@ -1,0 +1,50 @@
+--- The session in one line.
+local questions = require("agent-ls.questions")
+local session = require("agent-ls.session")
+local text = require("agent-ls.text")
+
+local M = {}
+
+local STATES = { starting = "Starting", loading = "Loading the conversation", stopped = "Stopped" }
+
+--- What the user is waiting for, or what waits for them.
+---@return string?
+function M.activity()
+  if session.state ~= "ready" then
+    return STATES[session.state]
+  elseif #questions.pending > 0 then
+    return "Waiting for you"
+  elseif session.status.activity then
+    local progress = session.status.progress
+    return session.status.activity .. (progress and (" %d%%"):format(100 * progress) or "")
+  elseif next(session.running) then
+    local last = session.transcript.items[#session.transcript.items]
+    return last and last.kind == "tool" and not last.outcome and "Running " .. last.event.tool or "Working"
+  end
+end
+
+---@return string[]
+local function facts()
+  local status = session.status
+  if not status then
+    return {}
+  end
+  local used = status.contextWindow and ("%d%% context"):format(100 * status.contextTokens / status.contextWindow)
+    or ("%.1fk tokens"):format(status.contextTokens / 1000)
+  return { status.mode, (status.contextEstimated and "~" or "") .. used, status.model }
+end
+
+function M.text()
+  local parts = facts()
+  table.insert(parts, M.activity())
+  return table.concat(parts, " · ")
+end
+
+function M.winbar()
+  local group = (#questions.pending > 0 or session.state == "stopped") and "AgentLsWarning" or "AgentLsTitle"
+  return text.bar((" %s "):format(M.activity() or "Agent"), group)
+    .. "%=%<"
+    .. text.bar(table.concat(facts(), " · ") .. " ", "AgentLsMuted")
+end
+
+return M
