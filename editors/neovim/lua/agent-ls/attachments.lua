@@ -38,7 +38,13 @@ function M.add_selection(first, last, visual)
   local uri = name == "" and "untitled" or vim.uri_from_bufnr(0)
   M.add({
     label = ("%s:%d-%d"):format(name == "" and uri or vim.fs.basename(name), first, last),
-    attachment = { type = "selection", uri = uri, text = table.concat(lines, "\n"), startLine = first, endLine = last },
+    attachment = {
+      type = "selection",
+      uri = uri,
+      text = text.well_formed(table.concat(lines, "\n")),
+      startLine = first,
+      endLine = last,
+    },
   })
 end
 

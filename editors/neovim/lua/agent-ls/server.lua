@@ -63,10 +63,10 @@ local function on_exit(hooks, code, signal)
   local abandoned = unanswered
   client, stopping, unanswered = nil, nil, {}
   if vim.v.exiting == vim.NIL then
-    hooks.on_gone(problem)
     for callback in pairs(abandoned) do
       callback("The server stopped before it answered.")
     end
+    hooks.on_gone(problem)
   end
 end
 
@@ -148,7 +148,7 @@ end
 ---@param params table
 ---@param callback agent_ls.Callback Called once, even if the server dies.
 function M.request(method, params, callback)
-  local function answer(problem, result)
+  local function answer(problem, result) -- A key of its own, even if two requests share a callback.
     callback(problem, result)
   end
   local sent = client

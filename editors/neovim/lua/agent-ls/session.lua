@@ -7,6 +7,7 @@ local edits = require("agent-ls.edits")
 local questions = require("agent-ls.questions")
 local server = require("agent-ls.server")
 local signals = require("agent-ls.signals")
+local text = require("agent-ls.text")
 
 local M = {
   ---@type "idle"|"starting"|"loading"|"ready"|"stopped"
@@ -43,6 +44,9 @@ function M.report(problem)
 end
 
 local function adopt(snapshot)
+  if restart_wanted then
+    return
+  end
   session_id, conversation_id = snapshot.sessionId, snapshot.status.conversationId
   M.state, M.status, M.transcript = "ready", snapshot.status, Transcript.new()
   M.running = snapshot.runningTurnId and { [snapshot.runningTurnId] = true } or {}
@@ -193,11 +197,11 @@ function M.request(method, params, callback)
   M.start()
 end
 
----@param text string
+---@param message string
 ---@param attachments? table[]
 ---@param on_failure? fun()
-function M.prompt(text, attachments, on_failure)
-  M.request("agent/prompt", { text = text, attachments = attachments }, function(problem)
+function M.prompt(message, attachments, on_failure)
+  M.request("agent/prompt", { text = text.well_formed(message), attachments = attachments }, function(problem)
     if problem and on_failure then
       on_failure()
     end

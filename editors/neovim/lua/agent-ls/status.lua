@@ -36,7 +36,7 @@ end
 
 function M.text()
   local parts = facts()
-  table.insert(parts, M.activity())
+  parts[#parts + 1] = M.activity()
   return table.concat(parts, " · ")
 end
 

@@ -1,6 +1,16 @@
 --- Prepares foreign text for the screen.
 local M = {}
 
+local UTF8_SEQUENCES = {
+  "^[\194-\223].",
+  "^\224[\160-\191].",
+  "^[\225-\236\238\239]..",
+  "^\237[\128-\159].",
+  "^\240[\144-\191]..",
+  "^[\241-\243]...",
+  "^\244[\128-\143]..",
+}
+
 --- Neovim spells out control codes by itself, so this hides nothing.
 ---@param text string
 ---@return string[]
@@ -8,11 +18,27 @@ function M.lines(text)
   return vim.split((text:gsub("\r\n", "\n"):gsub("\n$", "")), "\n", { plain = true })
 end
 
+--- Replaces bytes that are not UTF-8, which JSON cannot carry.
+---@param text string
+---@return string
+function M.well_formed(text)
+  local repaired = text:gsub("[\128-\255][\128-\191]*", function(sequence)
+    for _, pattern in ipairs(UTF8_SEQUENCES) do
+      local character = sequence:match(pattern)
+      if character then
+        return character == sequence and character or character .. "�"
+      end
+    end
+    return "�"
+  end)
+  return repaired
+end
+
 --- A command's output as a terminal would leave it: no escape sequences, no overwritten progress bars.
 ---@param output string
 ---@return string
 function M.terminal_output(output)
-  local plain = output
+  local plain = M.well_formed(output)
     :gsub("\27%][^\7\27\n]*\7", "")
     :gsub("\27%][^\7\27\n]*\27\\", "")
     :gsub("\27%[[0-?]*[ -/]*[@-~]?", "")

@@ -14,8 +14,8 @@ local OPTION_KEYS = {
   deny = { call = "gd", session = "gS", project = "gP" },
 }
 
---- Two keys each, so that a stray word does not answer.
-M.KEYS = { "ga", "gs", "gp", "gd", "gS", "gP", "gn", "gr", "g1", "g2", "g3", "g4", "g5", "g6", "g7", "g8", "g9" }
+--- Two keys each, so that a stray word does not answer. Not `gr`, which begins Neovim's LSP mappings.
+M.KEYS = { "ga", "gs", "gp", "gd", "gS", "gP", "gn", "gh", "g1", "g2", "g3", "g4", "g5", "g6", "g7", "g8", "g9" }
 
 ---@param question agent_ls.Question
 ---@return agent_ls.Choice[]
@@ -35,7 +35,7 @@ function M.of(question)
     return choices
   end
   if question.params.changes then
-    offer("gr", "Review hunk by hunk", review.open)
+    offer("gh", "Review hunk by hunk", review.open)
   end
   for _, option in ipairs(question.params.options) do
     local key = vim.tbl_get(OPTION_KEYS, option.decision, option.scope)

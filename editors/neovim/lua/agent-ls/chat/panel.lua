@@ -153,6 +153,19 @@ local function redraw_soon()
   end
 end
 
+--- `:quit` in the last other window should leave Neovim, or the tab page, as it would without the chat.
+local function close_if_alone()
+  local others = vim.tbl_filter(function(window)
+    return window ~= api.nvim_get_current_win() and api.nvim_win_get_config(window).relative == ""
+  end, api.nvim_tabpage_list_wins(0))
+  local only_ours = vim.iter(others):all(function(window)
+    return window == window_of(view.buffer()) or window == window_of(composer.buffer())
+  end)
+  if only_ours and api.nvim_win_get_config(0).relative == "" then
+    close_windows(others)
+  end
+end
+
 --- From now on the screen follows the session.
 function M.watch()
   if not watching then
@@ -160,6 +173,7 @@ function M.watch()
     highlights.define()
     signals.on("Update", group, redraw_soon)
     signals.on("Attention", group, reveal)
+    api.nvim_create_autocmd("QuitPre", { group = group, callback = close_if_alone })
   end
 end
 
