@@ -59,7 +59,9 @@ def test_the_chat_follows_a_long_answer_unless_it_is_being_read(nvim, model):
 def test_foreign_text_stays_text(nvim, model):
     model.pages["/v1/models"] = {"data": [{"id": "%{execute('let g:ran=1')}"}]}
     nvim.setup(cmd=nvim.cmd, settings={"auto": True})
-    model.script(call("run_command", command=r"printf '\033[31mred\033[0m x[i]\n'"), say("\x1b[?10", "49h [/] \0 Finished."))
+    model.script(
+        call("run_command", command=r"printf '\033[31mred\033[0m x[i]\n'"), say("\x1b[?10", "49h [/] \0 Finished.")
+    )
     nvim.send("go")
     nvim.finishes("Finished.")
     assert "  red x[i]" in nvim.chat
@@ -173,6 +175,7 @@ def test_a_block_runs_with_input_and_its_output_is_attached_on_request(nvim, mod
     nvim.finishes("Finished.")
     assert f"hi Ada \ufffd in {root}\n" in model.dialogue[-1][1]
     assert "[exit code 3]" in model.dialogue[-1][1]
+    assert nvim.eval("winheight(0)") == 4
 
 
 def test_a_block_that_was_cut_off_asks_before_it_runs(nvim, model, root):
@@ -209,3 +212,17 @@ def test_a_question_takes_free_text_and_can_be_cancelled(nvim, root):
     nvim.keys("gd")
     nvim.finishes("No model is chosen")
     assert "Which model" not in nvim.chat
+
+
+def test_a_download_shows_its_progress(nvim):
+    nvim.keys(":Agent<CR><Esc>")
+    nvim.until(lambda: "manual" in nvim.status)
+    nvim.lua("""
+      local status = require("agent-ls.session").status
+      local event = vim.tbl_extend("force", status, { activity = "Downloading qwen", progress = 0.255 })
+      local deliver = vim.lsp.get_clients({ name = "agent-ls" })[1].handlers["agent/event"]
+      deliver(nil, { sessionId = status.conversationId, seq = 1, event = { type = "from_the_future" } })
+      deliver(nil, { sessionId = status.conversationId, seq = 2, event = event })
+    """)
+    nvim.sees("Downloading qwen 25%\n" + "━" * 6 + "─" * 18)
+    assert nvim.status.endswith("Downloading qwen 25%")

@@ -236,3 +236,48 @@ def test_the_real_model_fixes_an_unsaved_buffer(nvim, real_model, write):
     nvim.sees("Edited calc.py")
     assert "return a + b" in nvim.text("calc.py")
     assert path.read_text() == "# nothing yet\n"
+
+
+@on_both_versions
+def test_an_edit_in_the_middle_of_typing_is_an_undo_step_of_its_own(nvim, model, write):
+    write("a.txt", TEXT)
+    nvim.command("edit a.txt")
+    proposes(nvim, model, TWO_HUNKS)
+    nvim.go_to("a.txt", "line 15")
+    nvim.keys("A before<Cmd>Agent allow<CR>")
+    nvim.finishes("Finished.")
+    nvim.keys(" after<Esc>")
+    assert nvim.text("a.txt") + "\n" == TWO_HUNKS.replace("line 15", "line 15 before after")
+    nvim.keys("uu")
+    assert nvim.text("a.txt") + "\n" == TEXT.replace("line 15", "line 15 before")
+
+
+@on_both_versions
+def test_files_that_changed_on_disk_raise_no_prompt(nvim, model, write):
+    write("a.txt", "a\n")
+    write("b.txt", "b\n")
+    nvim.setup(cmd=nvim.cmd, settings={"auto": True})
+    nvim.keys(":edit b.txt<CR>:split a.txt<CR>:Agent<CR>")
+    nvim.until(lambda: "auto" in nvim.status)
+    path = write("a.txt", "a\nfrom outside\n")
+    model.script(read("a.txt"), edit("a.txt", "a\n", "A\n"), call("run_command", command="echo more >> b.txt"))
+    model.script(say("Finished."))
+    nvim.keys("go<C-s>")
+    nvim.finishes("Finished.")
+    assert (path.read_text(), nvim.text("a.txt")) == ("A\nfrom outside\n", "A\nfrom outside")
+    nvim.until(lambda: nvim.text("b.txt") == "b\nmore")
+
+
+def test_an_approval_shows_its_request_and_its_warnings(nvim, model, write):
+    write("a.txt", TEXT)
+    nvim.setup(cmd=[*nvim.cmd, "--tool", "request_permission"])
+    model.script(call("request_permission", tool="delete", target="a.txt", reason="It is old.", fallback="Keep it."))
+    model.script(read("a.txt"), call("write_file", path="a.txt", content="# rest of the code\n"))
+    nvim.send("go")
+    nvim.sees("Reason: It is old.\n  If denied: Keep it.")
+    nvim.keys("gd")
+    nvim.sees("replaced by a placeholder")
+    assert "-line 30" not in nvim.chat
+    nvim.go_to("agent-ls://chat", "more lines")
+    nvim.keys("<Tab>")
+    assert "-line 30" in nvim.chat

@@ -149,3 +149,12 @@ def test_the_chat_toggles_and_does_not_outlive_the_last_other_window(nvim):
     assert (nvim.current, nvim.draft) == ("agent-ls://input", "draft")
     nvim.keys("<C-w>h:quit<CR>")
     assert nvim.eval("tabpagenr('$')") == 1
+
+
+@on_both_versions
+def test_the_log_holds_the_last_words_of_the_server(nvim):
+    nvim.setup(cmd=[*SERVER, "--no-such-flag"])
+    nvim.keys(":Agent<CR><Esc>")
+    nvim.sees(":Agent log")
+    nvim.command("Agent log")
+    assert "--no-such-flag" in nvim.eval("getline('$')")

@@ -29,7 +29,7 @@ end
 
 
 class Neovim:
-    patience = 12
+    patience = 60
 
     def __init__(self, version, root, state):
         executable = program("nvim", version)

@@ -156,7 +156,11 @@ local function write(buffer)
   local written = pcall(run_in, buffer, "silent noautocmd lockmarks write!")
   vim.bo[buffer].fixendofline = fixendofline
   for _, client in ipairs(written and vim.lsp.get_clients({ bufnr = buffer, method = "textDocument/didSave" }) or {}) do
-    client:notify("textDocument/didSave", { textDocument = { uri = vim.uri_from_bufnr(buffer) } })
+    local wants_text = vim.tbl_get(client.server_capabilities, "textDocumentSync", "save", "includeText")
+    client:notify("textDocument/didSave", {
+      textDocument = { uri = vim.uri_from_bufnr(buffer) },
+      text = wants_text and table.concat(api.nvim_buf_get_lines(buffer, 0, -1, true), "\n") .. "\n" or nil,
+    })
   end
   return written
 end

@@ -6,7 +6,7 @@ local M = {}
 
 local MAX_BYTES = 100000
 local MAX_SYNTAX_BYTES = 20000
-local CONCEALED = { code_span_delimiter = true, emphasis_delimiter = true }
+local CONCEALED = { code_span_delimiter = true, emphasis_delimiter = true, fenced_code_block_delimiter = true }
 local SKIPPED_CAPTURES = { spell = true, nospell = true, conceal = true, ["markup.raw.block"] = true }
 local SHELLS = { shell = "sh", console = "sh", bash = "sh" }
 

@@ -64,16 +64,34 @@ function Page:diff(lines, indent)
   end
 end
 
+--- The changed lines of a diff, with one line of context.
+---@param diff string[]
+local function condensed(diff)
+  local kept, last = {}, nil
+  for index, line in ipairs(diff) do
+    local near_change = vim.iter(vim.list_slice(diff, math.max(index - 1, 1), index + 1)):any(function(other)
+      return other:find("^[+-]")
+    end)
+    if near_change and not line:find("^@") and not line:find("^ %s*$") then
+      table.insert(kept, last and index > last + 2 and " …" or nil)
+      table.insert(kept, line)
+      last = index
+    end
+  end
+  return kept
+end
+
 --- The diffs of a call, without their `---` and `+++` lines.
 ---@param changes table[]
----@param limit? integer
+---@param limit? integer Condense them, and show no more lines than this.
 function Page:changes(changes, limit)
   local lines = {}
   for _, file in ipairs(changes) do
     if #changes > 1 or file.diff == "" then
       table.insert(lines, ("%s %s%s"):format(file.kind, file.path, file.newPath and " → " .. file.newPath or ""))
     end
-    vim.list_extend(lines, text.lines(file.diff), 3)
+    local diff = vim.list_slice(text.lines(file.diff), 3)
+    vim.list_extend(lines, limit and condensed(diff) or diff)
   end
   self:diff(vim.list_slice(lines, 1, limit), "  ")
   self:hidden(#lines - (limit or #lines))

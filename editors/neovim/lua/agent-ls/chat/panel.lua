@@ -46,7 +46,7 @@ local INPUT_OPTIONS = {
 }
 
 local group = api.nvim_create_augroup("agent-ls.panel", {})
-local watching, redraw_due = false, false
+local watching, redraw_due, last_draw_ms = false, false, 0
 
 ---@param buffer? integer
 ---@return integer?
@@ -142,14 +142,17 @@ local function reveal()
   view.draw(true)
 end
 
+--- A long answer is drawn less often, so that typing stays smooth.
 local function redraw_soon()
   if not redraw_due then
     redraw_due = true
     vim.defer_fn(function()
       redraw_due = false
+      local began = vim.uv.hrtime()
       view.draw()
+      last_draw_ms = (vim.uv.hrtime() - began) / 1e6
       vim.cmd("redrawstatus!")
-    end, REDRAW_MS)
+    end, math.max(REDRAW_MS, math.floor(4 * last_draw_ms)))
   end
 end
 
@@ -166,6 +169,17 @@ local function close_if_alone()
   end
 end
 
+--- Despite 'winfixheight', Neovim gives the input the rows of a full-width window that closes below it.
+local function keep_input_height()
+  local input = window_of(composer.buffer())
+  local height = input and api.nvim_win_get_height(input)
+  vim.schedule(function()
+    if input and input == window_of(composer.buffer()) and M.is_open() then
+      api.nvim_win_set_height(input, height)
+    end
+  end)
+end
+
 --- From now on the screen follows the session.
 function M.watch()
   if not watching then
@@ -174,6 +188,7 @@ function M.watch()
     signals.on("Update", group, redraw_soon)
     signals.on("Attention", group, reveal)
     api.nvim_create_autocmd("QuitPre", { group = group, callback = close_if_alone })
+    api.nvim_create_autocmd("WinClosed", { group = group, callback = keep_input_height })
   end
 end
 

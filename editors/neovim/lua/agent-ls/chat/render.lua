@@ -115,7 +115,9 @@ end
 
 --- The last line is no choice, because the cursor rests there and <CR> must not answer by accident.
 local function draw_choices(page, question, footer)
-  page:line()
+  if page.lines[#page.lines] ~= "" then
+    page:line()
+  end
   for _, choice in ipairs(choices.of(question)) do
     page.choices[page:line({ choice.key or "  ", "AgentLsKey" }, { "  " .. choice.label })] = choice
   end
@@ -127,6 +129,7 @@ function draw.approval(page, question)
   local params, request = question.params, question.params.request
   page:text(("Allow %s?"):format(params.summary), "AgentLsTitle")
   page:line({ table.concat(params.categories, ", "), "AgentLsMuted" })
+  page:line()
   if request then
     local fallback = request.fallback ~= "" and request.fallback or "not said"
     local form = "Action: %s\nReason: %s\nIf denied: %s\nRequested scope: %s"
