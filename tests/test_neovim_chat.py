@@ -65,6 +65,7 @@ def test_foreign_text_stays_text(nvim, model):
     nvim.send("go")
     nvim.finishes("Finished.")
     assert "  red x[i]" in nvim.chat
+    assert nvim.chat.count("Exit code 0") == 1
     assert "49h [/]" in nvim.chat
     assert "%{execute" in nvim.winbar(CHAT)
     assert not nvim.eval("exists('g:ran')")

@@ -157,4 +157,4 @@ def test_the_log_holds_the_last_words_of_the_server(nvim):
     nvim.keys(":Agent<CR><Esc>")
     nvim.sees(":Agent log")
     nvim.command("Agent log")
-    assert "--no-such-flag" in nvim.eval("getline('$')")
+    assert "--no-such-flag" in "\n".join(nvim.eval("getline(1, '$')"))

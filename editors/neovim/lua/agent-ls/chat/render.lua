@@ -79,7 +79,9 @@ local function draw_result(page, item)
   if result.changes then
     page:changes(result.changes, not item.expanded and DIFF_LINES or nil)
   elseif item.expanded or result.tool == "run_command" then
-    draw_output(page, (result.content:gsub("^" .. vim.pesc(result.headline) .. "\n?", "")), item.expanded)
+    local headline = vim.pesc(result.headline) -- It also begins the content, or ends it in brackets.
+    local content = result.content:gsub("^" .. headline .. "\n?", ""):gsub("%[" .. headline .. "%]$", "")
+    draw_output(page, content, item.expanded)
   end
   for _, problem in ipairs(result.newErrors or {}) do
     page:text("New error: " .. problem, "AgentLsError", "  ")
