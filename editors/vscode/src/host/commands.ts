@@ -1,0 +1,59 @@
+import { commands, type Disposable, type OutputChannel, Uri, window } from "vscode";
+import type { ChatView } from "./chat-view";
+import { workingEditor } from "./documents";
+import type { Draft } from "./draft";
+import { showError } from "./errors";
+import { pickConversation, pickMode, pickModel } from "./pickers";
+import type { Review } from "./review";
+import type { Session } from "./session";
+
+export function registerCommands(
+  session: Session,
+  chat: ChatView,
+  review: Review,
+  draft: Draft,
+  log: OutputChannel,
+): Disposable[] {
+  function attachSelection(): Promise<void> {
+    const editor = window.activeTextEditor;
+    if (!editor || editor.selections.every(({ isEmpty }) => isEmpty)) throw new Error("Select some text first.");
+    draft.addSelections(editor);
+    return chat.focus();
+  }
+
+  /** The explorer gives the clicked file and all selected ones, an editor only its own, the palette nothing. */
+  function attachFile(clicked: unknown, selected: unknown): Promise<void> {
+    const given: unknown[] = Array.isArray(selected) ? selected : [clicked ?? workingEditor()?.document.uri];
+    const files = given.filter((uri) => uri instanceof Uri).filter(({ scheme }) => scheme === "file");
+    if (!files.length) throw new Error("Open a saved file first.");
+    for (const uri of files) draft.addFile(uri);
+    return chat.focus();
+  }
+
+  const handlers: Record<string, (...args: unknown[]) => unknown> = {
+    focusChat: () => chat.focus(),
+    newConversation: () => session.prompt("/new").then(() => chat.focus()),
+    resumeConversation: () => pickConversation(session),
+    pickModel: () => pickModel(session),
+    pickMode: () => pickMode(session),
+    attachSelection,
+    attachFile,
+    stopTurn: () => session.cancel("turn"),
+    stopTool: () => session.cancel("tool"),
+    acceptChange: () => review.decide("allow"),
+    denyChange: () => review.decide("deny"),
+    toggleHunk: () => review.toggleHunkAtCursor(),
+    restart: () => session.restart(),
+    showLog: () => log.show(true),
+    openSettings: () => commands.executeCommand("workbench.action.openSettings", "agentLs."),
+  };
+  return Object.entries(handlers).map(([name, handler]) =>
+    commands.registerCommand(`agentLs.${name}`, async (...args: unknown[]) => {
+      try {
+        await handler(...args);
+      } catch (error) {
+        showError(error);
+      }
+    }),
+  );
+}

@@ -1,0 +1,95 @@
+import { commands, type ExtensionContext, window, workspace } from "vscode";
+import { panelActions } from "./actions";
+import { CHAT_VIEW, ChatView } from "./chat-view";
+import { registerCommands } from "./commands";
+import { Diagnostics } from "./diagnostics";
+import { Draft } from "./draft";
+import { showError } from "./errors";
+import { Questions } from "./questions";
+import { Review } from "./review";
+import { Saver } from "./save";
+import type { RequestHandlers } from "./server";
+import { Session } from "./session";
+import { needsRestart, opensDiffs } from "./settings";
+import { showStatusBar } from "./status-bar";
+
+let active: Session | undefined;
+
+export function activate({ extensionUri, subscriptions, workspaceState }: ExtensionContext): void {
+  const log = window.createOutputChannel("agent-ls");
+  const questions = new Questions();
+  const review = new Review(questions);
+  const draft = new Draft(workspaceState);
+  const saver = new Saver();
+  const diagnostics = new Diagnostics();
+
+  const handlers: RequestHandlers = {
+    "agent/approve": (params, token) => {
+      const answer = questions.approvals.add(params.approvalId, { params, skippedHunks: [] }, token);
+      chat.reveal();
+      if (opensDiffs()) review.offer(params).catch(showError);
+      return answer.finally(() => draft.keepText(params.approvalId, ""));
+    },
+    "agent/ask": (params, token) => {
+      chat.reveal();
+      return questions.asks.add(params.askId, params, token).finally(() => draft.keepText(params.askId, ""));
+    },
+    "agent/save": (params) => saver.save(params),
+    "agent/diagnostics": (params) => diagnostics.report(params),
+  };
+  const session = new Session(handlers, workspaceState, log);
+  const chat = new ChatView(extensionUri, session, questions, draft, panelActions(session, questions, review, draft));
+
+  subscriptions.push(
+    log,
+    review,
+    draft,
+    saver,
+    diagnostics,
+    showStatusBar(session, questions),
+    window.registerWebviewViewProvider(CHAT_VIEW, chat, { webviewOptions: { retainContextWhenHidden: true } }),
+    ...registerCommands(session, chat, review, draft, log),
+    session.onDidAppend(({ event }) => {
+      if (event.type === "turn_started") chat.reveal();
+      if (event.type === "approval_resolved") questions.approvals.settle(event.approvalId);
+      if (event.type === "ask_resolved") questions.asks.settle(event.askId);
+    }),
+    session.onDidChange(() => {
+      if (session.connection.state !== "ready") questions.clear();
+      if (session.connection.state === "down" && !chat.visible) void offerRemedy(session.connection.problem);
+    }),
+    workspace.onDidChangeConfiguration((change) => {
+      if (needsRestart(change)) void applySettings(session);
+    }),
+    workspace.onDidChangeWorkspaceFolders(() => {
+      if (session.connection.state === "noFolder" || !workspace.workspaceFolders?.length) void session.restart();
+    }),
+  );
+  active = session;
+  void session.restart();
+}
+
+export async function deactivate(): Promise<void> {
+  await active?.stop();
+}
+
+async function offerRemedy(problem: string): Promise<void> {
+  const remedies = [
+    { title: "Restart", command: "agentLs.restart" },
+    { title: "Open Settings", command: "agentLs.openSettings" },
+    { title: "Show Log", command: "agentLs.showLog" },
+  ];
+  const picked = await window.showErrorMessage(`agent-ls: ${problem}`, ...remedies);
+  if (picked) await commands.executeCommand(picked.command);
+}
+
+/** A restart ends the turn and forgets the session's grants, so a working server waits for the user's word. */
+async function applySettings(session: Session): Promise<void> {
+  const working = session.connection.state === "ready";
+  if (
+    !working ||
+    (await window.showInformationMessage("agent-ls: Restart the server to use the new settings.", "Restart"))
+  ) {
+    await session.restart();
+  }
+}

@@ -1,0 +1,129 @@
+import { useRef } from "preact/hooks";
+import type { PanelState } from "../panel-api";
+import type { Completion } from "../protocol";
+import { ActiveFile, AttachedChip, OutputOffer } from "./chips";
+import { SuggestionList, useSuggestions } from "./completion";
+import { IconButton, isSubmit } from "./controls";
+import { act, request, useKeptText } from "./host";
+
+export function Composer({ state, onSend }: { state: PanelState; onSend: () => void }) {
+  const [text, setText] = useKeptText("composer");
+  const input = useRef<HTMLTextAreaElement>(null);
+  const suggestions = useSuggestions();
+  const { shown } = suggestions;
+  /** How far back in the history the user is, and what they had typed before they went there. */
+  const recalled = useRef({ depth: 0, draft: "" });
+  const attached = state.chips.filter((chip) => !chip.offered);
+
+  function write(next: string, cursor = next.length) {
+    setText(next);
+    if (!input.current) return;
+    input.current.value = next;
+    input.current.setSelectionRange(cursor, cursor);
+  }
+
+  async function send() {
+    const sent = input.current?.value ?? "";
+    if (!sent.trim() && !attached.length) return;
+    write("");
+    suggestions.close();
+    recalled.current.depth = 0;
+    onSend();
+    if ((await request("send", sent)).failed) write([sent, input.current?.value].filter(Boolean).join("\n"));
+  }
+
+  function pick(item: Completion) {
+    if (!shown || !text.startsWith(shown.before)) return;
+    const head = `${shown.before.slice(0, shown.before.length - shown.replaces.length)}${item.text} `;
+    write(head + text.slice(shown.before.length).replace(/^ /, ""), head.length);
+    suggestions.close();
+    if (head === `${item.text} ` && head.startsWith("/")) void suggestions.update(head);
+  }
+
+  function recall(step: 1 | -1): boolean {
+    const depth = recalled.current.depth + step;
+    if (depth < 0 || depth > state.history.length) return false;
+    recalled.current = { depth, draft: recalled.current.depth ? recalled.current.draft : text };
+    write(depth ? (state.history.at(-depth) ?? "") : recalled.current.draft);
+    return true;
+  }
+
+  function suggestionKey(event: KeyboardEvent, field: HTMLTextAreaElement): boolean {
+    if (!shown) return false;
+    const fresh = shown.before === field.value.slice(0, field.selectionStart);
+    const selected = shown.items[shown.selected];
+    const item = fresh ? (selected ?? shown.items[0]) : undefined;
+    if (event.key === "ArrowDown" || event.key === "ArrowUp") suggestions.move(event.key === "ArrowDown" ? 1 : -1);
+    else if (event.key === "Escape") suggestions.close();
+    else if (event.key === "Tab" && !event.shiftKey) {
+      if (item) pick(item);
+    } else if (isSubmit(event) && selected && item && item.text !== shown.replaces) pick(item);
+    else return false;
+    return true;
+  }
+
+  function draftKey(event: KeyboardEvent, field: HTMLTextAreaElement): boolean {
+    const browsing = recalled.current.depth > 0 && field.selectionStart === field.value.length;
+    if (event.shiftKey) return false;
+    if (event.key === "ArrowUp") return (browsing || field.selectionEnd === 0) && recall(1);
+    if (event.key === "ArrowDown") return browsing && recall(-1);
+    if (event.key === "Escape" && state.running) act("command", "stopTurn");
+    else if (isSubmit(event)) void send();
+    else return false;
+    return true;
+  }
+
+  return (
+    <div class="composer">
+      {state.chips
+        .filter((chip) => chip.offered)
+        .map((chip) => (
+          <OutputOffer key={chip.id} chip={chip} />
+        ))}
+      <div class="box">
+        {shown && <SuggestionList shown={shown} onPick={pick} />}
+        {attached.length > 0 && (
+          <div class="chips">
+            {attached.map((chip) => (
+              <AttachedChip key={chip.id} chip={chip} />
+            ))}
+          </div>
+        )}
+        <textarea
+          id="composer"
+          ref={input}
+          rows={1}
+          aria-label="Message"
+          aria-autocomplete="list"
+          aria-controls={shown ? "suggestions" : undefined}
+          aria-activedescendant={shown && shown.selected >= 0 ? `suggestion-${shown.selected}` : undefined}
+          placeholder={state.running ? "Send to interrupt, Esc to stop" : "Ask, / for commands, @ for files"}
+          value={text}
+          onBlur={suggestions.close}
+          onInput={({ currentTarget: field }) => {
+            recalled.current.depth = 0;
+            setText(field.value);
+            void suggestions.update(field.value.slice(0, field.selectionStart));
+          }}
+          onKeyDown={(event) => {
+            if (event.isComposing) return;
+            if (suggestionKey(event, event.currentTarget) || draftKey(event, event.currentTarget))
+              event.preventDefault();
+          }}
+        />
+        <div class="row">
+          <span class="fill">{state.activeFile && <ActiveFile file={state.activeFile} />}</span>
+          {state.running && (
+            <IconButton icon="stop-circle" label="Stop the turn" onClick={() => act("command", "stopTurn")} />
+          )}
+          <IconButton
+            icon="send"
+            label="Send"
+            disabled={!text.trim() && !attached.length}
+            onClick={() => void send()}
+          />
+        </div>
+      </div>
+    </div>
+  );
+}

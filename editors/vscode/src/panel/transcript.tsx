@@ -1,0 +1,108 @@
+import type { ComponentChild } from "preact";
+import { useMemo } from "preact/hooks";
+import type { Notice, TurnStarted } from "../protocol";
+import { Fold, Icon } from "./controls";
+import { Diff } from "./diff";
+import type { Item } from "./items";
+import { Markdown } from "./markdown";
+import { ToolCard } from "./tool-card";
+
+export function Transcript({ items, busy }: { items: Item[]; busy: boolean }) {
+  return (
+    <div class="transcript" role="log" aria-label="Conversation" aria-busy={busy}>
+      {items.map((item) => (
+        <Row item={item} />
+      ))}
+    </div>
+  );
+}
+
+function Row({ item }: { item: Item }) {
+  return useMemo(
+    () => (
+      <div class={item.takenBack ? "item taken-back" : "item"} title={item.takenBack ? "Taken back" : undefined}>
+        {draw(item)}
+      </div>
+    ),
+    [item],
+  );
+}
+
+function draw(item: Item): ComponentChild {
+  switch (item.kind) {
+    case "prompt":
+      return <Prompt started={item.started} />;
+    case "reply":
+      return (
+        item.text.trim() && (
+          <div class="reply">
+            <Markdown text={item.text} blocks={item.blocks} />
+          </div>
+        )
+      );
+    case "reasoning":
+      return (
+        <Fold
+          class="reasoning"
+          summary={
+            <div class="row">
+              <Icon name="chevron-right" />
+              {item.open ? "Thinking…" : "Reasoning"}
+            </div>
+          }
+        >
+          <Markdown text={item.text} />
+        </Fold>
+      );
+    case "tool":
+      return <ToolCard item={item} running={item.open} />;
+    case "notice":
+      return <NoticeText notice={item.notice} />;
+    case "ending":
+      return (
+        <div class="ending row">
+          <Icon name="circle-slash" />
+          {item.text}
+        </div>
+      );
+  }
+}
+
+function Prompt({ started: { text, attachments } }: { started: TurnStarted }) {
+  return (
+    <div class="prompt">
+      {text}
+      {attachments && (
+        <div class="chips">
+          {attachments.map((label) => (
+            <span class="chip" title={label}>
+              <span class="fill">{label}</span>
+            </span>
+          ))}
+        </div>
+      )}
+    </div>
+  );
+}
+
+function NoticeText({ notice: { text, level = "info", syntax } }: { notice: Notice }) {
+  if (syntax === "diff")
+    return (
+      <div class="notice boxed">
+        <Diff lines={text.trimEnd().split("\n")} />
+      </div>
+    );
+  const hasColumns = text.includes("\n") && /\S {2,}\S/.test(text);
+  if (level === "info" && hasColumns)
+    return (
+      <div class="notice boxed">
+        <pre>{text}</pre>
+      </div>
+    );
+  return (
+    <div class={`notice ${level}`}>
+      <Icon name={level} />
+      <span>{text}</span>
+    </div>
+  );
+}

@@ -1,0 +1,653 @@
+// Written by `npm run generate` from docs/protocol.schema.json.
+
+export interface Methods {
+  toServer: {
+    "agent/session/new": {
+      params: Empty;
+      result: Snapshot;
+    };
+    "agent/session/load": {
+      params: SessionParams;
+      result: Snapshot;
+    };
+    "agent/session/list": {
+      params: Empty;
+      result: SessionList;
+    };
+    "agent/prompt": {
+      params: PromptParams;
+      result: PromptResult;
+    };
+    "agent/cancel": {
+      params: CancelParams;
+      result: Empty;
+    };
+    "agent/commands": {
+      params: Empty;
+      result: CommandList;
+    };
+    "agent/complete": {
+      params: CompleteParams;
+      result: CompleteResult;
+    };
+  };
+  toClient: {
+    "agent/event": {
+      params: EventParams;
+    };
+    "agent/approve": {
+      params: ApproveParams;
+      result: ApproveResult;
+    };
+    "agent/ask": {
+      params: AskParams;
+      result: AskResult;
+    };
+    "agent/save": {
+      params: UrisParams;
+      result: SaveResult;
+    };
+    "agent/diagnostics": {
+      params: DiagnosticsParams;
+      result: DiagnosticsResult;
+    };
+  };
+}
+export interface Empty {}
+/**
+ * All that a client needs to draw a conversation.
+ */
+export interface Snapshot {
+  sessionId: string;
+  events: Entry[];
+  status: Status;
+  runningTurnId?: string;
+  pendingApprovals?: ApproveParams[];
+  pendingAsks?: AskParams[];
+}
+/**
+ * An event with its place in the conversation.
+ */
+export interface Entry {
+  seq: number;
+  turnId?: string;
+  event:
+    | TurnStarted
+    | UserMessage
+    | TextDelta
+    | ReasoningDelta
+    | CodeBlocks
+    | ReplyEnded
+    | ToolStarted
+    | ToolOutput
+    | ChangeJournaled
+    | ToolResult
+    | ToolCancelled
+    | ApprovalResolved
+    | AskResolved
+    | Compacted
+    | Rewound
+    | ConversationChanged
+    | Status
+    | Notice
+    | TurnEnded;
+}
+export interface TurnStarted {
+  type: "turn_started";
+  /**
+   * What the user typed.
+   */
+  text: string;
+  /**
+   * The slash command, if it is one.
+   */
+  command?: string;
+  /**
+   * A label for each attachment.
+   */
+  attachments?: string[];
+}
+/**
+ * A message for the model. Screens show `turn_started` instead.
+ */
+export interface UserMessage {
+  type: "user_message";
+  text: string;
+  /**
+   * Attachments, as the model reads them.
+   */
+  context?: string;
+  focus?: Focus[];
+  /**
+   * A digest of each file that it shows, by path.
+   */
+  seen?: {
+    [k: string]: string;
+  };
+  /**
+   * In ISO 8601 form.
+   */
+  sentAt?: string;
+}
+/**
+ * A place that the user pointed at.
+ */
+export interface Focus {
+  path: string;
+  startLine?: number;
+  endLine?: number;
+  /**
+   * False for the file that merely was active.
+   */
+  attached?: boolean;
+}
+export interface TextDelta {
+  type: "text_delta";
+  text: string;
+}
+export interface ReasoningDelta {
+  type: "reasoning_delta";
+  text: string;
+}
+/**
+ * The fenced blocks of the reply whose text has just ended. A reply with none has no such event.
+ */
+export interface CodeBlocks {
+  type: "code_blocks";
+  blocks: CodeBlock[];
+}
+export interface CodeBlock {
+  /**
+   * In lower case; empty for a bare fence.
+   */
+  language: string;
+  /**
+   * With LF line ends and none at the end; a shell block also without its prompts.
+   */
+  code: string;
+  /**
+   * The line of the reply's text that holds the opening fence, counted from 0.
+   */
+  line: number;
+  /**
+   * The first line after the block.
+   */
+  endLine: number;
+  /**
+   * The fence was never closed.
+   */
+  cutOff?: boolean;
+  /**
+   * The program and arguments that run it, if it is runnable.
+   */
+  argv?: string[];
+  /**
+   * False if it must run with no input, and its output be captured.
+   */
+  interactive?: boolean;
+  /**
+   * Why it is not runnable.
+   */
+  whyNot?: string;
+}
+/**
+ * Closes one reply of the model, and lists the calls that it made.
+ */
+export interface ReplyEnded {
+  type: "reply_ended";
+  calls?: ToolCall[];
+  usage?: Usage;
+  /**
+   * The size of the history, as the model counted it.
+   */
+  contextTokens?: number;
+}
+export interface ToolCall {
+  id: string;
+  name: string;
+  arguments: {
+    [k: string]: unknown;
+  };
+  /**
+   * Why the call cannot run, if its arguments were unusable.
+   */
+  problem?: string;
+}
+export interface Usage {
+  inputTokens: number;
+  outputTokens: number;
+  cachedTokens?: number;
+}
+/**
+ * A call has passed the gate. A denied call never starts.
+ */
+export interface ToolStarted {
+  type: "tool_started";
+  callId: string;
+  tool: string;
+  arguments: {
+    [k: string]: unknown;
+  };
+  summary: string;
+  timeout?: number;
+}
+/**
+ * Live output of a command. It is not stored.
+ */
+export interface ToolOutput {
+  type: "tool_output";
+  callId: string;
+  text: string;
+}
+/**
+ * A file is about to change. This matters only if the process dies before the call's result.
+ */
+export interface ChangeJournaled {
+  type: "change_journaled";
+  callId: string;
+  file: FileRecord;
+}
+export interface FileRecord {
+  path: string;
+  newPath?: string;
+  before?: Copy;
+  after?: Copy;
+  /**
+   * The outermost folder that had to be made.
+   */
+  newFolder?: string;
+  /**
+   * The mode of each folder that the call emptied.
+   */
+  oldFolders?: {
+    [k: string]: number;
+  };
+}
+/**
+ * Names a stored copy of a file.
+ */
+export interface Copy {
+  digest: string;
+  mode?: number;
+  isLink?: boolean;
+  fromBuffer?: boolean;
+}
+export interface ToolResult {
+  type: "tool_result";
+  callId: string;
+  tool: string;
+  /**
+   * What the model is told.
+   */
+  content: string;
+  /**
+   * The result in one line, for a screen.
+   */
+  headline?: string;
+  isError?: boolean;
+  durationMs?: number;
+  changes?: FileDiff[];
+  /**
+   * What the editor reports since the change, a line each.
+   */
+  newErrors?: string[];
+  records?: FileRecord[];
+  /**
+   * A digest of each file that it shows, by path.
+   */
+  seen?: {
+    [k: string]: string;
+  };
+}
+export interface FileDiff {
+  uri: string;
+  /**
+   * The name that the user and the model know the file by.
+   */
+  path: string;
+  kind: "edit" | "create" | "delete" | "rename";
+  newUri?: string;
+  newPath?: string;
+  /**
+   * A unified diff; empty for a rename or a binary file.
+   */
+  diff: string;
+}
+/**
+ * A call that has no result.
+ */
+export interface ToolCancelled {
+  type: "tool_cancelled";
+  callId: string;
+  tool: string;
+  summary: string;
+  source: "denied" | "interrupted" | "not_run";
+  reason: string;
+  note?: string;
+  partialOutput?: string;
+}
+export interface ApprovalResolved {
+  type: "approval_resolved";
+  approvalId: string;
+  callId: string;
+  decision: "allow" | "deny" | "cancel";
+  scope?: "call" | "session" | "project";
+  hunks?: string[];
+}
+export interface AskResolved {
+  type: "ask_resolved";
+  askId: string;
+}
+/**
+ * The model's history becomes the summary, if there is one, and then the kept messages.
+ */
+export interface Compacted {
+  type: "compacted";
+  summary?: string;
+  /**
+   * The last `seq` of each question or reply that stays.
+   */
+  keep?: number[];
+  /**
+   * Kept results are cut to this many characters.
+   */
+  resultLimit?: number;
+  usage?: Usage;
+}
+/**
+ * All messages and calls from `toSeq` up to this event are taken back.
+ */
+export interface Rewound {
+  type: "rewound";
+  toSeq: number;
+  /**
+   * Only `undo` takes the file changes back too.
+   */
+  reason: "undo" | "retry";
+}
+/**
+ * The session now holds another conversation. Load it, and draw the snapshot. It is not stored.
+ */
+export interface ConversationChanged {
+  type: "conversation_changed";
+  conversationId: string;
+}
+/**
+ * The whole status line. It is not stored.
+ */
+export interface Status {
+  type: "status";
+  conversationId: string;
+  workspace: string;
+  mode: "manual" | "auto";
+  model?: string;
+  /**
+   * `in-process`, or the host that receives the code.
+   */
+  location?: string;
+  toolCount: number;
+  contextTokens: number;
+  contextEstimated: boolean;
+  contextWindow?: number;
+  /**
+   * What the user is waiting for, such as a download.
+   */
+  activity?: string;
+  /**
+   * How far that activity is, from 0 to 1.
+   */
+  progress?: number;
+}
+/**
+ * Plain text from agent-ls itself, such as a warning or the answer to a command.
+ */
+export interface Notice {
+  type: "notice";
+  level?: "info" | "warning" | "error";
+  text: string;
+  syntax?: "diff";
+}
+export interface TurnEnded {
+  type: "turn_ended";
+  stopReason: "end_turn" | "cancelled" | "max_tokens" | "max_turn_requests" | "refusal" | "error";
+  error?: string;
+  durationMs?: number;
+}
+export interface ApproveParams {
+  sessionId: string;
+  approvalId: string;
+  callId: string;
+  tool: string;
+  arguments: {
+    [k: string]: unknown;
+  };
+  categories: string[];
+  summary: string;
+  warnings?: string[];
+  changes?: ProposedFile[];
+  request?: PermissionRequest;
+  options: ApprovalOption[];
+}
+export interface ProposedFile {
+  uri: string;
+  /**
+   * The name that the user and the model know the file by.
+   */
+  path: string;
+  kind: "edit" | "create" | "delete" | "rename";
+  newUri?: string;
+  newPath?: string;
+  /**
+   * A unified diff; empty for a rename or a binary file.
+   */
+  diff: string;
+  hunks: HunkView[];
+  /**
+   * The whole text, with LF line ends.
+   */
+  oldText?: string;
+  newText?: string;
+}
+/**
+ * One run of changed lines. Lines count from 1; an insertion goes before `oldStart`.
+ */
+export interface HunkView {
+  id: string;
+  oldStart: number;
+  oldLines: number;
+  newStart: number;
+  newLines: number;
+  /**
+   * This hunk alone, with context, in unified form.
+   */
+  diff: string;
+}
+/**
+ * The model asks ahead. `reason` and `fallback` are its words; `action` is the server's.
+ */
+export interface PermissionRequest {
+  action: string;
+  reason: string;
+  fallback: string;
+  /**
+   * What an answer without a scope grants.
+   */
+  scope: "call" | "session" | "project";
+}
+export interface ApprovalOption {
+  decision: "allow" | "deny" | "cancel";
+  scope?: "call" | "session" | "project";
+  /**
+   * Says exactly what this answer would remember.
+   */
+  label: string;
+}
+export interface AskParams {
+  sessionId: string;
+  askId: string;
+  markdown: string;
+  choices?: string[];
+}
+export interface SessionParams {
+  sessionId: string;
+}
+export interface SessionList {
+  sessions: SessionInfo[];
+}
+export interface SessionInfo {
+  sessionId: string;
+  title: string;
+  updatedAt: string;
+}
+export interface PromptParams {
+  sessionId: string;
+  text: string;
+  attachments?: (FileAttachment | SelectionAttachment | OutputAttachment | CursorAttachment)[];
+}
+export interface FileAttachment {
+  type: "file";
+  /**
+   * A file URI, or a path in the workspace.
+   */
+  uri: string;
+}
+export interface SelectionAttachment {
+  type: "selection";
+  uri: string;
+  text: string;
+  startLine: number;
+  endLine: number;
+}
+export interface OutputAttachment {
+  type: "output";
+  command: string;
+  text: string;
+}
+/**
+ * The active file. Only its name and the line are sent to the model.
+ */
+export interface CursorAttachment {
+  type: "cursor";
+  uri: string;
+  line?: number;
+}
+export interface PromptResult {
+  turnId: string;
+}
+export interface CancelParams {
+  sessionId: string;
+  scope?: "turn" | "tool";
+}
+export interface CommandList {
+  commands: CommandInfo[];
+}
+export interface CommandInfo {
+  name: string;
+  aliases: string[];
+  argument?: string;
+  help: string;
+  /**
+   * It runs beside a turn, without stopping it.
+   */
+  immediate: boolean;
+}
+export interface CompleteParams {
+  sessionId: string;
+  /**
+   * The draft, up to the cursor.
+   */
+  text: string;
+}
+export interface CompleteResult {
+  /**
+   * The end of the draft that an item takes the place of.
+   */
+  replaces?: string;
+  items?: Completion[];
+}
+export interface Completion {
+  text: string;
+  description?: string;
+}
+export interface EventParams {
+  seq: number;
+  turnId?: string;
+  event:
+    | TurnStarted
+    | UserMessage
+    | TextDelta
+    | ReasoningDelta
+    | CodeBlocks
+    | ReplyEnded
+    | ToolStarted
+    | ToolOutput
+    | ChangeJournaled
+    | ToolResult
+    | ToolCancelled
+    | ApprovalResolved
+    | AskResolved
+    | Compacted
+    | Rewound
+    | ConversationChanged
+    | Status
+    | Notice
+    | TurnEnded;
+  sessionId: string;
+}
+export interface ApproveResult {
+  decision: "allow" | "deny" | "cancel";
+  scope?: "call" | "session" | "project";
+  note?: string;
+  /**
+   * The accepted hunks; all of them if left out.
+   */
+  hunks?: string[];
+}
+export interface AskResult {
+  /**
+   * Left out to cancel.
+   */
+  text?: string;
+}
+export interface UrisParams {
+  uris: string[];
+}
+export interface SaveResult {
+  saved?: string[];
+}
+export interface DiagnosticsParams {
+  uris: string[];
+  /**
+   * The files have just changed: wait up to this long for fresh diagnostics.
+   */
+  waitMs?: number;
+}
+export interface DiagnosticsResult {
+  diagnostics?: Diagnostic[];
+}
+/**
+ * As in LSP, with its file.
+ */
+export interface Diagnostic {
+  uri: string;
+  range: Range;
+  /**
+   * 1 is an error.
+   */
+  severity?: number;
+  message: string;
+  source?: string;
+}
+export interface Range {
+  start: Position;
+  end?: Position;
+}
+export interface Position {
+  /**
+   * Counted from 0, as in LSP.
+   */
+  line: number;
+  character?: number;
+}
+
+export const PROTOCOL_VERSION = 1;
