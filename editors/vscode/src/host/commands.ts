@@ -1,4 +1,4 @@
-import { commands, type Disposable, type OutputChannel, Uri, window } from "vscode";
+import { commands, type Disposable, env, type OutputChannel, Uri, window } from "vscode";
 import type { ChatView } from "./chat-view";
 import { workingEditor } from "./documents";
 import type { Draft } from "./draft";
@@ -45,7 +45,9 @@ export function registerCommands(
     toggleHunk: () => review.toggleHunkAtCursor(),
     restart: () => session.restart(),
     showLog: () => log.show(true),
-    openSettings: () => commands.executeCommand("workbench.action.openSettings", "agentLs."),
+    // In a remote window, the server's settings are those of the machine that it runs on.
+    openSettings: () =>
+      commands.executeCommand(`workbench.action.open${env.remoteName ? "Remote" : ""}Settings`, { query: "agentLs." }),
   };
   return Object.entries(handlers).map(([name, handler]) =>
     commands.registerCommand(`agentLs.${name}`, async (...args: unknown[]) => {

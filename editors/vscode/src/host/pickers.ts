@@ -19,16 +19,14 @@ export async function pickConversation(session: Session): Promise<void> {
 
 export async function pickModel(session: Session): Promise<void> {
   const another = { label: "Another model…", alwaysShow: true };
-  const items = session
-    .complete("/model ")
-    .then(({ items = [] }) => [
-      ...items.map(({ text, description }) => ({
-        label: text,
-        description: current(text === session.status?.model),
-        detail: description,
-      })),
-      another,
-    ]);
+  const items = session.complete("/model ").then(({ items = [] }) => [
+    ...items.map(({ text, description }) => ({
+      label: text,
+      description: current(text === session.status?.model),
+      detail: description,
+    })),
+    another,
+  ]);
   const picked = await window.showQuickPick(items, { placeHolder: "Switch the model; the conversation stays" });
   const prompt = "A GGUF file, a hub repository, or a name on the server";
   const name = picked === another ? await window.showInputBox({ prompt }) : picked?.label;

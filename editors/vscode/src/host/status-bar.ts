@@ -1,8 +1,8 @@
-import { type Disposable, StatusBarAlignment, ThemeColor, window } from "vscode";
+import { StatusBarAlignment, type StatusBarItem, ThemeColor, window } from "vscode";
 import type { Questions } from "./questions";
 import type { Session } from "./session";
 
-export function showStatusBar(session: Session, questions: Questions): Disposable {
+export function showStatusBar(session: Session, questions: Questions): StatusBarItem {
   const item = window.createStatusBarItem("status", StatusBarAlignment.Right);
   item.name = "agent-ls";
   item.command = "agentLs.focusChat";

@@ -2,7 +2,7 @@
 
 import { spawn } from "node:child_process";
 import { existsSync, watch } from "node:fs";
-import { mkdtemp, open, readFile, rm } from "node:fs/promises";
+import { mkdtemp, open, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
@@ -20,9 +20,9 @@ const MAX_OUTPUT = 200_000;
 
 /** Extensions cannot read a terminal, so `tee` keeps a copy. Stdin stays the terminal's, so that `sudo` can prompt. */
 const WRAPPER = `
-folder=$1; shift
+folder=$1
 trap : INT
-{ trap : INT; "$@"; echo $? >"$folder/status"; } 2>&1 | tee -i "$folder/output"
+{ trap : INT; /bin/sh "$folder/command"; echo $? >"$folder/status"; } 2>&1 | tee -i "$folder/output"
 printf '\\n[Exit code %s. Press Enter to close.]' "$(cat "$folder/status")"
 : >"$folder/done"
 read -r _
@@ -37,7 +37,9 @@ export async function runBlock({ argv, interactive = true }: CodeBlock, cwd: str
 async function runInteractively(argv: string[], cwd: string): Promise<RunResult> {
   const folder = await mkdtemp(join(tmpdir(), "agent-ls-"));
   try {
-    const shellArgs = ["-c", WRAPPER, NAME, folder, ...argv];
+    // Through a file, because VS Code expands `${workspaceFolder}` and its like in a terminal's arguments.
+    await writeFile(join(folder, "command"), `exec ${argv.map(quoted).join(" ")}\n`);
+    const shellArgs = ["-c", WRAPPER, NAME, folder];
     const terminal = window.createTerminal({ name: NAME, shellPath: "/bin/sh", shellArgs, cwd, isTransient: true });
     terminal.show();
     await finished(terminal, folder);
@@ -46,6 +48,10 @@ async function runInteractively(argv: string[], cwd: string): Promise<RunResult>
   } finally {
     await rm(folder, { recursive: true, force: true });
   }
+}
+
+function quoted(word: string): string {
+  return `'${word.replaceAll("'", "'\\''")}'`;
 }
 
 function finished(terminal: Terminal, folder: string): Promise<void> {

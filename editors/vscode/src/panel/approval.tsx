@@ -25,8 +25,15 @@ export function Approval({ approval }: { approval: PendingApproval }) {
     const allows = option.decision === "allow";
     const partial = allows && kept < total && once.includes(option);
     return (
-      <button class={style} disabled={!armed || (allows && total > 0 && kept === 0)} onClick={() => answer(option)}>
-        {partial ? `Allow ${kept} of ${total}` : option.label}
+      <button
+        class={style}
+        disabled={!armed || (allows && total > 0 && kept === 0)}
+        onClick={({ detail }) => {
+          // The second click of a double click may land on a button that has just scrolled under the pointer.
+          if (detail < 2) answer(option);
+        }}
+      >
+        {partial ? `Allow ${kept} of ${total}` : withCode(option.label)}
       </button>
     );
   }
@@ -81,6 +88,13 @@ export function Approval({ approval }: { approval: PendingApproval }) {
       </footer>
     </section>
   );
+}
+
+/** The server puts commands between backticks. Nothing else in a label is Markdown. */
+function withCode(label: string) {
+  return revealed(label)
+    .split(/`([^`]+)`/)
+    .map((part, index) => (index % 2 ? <code>{part}</code> : part));
 }
 
 /** The whole of what would run: a summary may be shortened. */

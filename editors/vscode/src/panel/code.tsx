@@ -14,9 +14,7 @@ const COPIED_MS = 1500;
 
 function drawNode(node: Node): ComponentChild {
   if (node.type !== "element") return node.type === "text" ? node.value : null;
-  return (
-    <span class={(node.properties.className as string[] | undefined)?.join(" ")}>{node.children.map(drawNode)}</span>
-  );
+  return <span class={node.properties.className?.join(" ")}>{node.children.map(drawNode)}</span>;
 }
 
 export function Highlighted({ code, language }: { code: string; language: string }) {

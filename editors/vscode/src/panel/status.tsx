@@ -19,7 +19,7 @@ export function StatusLine({ status }: { status: Status }) {
         title={[model, location, "Switch the model"].filter(Boolean).join("\n")}
         onClick={() => act("command", "pickModel")}
       >
-        <span class="fill">{model ?? "Choose a model"}</span>
+        <span class="fill">{model ?? location ?? "Choose a model"}</span>
         <Icon name="chevron-down" />
       </button>
       <span
