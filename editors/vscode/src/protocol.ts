@@ -125,6 +125,10 @@ export interface UserMessage {
     [k: string]: string;
   };
   /**
+   * The `seq` of the message that this one asks again.
+   */
+  repeats?: number;
+  /**
    * In ISO 8601 form.
    */
   sentAt?: string;
@@ -285,6 +289,10 @@ export interface ToolResult {
    */
   headline?: string;
   isError?: boolean;
+  /**
+   * The tool is unknown or the arguments are wrong, so nothing ran.
+   */
+  malformed?: boolean;
   durationMs?: number;
   changes?: FileDiff[];
   /**
