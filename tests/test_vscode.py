@@ -189,7 +189,7 @@ class TestInOneWindow:
         expect(window.page.locator(".part.sidebar")).to_be_hidden()
         model.script(say("It counts."))
         window.keyboard.press("Control+Period")
-        expect(window.page.locator(".action-widget")).to_contain_text("agent-ls: Fix this problem")
+        expect(window.page.locator(".action-widget").first).to_contain_text("agent-ls: Fix this problem")
         window.keyboard.press("Enter")
         expect(window.transcript).to_be_visible()
         window.expect_reply("It counts.")
