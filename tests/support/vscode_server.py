@@ -1,4 +1,4 @@
-"""Real VS Code for the tests: code-server with the packaged extension, and a browser to show it."""
+"""Real VS Code for the tests: code-server with the packaged extension."""
 
 import json
 import os
@@ -10,8 +10,6 @@ import sys
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
-
-from playwright.sync_api import sync_playwright
 
 from tests.support.requirements import REPOSITORY, program
 
@@ -48,14 +46,6 @@ _TIDY = [
     "notifications.clearAll",
     "agentLs.newConversation",
 ]
-_BROWSER_FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
 
 
 def eventually(read, expected=True):
@@ -85,7 +75,7 @@ class CodeServer:
     def __init__(self, folder):
         self.folder = folder
         self.agent_program = folder / "agent-ls"
-        self.url = self.browser = None
+        self.url = None
         self._pid_file = folder / "agent.pid"
         self.agent_program.write_text(
             f"#!/bin/sh\necho $$ > {shlex.quote(str(self._pid_file))}\n"
@@ -110,7 +100,7 @@ class CodeServer:
 
     @contextmanager
     def running(self):
-        launcher, chromium = Path(program("code-server", "code-server")), program("chromium")
+        launcher = Path(program("code-server", "code-server"))
         environment = {name: value for name, value in os.environ.items() if not name.startswith("AGENT_LS_")} | {
             "PATH": f"{launcher.parent}{os.pathsep}{os.environ['PATH']}",  # The launcher needs its own node.
             "XDG_CONFIG_HOME": str(self.folder / "xdg"),
@@ -127,12 +117,10 @@ class CodeServer:
         with log.open("w") as output:
             process = subprocess.Popen(command, env=environment, stdout=output, stderr=output, start_new_session=True)
         try:
-            with sync_playwright() as playwright:
-                self.browser = playwright.chromium.launch(executable_path=chromium, args=_BROWSER_FLAGS)
-                listening = re.compile(r"listening on (http://127\.0\.0\.1:\d+)")
-                eventually(lambda: bool(listening.search(log.read_text())))
-                self.url = listening.search(log.read_text())[1]
-                yield self
+            listening = re.compile(r"listening on (http://127\.0\.0\.1:\d+)")
+            eventually(lambda: bool(listening.search(log.read_text())))
+            self.url = listening.search(log.read_text())[1]
+            yield self
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)

@@ -5,6 +5,7 @@ from urllib.parse import urlencode
 
 from playwright.sync_api import expect
 
+from tests.support.model_server import read, say
 from tests.support.vscode_server import PATIENCE_SECONDS, TIDY_KEY, eventually
 
 expect.set_options(timeout=1000 * PATIENCE_SECONDS)
@@ -17,10 +18,10 @@ _VISIBLE_TEXT = """lines => lines
 
 
 class Window:
-    def __init__(self, server, root, **page_options):
+    def __init__(self, browser, server, root, **page_options):
         """`root` is a folder or a .code-workspace file."""
         self.server, self.root = server, root
-        self.page = server.browser.new_page(**{"viewport": {"width": 1280, "height": 800}} | page_options)
+        self.page = browser.new_page(**{"viewport": {"width": 1280, "height": 800}} | page_options)
         self.page.set_default_timeout(1000 * PATIENCE_SECONDS)
         self.keyboard = self.page.keyboard
         self.panel = self.page.frame_locator("iframe.webview.ready").frame_locator("#active-frame")
@@ -104,3 +105,9 @@ class Window:
 
     def wait_for_the_turn(self):
         expect(self.panel.locator(".activity")).to_be_empty()
+
+
+def propose(window, model, name, change):
+    model.script(read(name), change, say("Finished."))
+    window.send("Change it.")
+    expect(window.button("Deny")).to_be_enabled()

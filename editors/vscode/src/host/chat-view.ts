@@ -50,10 +50,10 @@ export class ChatView implements WebviewViewProvider {
     });
   }
 
-  /** Leaves the keyboard where it is. */
+  /** Leaves the keyboard where it is. It does not go by `visible`, which lags behind the workbench. */
   reveal(): void {
     if (!this.view) void commands.executeCommand(`${CHAT_VIEW}.focus`, { preserveFocus: true });
-    else if (!this.view.visible) this.view.show(true);
+    else this.view.show(true);
   }
 
   async focus(): Promise<void> {
