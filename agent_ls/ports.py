@@ -89,7 +89,7 @@ class Decoder(Protocol):
     async def read_ahead(self, messages: Sequence[Message], tools: Sequence[ToolSpec], forced: str | None) -> None:
         """Reads the start that later requests will share, and keeps it between runs.
 
-        With `forced` that is the start of `sample` and `choose`; without, of a conversation that opens so.
+        With `forced` that is the start of `sample` and `choose`; without, of the next turn of this conversation.
         """
 
 

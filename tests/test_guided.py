@@ -1,9 +1,14 @@
-"""The guided style's own logic: locating and reviewing."""
+"""The guided style's own logic: what it finds, what it lets through, and what it does without the model."""
 
 import pytest
 
-from agent_ls.agent.guided.locate import Project, region
-from agent_ls.agent.guided.review import objection, tidied
+from agent_ls.agent.guided import ranking, suites
+from agent_ls.agent.guided.project import Project
+from agent_ls.agent.guided.references import after_move
+from agent_ls.agent.guided.request import Request
+from agent_ls.agent.guided.review import objection
+from agent_ls.agent.guided.tidy import tidied, with_standard_imports
+from agent_ls.agent.guided.units import definition_span, definitions, units_of
 from agent_ls.workspace.diff import split_lines
 
 PROJECT = Project(
@@ -12,41 +17,135 @@ PROJECT = Project(
         "shop/cart.py": "def shipping_cost(weight):\n    return 5\n",
         "shop/util.py": "def slug(text):\n    return text\n",
         "web/util.py": "",
-        "tests/test_cart.py": "def test_shipping_cost():\n    assert shipping_cost(1) == 5\n",
+        "tests/test_cart.py": "import unittest\n\ndef test_a():\n    pass\n\ndef test_shipping():\n    assert 1 == 5\n",
     }
 )
-CODE = "def one():\n    return 1\n\n\ndef two():\n    return 2\n"
+CODE = "import os\n\n\ndef one():\n    # Why.\n    return 'a'\n\n\ndef two():\n    return 2\n"
+
+
+def request(text):
+    return Request(text, "", [], PROJECT.named_in(text), [], [], None)
 
 
 @pytest.mark.parametrize(
-    ("request_text", "named"),
+    ("text", "named"),
     [("copy web/util.py to Cart.py.", ["web/util.py", "shop/cart.py"]), ("see mycart.py, cart.pyc, x/cart.py", [])],
 )
-def test_named_files_are_found_in_order(request_text, named):
-    assert PROJECT.named_in(request_text) == named
+def test_named_files_are_found_in_order(text, named):
+    assert PROJECT.named_in(text) == named
 
 
-def test_the_definition_outranks_its_tests_and_prose():
-    assert PROJECT.ranked("shipping should cost 7")[0] == "shop/cart.py"
+def test_what_a_request_says_about_files():
+    assert PROJECT.path_like_words("ignore *.log and os.path in new/a.py") == ["new/a.py"]
+    assert request("make cart.py log like in web/util.py").targets == ["shop/cart.py"]
+    assert request("add tax and say so in the docs. Don't touch the tests").further_kinds(PROJECT) == [["README.md"]]
 
 
-def test_a_long_file_gives_the_fitting_or_selected_definition():
-    lines = split_lines("".join(f"def step_{name}():\n    pass\n\n" for name in ("wash", "dry", "fold")))
-    assert region(lines, "drying is broken in step_dry", 40) == range(3, 6)
-    assert region(lines, "drying", 40, at=range(1, 2)) == range(3)
-    assert region(lines, "drying", 400) == range(9)
+def test_a_definition_outranks_a_mention():
+    units = [unit for name, text in PROJECT.texts.items() for unit in units_of(name, text, 1000)]
+    found = ranking.scores(units, request("shipping should cost 7").query)
+    assert units[found.index(max(found))].file == "shop/cart.py"
 
 
 @pytest.mark.parametrize(
-    ("new", "request_text", "expected"),
+    "code",
     [
-        (CODE.replace("\n\n\n", "\n\n").rstrip(), "", "it changed nothing"),
-        (CODE.replace("1", "(1"), "", "it had a syntax error"),
-        ("def one():\n    return 11\n# ... rest of the code", "", "it replaced code by a placeholder"),
-        ("def one():\n    return 11", "fix one", "it dropped code"),
-        ("def one():\n    return 1", "remove two", None),
-        (CODE.replace("two", "second"), "rename it", None),
+        "async def f(x):",
+        "export const f = async (x) => {",
+        "  static f(x = 1) {",
+        "static const char *f(int x)\n{",
+        "func (s *S) f() error {",
+        "pub fn f() {",
+        "f() {",
     ],
 )
-def test_a_rewrite_is_checked(new, request_text, expected):
-    assert objection("f.py", CODE, tidied(CODE, new), request_text) == expected
+def test_definitions_in_several_languages(code):
+    assert definitions(f"if (a) {{\n  g(b);\n}}\n{code}\n") == ["f"]
+
+
+def test_a_long_class_is_cut_into_its_methods_without_its_last_brace():
+    methods = [f"  m{number}() {{\n    a();\n\n    b();\n  }}\n" for number in range(80)]
+    text = "class A {\n  x = 1;\n\n" + "\n".join(methods) + "}\n"
+    units = units_of("a.js", text, 3000)
+    assert [unit.text.rstrip() for unit in units[1:-1]] == [method.rstrip() for method in methods]
+    assert definition_span(split_lines(text), "m79") == units[-2].span
+
+
+@pytest.mark.parametrize(
+    ("written", "request_text", "change"),
+    [
+        ('import os\n\ndef one():\n    return "a"\n\ndef two():\n    return 3  # Changed this line', "", ("2", "3")),
+        ("def two():\n    return 3\n\n# Example usage\nprint(two())", "", ("2", "3")),
+        ("def three():\n    return 3", "", ("2\n", "2\n\n\ndef three():\n    return 3\n")),
+        (CODE.replace("import os\n\n\n", ""), "", ("", "")),
+        (CODE.replace("import os\n\n\n", ""), "remove the import", ("import os\n\n\n", "")),
+    ],
+)
+def test_accidents_are_taken_out_of_a_rewrite(written, request_text, change):
+    assert tidied(CODE, written, request_text) == CODE.replace(*change)
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "request_text", "expected"),
+    [
+        ("f.py", CODE, CODE, "", "it changed nothing"),
+        ("f.py", CODE, CODE.replace("2", "(2"), "", "it had a syntax error"),
+        ("f.js", "f(1);\n", "f(1 2);\n", "", "it had a syntax error"),
+        ("f.c", "int a = 1;\n", "int a = 2\nint b;\n", "", "it had a syntax error"),
+        ("f.py", CODE, CODE + "# The rest of the code.\n", "", "it replaced code by a placeholder"),
+        ("f.py", CODE, CODE.replace("2", "LIMIT"), "", "it used LIMIT, which is not defined"),
+        ("f.py", CODE, CODE + "def one():\n    pass\n", "", "it repeated a definition"),
+        ("f.py", CODE, CODE[: CODE.index("def two")], "fix one", "it dropped code"),
+        ("f.py", CODE, CODE[: CODE.index("def two")], "remove two", None),
+    ],
+)
+def test_a_rewrite_is_checked(name, old, new, request_text, expected):
+    assert objection(name, old, new, request_text) == expected
+
+
+def test_a_missing_standard_import_is_added():
+    assert with_standard_imports("f.py", CODE, CODE.replace("2", "math.pi")).startswith("import math\nimport os\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "move", "before", "after"),
+    [
+        (
+            "src/a.js",
+            ("src/u.js", "lib/p.js"),
+            "require('./u'); import './u.js'",
+            "require('../lib/p'); import '../lib/p.js'",
+        ),
+        ("lib/p.js", ("src/u.js", "lib/p.js"), "require('./other')", "require('../src/other')"),
+        ("a.c", ("u.h", "p.h"), '#include "u.h"\n#include "menu.h"', '#include "p.h"\n#include "menu.h"'),
+        ("README.md", ("u.sh", "bin/u.sh"), "Run u.sh or ./u.sh.", "Run bin/u.sh or ./bin/u.sh."),
+        (
+            "k/a.py",
+            ("k/u.py", "k/p.py"),
+            "from k.u import a\nfrom .u import b\nu = 1",
+            "from k.p import a\nfrom .p import b\nu = 1",
+        ),
+        ("a.py", ("u.py", "p.py"), "import u\nu.f(menu.x)", "import p\np.f(menu.x)"),
+    ],
+)
+def test_references_follow_a_moved_file(name, move, before, after):
+    assert after_move(name, before, *move) == after
+
+
+@pytest.mark.parametrize(
+    ("text", "files", "command"),
+    [
+        ("`make check` fails", {}, "make check"),
+        ("", {"README.md": "go test it's the way\n\n    ./run tests  # all\n"}, "./run tests"),
+        ("", {"package.json": '{"scripts": {"test": "x"}}'}, "npm test"),
+        ("", {}, "python3 -m unittest discover -s tests"),
+    ],
+)
+def test_the_test_command_is_found(text, files, command):
+    assert suites.command_for(request(text), Project(PROJECT.texts | files)) == command
+
+
+def test_the_failing_test_is_found_by_its_line():
+    assert (
+        suites.failing_test('File "tests/test_cart.py", line 7', PROJECT) == "def test_shipping():\n    assert 1 == 5"
+    )

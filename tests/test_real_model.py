@@ -9,7 +9,7 @@ from agent_ls.agent.prompts import prompt
 from agent_ls.models.local.model import LocalModel
 from agent_ls.models.local.source import ModelSource
 from agent_ls.ports import Message, Sample
-from agent_ls.protocol.events import TextDelta
+from agent_ls.protocol.events import TextDelta, ToolCall
 from agent_ls.settings import Settings
 from agent_ls.tools import toolset
 from tests.support.requirements import absent
@@ -76,6 +76,23 @@ async def test_undo_retry_and_compact(start, real_model, write):
     assert "add" in (await user.says("/compact")).of("compacted")[0]["summary"]
     await user.says("/undo")
     assert path.read_text() == BUGGY
+
+
+async def test_a_long_conversation_in_a_small_window_is_compacted_twice_and_goes_on(start, real_model, write):
+    path, user = write("calc.py", BUGGY), start(base_url=None, model=real_model, auto=True, ctx_size=4096)
+    user.patience = 200
+    for name in "abc":
+        write(f"{name}.txt", f"A line of notes about {name}.\n" * 90)
+    while len(user.events().of("compacted")) < 2:
+        assert (await user.says("Thanks! @a.txt @b.txt @c.txt")).stop_reason == "end_turn"
+    await user.says(REQUEST)
+    assert path.read_text() == FIXED
+
+
+async def test_a_forced_call_fits_its_schema(local):
+    tools = [toolset(changing=False, shell=False)["grep"].spec()]
+    call, *_ = [part async for part in local.call([Message("user", "Find TODO.")], tools) if isinstance(part, ToolCall)]
+    assert (call.name, call.problem, "TODO" in call.arguments["pattern"]) == ("grep", None, True)
 
 
 async def test_a_cancel_during_a_long_prompt_stops_the_reading(start, real_model):

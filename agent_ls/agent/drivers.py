@@ -75,9 +75,8 @@ async def read_ahead(session: Session, model: Model) -> None:
 
         await read_examples(model.decoder)
     elif model.decoder:
-        await model.decoder.read_ahead(
-            history.to_messages(session.system_prompt(), []), session.runtime.tool_specs, None
-        )
+        messages = history.to_messages(session.system_prompt(), session.history.items)
+        await model.decoder.read_ahead(messages, session.runtime.tool_specs, None)
 
 
 def _guided(turn: Turn, decoder: Decoder) -> Driver:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import aclosing
 
 from agent_ls.agent.guided.locate import locate
+from agent_ls.agent.guided.project import is_settings
 from agent_ls.agent.guided.ranking import terms
 from agent_ls.agent.guided.units import Unit
 from agent_ls.agent.guided.work import GiveUp, Work
@@ -28,9 +29,14 @@ async def explain(work: Work) -> None:
     for name in request.named:
         if not work.project.texts.get(name):
             await work.read(name)
-    for unit in (await locate(work, request.named))[:MAX_EXCERPTS]:
-        if (room := room - len(unit.text)) < 0 and units:
-            break
+    found = await locate(work, request.named)
+    # Code says how a value is used, and the settings say what it is.
+    wanted = set(terms(request.text))
+    settings = [unit for unit in found if is_settings(unit.file) and wanted.intersection(terms(unit.text))]
+    for unit in dict.fromkeys([*found[:1], *settings[:1], *found]):
+        if len(units) == MAX_EXCERPTS or (units and len(unit.text) > room):
+            continue
+        room -= len(unit.text)
         await work.read(unit.file, unit)
         units.append(unit)
     code = "\n\n".join([*_constants(work, units), *(unit.quoted for unit in reversed(units))])

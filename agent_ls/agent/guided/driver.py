@@ -73,6 +73,9 @@ class GuidedDriver:
 async def _intent(work: Work) -> Intent:
     request = work.request
     intent = await judge(work.voice, request)
+    if intent == Intent.FIX:
+        work.request = replace(request, reports_a_bug=True)
+        return Intent.EDIT
     if intent != Intent.SAME or not request.previous:
         return intent
     work.request = replace(request, follows_up=True)

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from agent_ls.agent.guided import review
 from agent_ls.agent.guided.locate import all_units, locate
+from agent_ls.agent.guided.project import is_test
 from agent_ls.agent.guided.rewrite import Rewriter, Task
-from agent_ls.agent.guided.units import Unit, units_of
+from agent_ls.agent.guided.units import Unit, definitions, units_of
 from agent_ls.agent.guided.work import GiveUp, Refused, Work
 from agent_ls.protocol.events import FileDiff, ToolResult
 from agent_ls.wording import fenced, shortened
@@ -47,7 +48,7 @@ async def _edit_among(work: Work, files: Collection[str], made: Sequence[FileDif
     for unit in candidates[:MAX_UNITS_TRIED]:
         for _ in range(MAX_NOTES):
             try:
-                outcome = await rewrite_unit(work, unit, _task(work, unit, candidates, made))
+                outcome = await _rewrite_unit(work, unit, _task(work, unit, candidates, made), files)
                 break
             except Refused as refusal:
                 if not refusal.note:
@@ -63,10 +64,10 @@ async def _edit_among(work: Work, files: Collection[str], made: Sequence[FileDif
     raise GiveUp(" ".join(f"I left {name} alone: I tried a rewrite, but {why}." for name, why in objections.items()))
 
 
-async def rewrite_unit(work: Work, unit: Unit, task: Task) -> ToolResult | str:
+async def _rewrite_unit(work: Work, unit: Unit, task: Task, files: Collection[str]) -> ToolResult | str:
     """The result of the edit, or else what was wrong with every attempt."""
-    text = await work.read(unit.file, unit)
-    rewrite = await Rewriter(work.voice, task, current(work, unit), text).best()
+    unit, rewriter = await prepared(work, unit, task, files)
+    text, rewrite = work.project.texts[unit.file], await rewriter.best()
     if rewrite.objection:
         return rewrite.objection
     result = await work.change(unit.file, text, rewrite.text)
@@ -75,7 +76,29 @@ async def rewrite_unit(work: Work, unit: Unit, task: Task) -> ToolResult | str:
     return result
 
 
-def current(work: Work, unit: Unit) -> Unit:
+async def prepared(work: Work, unit: Unit, task: Task, files: Collection[str] = ()) -> tuple[Unit, Rewriter]:
+    """If the model's plan is about a definition that is not in the unit, that is rewritten instead."""
+    for may_move_on in (True, False):
+        text = await work.read(unit.file, unit)
+        unit = _current(work, unit)
+        rewriter = Rewriter(work.voice, task, unit, text)
+        named = re.findall(
+            r"`(?:[\w.]+\.)?(\w+)(?:\(\))?` (?:function|method)|(?:function|method) `(\w+)", await rewriter.plan()
+        )
+        name = "".join(named[0]) if named else None
+        if not (may_move_on and name) or name in definitions(unit.text):
+            break
+        others = [each for each in all_units(work, files) if name in definitions(each.text) and not is_test(each.file)]
+        if len(others) != 1:
+            break
+        unit, task = (
+            others[0],
+            replace(task, background=[part for part in task.background if others[0].quoted not in part]),
+        )
+    return unit, rewriter
+
+
+def _current(work: Work, unit: Unit) -> Unit:
     """The unit at this place, in the file as it is now."""
     units = units_of(unit.file, work.project.texts[unit.file], work.room)
     lines = work.project.texts[unit.file].split("\n")
@@ -87,29 +110,40 @@ def current(work: Work, unit: Unit) -> Unit:
 async def _repair(work: Work, unit: Unit, errors: list[str]) -> None:
     text, report = work.project.texts[unit.file], "\n".join(errors)
     task = Task(work.request.text, f"The last change caused these errors. Fix them.\n{report}")
-    rewrite = await Rewriter(work.voice, task, current(work, unit), text).best()
+    rewrite = await Rewriter(work.voice, task, _current(work, unit), text).best()
     if rewrite.objection or (await work.change(unit.file, text, rewrite.text)).new_errors:
         work.voice.say(f"The editor reports new errors in {unit.file}, which I could not mend. /undo takes it back.")
 
 
 def _task(work: Work, unit: Unit, candidates: Sequence[Unit], made: Sequence[FileDiff]) -> Task:
     request = work.request
-    task = Task(request.text, f"Request: {request.whole_text}")
+    task = Task(request.text, f"Request: {request.whole_text}", is_bug=request.reports_a_bug)
     shown = [each for name in request.examples for each in all_units(work, [name])[:1]]
     if not unit.is_whole:
-        shown += [each for each in candidates[:3] if each != unit and each.file == unit.file][:1]
+        shown += [each for each in candidates[:3] if each != unit and each.file == unit.file and len(each.text) < 600][
+            :1
+        ]
     background = [f"For reference, {each.quoted}" for each in shown if len(each.text) < _BACKGROUND_CHARACTERS * 2]
     if made:
-        background += [f"This part is done already:\n{_as_diff(made)}"]
+        background += [f"This part is done already:\n{_described(made)}"]
         task = replace(task, instruction=f"{task.instruction}\nDo only the part that belongs in {unit.file}.")
     elif request.follows_up and request.previous:
         background += [
-            f'My last request was: "{request.previous.text}" It is done:\n{_as_diff(request.previous.changes)}'
+            f'My last request was: "{request.previous.text}" It is done:\n{_described(request.previous.changes)}'
         ]
         task = Task(f"{request.previous.text} {request.text}", f"My next request: {request.whole_text}")
     return replace(task, background=background)
 
 
-def _as_diff(changes: Sequence[FileDiff]) -> str:
-    changed = (line for change in changes for line in change.diff.split("\n") if re.match(r"[+-](?!--)", line))
-    return fenced(shortened("\n".join(changed), _BACKGROUND_CHARACTERS), "diff")
+def _described(changes: Sequence[FileDiff]) -> str:
+    """Not as a diff, which the model would answer with another."""
+    parts = []
+    for change in changes:
+        old, new = (
+            "\n".join(re.findall(rf"^[{sign}](?![{sign}]{{2}} )(.*)", change.diff, re.MULTILINE)) for sign in "-+"
+        )
+        old, new = (fenced(shortened(text, _BACKGROUND_CHARACTERS // 2)) if text else "" for text in (old, new))
+        parts += [
+            f"In {change.path}, this:\n{old}\nbecame:\n{new}" if old else f"{change.path} got these lines:\n{new}"
+        ]
+    return "\n".join(parts)

@@ -21,6 +21,7 @@ class Intent(StrEnum):
     """The words are those of the examples in `guided_intent.md`."""
 
     EDIT = " CHANGE"
+    FIX = " BUG"
     CREATE = " NEW"
     RENAME = " RENAME"
     DELETE = " DELETE"
@@ -45,6 +46,7 @@ async def judge(voice: Voice, request: Request) -> Intent:
     )
     hints = [
         (Intent.CREATE, bool(request.unknown)),
+        *([(Intent.RENAME, True)] if re.search(r"\brename\b", request.text, re.IGNORECASE) else []),
         *([(Intent.RENAME, True)] if request.named and request.unknown else []),
         *([(Intent.DELETE, False)] if inside_a_file else []),
         *(
@@ -56,7 +58,10 @@ async def judge(voice: Voice, request: Request) -> Intent:
     for intent, is_likely in hints:
         chances[intent] *= _STRONG_HINT if is_likely else 1 / _STRONG_HINT
     chances[Intent.SAME] *= request.previous is not None
-    return Intent(max(chances, key=lambda intent: chances[intent]))
+    as_bug = chances.pop(Intent.FIX)  # The two kinds of edit must not split their vote.
+    is_bug, chances[Intent.EDIT] = as_bug > chances[Intent.EDIT], as_bug + chances[Intent.EDIT]
+    best = Intent(max(chances, key=lambda intent: chances[intent]))
+    return Intent.FIX if best == Intent.EDIT and is_bug else best
 
 
 async def renaming(voice: Voice, request: Request, old: str | None) -> tuple[str, str]:

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import PurePosixPath
 
@@ -43,12 +44,23 @@ def all_units(work: Work, files: Collection[str] = ()) -> list[Unit]:
 
 
 async def chosen(work: Work, scored: Mapping[Unit, float], about: str) -> list[Unit]:
-    best = sorted(scored, key=lambda unit: -scored[unit])[:MAX_OFFERED]
+    best = _varied(sorted(scored, key=lambda unit: -scored[unit]))
     if len(best) < 2 or scored[best[0]] > _CLEAR_LEAD * scored[best[1]]:
         return best
     chances = await weigh(work, best, about)
     top = scored[best[0]] or 1
     return sorted(best, key=lambda unit: -_SEARCH_WEIGHT * scored[unit] / top - math.log(chances[unit] + 0.02))
+
+
+def _varied(ranked: list[Unit]) -> list[Unit]:
+    """The many pieces of a long file must not crowd out all the other files."""
+    counts = Counter[str]()
+
+    def is_surplus(unit: Unit) -> bool:
+        counts[unit.file] += 1
+        return counts[unit.file] > MAX_OFFERED // 2
+
+    return sorted(ranked, key=is_surplus)[:MAX_OFFERED]
 
 
 async def weigh(work: Work, units: Sequence[Unit], about: str) -> dict[Unit, float]:
@@ -78,7 +90,7 @@ def _prior(work: Work, unit: Unit) -> float:
         factor *= 1.5
     for name in words.intersection(definitions(unit.text)):
         looks_like_code = re.search(r"_|[a-z][A-Z]", name) or re.search(rf"`{name}|{name}\(", request.text)
-        factor *= 3 if looks_like_code else 1.2
+        factor *= 1 if name[0].isupper() else 2 if looks_like_code else 1.2  # A type is named in passing.
     if cursor := request.lines_in_focus(unit.file, or_cursor=True):
         factor *= 2 if cursor.start in unit.span else 1.3
     if request.follows_up and request.previous and any(unit.file == each.path for each in request.previous.changes):

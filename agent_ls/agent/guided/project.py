@@ -9,7 +9,7 @@ from agent_ls.workspace.workspace import Scan
 
 MAX_FILES = 5000
 MAX_INDEXED_BYTES = 300_000
-_PATH = re.compile(r"[\w./-]*[\w-]\.[A-Za-z]\w{0,9}\b|(?<![\w/])\.[a-z]{3,}\b|[\w.-]+/[\w./-]*")
+_PATH = re.compile(r"[\w./-]*[\w-]\.[A-Za-z]\w{0,9}\b|(?<![\w/*)])\.[a-z]{3,}\b|[\w.-]+/[\w./-]*")
 _ENDINGS = frozenset(
     "py js jsx mjs ts tsx go rs c h cpp hpp java kt cs rb php swift lua sh sql html css md txt rst json toml yaml yml "
     "ini cfg xml csv env log".split()

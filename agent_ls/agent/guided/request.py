@@ -54,6 +54,7 @@ class Request:
     earlier: list[Message]
     previous: Previous | None
     follows_up: bool = False
+    reports_a_bug: bool = False
 
     @classmethod
     def latest(cls, history: History, project: Project, roots: Roots) -> "Request":

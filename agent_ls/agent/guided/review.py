@@ -1,6 +1,7 @@
 """Checks a rewrite before anyone sees it, and turns it into exact edits."""
 
 import re
+from collections import Counter
 
 from agent_ls.agent.guided.syntax import syntax_errors, undefined_names
 from agent_ls.agent.guided.units import definitions
@@ -10,6 +11,8 @@ from agent_ls.workspace.diff import Hunk, apply_hunks, find_hunks, split_lines
 NO_CHANGE = "it changed nothing"
 _REMOVES = re.compile(r"\b(?:remov|delet|drop|rid\b|strip|simplif|refactor|rewrit|replac|merg|inlin|short|clean)", re.I)
 _MOST_LINES_LOST = 4
+_MAY_RECUR = ("__init__", "__repr__", "constructor", "setUp", "new")
+_ELISION = re.compile(r"rest of the|remains? (?:the same|unchanged)|existing code", re.IGNORECASE)
 
 
 def asks_for_removal(request: str) -> bool:
@@ -23,10 +26,13 @@ def objection(name: str, old: str, new: str, request: str) -> str | None:
     if syntax_errors(name, new) > syntax_errors(name, old):
         return "it had a syntax error"
     hunks = find_hunks(old, new)
-    if placeholder_in(hunks):
+    if placeholder_in(hunks) or len(_ELISION.findall(new)) > len(_ELISION.findall(old)):
         return "it replaced code by a placeholder"
     if unknown := undefined_names(name, new) - undefined_names(name, old):
         return f"it used {min(unknown)}, which is not defined"
+    counts, old_counts = Counter(definitions(new)), Counter(definitions(old))
+    if any(count > max(1, old_counts[each]) for each, count in counts.items() if each not in _MAY_RECUR):
+        return "it repeated a definition"
     lost = set(definitions(old)) - set(definitions(new))
     unasked = [definition for definition in lost if definition.lower() not in request.lower()]
     shrinks = (

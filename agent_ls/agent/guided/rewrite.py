@@ -1,12 +1,14 @@
 """Has the model write code as raw text, and tries again until the result passes the checks."""
 
+import re
 import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from agent_ls.agent.context import estimate
 from agent_ls.agent.guided import review, tidy
-from agent_ls.agent.guided.units import Unit, language_of
+from agent_ls.agent.guided.project import is_prose
+from agent_ls.agent.guided.units import Unit, definition_span, definitions, language_of, opening_words, unit_at
 from agent_ls.agent.guided.voice import Voice
 from agent_ls.agent.prompts import prompt
 from agent_ls.ports import Message, Sample
@@ -16,6 +18,8 @@ from agent_ls.workspace.diff import split_lines
 ATTEMPTS = 3
 NEW_CODE_TOKENS = 1000
 _PLAN_OPENING = "To do this, I will"
+_BUG_OPENING = "The cause is that"
+_ADDS_A_DEFINITION = re.compile(r"\b(?:add|create|define)\b.{0,30}\b(?:function|method|class|constant|import)", re.I)
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,7 @@ class Task:
     instruction: str
     background: Sequence[str] = ()
     """Code and changes to know of. Earlier turns stay out: a small model would make their changes again."""
+    is_bug: bool = False
 
 
 @dataclass(frozen=True)
@@ -33,48 +38,74 @@ class Rewrite:
     objection: str | None
 
 
+@dataclass(frozen=True)
+class _Way:
+    """How an attempt opens, and what becomes of the text that the model goes on with."""
+
+    sample: Sample
+    judged: Callable[[str], Rewrite]
+
+
 class Rewriter:
     """Each attempt at one unit gives another result."""
 
     def __init__(self, voice: Voice, task: Task, unit: Unit, whole_text: str) -> None:
         self._voice, self._task, self._unit, self._whole = voice, task, unit, whole_text
-        self._old = textwrap.dedent(unit.text) if unit.file.rpartition(".")[2] not in ("yml", "yaml") else unit.text
-        self._chat = [
-            Message(
-                "user",
-                prompt("guided_edit").format(
-                    background="".join(f"{part}\n\n" for part in task.background),
-                    code=replace(unit, text=self._old).quoted,
-                    request=task.instruction,
-                    unit=f"file {unit.file}" if unit.is_whole else "code",
-                ),
-            )
-        ]
-        self._openings: list[Sample] = []
+        question = prompt("guided_edit").format(
+            background="".join(f"{part}\n\n" for part in task.background),
+            code=replace(unit, text=_dedented(unit)).quoted,
+            request=task.instruction,
+        )
+        self._chat = [Message("user", question)]
+        self._ways: list[_Way] = []
+
+    async def plan(self) -> str:
+        """Saying what must change usually helps. Where the plan is wrong, the model may do better without it."""
+        unit, opening = self._unit, _BUG_OPENING if self._task.is_bug else _PLAN_OPENING
+        planning = Sample(opening, ["\n", "```", ". "], 80, draft=f"{self._task.instruction}\n{unit.text}")
+        sentence, _ = await self._voice.sample(self._chat, planning, echo=opening.removeprefix("To do this, "))
+        plan = f"{opening}{sentence.rstrip(' .:')}."
+        self._voice.go_on(plan[len(opening + sentence) :])
+        self._ways = [self._way(f"{plan}\n\n", unit), self._way("", unit)]
+        if part := self._only_part_named(sentence):
+            self._ways.insert(0, self._way(f"{plan} Here is the updated function:\n\n", part))
+        return sentence
 
     async def best(self, attempts: int = ATTEMPTS) -> Rewrite:
-        self._openings = self._openings or await self._plan()
-        activity = f"Rewriting {self._unit.file}"
-        return await best_of_attempts(self._voice, self._chat, self._openings, activity, self._judged, attempts)
+        if not self._ways:
+            await self.plan()
+        return await _best_of(self._voice, self._chat, self._ways, f"Rewriting {self._unit.file}", attempts)
 
-    async def _plan(self) -> list[Sample]:
-        """Saying what must change usually helps. Where the plan was wrong, the model may do better without it."""
-        planning = Sample(_PLAN_OPENING, ["\n", "```", ". "], 70, draft=f"{self._task.instruction}\n{self._old}")
-        sentence, _ = await self._voice.sample(self._chat, planning, echo="I will")
-        fence = fence_for(self._old)
-        most = estimate(self._old) + NEW_CODE_TOKENS // 3
-        bare = Sample(f"{fence}{language_of(self._unit.file)}\n", [f"\n{fence}"], most, draft=self._old)
-        return [replace(bare, forced=f"{_PLAN_OPENING}{sentence.rstrip(' .:')}.\n\n{bare.forced}"), bare]
+    def _only_part_named(self, plan: str) -> Unit | None:
+        """Rewriting one function of several is quicker, and cannot damage the others."""
+        lines = split_lines(self._whole)
+        names = {name for name in definitions(self._unit.text) if f"`{name}`" in plan or f"`{name}(" in plan}
+        span = definition_span(lines, names.pop()) if len(names) == 1 and not _ADDS_A_DEFINITION.search(plan) else None
+        return unit_at(self._unit.file, lines, span) if span and 3 * len(span) < 2 * len(self._unit.span) else None
 
-    def _judged(self, new: str) -> Rewrite:
-        unit, lines, request = self._unit, split_lines(self._whole), self._task.request
-        margin = unit.text[: len(unit.text.partition("\n")[0]) - len(self._old.partition("\n")[0])]
-        new = textwrap.indent(tidy.tidied(self._old, textwrap.dedent(new) if margin else new, request), margin)
+    def _way(self, plan: str, unit: Unit) -> _Way:
+        """The code's first words are dictated, or the model might begin with some other part of the prompt."""
+        old = _dedented(unit)
+        fence, start = fence_for(old), "" if is_prose(unit.file) or unit.file.endswith(".txt") else opening_words(old)
+        most = estimate(old) + NEW_CODE_TOKENS // 3
+        sample = Sample(
+            f"{plan}{fence}{language_of(unit.file)}\n{start}", [f"\n{fence}"], most, draft=old[len(start) :]
+        )
+        return _Way(sample, lambda rest: self._judged(unit, start + rest))
+
+    def _judged(self, unit: Unit, new: str) -> Rewrite:
+        old, lines, request = _dedented(unit), split_lines(self._whole), self._task.request
+        margin = unit.text[: len(unit.text.partition("\n")[0]) - len(old.partition("\n")[0])]
+        new = textwrap.indent(tidy.tidied(old, new, request), margin)
         # Lines of only spaces do not come through dedenting unchanged.
         new = tidy.tidied(unit.text, new, request) if margin else new
         whole = "".join([*lines[: unit.span.start], new, *lines[unit.span.stop :]])
         whole = tidy.with_standard_imports(unit.file, self._whole, whole)
         return Rewrite(whole, review.objection(unit.file, self._whole, whole, request))
+
+
+def _dedented(unit: Unit) -> str:
+    return unit.text if unit.file.endswith((".yml", ".yaml")) else textwrap.dedent(unit.text)
 
 
 async def write_new(voice: Voice, chat: Sequence[Message], forced: str, name: str) -> Rewrite:
@@ -85,24 +116,16 @@ async def write_new(voice: Voice, chat: Sequence[Message], forced: str, name: st
         text = tidy.with_standard_imports(name, "", tidy.without_demonstration(new).rstrip() + "\n")
         return Rewrite(text, review.objection(name, "", text, ""))
 
-    return await best_of_attempts(voice, chat, [sample], f"Writing {name}", judged, ATTEMPTS)
+    return await _best_of(voice, chat, [_Way(sample, judged)], f"Writing {name}", ATTEMPTS)
 
 
-async def best_of_attempts(
-    voice: Voice,
-    chat: Sequence[Message],
-    openings: list[Sample],
-    activity: str,
-    judged: Callable[[str], Rewrite],
-    attempts: int,
-) -> Rewrite:
+async def _best_of(voice: Voice, chat: Sequence[Message], ways: list[_Way], activity: str, attempts: int) -> Rewrite:
     for _ in range(attempts):
-        sample = openings.pop(0)
-        new, ending = await voice.sample(chat, sample, activity=activity)
-        # The next try with this opening must go another way at the token where the model was least sure.
-        openings.append(replace(sample, banned=[*sample.banned, *ending.doubts[:1]]))
-        if ending.reason == "max_tokens":
-            return Rewrite(new, "it ran out of tokens")
-        if not (result := judged(new)).objection:
+        way = ways.pop(0)
+        new, ending = await voice.sample(chat, way.sample, activity=activity)
+        # The next try in this way must turn off at the token where the model was least sure.
+        ways.append(replace(way, sample=replace(way.sample, banned=[*way.sample.banned, *ending.doubts[:1]])))
+        result = Rewrite(new, "it ran out of tokens") if ending.reason == "max_tokens" else way.judged(new)
+        if not result.objection:
             break
     return result

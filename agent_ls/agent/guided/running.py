@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from agent_ls.agent.guided import editing, ranking, suites
 from agent_ls.agent.guided.locate import all_units, chosen
-from agent_ls.agent.guided.project import is_prose, is_test
+from agent_ls.agent.guided.project import is_prose, is_settings, is_test
 from agent_ls.agent.guided.ranking import terms
 from agent_ls.agent.guided.rewrite import Rewriter, Task
 from agent_ls.agent.guided.units import Unit, definitions
@@ -16,7 +16,7 @@ from agent_ls.ports import Message, Sample
 from agent_ls.protocol.events import ToolResult
 from agent_ls.wording import fenced
 
-_ORDER_OF_TRIES = (0, 0, 1, 0, 2)
+_ORDER_OF_TRIES = (0, 0, 1, 0, 1, 2, 0)
 """Which candidate each round rewrites."""
 
 
@@ -50,19 +50,18 @@ class _Mending:
 
     async def attempt(self) -> str | None:
         """What still fails after a change that helped. A change that does not help is taken back."""
-        work, rewriters, tried = self.work, dict[Unit, Rewriter](), set[str]()
+        work, rewriters, tried = self.work, dict[Unit, tuple[Unit, Rewriter]](), set[str]()
         test = suites.failing_test(self.failure, work.project)
         task = Task(
             work.request.text,
             "The test is right, and this code has a bug that makes it fail. Fix the bug.",
             [f"This test fails:\n{fenced(test)}"] * bool(test) + [f"The output:\n{fenced(self.failure)}"],
+            is_bug=True,
         )
         suspects = await self._suspects(test)
-        for unit in (suspects[rank] for rank in _ORDER_OF_TRIES if rank < len(suspects)):
-            if unit not in rewriters:
-                text = await work.read(unit.file, unit)
-                rewriters[unit] = Rewriter(work.voice, task, editing.current(work, unit), text)
-            before, rewrite = work.project.texts[unit.file], await rewriters[unit].best(attempts=1)
+        for suspect in (suspects[rank] for rank in _ORDER_OF_TRIES if rank < len(suspects)):
+            unit, rewriter = rewriters[suspect] = rewriters.get(suspect) or await editing.prepared(work, suspect, task)
+            before, rewrite = work.project.texts[unit.file], await rewriter.best(attempts=1)
             if rewrite.objection or rewrite.text in tried:
                 continue
             tried.add(rewrite.text)
@@ -84,6 +83,7 @@ class _Mending:
         scored = {
             unit: score * (2 if unit in called else 1.3 if unit in indirectly else 1)
             for unit, score in zip(units, found, strict=True)
+            if not called or unit in called or unit in indirectly or is_settings(unit.file)
         }
         return await chosen(work, scored, f"This test fails: {test or self.failure}")
 

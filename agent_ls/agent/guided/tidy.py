@@ -13,6 +13,9 @@ _DEMONSTRATION = re.compile(
     r"\n+(?:#|//|/\*) *(?:example|usage|test(?:ing|s)? (?:the|case))[^\n]*\n.*\Z", re.I | re.DOTALL
 )
 _COMMENT = re.compile(r'\s*(?:#(?![a-z])|//|/\*|\*|--|""")')
+_REMARK = r"(?:#|//) (?:Change[d:]|Added|Updated|Fixed|Modified|Corrected|New (?:line|function|code))[^\n]*"
+_SELF_REMARK = re.compile(rf"^[ \t]*{_REMARK}\n|[ \t]+{_REMARK}", re.MULTILINE)
+_ABOUT_FORM = re.compile(r"quotes|indent|reformat|whitespace|blank line|comment|docstring", re.IGNORECASE)
 _IMPORT = re.compile(r"(?:import|from) \S+[^(\\]*\n")
 
 
@@ -23,20 +26,23 @@ def without_demonstration(new: str, old: str = "") -> str:
 
 def tidied(old: str, new: str, request: str) -> str:
     old_lines, body = split_lines(old), old.rstrip()
-    new = without_demonstration(new, old).rstrip() + (old[len(body) :] if body else "\n")
-    may_remove = asks_for_removal(request)
+    new = _SELF_REMARK.sub(lambda match: match[0] if match[0] in old else "", without_demonstration(new, old))
+    new = new.rstrip() + (old[len(body) :] if body else "\n")
+    may_remove, is_about_form = asks_for_removal(request), bool(_ABOUT_FORM.search(request))
     new = new if may_remove else _with_omitted_definitions(old, new)
-    is_about_form = bool(
-        re.search(r"quot|indent|format|spac|blank|comment|docstring|semicolon", request, re.IGNORECASE)
-    )
+    new_lines = set(map(str.strip, split_lines(new)))
 
     def is_meant(hunk: Hunk) -> bool:
         gone = old_lines[hunk.start : hunk.end]
         if is_about_form:
             return [line.rstrip() for line in gone] != [line.rstrip() for line in hunk.lines]
-        if not may_remove and not "".join(hunk.lines).strip() and all(map(_COMMENT.match, filter(str.strip, gone))):
-            return False
-        return _substance(gone) != _substance(hunk.lines)
+        if not (may_remove or "".join(hunk.lines).strip()):
+            lost = [line for line in gone if line.strip() not in new_lines and not _COMMENT.match(line)]
+            is_at_edge = hunk.start == 0 or hunk.end == len(old_lines)
+            if len(lost) > 2 or (lost and is_at_edge):
+                return False
+        uncommented = [line for line in gone if may_remove or not _COMMENT.match(line)]
+        return _substance(hunk.lines) not in (_substance(gone), _substance(uncommented))
 
     return apply_hunks(old, [part for hunk in find_hunks(old, new) for part in _line_by_line(hunk) if is_meant(part)])
 

@@ -13,6 +13,7 @@ WHOLE_FILE_CHARACTERS = 2200
 _LARGEST_GROUP = 1200
 _LANGUAGES = {"py": "python", "js": "javascript", "ts": "typescript", "rs": "rust", "rb": "ruby", "md": "markdown"}
 _GROUPS = "class|struct|enum|interface|trait|impl|module|namespace|object"
+_CONTINUES = re.compile(r"[{})\]]|end$")
 _DEFINITION = re.compile(
     rf"""^[ \t]*(?!(?:if|for|while|switch|catch|else|return|with|elif|until|do|await|new)\b)(?:
         (?:(?:export|default|pub|public|private|static|async|local|abstract|final|typedef)[ ]+)*
@@ -26,6 +27,28 @@ _DEFINITION = re.compile(
 
 def definitions(code: str) -> list[str]:
     return [next(filter(None, groups)) for groups in _DEFINITION.findall(code)]
+
+
+def definition_span(lines: Sequence[str], name: str) -> range | None:
+    """The lines of the one definition of this name, at any depth."""
+    text = "".join(lines)
+    found = [match for match in _DEFINITION.finditer(text) if name in match.groups()]
+    if len(found) != 1:
+        return None
+    start = end = text.count("\n", 0, found[0].start())
+    for index in range(start + 1, len(lines)):
+        line, is_outer = lines[index].strip(), indentation(lines[index]) <= indentation(lines[start])
+        if line and is_outer and (indentation(lines[index]) < indentation(lines[start]) or not _CONTINUES.match(line)):
+            break
+        end = index if line else end
+    return range(start, end + 1)
+
+
+def opening_words(code: str) -> str:
+    """Up to the name that its first line defines, or else up to the end of its first word."""
+    if definition := _DEFINITION.match(code):
+        return code[: definition.end(definition.lastindex or 0)]
+    return "".join(re.findall(r"\A\W*[A-Za-z]+", code))
 
 
 def language_of(name: str) -> str:

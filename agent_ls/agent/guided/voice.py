@@ -25,6 +25,10 @@ class Voice:
         self.parts.put_nowait(TextDelta(text=f"\n\n{text}" if self._spoken else text))
         self._spoken = True
 
+    def go_on(self, text: str) -> None:
+        if text and self._spoken:
+            self.parts.put_nowait(TextDelta(text=text))
+
     async def sample(
         self, chat: Sequence[Message], sample: Sample, *, activity: str | None = None, echo: str = ""
     ) -> tuple[str, Sampled]:

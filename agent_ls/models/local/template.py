@@ -47,7 +47,11 @@ class ChatTemplate:
         except Exception as error:  # A template is foreign code, and may raise anything.
             self.problem = f"The model's chat template is unusable ({error}), so ChatML is used instead."
             self._template = _environment().from_string(CHATML)
-        self._takes_system = self._shows("probe_system", [{"role": "system", "content": "probe_system"}, _PROBE_USER])
+        # Some show the system message only while the user's is the last.
+        answer = {"role": "assistant", "content": "hi"}
+        self._takes_system = self._shows(
+            "probe_system", [{"role": "system", "content": "probe_system"}, _PROBE_USER, answer]
+        )
         self.takes_tools = self._shows("probe_tool", [_PROBE_USER], [_PROBE_TOOL])
         self.dialect_name = dialect_of(source or "") if self.takes_tools else "Hermes"
         self.dialect = DIALECTS[self.dialect_name]
@@ -69,7 +73,8 @@ class ChatTemplate:
         try:
             try:
                 return self._fill(_merged(messages), tools, thinking)
-            except TemplateError:  # Some refuse several calls in one message.
+            except TemplateError:  # Some refuse several calls in one message, or a parameter with no description.
+                tools = _described(tools)
                 with suppress(TemplateError):
                     return self._fill(_merged(_one_call_at_a_time(messages)), tools, thinking)
                 return self._fill(_merged(_calls_as_notes(messages)), tools, thinking)
@@ -100,6 +105,15 @@ class ChatTemplate:
             return marker in self._fill(messages, tools or [])
         except Exception:
             return False
+
+
+def _described(value: Any) -> Any:
+    if isinstance(value, dict):
+        parts = {key: _described(part) for key, part in value.items()}
+        return parts | (
+            {"description": ""} if isinstance(value.get("type"), str) and "description" not in value else {}
+        )
+    return [_described(part) for part in value] if isinstance(value, list) else value
 
 
 def _one_call_at_a_time(messages: list[Json]) -> list[Json]:

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 SAVE_AFTER_SECONDS = 2
 _ANY_QUESTION = {"role": "user", "content": "?"}
+_OTHER_QUESTION = {"role": "user", "content": "\N{SNOWMAN}"}
 MIN_REPLY_TOKENS = 32
 REPORTED_DOUBTS = 8
 
@@ -106,11 +107,11 @@ class Worker:
     def _do_read_ahead(self, messages: list[Json], tools: list[Json], forced: str | None) -> Json:
         if forced is None:
             tokens = self._tokens(self._template.render([*messages, _ANY_QUESTION], tools))
-            fixed = self._fixed_length(tokens, messages, tools)
+            shared = shared_length(tokens, self._tokens(self._template.render([*messages, _OTHER_QUESTION], tools)))
+            self._read(Prompt(tokens[: shared + 1], self._fixed_length(tokens, messages, tools), lasting=True))
         else:
             tokens = self._dictated(messages, forced)
-            fixed = len(tokens) - 1
-        self._read(Prompt(tokens[: fixed + 1], fixed))
+            self._read(Prompt(tokens, len(tokens) - 1))
         return {}
 
     def _do_chat(self, messages: list[Json], tools: list[Json], temperature: float, must_call: bool) -> Json:
@@ -159,7 +160,7 @@ class Worker:
     def _fixed_length(self, tokens: list[int], messages: list[Json], tools: list[Json]) -> int:
         """How far the prompt would be the same with any other question."""
         system = [message for message in messages[:1] if message["role"] == "system"]
-        other = self._template.render([*system, {"role": "user", "content": "\N{SNOWMAN}"}], tools)
+        other = self._template.render([*system, _OTHER_QUESTION], tools)
         return shared_length(tokens, self._engine.tokenize_prompt(other))
 
     def _read(self, prompt: Prompt) -> tuple[Logits, int]:

@@ -9,6 +9,7 @@ from typing import Any, TextIO
 
 from prompt_toolkit import Application
 from prompt_toolkit.application import in_terminal
+from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.input import create_input
 from prompt_toolkit.output import ColorDepth
 from prompt_toolkit.output.vt100 import Vt100_Output
@@ -25,6 +26,7 @@ from agent_ls.protocol.methods import (
     CompleteResult,
     EventParams,
     OutputAttachment,
+    SessionParams,
 )
 from agent_ls.settings import Settings
 from agent_ls.terminal import clipboard
@@ -69,6 +71,7 @@ class ScreenRepl:
             input=create_input(stdin),
             output=output,
         )
+        self._draft.buffer.on_text_insert += self._warm_up
         self._app.renderer, self._scrollback.app = self._scrollback, self._app
         self._scrollback.parks_cursor = lambda: self._area.needs_no_cursor
         self._app.ttimeoutlen, self._app.timeoutlen = 0.05, 0.1  # Esc alone must not feel slow.
@@ -229,6 +232,11 @@ class ScreenRepl:
 
     async def _complete(self, text: str) -> CompleteResult:
         return await self._chat.service.complete(CompleteParams(session_id=self._chat.session_id, text=text))
+
+    def _warm_up(self, buffer: Buffer) -> None:
+        """The model may have been unloaded while the user was away."""
+        if len(buffer.text) == 1 and self._begun.is_set() and not self._chat.turns.running:
+            self._chat.service.warm_up(SessionParams(session_id=self._chat.session_id))
 
     def _set_mode(self, mode: str) -> None:
         self._last_switch = mode, self._chat.send(f"/mode {mode}", silent=True)

@@ -22,6 +22,10 @@ export interface Methods {
       params: CancelParams;
       result: Empty;
     };
+    "agent/warmUp": {
+      params: SessionParams;
+      result: Empty;
+    };
     "agent/commands": {
       params: Empty;
       result: CommandList;
@@ -530,6 +534,10 @@ export interface OutputAttachment {
   type: "output";
   command: string;
   text: string;
+  /**
+   * The part of the prompt that it replaces; else it follows.
+   */
+  placeholder?: string;
 }
 /**
  * The active file. Only its name and the line are sent to the model.

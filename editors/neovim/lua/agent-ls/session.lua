@@ -197,6 +197,13 @@ function M.request(method, params, callback)
   M.start()
 end
 
+--- A local model gets ready while the user types.
+function M.warm_up()
+  if M.state ~= "stopped" then
+    M.request("agent/warmUp", {}, function() end)
+  end
+end
+
 ---@param message string
 ---@param attachments? table[]
 ---@param on_failure? fun()

@@ -23,7 +23,10 @@ export function panelActions(
   }
 
   return {
-    keepText: (field, text) => draft.keepText(field, text),
+    keepText: (field, text) => {
+      if (text && !draft.texts[field]) session.warmUp();
+      draft.keepText(field, text);
+    },
     send: (text) => draft.send(session, text),
     // The panel already says that the server is down; an error for every key would not help.
     complete: (text) => session.complete(text).catch(() => ({})),

@@ -63,6 +63,11 @@ export class Session {
     return server.request("agent/complete", { sessionId: this.id, text });
   }
 
+  /** A local model gets ready while the user types. If that fails, their prompt will say why. */
+  warmUp(): void {
+    if (!this.running) this.server?.request("agent/warmUp", { sessionId: this.id }).catch(() => undefined);
+  }
+
   async list(): Promise<SessionInfo[]> {
     const server = await this.connected();
     return (await server.request("agent/session/list", {})).sessions;

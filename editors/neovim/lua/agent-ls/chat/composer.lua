@@ -43,6 +43,7 @@ function M.create()
   api.nvim_buf_set_name(buffer, "agent-ls://input")
   set_draft(kept_draft)
   completion.attach(buffer)
+  api.nvim_create_autocmd("InsertEnter", { buffer = buffer, callback = session.warm_up })
   api.nvim_create_autocmd("BufUnload", {
     buffer = buffer,
     callback = function()

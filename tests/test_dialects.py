@@ -1,0 +1,163 @@
+"""Each family's calls make a round trip through its real chat template, which comes with llama.cpp's source."""
+
+import json
+import re
+
+import pytest
+from llguidance import LLMatcher, LLTokenizer
+
+from agent_ls.models.chat_completions import render_tools
+from agent_ls.models.dialects import DIALECTS, parser_for
+from agent_ls.models.local.engine import shared_length
+from agent_ls.models.local.template import BREAK, ChatTemplate
+from agent_ls.protocol.events import ReasoningDelta, TextDelta, ToolCall
+from agent_ls.tools import toolset
+from tests.support.requirements import REPOSITORY, absent
+
+FAMILIES = {
+    "Qwen-Qwen2.5-7B-Instruct": ("Hermes", "<|im_end|>"),
+    "Qwen-Qwen3-0.6B": ("Hermes", "<|im_end|>"),
+    "NousResearch-Hermes-3-Llama-3.1-8B-tool_use": ("Hermes", "<|im_end|>"),
+    "Qwen3-Coder": ("QwenXml", "<|im_end|>"),
+    "Qwen3.5-4B": ("QwenXml", "<|im_end|>"),
+    "meta-llama-Llama-3.1-8B-Instruct": ("Llama3", "<|eot_id|>"),
+    "meta-llama-Llama-3.3-70B-Instruct": ("Llama3", "<|eot_id|>"),
+    "mistralai-Mistral-Nemo-Instruct-2407": ("MistralList", "</s>"),
+    "Mistral-Small-3.2-24B-Instruct-2506": ("Mistral", "</s>"),
+    "mistralai-Ministral-3-14B-Reasoning-2512": ("Mistral", "</s>"),
+    "google-gemma-4-31B-it": ("Gemma", "<|tool_response>"),
+    "openai-gpt-oss-120b": ("Harmony", "<|call|>"),
+}
+"""Each template with its dialect, and the token at which the model stops after a call."""
+THINKERS = ("Qwen-Qwen3-0.6B", "Qwen3.5-4B", "google-gemma-4-31B-it", "openai-gpt-oss-120b")
+SPECS = [tool.spec() for tool in toolset(changing=True, shell=True).values()]
+SCHEMAS, TOOLS = {spec.name: spec.parameters for spec in SPECS}, render_tools(SPECS)
+QUESTION = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Go."}]
+CALLS = [
+    ("read_file", {"path": "123", "offset": 3}),
+    (
+        "edit_file",
+        {"path": "a b", "old_string": '  x: "é" {\n\\n\n', "new_string": "</tool_call>", "replace_all": True},
+    ),
+    ("edit_file", {"path": "a", "edits": [{"old_string": "x", "new_string": ""}]}),
+    ("list_files", {}),
+]
+
+
+@pytest.fixture(scope="session")
+def templates():
+    folder = REPOSITORY / ".tools/llama.cpp/models/templates"
+    return folder if folder.exists() else absent("llama.cpp's templates are missing: run scripts/llama-cpp-source")
+
+
+def calling(*calls, **more):
+    """An assistant's message with these calls, and their results."""
+    made = [
+        {"id": f"call{number:05}", "type": "function", "function": {"name": name, "arguments": arguments}}
+        for number, (name, arguments) in enumerate(calls)
+    ]
+    results = [
+        {"role": "tool", "content": f"RESULT{number}", "tool_call_id": call["id"], "name": call["function"]["name"]}
+        for number, call in enumerate(made)
+    ]
+    return [{"role": "assistant", "content": "", "tool_calls": made, **more}, *results]
+
+
+def written_by_the_model(template, stop, messages):
+    """What the template puts after the prompt, and whether the prompt has opened the reasoning."""
+    prompt, whole = template.render(QUESTION, TOOLS), template.render([*QUESTION, *messages], TOOLS)
+    start = shared_length(prompt, whole)
+    if template.dialect_name == "Gemma":  # Its prompt closes the reasoning, which the history has before the call.
+        start = whole.rindex("<|turn>model\n") + len("<|turn>model\n")
+    return whole[start:].partition(stop)[0], template.leaves_thinking(prompt)
+
+
+def parsed(dialect, pieces, *, thinking=False, cut_off=False):
+    parser = parser_for(dialect, SCHEMAS, thinking=thinking)
+    parts = [*(part for piece in pieces for part in parser.feed(piece)), *parser.finish(cut_off)]
+    text, reasoning = (
+        "".join(part.text for part in parts if isinstance(part, kind)).strip() for kind in (TextDelta, ReasoningDelta)
+    )
+    return (
+        text,
+        reasoning,
+        [(part.name, part.problem or part.arguments) for part in parts if isinstance(part, ToolCall)],
+    )
+
+
+def fits_grammar(dialect, raw):
+    tokenizer = LLTokenizer("byte")
+    matcher = LLMatcher(tokenizer, dialect.grammar(SCHEMAS, json.dumps), log_level=0)
+    assert not matcher.is_error(), matcher.get_error()
+    return matcher.consume_tokens(list(raw.partition(dialect.opening)[2].encode())) and matcher.is_accepting()
+
+
+@pytest.mark.parametrize("call", CALLS)
+@pytest.mark.parametrize("name", FAMILIES)
+def test_a_call_makes_the_round_trip_and_fits_the_grammar(templates, name, call):
+    (dialect, stop), template = (
+        FAMILIES[name],
+        ChatTemplate((templates / f"{name}.jinja").read_text(), "<s>", "</s>", []),
+    )
+    thought = "I wonder." if name in THINKERS else ""
+    messages = calling(call, **(dict.fromkeys(("reasoning_content", "thinking"), thought) if thought else {}))
+    raw, thinking = written_by_the_model(template, stop, messages)
+    assert template.dialect_name == dialect
+    assert parsed(template.dialect, [raw], thinking=thinking) == ("", thought, [call])
+    assert parsed(template.dialect, raw, thinking=thinking) == ("", thought, [call])
+    assert fits_grammar(template.dialect, raw), raw
+    assert not fits_grammar(template.dialect, raw.replace(call[0], "no_such_tool"))
+    assert not call[1] or not fits_grammar(template.dialect, raw.replace("path", "file"))
+    if call[1]:
+        cut = raw[: raw.index("path") + 2]
+        assert "token limit" in parsed(template.dialect, cut, thinking=thinking, cut_off=True)[2][0][1]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "Qwen3-Coder",
+        "mistralai-Mistral-Nemo-Instruct-2407",
+        "Mistral-Small-3.2-24B-Instruct-2506",
+        "google-gemma-4-31B-it",
+    ],
+)
+def test_several_calls_in_one_reply(templates, name):
+    template = ChatTemplate((templates / f"{name}.jinja").read_text(), "<s>", "</s>", [])
+    raw, _ = written_by_the_model(template, FAMILIES[name][1], calling(*CALLS))
+    assert parsed(template.dialect, raw)[2] == CALLS
+
+
+@pytest.mark.parametrize(
+    ("dialect", "raw", "text", "reasoning"),
+    [
+        ("Llama3", 'Use {"name": "grep"} here.', 'Use {"name": "grep"} here.', ""),
+        ("Mistral", "[THINK]Hm.[/THINK]Yes [TOOL", "Yes [TOOL", "Hm."),
+        (
+            "Harmony",
+            "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>final<|message|>Yes.",
+            "Yes.",
+            "Hm.",
+        ),
+    ],
+)
+def test_an_answer_is_kept_apart_from_its_reasoning(dialect, raw, text, reasoning):
+    assert parsed(DIALECTS[dialect], raw) == (text, reasoning, [])
+
+
+def test_every_chat_template_renders_a_conversation_with_calls(templates):
+    history = [
+        *QUESTION,
+        *calling(*CALLS[:2]),
+        {"role": "assistant", "content": "DONE"},
+        {"role": "user", "content": "<|x|>NEXT"},
+    ]
+    incomplete = []
+    for path in sorted(templates.glob("*.jinja")):
+        if re.search("tts|ASR|translate", path.name):  # These are not for chatting.
+            continue
+        prompt = ChatTemplate(path.read_text(), "<s>", "</s>", ["<|x|>"]).render(history, TOOLS)
+        wanted = ("Be brief.", "Go.", "RESULT0", "RESULT1", f"<{BREAK}|x|>NEXT", "list_files")
+        if lost := [each for each in wanted if each not in prompt]:
+            incomplete.append((path.stem, lost))
+    assert incomplete == []

@@ -1,0 +1,110 @@
+"""The guided steps through the real loop and gate, on a decoder that says what each test tells it to."""
+
+from collections import deque
+
+import pytest
+
+from agent_ls.models.calls import make_call
+from agent_ls.ports import IN_PROCESS, Finish, ModelInfo, Sampled
+from agent_ls.protocol.events import TextDelta
+from tests.support.user import ALLOW
+
+CALC = "def add(a, b):\n    return a - b\n"
+FIX = ["fix it", "(a, b):\n    return a + b"]
+
+
+class ScriptedDecoder:
+    def __init__(self, intent, samples, parameters=10**9):
+        self.info, self.decoder = ModelInfo("scripted", IN_PROCESS, 8000, parameters), self
+        self.intent, self.samples, self.prompts = intent, deque(samples), []
+
+    async def prepare(self, report=None, *_):
+        pass
+
+    close = read_ahead = prepare
+
+    async def choose(self, messages, forced, options):
+        return [1.0 if option.strip() == self.intent else 0.001 for option in options]
+
+    async def sample(self, messages, sample):
+        self.prompts.append(messages[-1].text)
+        yield TextDelta(text=self.samples.popleft())
+        yield Sampled()
+
+    async def stream(self, messages, tools):
+        yield make_call("edit_file", {"path": f"missing-{len(messages)}"})
+        yield Finish()
+
+
+@pytest.fixture
+def guided(start):
+    def guided(intent, *samples, parameters=10**9, **flags):
+        user = start(**flags)
+        user.decoder = user.service._runtime.models.current = ScriptedDecoder(intent, samples, parameters)
+        return user
+
+    return guided
+
+
+async def test_bad_rewrites_are_never_shown_and_the_failure_is_admitted(guided, write):
+    path, user = write("calc.py", CALC), guided("CHANGE", "fix it", *["(a, b:\n    return a + b"] * 3)
+    assert (await user.says("fix add")).text.endswith("I tried a rewrite, but it had a syntax error.")
+    assert (user.approvals, path.read_text()) == ([], CALC)
+
+
+async def test_a_denial_with_a_note_gets_another_proposal(guided, write):
+    path, user = write("calc.py", CALC), guided("CHANGE", *FIX, "swap", "(a, b):\n    return b + a")
+    user.will_answer({"decision": "deny", "note": "b first"}, ALLOW)
+    await user.says("fix add")
+    assert ("b first" in user.decoder.prompts[-1], "b + a" in path.read_text()) == (True, True)
+
+
+async def test_the_plan_can_lead_to_another_file(guided, write):
+    write("main.py", "print('total', add(1, 2))\n")
+    path, user = write("calc.py", CALC), guided("CHANGE", "change the `add` function", *FIX, auto=True)
+    await user.says("the printed total is wrong")
+    assert "a + b" in path.read_text()
+
+
+async def test_a_symbol_is_renamed_everywhere_by_the_program(guided, write):
+    files = [write("a.py", "def fmt_x():\n    pass\n"), write("b.py", "from a import fmt_x\nfmt_x(fmt_xy)\n")]
+    await guided("RENAME", " fmt_x to show_x", auto=True).says("Rename fmt_x to show_x")
+    assert [path.read_text() for path in files] == [
+        "def show_x():\n    pass\n",
+        "from a import show_x\nshow_x(fmt_xy)\n",
+    ]
+
+
+async def test_an_edit_that_does_not_help_the_test_is_taken_back(guided, write):
+    path = write("calc.py", CALC)
+    write("test_calc.py", "import calc\n\nassert calc.add(1, 2) == 3\n")
+    user = guided(
+        "TESTS", "it", "(a, b):\n    return a * b * 1", "(a, b):\n    return b + a + 0", auto=True, allow_shell=True
+    )
+    turn = await user.says("make the test pass: `python3 -B test_calc.py`")
+    assert (turn.text.endswith("passes now."), path.read_text()) == (True, CALC.replace("a - b", "b + a + 0"))
+    assert [each["tool"] for each in turn.of("tool_result")].count("edit_file") == 3
+
+
+async def test_a_file_is_not_deleted_on_a_weak_guess(guided, write, root):
+    for name in "ab":
+        write(f"{name}.txt", "old notes")
+    assert "Which file" in (await guided("DELETE", auto=True).says("delete the old notes")).text
+    assert len(list(root.iterdir())) == 2
+
+
+async def test_a_secret_is_read_only_through_the_gate(guided, write):
+    write(".env", "KEY=hunter2\n")
+    user = guided("QUESTION", "never said")
+    await user.says("what is the KEY in .env?")
+    assert (len(user.approvals), user.decoder.prompts) == (1, [])
+
+
+@pytest.mark.parametrize(("style", "fixed"), [("auto", True), ("native", False)])
+async def test_failing_native_calls_give_way_to_guided_steps(guided, write, style, fixed):
+    path, user = (
+        write("calc.py", CALC),
+        guided("CHANGE", *FIX, parameters=8 * 10**9, auto=True, style=style, max_steps=8),
+    )
+    await user.says("fix add")
+    assert ("a + b" in path.read_text()) == fixed
