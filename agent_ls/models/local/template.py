@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from datetime import datetime
 from typing import Any, NoReturn
 
@@ -70,16 +69,14 @@ class ChatTemplate:
             messages = _calls_as_notes(messages)
         if not self._takes_system:
             messages = [message | {"role": "user"} if message["role"] == "system" else message for message in messages]
-        try:
+        # Some refuse several calls in one message, a parameter with no description, or a reply with no reasoning.
+        lenient = [{"reasoning_content": ""} | each if each["role"] == "assistant" else each for each in messages]
+        for adapted in (messages, lenient, _one_call_at_a_time(lenient), _calls_as_notes(lenient)):
             try:
-                return self._fill(_merged(messages), tools, thinking)
-            except TemplateError:  # Some refuse several calls in one message, or a parameter with no description.
-                tools = _described(tools)
-                with suppress(TemplateError):
-                    return self._fill(_merged(_one_call_at_a_time(messages)), tools, thinking)
-                return self._fill(_merged(_calls_as_notes(messages)), tools, thinking)
-        except Exception as error:
-            raise ModelError(f"The model's chat template refused the conversation: {error}.") from error
+                return self._fill(_merged(adapted), tools, thinking)
+            except Exception as error:
+                refusal, tools = error, _described(tools)
+        raise ModelError(f"The model's chat template refused the conversation: {refusal}.") from refusal
 
     def leaves_thinking(self, prompt: str) -> bool:
         return prompt.rstrip().endswith(self.dialect.reasoning[0])
@@ -138,7 +135,7 @@ def _calls_as_notes(messages: list[Json]) -> list[Json]:
             note = f"[{call['name']} {_to_json(call['arguments'])[:300]} gave:]\n{message['content']}"
             plain.append({"role": "user", "content": note})
         elif message["content"] or message["role"] != "assistant":
-            plain.append({"role": message["role"], "content": message["content"]})
+            plain.append({key: value for key, value in message.items() if key != "tool_calls"})
     return plain
 
 
