@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from agent_ls.agent.context import estimate
 from agent_ls.agent.guided import review, tidy
 from agent_ls.agent.guided.project import is_prose
+from agent_ls.agent.guided.ranking import terms
 from agent_ls.agent.guided.units import Unit, definition_span, definitions, language_of, opening_words, unit_at
 from agent_ls.agent.guided.voice import Voice
 from agent_ls.agent.prompts import prompt
@@ -58,6 +59,7 @@ class Rewriter:
         )
         self._chat = [Message("user", question)]
         self._ways: list[_Way] = []
+        self._spelt_out: str | None = None
 
     async def plan(self) -> str:
         """Saying what must change usually helps. Where the plan is wrong, the model may do better without it."""
@@ -66,6 +68,7 @@ class Rewriter:
         sentence, _ = await self._voice.sample(self._chat, planning, echo=opening.removeprefix("To do this, "))
         plan = f"{opening}{sentence.rstrip(' .:')}."
         self._voice.go_on(plan[len(opening + sentence) :])
+        self._spelt_out = _spelt_out(plan, unit.text, self._task.request)
         self._ways = [self._way(f"{plan}\n\n", unit), self._way("", unit)]
         if part := self._only_part_named(sentence):
             self._ways.insert(0, self._way(f"{plan} Here is the updated function:\n\n", part))
@@ -74,6 +77,9 @@ class Rewriter:
     async def best(self, attempts: int = ATTEMPTS) -> Rewrite:
         if not self._ways:
             await self.plan()
+        text, self._spelt_out = self._spelt_out, None
+        if text and not (rewrite := self._judged(self._unit, _dedented(replace(self._unit, text=text)))).objection:
+            return rewrite
         return await _best_of(self._voice, self._chat, self._ways, f"Rewriting {self._unit.file}", attempts)
 
     def _only_part_named(self, plan: str) -> Unit | None:
@@ -102,6 +108,21 @@ class Rewriter:
         whole = "".join([*lines[: unit.span.start], new, *lines[unit.span.stop :]])
         whole = tidy.with_standard_imports(unit.file, self._whole, whole)
         return Rewrite(whole, review.objection(unit.file, self._whole, whole, request))
+
+
+def _spelt_out(plan: str, code: str, request: str) -> str | None:
+    """The changed code, if the plan is one replacement and it is clear where. Then nothing has to be rewritten."""
+    found = re.search(r"(?:from|replace|change(?: the line)?) `([^`]+)` (?:to|with) `([^`]+)`\.$", plan)
+    if not found or re.search(r"\b(?:and|all|every\w*|both|each)\b", request, re.IGNORECASE):
+        return None
+    lines, words = split_lines(code), set(terms(plan.replace(found[1], "")))
+    pattern = re.compile(rf"(?<!\w){re.escape(found[1])}(?!\w)")
+    merits = {number: len(words.intersection(terms(line))) for number, line in enumerate(lines) if pattern.search(line)}
+    best = [number for number, merit in merits.items() if merit == max(merits.values())]
+    if len(best) != 1 or len(pattern.findall(lines[best[0]])) != 1 or (len(merits) > 1 and found[1].isidentifier()):
+        return None
+    lines[best[0]] = pattern.sub(lambda match: found[2], lines[best[0]])
+    return "".join(lines)
 
 
 def _dedented(unit: Unit) -> str:

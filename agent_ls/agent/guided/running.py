@@ -16,7 +16,7 @@ from agent_ls.ports import Message, Sample
 from agent_ls.protocol.events import ToolResult
 from agent_ls.wording import fenced
 
-_ORDER_OF_TRIES = (0, 0, 1, 0, 1, 2, 0)
+_ORDER_OF_TRIES = (0, 0, 1, 0, 2)
 """Which candidate each round rewrites."""
 
 
@@ -83,7 +83,7 @@ class _Mending:
         scored = {
             unit: score * (2 if unit in called else 1.3 if unit in indirectly else 1)
             for unit, score in zip(units, found, strict=True)
-            if not called or unit in called or unit in indirectly or is_settings(unit.file)
+            if not called or unit in called or unit in indirectly or (is_settings(unit.file) and score == max(found))
         }
         return await chosen(work, scored, f"This test fails: {test or self.failure}")
 

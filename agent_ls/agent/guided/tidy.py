@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Sequence
 
+from agent_ls.agent.guided.project import whole_word
 from agent_ls.agent.guided.review import asks_for_removal
 from agent_ls.agent.guided.syntax import undefined_names
 from agent_ls.agent.guided.units import blocks, definitions
@@ -13,7 +14,7 @@ _DEMONSTRATION = re.compile(
     r"\n+(?:#|//|/\*) *(?:example|usage|test(?:ing|s)? (?:the|case))[^\n]*\n.*\Z", re.I | re.DOTALL
 )
 _COMMENT = re.compile(r'\s*(?:#(?![a-z])|//|/\*|\*|--|""")')
-_REMARK = r"(?:#|//) (?:Change[d:]|Added|Updated|Fixed|Modified|Corrected|New (?:line|function|code))[^\n]*"
+_REMARK = r"(?:#|//) (?:Change(?:d|:| here)|Added|Updated|Fixed|Modified|Corrected|New (?:line|function|code))[^\n]*"
 _SELF_REMARK = re.compile(rf"^[ \t]*{_REMARK}\n|[ \t]+{_REMARK}", re.MULTILINE)
 _ABOUT_FORM = re.compile(r"quotes|indent|reformat|whitespace|blank line|comment|docstring", re.IGNORECASE)
 _IMPORT = re.compile(r"(?:import|from) \S+[^(\\]*\n")
@@ -39,7 +40,7 @@ def tidied(old: str, new: str, request: str) -> str:
         if not (may_remove or "".join(hunk.lines).strip()):
             lost = [line for line in gone if line.strip() not in new_lines and not _COMMENT.match(line)]
             is_at_edge = hunk.start == 0 or hunk.end == len(old_lines)
-            if len(lost) > 2 or (lost and is_at_edge):
+            if len(lost) > 2 or (lost and is_at_edge) or _declares_what_is_used(lost, new):
                 return False
         uncommented = [line for line in gone if may_remove or not _COMMENT.match(line)]
         return _substance(hunk.lines) not in (_substance(gone), _substance(uncommented))
@@ -58,6 +59,11 @@ def with_standard_imports(name: str, old: str, new: str) -> str:
     opening = re.match(r'(?:#.*\n|\n|"""(?s:.*?)"""\n|from __future__.*\n)*', new)
     at = imports[0] if imports else opening[0].count("\n") if opening else 0
     return "".join([*lines[:at], *added, *([] if imports else ["\n"]), *lines[at:]])
+
+
+def _declares_what_is_used(lines: Sequence[str], code: str) -> bool:
+    declared = re.findall(r"^\s*(?:const|let|var)\b([^=]+)=", "".join(lines), re.MULTILINE)
+    return any(whole_word(name).search(code) for name in re.findall(r"\w+", " ".join(declared)))
 
 
 def _substance(lines: Sequence[str]) -> list[str]:

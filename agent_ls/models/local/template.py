@@ -150,7 +150,7 @@ def _merged(messages: list[Json]) -> list[Json]:
 
 def _to_json(value: object, indent: int | None = None, **options: Any) -> str:
     """Jinja's own filter escapes HTML and sorts keys, which is not what models were trained on."""
-    options["ensure_ascii"] = False
+    options |= {"ensure_ascii": False, "default": list}  # Jinja's own filters give generators.
     return json.dumps(value, indent=indent, **options)
 
 
