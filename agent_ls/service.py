@@ -1,6 +1,5 @@
 """The `agent/*` methods, with no transport. Every front end is a view of this."""
 
-import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -37,7 +36,6 @@ class Service:
         self._client = client
         self._sessions = self._runtime.sessions
         self._to_resume = settings.resume
-        self._warming: asyncio.Task[None] | None = None
         self.buffers = self._runtime.workspace.buffers
 
     def new_session(self) -> Snapshot:
@@ -93,18 +91,18 @@ class Service:
 
     def warm_up(self, params: SessionParams) -> None:
         """The user has begun to type: a local model is loaded, and reads its fixed prompt, in the background."""
-        session, model = self._session(params), self._runtime.models.current
+        session = self._session(params)
 
         async def warm_up(model: Model) -> None:
             with suppress(AgentError):  # The turn that needs the model reports it.
-                await model.prepare(lambda progress: session.report(progress, None))
-                session.report(None, None)
+                try:
+                    await model.prepare(lambda progress: session.report(progress, None))
+                finally:
+                    session.report(None, None)
                 session.emit(session.status())
                 await drivers.read_ahead(session, model)
-            session.report(None, None)
 
-        if model and (self._warming is None or self._warming.done()):
-            self._warming = asyncio.create_task(warm_up(model))
+        self._runtime.models.in_background(warm_up)
 
     def require_model(self) -> None:
         """For a front end that cannot ask which model to use."""
@@ -121,9 +119,6 @@ class Service:
 
     async def close(self) -> None:
         """Ends every turn, command and model process."""
-        if self._warming:
-            self._warming.cancel()
-            await asyncio.wait([self._warming])
         await self._runtime.close()
 
     def _attach(self, conversation: Conversation) -> Snapshot:

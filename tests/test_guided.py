@@ -4,7 +4,7 @@ import pytest
 
 from agent_ls.agent.guided import ranking, suites
 from agent_ls.agent.guided.project import Project
-from agent_ls.agent.guided.references import after_move
+from agent_ls.agent.guided.references import after_move, with_identifier_renamed
 from agent_ls.agent.guided.request import Request
 from agent_ls.agent.guided.review import objection
 from agent_ls.agent.guided.tidy import tidied, with_standard_imports
@@ -149,3 +149,15 @@ def test_the_failing_test_is_found_by_its_line():
     assert (
         suites.failing_test('File "tests/test_cart.py", line 7', PROJECT) == "def test_shipping():\n    assert 1 == 5"
     )
+
+
+def test_references_to_a_namesake_of_the_moved_file_stay():
+    script, module = "require('./b/index.js') // b/a/index.js, index.js", "from .utils import g"
+    assert after_move("x.js", script, "a/index.js", "a/main.js", has_namesake=True) == script
+    assert after_move("b/x.py", module, "a/utils.py", "a/helpers.py", has_namesake=True) == module
+
+
+def test_a_common_word_is_renamed_in_code_only():
+    text = 'class Cart:  # A Cart, see `Cart`.\n    x = Cart.load("Cart is empty")\n'
+    expected = 'class Basket:  # A Cart, see `Basket`.\n    x = Basket.load("Cart is empty")\n'
+    assert with_identifier_renamed("a.py", text, "Cart", "Basket") == expected

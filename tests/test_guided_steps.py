@@ -108,3 +108,9 @@ async def test_failing_native_calls_give_way_to_guided_steps(guided, write, styl
     )
     await user.says("fix add")
     assert ("a + b" in path.read_text()) == fixed
+
+
+async def test_a_file_that_is_named_as_the_reason_is_not_deleted(guided, write):
+    path = write("main.py", "the old backup script\n")
+    await guided("DELETE", auto=True).says("Delete the old backup script, since main.py no longer uses it")
+    assert path.exists()

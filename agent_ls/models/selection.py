@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 
 from agent_ls.errors import AgentError, UsageError, os_reason
 from agent_ls.models.local import catalog
@@ -23,6 +23,8 @@ def is_local_file(name: str | None) -> bool:
 
 
 class ModelSelection:
+    _background: asyncio.Task[None] | None = None
+
     def __init__(self, settings: Settings, home: Home) -> None:
         self._settings, self._home = settings, home
         self.current: Model | None = self._open(settings.model) if settings.model or settings.is_remote else None
@@ -42,9 +44,13 @@ class ModelSelection:
             await model.close()
             raise
         old, self.current = self.current, model
-        if old:
-            await old.close()
+        await self._retire(old)
         return model
+
+    def in_background(self, work: Callable[[Model], Coroutine[None, None, None]]) -> None:
+        """Unless such work is going on already. It is stopped before its model is closed."""
+        if self.current and (self._background is None or self._background.done()):
+            self._background = asyncio.create_task(work(self.current))
 
     async def offered(self) -> dict[str, str]:
         """The names that `switch` is known to take, each with a description."""
@@ -61,8 +67,14 @@ class ModelSelection:
         return UsageError(f"No model is chosen. Give --base-url for a server, or one of these:{offers}")
 
     async def close(self) -> None:
-        if self.current:
-            await self.current.close()
+        await self._retire(self.current)
+
+    async def _retire(self, model: Model | None) -> None:
+        if self._background:
+            self._background.cancel()
+            await asyncio.wait([self._background])
+        if model:
+            await model.close()
 
     def _open(self, name: str | None) -> Model:
         if self._settings.is_remote and (name == self._settings.model or not is_local_file(name)):

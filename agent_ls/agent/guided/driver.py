@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import replace
 
+from agent_ls.agent.context import output_limit
 from agent_ls.agent.guided import answering, editing, files, running
 from agent_ls.agent.guided.intent import Intent, judge
 from agent_ls.agent.guided.project import Project
@@ -56,7 +57,10 @@ class GuidedDriver:
         turn = self._turn
         try:
             project = await asyncio.to_thread(Project.read, turn.workspace.scan())
-            work = Work(turn, self._voice, project, Request.latest(turn.session.history, project, turn.workspace.roots))
+            history, room = turn.session.history, 2 * output_limit(turn.runtime.window)
+            work = Work(turn, self._voice, project, Request.latest(history, project, turn.workspace.roots, room))
+            if history.last_question and len(history.last_question.asked.text) > room:
+                turn.warn(f"Your message is too long: the model gets its first and last {room // 2:,} characters.")
             info = (await turn.model()).info
             if (info.parameter_count or 0) < MIN_WORKING_PARAMETERS:
                 if not work.request.previous:

@@ -2,13 +2,14 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
+from functools import partial
 from pathlib import PurePosixPath
 
 from agent_ls.agent.guided import editing, intent, ranking
 from agent_ls.agent.guided.locate import MAX_OFFERED, all_units, weigh
 from agent_ls.agent.guided.project import is_prose, is_test, whole_word
-from agent_ls.agent.guided.references import after_move
+from agent_ls.agent.guided.references import after_move, with_identifier_renamed
 from agent_ls.agent.guided.rewrite import write_new
 from agent_ls.agent.guided.units import Unit, definitions
 from agent_ls.agent.guided.work import GiveUp, Work
@@ -78,7 +79,8 @@ async def _move(work: Work, old: str, new: str) -> None:
     await work.call("rename", path=old, new_path=new)
     texts = work.project.texts
     texts[new] = texts.pop(old, "")
-    changed = await _follow(work, list(texts), lambda name, text: after_move(name, text, old, new))
+    has_namesake = any(name != new and os.path.basename(name) == os.path.basename(old) for name in texts)
+    changed = await _follow(work, list(texts), partial(after_move, old=old, new=new, has_namesake=has_namesake))
     work.voice.say(f"I moved {old} to {new}" + (f", and updated {', '.join(changed)}." if changed else "."))
 
 
@@ -88,12 +90,9 @@ async def _rename_symbol(work: Work, old: str, new: str) -> None:
     is_defined = any(old in definitions(project.texts[name]) for name in files)
     if not (is_distinctive or is_defined):  # It may be a local variable, and a common word.
         return await editing.edit(work)
-    as_code = re.compile(rf"^.*\b(?:import|export|require)\b.*$|(?<!\w){re.escape(old)}(?=[(`])", re.MULTILINE)
 
     def renamed(name: str, text: str) -> str:
-        if is_distinctive:
-            return whole_word(old).sub(new, text)
-        return as_code.sub(lambda match: whole_word(old).sub(new, match[0]), text)
+        return whole_word(old).sub(new, text) if is_distinctive else with_identifier_renamed(name, text, old, new)
 
     if not (changed := await _follow(work, files, renamed)):
         return await editing.edit(work)
@@ -114,23 +113,29 @@ async def delete(work: Work) -> None:
     """Of several files that are named, only those that come first: the others tend to be the reason."""
     request = work.request
     first_sentence = re.split(r"[.;!?]\s|\b(?:since|because|but|now that)\b", request.text)[0]
-    names = work.project.named_in(first_sentence) if len(request.named) > 1 else request.named
+    names = in_question = [name for name in request.named if os.path.basename(name).lower() in first_sentence.lower()]
+    if (
+        not names
+        and len(request.named) == 1
+        and not re.search(r"\b(?:the|old|unused)\b", first_sentence, re.IGNORECASE)
+    ):
+        names = request.named
     if len(names) > 1 and not re.search(
         rf"{re.escape(os.path.basename(names[0]))}`?(?:,| and)\s+\S*{re.escape(os.path.basename(names[1]))}",
         request.text,
     ):
         names = []
-    for name in names or [await _described_file(work, "delete")]:
+    for name in names or [await _described_file(work, "delete", set(request.named) - set(in_question))]:
         await work.call("delete", path=name)
         work.voice.say(f"I deleted {name}.")
 
 
-async def _described_file(work: Work, verb: str) -> str:
+async def _described_file(work: Work, verb: str, spared: Container[str] = ()) -> str:
     """Only if the search and the model agree on it."""
     texts = work.project.texts
-    units = [Unit(name, range(0), texts[name][:1000], True) for name in work.request.named or texts]
+    units = [Unit(name, range(0), texts[name][:1000], True) for name in texts]
     scores = dict(zip(units, ranking.scores(units, work.request.query), strict=True))
-    best = sorted(units, key=lambda unit: -scores[unit])[:MAX_OFFERED]
+    best = sorted((unit for unit in units if unit.file not in spared), key=lambda unit: -scores[unit])[:MAX_OFFERED]
     chances = await weigh(work, best, work.request.text) if best else {}
     if not (sure := [unit for unit in best[:2] if chances[unit] > _SURE_ENOUGH and scores[unit]]):
         raise GiveUp(f"Which file should I {verb}? Please name it.")

@@ -4,11 +4,13 @@ import posixpath
 import re
 from pathlib import PurePosixPath
 
+from agent_ls.agent.guided.project import is_prose, whole_word
+
 _RELATIVE_PATH = re.compile(r"""(?<=["'(])\.{1,2}/[\w./-]+(?=["')])|(?<=#include ")[\w./-]+(?=")""")
 
 
-def after_move(name: str, text: str, old: str, new: str) -> str:
-    """`text` is that of the file `name`, which may be the moved file itself."""
+def after_move(name: str, text: str, old: str, new: str, *, has_namesake: bool = False) -> str:
+    """`text` is that of the file `name`, which may be the moved one. A namesake makes a bare file name ambiguous."""
     old_path, new_path = PurePosixPath(old), PurePosixPath(new)
     folder = posixpath.dirname(name)
     old_folder = posixpath.dirname(old) if name == new else folder
@@ -23,23 +25,32 @@ def after_move(name: str, text: str, old: str, new: str) -> str:
 
     text = _RELATIVE_PATH.sub(relative, text)
     text = re.sub(
-        rf"(?<![\w.-]){re.escape(old)}(?![\w-]|\.\w)", lambda match: match[0] if _is_done(match, new) else new, text
+        rf"(?<![\w.-])(?<!\w/){re.escape(old)}(?![\w-]|\.\w)",
+        lambda match: match[0] if _is_done(match, new) else new,
+        text,
     )
-    if old_path.parent == new_path.parent:
-        text = re.sub(rf"(?<![\w.-]){re.escape(old_path.name)}(?![\w-]|\.\w)", new_path.name, text)
-    return _python_imports(text, old_path, new_path) if name.endswith(".py") and old.endswith(".py") else text
+    if old_path.parent == new_path.parent and not has_namesake:
+        text = re.sub(rf"(?<![\w./-]){re.escape(old_path.name)}(?![\w-]|\.\w)", new_path.name, text)
+    is_near = folder == posixpath.dirname(old)
+    return (
+        _python_imports(text, old_path, new_path, is_near, has_namesake)
+        if name.endswith(".py") and old.endswith(".py")
+        else text
+    )
 
 
 def _is_done(match: re.Match[str], new: str) -> bool:
     return match.string.endswith(new, 0, match.end())
 
 
-def _python_imports(text: str, old: PurePosixPath, new: PurePosixPath) -> str:
+def _python_imports(text: str, old: PurePosixPath, new: PurePosixPath, is_near: bool, has_namesake: bool) -> str:
     def dotted(path: PurePosixPath) -> str:
         return ".".join(path.with_suffix("").parts).removeprefix("src.")
 
     if "." in dotted(old):
         text = re.sub(rf"(?<![\w.]){re.escape(dotted(old))}\b", dotted(new), text)
+    if has_namesake and not is_near:
+        return text
     bare, stem = new.stem if old.parent == new.parent else dotted(new), re.escape(old.stem)
     text = re.sub(rf"^(\s*from \.*){stem}(?= import)", rf"\g<1>{bare}", text, flags=re.MULTILINE)
     as_module = rf"^\s*(?:from [\w.]+ )?import (?:[\w, ]*, )?{stem}\b"
@@ -47,3 +58,14 @@ def _python_imports(text: str, old: PurePosixPath, new: PurePosixPath) -> str:
         text = re.sub(as_module, lambda match: match[0].removesuffix(old.stem) + bare, text, flags=re.MULTILINE)
         text = re.sub(rf"(?<![\w.]){stem}(?=\.[A-Za-z_])", bare, text)
     return text
+
+
+def with_identifier_renamed(name: str, text: str, old: str, new: str) -> str:
+    """For a name that is a common word too: prose, comments and strings keep it, unless they quote it as code."""
+    word = whole_word(old).pattern
+    quoted = rf"(?P<code>(?<=`){word}|{word}(?=\())"
+    if is_prose(name):
+        return re.sub(quoted, new, text)
+    comment = r"#.*" if name.endswith((".py", ".sh", ".rb", ".toml", ".yml", ".yaml")) else r"//.*|/\*(?s:.*?)\*/"
+    prose = rf'{comment}|"""(?s:.*?)"""|"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])*\''
+    return re.sub(f"{prose}|{word}", lambda match: new if match[0] == old else re.sub(quoted, new, match[0]), text)

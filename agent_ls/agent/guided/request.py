@@ -17,7 +17,6 @@ from agent_ls.workspace.roots import Roots
 
 _EARLIER_QUESTIONS = 3
 _EARLIER_CHARACTERS = 400
-_MOST_CHARACTERS = 3000
 _AS_A_MODEL = (
     r"\b(?:like|as in|as with|same as|similar to|based on|according to|see|matches|match)\s+(?:in |the )*`?\S*"
 )
@@ -57,10 +56,10 @@ class Request:
     reports_a_bug: bool = False
 
     @classmethod
-    def latest(cls, history: History, project: Project, roots: Roots) -> "Request":
+    def latest(cls, history: History, project: Project, roots: Roots, room: int) -> "Request":
         question = history.last_question
         assert question
-        text, focus = shortened(question.asked.text, _MOST_CHARACTERS), question.asked.focus or []
+        text, focus = shortened(question.asked.text, room), question.asked.focus or []
         named = [*(place.path for place in focus if place.attached), *project.named_in(text)]
         unknown: list[str] = []
         for word in project.path_like_words(text):
@@ -75,7 +74,7 @@ class Request:
         previous = _previous(history, question)
         return cls(
             text=text,
-            attached=shortened("\n\n".join(excerpts), _MOST_CHARACTERS),
+            attached=shortened("\n\n".join(excerpts), room),
             focus=focus,
             named=list(dict.fromkeys(named)),
             unknown=unknown,

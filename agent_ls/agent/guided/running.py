@@ -70,7 +70,7 @@ class _Mending:
             if not failure or 0 < _count(failure) < _count(self.failure):
                 return failure
             work.voice.say("That did not help, so I am taking it back.")
-            await work.change(unit.file, work.project.texts[unit.file], before)
+            await work.change(unit.file, rewrite.text, before)  # Only our own lines, not what the user has typed.
         raise GiveUp(f"I could not make `{self.command}` pass, and have taken back what did not help.")
 
     async def _suspects(self, test: str) -> list[Unit]:
