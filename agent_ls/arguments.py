@@ -37,5 +37,7 @@ def build_parser() -> argparse.ArgumentParser:
         options = {"action": "store_true"} if field.annotation is bool else {"metavar": extra["metavar"]}
         if get_origin(field.annotation) is list:
             options["action"] = "append"
-        groups[extra["group"]].add_argument(flag_name(name), default=None, help=field.description, **options)
+        groups[extra["group"]].add_argument(
+            flag_name(name), *["--adapter"] * (name == "provider"), default=None, help=field.description, **options
+        )
     return parser

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
-from agent_ls.protocol.events import Notice, ReasoningDelta, TextDelta, ToolCall, Usage
+from agent_ls.protocol.events import Notice, ReasoningDelta, Replay, TextDelta, ToolCall, Usage
 from agent_ls.protocol.methods import ApproveParams, ApproveResult, AskParams, AskResult, Diagnostic, EventParams
 
 IN_PROCESS = "in-process"
@@ -19,6 +19,7 @@ class Message:
     calls: tuple[ToolCall, ...] = ()
     answers: ToolCall | None = None
     """In a tool message, the call that it is the result of."""
+    replay: Replay | None = None
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Finish:
 
     reason: Literal["end_turn", "max_tokens", "refusal"] = "end_turn"
     usage: Usage | None = None
+    replay: Replay | None = None
 
 
 Part = TextDelta | ReasoningDelta | ToolCall | Progress | Notice | Finish

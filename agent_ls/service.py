@@ -26,6 +26,7 @@ from agent_ls.protocol.methods import (
 )
 from agent_ls.settings import Settings
 from agent_ls.store.home import Home
+from agent_ls.tools.base import Tool
 
 
 class Service:
@@ -113,6 +114,9 @@ class Service:
         """What to give `--resume`, if the session's conversation has been saved."""
         conversation = self._session(params).conversation
         return conversation.id if conversation.is_stored else None
+
+    def add_tool(self, tool: type[Tool]) -> None:
+        self._runtime.add_tool(tool)
 
     def set_folders(self, folders: Sequence[Path]) -> None:
         self._runtime.set_folders(folders)

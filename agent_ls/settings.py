@@ -1,6 +1,7 @@
 """Every setting, once. The flags, the variables, `config.toml` and the reference page all come from here."""
 
 import difflib
+import json
 import os
 import re
 import tomllib
@@ -14,6 +15,7 @@ from pydantic.alias_generators import to_snake
 
 from agent_ls.errors import UsageError, os_reason
 from agent_ls.permissions.needs import Category
+from agent_ls.providers import COMPATIBLE, LOCAL, PROVIDERS, provider_named_by
 from agent_ls.store.home import Home
 from agent_ls.workspace import disk
 from agent_ls.workspace.text import TextFile
@@ -38,7 +40,43 @@ def _url(value: str) -> str:
     parts = urlsplit(value)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError("it must look like http://localhost:8080/v1")
-    return value if parts.path else f"{value}/v1"
+    return value
+
+
+def _provider(name: str) -> str:
+    name = {"gemini": "google"}.get(name, name)
+    if name not in (LOCAL, *PROVIDERS):
+        raise ValueError(f"it must be one of {', '.join([LOCAL, *PROVIDERS])}")
+    return name
+
+
+class McpServer(BaseModel):
+    """As other programs write it. Their further keys, such as `type`, are ignored."""
+
+    command: str | None = None
+    args: list[str] = []
+    env: dict[str, str] = {}
+    url: Annotated[str, AfterValidator(lambda url: _url(url) and url)] | None = None
+    headers: dict[str, str] = {}
+    allow: list[str] = []
+    """The tools that never ask."""
+    timeout: float = Field(300, gt=0)
+    """Of one call, in seconds."""
+    disabled: bool = False
+
+    @model_validator(mode="after")
+    def _has_one_transport(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("a server needs either a command or a url")
+        return self
+
+
+def _mcp_servers(value: object) -> object:
+    """A table, JSON text, or the path of a JSON file."""
+    if isinstance(value, str):
+        is_json = value.lstrip().startswith("{")
+        value = json.loads(value if is_json else read_user_text(_absolute(Path(value)), "the list of MCP servers"))
+    return value.get("mcpServers", value) if isinstance(value, dict) else value
 
 
 def _absolute(path: Path) -> Path:
@@ -79,13 +117,17 @@ class Settings(BaseModel):
     model: str | None = _setting(
         None, "model", "PATH|REPO|NAME", "a GGUF file, a folder, a hub repository, or a name on the server"
     )
-    provider: Annotated[Literal["local", "openai-compat"] | None, BeforeValidator(_word)] = _setting(
-        None, "model", "local|openai-compat", "where the model runs"
+    provider: Annotated[str, BeforeValidator(_word), AfterValidator(_provider)] | None = _setting(
+        None, "model", "NAME", f"where the model runs: {', '.join([LOCAL, *PROVIDERS])}; also --adapter"
     )
     base_url: Annotated[str, AfterValidator(_url)] | None = _setting(
-        None, "model", "URL", "an OpenAI-compatible server; the URL ends in /v1"
+        None, "model", "URL", "the provider's address; alone, an OpenAI-compatible server, whose URL ends in /v1"
     )
-    api_key_env: str = _setting("OPENAI_COMPAT_API_KEY", "model", "NAME", "the variable that holds the server's key")
+    api_key_env: str | None = _setting(
+        None, "model", "NAME", "the variable that holds the key; else the provider's usual one"
+    )
+    offline: bool = _setting(False, "model", None, "use only an in-process model, and no network")
+    retries: int = _setting(3, "model", "N", "how often to try again after a passing failure", ge=0, le=7)
     style: Annotated[Literal["auto", "native", "guided"], BeforeValidator(_word)] = _setting(
         "auto", "model", "auto|native|guided", "the model's own tool calls, or steps for a small model"
     )
@@ -101,8 +143,12 @@ class Settings(BaseModel):
     )
     allow_shell: bool = _setting(False, "permissions", None, "offer the run_command tool")
     sandbox: bool = _setting(False, "permissions", None, "run commands with no network and only the workspace writable")
-    tool: Annotated[list[Literal["request_permission"]], BeforeValidator(_words)] = _setting(
-        [], "permissions", "NAME", "offer this tool too: request_permission; may be repeated"
+    tool: Annotated[list[Literal["request_permission", "apply_patch"]], BeforeValidator(_words)] = _setting(
+        [], "permissions", "NAME", "offer this tool too: request_permission or apply_patch; may be repeated"
+    )
+    allow_fetch: bool = _setting(False, "permissions", None, "offer the http_fetch tool")
+    mcp_servers: Annotated[dict[str, McpServer], BeforeValidator(_mcp_servers)] = _setting(
+        {}, "permissions", "F", "a JSON file with the MCP servers whose tools to offer"
     )
     no_fs_write: bool = _setting(False, "permissions", None, "remove the tools that change files")
 
@@ -130,10 +176,10 @@ class Settings(BaseModel):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.provider == "openai-compat" and not self.base_url:
+        if self.provider == COMPATIBLE and not self.base_url:
             raise ValueError("--provider openai-compat needs --base-url.")
-        if self.style == "guided" and self.is_remote:
-            raise ValueError("--style guided needs an in-process model, because it steers the decoder.")
+        if self.offline and (self.allow_fetch or self.provider not in (None, LOCAL) or self.base_url):
+            raise ValueError("--offline cannot go with a provider, --base-url or --allow-fetch.")
         if self.system is not None and self.system_file:
             raise ValueError("Give --system or --system-file, not both.")
         if self.fork and not self.resume:
@@ -141,8 +187,8 @@ class Settings(BaseModel):
         return self
 
     @property
-    def is_remote(self) -> bool:
-        return self.base_url is not None and self.provider != "local"
+    def is_local_only(self) -> bool:
+        return self.offline or self.provider == LOCAL
 
 
 def flag_name(field: str) -> str:
@@ -165,6 +211,7 @@ def load_settings(flags: Mapping[str, Any], editor_options: Mapping[str, Any] | 
         layer = {}
         for key, value in given.items():
             field = to_snake(key.strip()).replace("-", "_")
+            field = "provider" if field == "adapter" else field
             if value is not None:
                 layer[field], origins[field] = value, wording.replace("{}", spell(key), 1)
         values = _without_outranked(values, layer) | layer
@@ -179,13 +226,25 @@ def _without_outranked(lower: dict[str, Any], layer: dict[str, Any]) -> dict[str
     dropped: set[str] = set()
     if "system" in layer or "system_file" in layer:
         dropped |= {"system", "system_file"}
-    if "base_url" in layer:
-        dropped |= {"provider"} | ({"model"} if is_local_model(lower.get("model")) else set())
-    elif is_local_model(layer.get("model")) and "provider" not in layer:
-        dropped |= {"provider", "base_url"}
-    elif _word(layer.get("provider")) == "local" and "base_url" in lower and not is_local_model(lower.get("model")):
-        dropped |= {"model"}
+    old, new = _provider_in(lower) or provider_named_by(lower.get("model")), _provider_in(layer)
+    # A server of the user's own may well serve a model of any name.
+    adds_an_address = "provider" not in layer and new == COMPATIBLE and not _provider_in(lower) and old != LOCAL
+    if (
+        new and old and new != old and not adds_an_address
+    ):  # One provider's model, address and key must never be used for another.
+        dropped |= {"provider", "base_url", "api_key_env", "model"}
+    elif old and not _provider_in(lower) and provider_named_by(layer.get("model")) not in (None, old):
+        dropped |= {"api_key_env"}
+    if layer.get("offline") is True:
+        dropped |= {"allow_fetch"}
     return {field: value for field, value in lower.items() if field not in dropped}
+
+
+def _provider_in(values: dict[str, Any]) -> object:
+    if str(values.get("offline")).lower() in ("true", "1"):
+        return LOCAL
+    implied = COMPATIBLE if "base_url" in values else LOCAL if is_local_model(values.get("model")) else None
+    return _word(values.get("provider")) or implied
 
 
 def is_local_model(name: object) -> bool:
@@ -200,6 +259,10 @@ def _sentence(detail: Any, origins: dict[str, str]) -> str:
     if detail["type"] == "extra_forbidden":
         close = difflib.get_close_matches(field, Settings.model_fields, n=1)
         return f"{origins[field]} is not a setting." + (f" Did you mean {close[0]}?" if close else "")
+    if field == "mcp_servers":  # Its value may hold a token.
+        return (
+            f"{' '.join([origins[field], *map(str, detail['loc'][1:])])} is wrong: {message[0].lower()}{message[1:]}."
+        )
     return f"{origins[field]} cannot be {detail['input']!r}: {message[0].lower()}{message[1:]}."
 
 

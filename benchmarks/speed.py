@@ -16,10 +16,10 @@ import httpx
 import psutil
 
 from agent_ls.agent.prompts import prompt
-from agent_ls.models.chat_completions import render_messages
+from agent_ls.models.remote.chat_completions import render_messages
 from agent_ls.models.local.model import LocalModel
 from agent_ls.models.local.source import ModelSource
-from agent_ls.models.sse import read_frames
+from agent_ls.models.remote.sse import read_frames
 from agent_ls.ports import Finish, Message, Parts, Sample, ToolSpec
 from agent_ls.protocol.events import TextDelta, Usage
 from agent_ls.settings import Settings

@@ -5,6 +5,7 @@ import sys
 import pytest
 from hypothesis import settings
 
+from agent_ls.providers import KEY_VARIABLES
 from tests.support.editor import Editor
 from tests.support.model_server import ModelServer, calls, say
 from tests.support.requirements import absent
@@ -20,8 +21,9 @@ def home(tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.startswith("AGENT_LS_") and not name.startswith("AGENT_LS_TEST_"):
             monkeypatch.delenv(name)
-    for name in ("OPENAI_COMPAT_API_KEY", "CLICOLOR_FORCE"):
+    for name in (*KEY_VARIABLES, "CLICOLOR_FORCE"):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("AGENT_LS_RETRIES", "0")
     monkeypatch.setenv("AGENT_LS_HOME", str(tmp_path / "home"))
     return tmp_path / "home"
 

@@ -6,10 +6,10 @@ import re
 import pytest
 from llguidance import LLMatcher, LLTokenizer
 
-from agent_ls.models.chat_completions import render_tools
 from agent_ls.models.dialects import DIALECTS, parser_for
 from agent_ls.models.local.engine import shared_length
 from agent_ls.models.local.template import BREAK, ChatTemplate
+from agent_ls.models.remote.chat_completions import render_tools
 from agent_ls.protocol.events import ReasoningDelta, TextDelta, ToolCall
 from agent_ls.tools import toolset
 from tests.support.requirements import REPOSITORY, absent

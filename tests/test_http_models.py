@@ -6,11 +6,7 @@ import socket
 
 import pytest
 
-from agent_ls.models.chat_completions import ReplyReader
-from agent_ls.models.sse import read_frames
-from agent_ls.protocol.events import TextDelta, ToolCall
 from tests.support.model_server import DONE, Reply, calls, delta, fail, say
-from tests.support.requirements import shared
 
 
 def whole_call(finish="tool_calls", arguments='{"pattern": "x"}', **fields):
@@ -118,32 +114,51 @@ async def test_a_dead_server_is_named(start):
     assert f"Cannot reach the model server at {host}" in turn.notices
 
 
-@pytest.mark.parametrize("size", [7, 10**6])
-async def test_recorded_streams(size):
-    folder = shared("data/streams")
-    recordings = {
-        name: each
-        for name, each in json.loads((folder / "expected.json").read_text()).items()
-        if each["api"] == "openai"
-    }
-    assert len(recordings) > 10
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("some-model", 'Looking.<tool_call>{"name": "grep", "arguments": {"pattern": "x"}}</tool_call>'),
+        (
+            "Qwen3-Coder-30B",
+            "Looking.<tool_call>\n<function=grep>\n<parameter=pattern>\nx\n</parameter>\n</function>\n</tool_call>",
+        ),
+        ("devstral", 'Looking.[TOOL_CALLS]grep[ARGS]{"pattern": "x"}'),
+    ],
+)
+async def test_a_call_that_the_server_left_as_text_runs(start, model, name, text):
+    model.script(say(*text), say("!"))
+    turn = await start(model=name).says("hi")
+    assert (turn.text, turn.of("tool_started")[0]["arguments"]) == ("Looking.!", {"pattern": "x"})
 
-    async def chunks(data):
-        for offset in range(0, len(data), size):
-            yield data[offset : offset + size]
 
-    for name, expected in recordings.items():
-        reader, frames = ReplyReader(), [frame async for frame in read_frames(chunks((folder / name).read_bytes()))]
-        parts = [*(part for frame in frames for part in reader.read(frame)), *reader.finish()]
-        found = [part for part in parts if isinstance(part, ToolCall)]
-        assert {
-            "name": name,
-            "text": "".join(part.text for part in parts if isinstance(part, TextDelta)),
-            "calls": [{"name": call.name, "arguments": None if call.problem else call.arguments} for call in found],
-            "failed": any("error" in frame for frame in frames),
-        } == {
-            "name": name,
-            "text": expected["text"],
-            "calls": [{"name": call["name"], "arguments": call["arguments"]} for call in expected["tool_calls"]],
-            "failed": bool(expected["error"]),
-        }
+async def test_a_passing_failure_is_tried_again_after_the_wait_that_the_server_names(start, model):
+    model.script(
+        Reply([b"busy"], 429, {"Retry-After": "1"}), Reply([b"oops"], 503, {"retry-after-ms": "10"}), say("ok")
+    )
+    turn = await start(retries=2).says("hi")
+    assert (turn.text, "Trying again in 1 s" in [each.get("activity") for each in turn]) == ("ok", True)
+
+
+async def test_the_countdown_can_be_cancelled(start, model):
+    user = start(retries=1)
+    model.script(Reply([b"busy"], 429, {"Retry-After": "100"}))
+    turn_id = await user.send("hi")
+    await user.sees("notice")
+    await user.cancel()
+    assert ((await user.ended(turn_id)).stop_reason, len(model.requests)) == ("cancelled", 1)
+
+
+@pytest.mark.parametrize(
+    ("reply", "told"),
+    [
+        (fail(429, "quota", type="insufficient_quota"), "run out of credit"),
+        (fail(400, "API key not valid. Please pass a valid API key."), "Check the key"),
+        (fail(404, "The model `old` does not exist"), "no model old. Pick one with /model or --model: scripted"),
+        (fail(500, "tools param requires --jinja flag"), "with --jinja"),
+        (Reply([b"busy"], 429, {"Retry-After": "3600"}), "wait of 3600 seconds"),
+        (Reply([delta(content="half"), {"error": {"message": "overloaded"}}]), "overloaded"),
+    ],
+)
+async def test_what_no_retry_cures_gets_its_own_sentence(start, model, reply, told):
+    model.script(reply)
+    assert (told in (await start(retries=3, model="old").says("hi")).notices, len(model.requests)) == (True, 1)

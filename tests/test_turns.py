@@ -9,7 +9,7 @@ import pytest
 
 from agent_ls.agent import history
 from agent_ls.errors import ConversationInUse, StoreError, UsageError
-from agent_ls.models.chat_completions import render_messages
+from agent_ls.models.remote.chat_completions import render_messages
 from agent_ls.protocol.events import Entry
 from tests.support.model_server import Reply, call, calls, delta, edit, read, request_problem, say, stall
 from tests.support.user import until

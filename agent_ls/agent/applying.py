@@ -10,7 +10,7 @@ from typing import TypeVar
 from agent_ls.agent.context import output_limit
 from agent_ls.agent.diagnostics import Baseline
 from agent_ls.agent.session import Turn
-from agent_ls.permissions.needs import Need, path_needs
+from agent_ls.permissions.needs import Category, Need, path_needs
 from agent_ls.protocol.events import ChangeJournaled, FileRecord, ToolCall
 from agent_ls.tools.base import ChangingTool, Outcome
 from agent_ls.workspace.apply import apply_change
@@ -24,7 +24,9 @@ _MAX_NAMED_FILES = 10
 
 
 def change_needs(turn: Turn, tool: ChangingTool, change: Change) -> list[Need]:
-    return [need for path in change.paths for need in path_needs(tool.name, tool.category, path, turn.workspace.roots)]
+    deleted = {file.path for file in change.files if file.kind == "delete"}
+    kinds = ((path, Category.FILESYSTEM_DELETE if path in deleted else tool.category) for path in change.paths)
+    return [need for path, category in kinds for need in path_needs(tool.name, category, path, turn.workspace.roots)]
 
 
 async def to_the_end(work: Awaitable[T]) -> T:

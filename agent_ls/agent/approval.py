@@ -6,7 +6,7 @@ from typing import Any
 from agent_ls.agent.session import Turn, new_id
 from agent_ls.errors import StoreError
 from agent_ls.permissions.gate import Verdict, options_for
-from agent_ls.permissions.needs import Need
+from agent_ls.permissions.needs import Category, Need
 from agent_ls.ports import NobodyToAsk
 from agent_ls.protocol.events import ApprovalResolved, ToolCall
 from agent_ls.protocol.methods import ApproveParams, ApproveResult
@@ -60,7 +60,8 @@ async def ask_user(turn: Turn, call: ToolCall, needs: list[Need], **details: Any
     except Exception as error:
         answer = ApproveResult(decision="deny")
         if isinstance(error, NobodyToAsk):
-            flags = " ".join(f"--allow {category}" for category in dict.fromkeys(need.category for need in needs))
+            categories = dict.fromkeys(need.category for need in needs)
+            flags = " ".join(f"--allow {each}" if each in list(Category) else "a grant by name" for each in categories)
             raise Denied(f"There is nobody to ask for permission. It would take {flags}.") from error
         logging.getLogger(__name__).warning("No usable answer to an approval", exc_info=error)
         raise Denied("The request for permission got no usable answer.") from error

@@ -47,4 +47,4 @@ async def ask_ahead(turn: Turn, call: ToolCall, wish: RequestPermission) -> Outc
 def _action(rule: Rule, needs: list[Need]) -> str:
     if rule.tool == "run_command":
         return f"run `{rule.target}`" + " with any arguments" * any(need.target == rule.target for need in needs)
-    return f"{_VERBS.get(rule.tool or '', 'read')} {rule.target}"
+    return f"{_VERBS[rule.tool]} {rule.target}" if rule.tool in _VERBS else f"use {rule.subject}"

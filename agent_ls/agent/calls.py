@@ -53,6 +53,7 @@ class _Call:
             turn.runtime.shell,
             output_limit(turn.runtime.window),
             lambda text: turn.emit(ToolOutput(call_id=self.call.id, text=text)),
+            lambda summary, needs: pass_gate(turn, self.call, summary, needs, None),
         )
 
     @property

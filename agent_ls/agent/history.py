@@ -72,7 +72,8 @@ class Reply:
         outcomes = self.outcomes | {outcome.call_id: outcome for outcome in self.missing_outcomes()}
         results = [Message("tool", self._result(outcomes[call.id]), answers=call) for call in self.calls]
         text = well_formed(self.text) if self.text.strip() else ""
-        return [Message("assistant", text, well_formed(self.reasoning), tuple(self.calls)), *results]
+        replay = self.ended.replay if self.ended else None
+        return [Message("assistant", text, well_formed(self.reasoning), tuple(self.calls), replay=replay), *results]
 
     def _result(self, outcome: ToolResult | ToolCancelled) -> str:
         text = well_formed(result_text(outcome))

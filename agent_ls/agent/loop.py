@@ -20,6 +20,7 @@ HOW_TO_GO_ON = 'Say "continue" to go on.'
 
 async def answer(turn: Turn) -> StopReason:
     """Works on the question at the end of the history."""
+    await turn.runtime.outside_tools.ready(turn.report, turn.warn)
     driver, repeats = driver_for(turn, await turn.model()), Repeats()
     room, max_steps = RoomKeeper(turn), turn.runtime.settings.max_steps
     turn.session.warn_of_instructions(turn)
@@ -75,7 +76,7 @@ async def _reply(turn: Turn, driver: Driver) -> tuple[list[ToolCall], Finish]:
             turn.emit(blocks)
     usage = finish.usage
     counted = usage.input_tokens + usage.output_tokens if usage and driver.sends_history else None
-    turn.emit(ReplyEnded(calls=calls, usage=usage, context_tokens=counted))
+    turn.emit(ReplyEnded(calls=calls, usage=usage, replay=finish.replay, context_tokens=counted))
     return calls, finish
 
 

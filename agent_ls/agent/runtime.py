@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -10,17 +11,20 @@ from typing import TYPE_CHECKING
 
 from agent_ls.agent.context import estimate
 from agent_ls.agent.conversation import Conversation
+from agent_ls.agent.outside_tools import OutsideTools
 from agent_ls.errors import UsageError
 from agent_ls.models.selection import ModelSelection
 from agent_ls.permissions.gate import Gate
 from agent_ls.permissions.ledger import Ledger, ProjectRules, Rule
 from agent_ls.ports import Editor, ToolSpec
+from agent_ls.providers import KEY_VARIABLES
 from agent_ls.settings import Settings, read_user_text
 from agent_ls.store.documents import DocumentFile
 from agent_ls.store.home import Home, project_slug
 from agent_ls.store.sessions import SessionStore
 from agent_ls.store.transcripts import TranscriptFile
 from agent_ls.tools import toolset
+from agent_ls.tools.base import Tool
 from agent_ls.tools.sandbox import Sandbox
 from agent_ls.tools.shell import Shell
 from agent_ls.workspace.roots import Roots
@@ -37,8 +41,15 @@ class Runtime:
         root = self.workspace.roots.primary
         self.project = settings.project or project_slug(root)
         self.store = SessionStore(home.sessions, root)
-        self.tools = toolset(changing=not settings.no_fs_write, shell=settings.allow_shell, extra=settings.tool)
-        self.shell = Shell(hidden_variables=[settings.api_key_env], sandbox=Sandbox() if settings.sandbox else None)
+        self.tools = toolset(
+            changing=not settings.no_fs_write,
+            shell=settings.allow_shell,
+            extra=[*settings.tool, *["http_fetch"] * settings.allow_fetch],
+        )
+        self.shell = Shell(
+            hidden_variables=[*KEY_VARIABLES, settings.api_key_env or ""],
+            sandbox=Sandbox() if settings.sandbox else None,
+        )
         self.gate = Gate(Ledger(DocumentFile(home.project(self.project) / "grants.json", ProjectRules)))
         for category in dict.fromkeys(settings.allow):
             self.gate.ledger.add(Rule(effect="allow", scope="session", categories=[str(category)]))
@@ -49,6 +60,7 @@ class Runtime:
                 raise UsageError(f'The system prompt {settings.system_file} is empty. For none, give --system "".')
         self.transcript = TranscriptFile(settings.transcript) if settings.transcript else None
         self.models = ModelSelection(settings, home)
+        self.outside_tools = OutsideTools(self)
         self.sessions: list[Session] = []
 
     @property
@@ -62,6 +74,13 @@ class Runtime:
     @cached_property
     def tool_tokens(self) -> int:
         return estimate(json.dumps([vars(spec) for spec in self.tool_specs]))
+
+    def add_tool(self, tool: type[Tool]) -> None:
+        if not re.fullmatch(r"[A-Za-z_][\w-]{0,63}", name := getattr(tool, "name", ""), re.ASCII) or name in self.tools:
+            raise UsageError(f"A tool needs a name of its own, of letters, digits, _ and -, unlike {name!r}.")
+        self.tools[name] = tool
+        for derived in ("tool_specs", "tool_tokens"):
+            vars(self).pop(derived, None)
 
     def open_conversation(self, conversation_id: str | None = None, *, fork: bool = False) -> Conversation:
         """A stored one, or without an id a new one."""
@@ -86,6 +105,7 @@ class Runtime:
     async def close(self) -> None:
         while self.sessions:
             await self.sessions.pop().close()
+        await self.outside_tools.close()
         await self.shell.close()
         await self.models.close()
 

@@ -64,7 +64,11 @@ async def model(turn: Turn, name: str) -> None:
     models = turn.runtime.models
     if not name:
         offered = columns([[f"  {each}", label] for each, label in (await models.offered()).items()])
-        lines = [f"The model is {_model_and_place(turn.session.status())}.", offered, "/model NAME switches."]
+        lines = [
+            f"The model is {_model_and_place(turn.session.status())}.",
+            offered,
+            "/model NAME or /model PROVIDER:NAME switches.",
+        ]
         turn.say("\n".join(filter(None, lines)))
         return
     if any(other.turn for other in turn.runtime.sessions if other is not turn.session):

@@ -40,7 +40,8 @@ async def mode(turn: Turn, argument: str) -> None:
 async def tools(turn: Turn, argument: str) -> None:
     """List the model's tools, and whether each asks."""
     runtime = turn.runtime
-    rows = [[name, _treatment(turn, Need(name, tool.category))] for name, tool in runtime.tools.items()]
+    await runtime.outside_tools.ready(turn.report, turn.warn)
+    rows = [[name, _treatment(turn, Need(name, tool.category, name))] for name, tool in runtime.tools.items()]
     lines = [columns(rows), "Secrets, writes under .git and commands that reach outside ask in any mode."]
     if runtime.settings.no_fs_write:
         lines.append("--no-fs-write has removed the tools that change files.")

@@ -1,14 +1,16 @@
 """Which model is in use, and choosing one on the first run."""
 
 import asyncio
-import os
 from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import replace
 
 from agent_ls.errors import AgentError, UsageError, os_reason
+from agent_ls.models.endpoint import Endpoint, endpoint_for
 from agent_ls.models.local import catalog
 from agent_ls.models.local.source import ModelSource
 from agent_ls.ports import Model, NobodyToAsk, ReportProgress
-from agent_ls.settings import Settings, is_local_model, remember_model
+from agent_ls.providers import LOCAL
+from agent_ls.settings import Settings, remember_model
 from agent_ls.store.home import Home
 
 Ask = Callable[[str, list[str]], Awaitable[str | None]]
@@ -17,17 +19,15 @@ Warn = Callable[[str], None]
 _QUESTION = "Which model should agent-ls use? It runs on this machine. You can also give a path or a hub repository."
 
 
-def is_local_file(name: str | None) -> bool:
-    """A server may call its model `x.gguf` too, so the name alone says nothing."""
-    return is_local_model(name) and os.path.exists(os.path.expanduser(name or ""))
-
-
 class ModelSelection:
     _background: asyncio.Task[None] | None = None
 
     def __init__(self, settings: Settings, home: Home) -> None:
         self._settings, self._home = settings, home
-        self.current: Model | None = self._open(settings.model) if settings.model or settings.is_remote else None
+        self.current: Model | None = None
+        self._endpoint = endpoint_for(settings, settings.model)
+        if self._endpoint or settings.model:
+            self.current = self._open(settings.model or "", self._endpoint)
 
     async def ready(self, report: ReportProgress, ask: Ask, warn: Warn) -> Model:
         while self.current is None:
@@ -37,13 +37,16 @@ class ModelSelection:
 
     async def switch(self, name: str, report: ReportProgress) -> Model:
         """The old model stays if the new one fails to load."""
-        model = self._open(name)
+        endpoint = endpoint_for(
+            self._settings, name, self._endpoint, is_local_now=bool(self.current and not self._endpoint)
+        )
+        model = self._open(name, endpoint)
         try:
             await model.prepare(report)
         except BaseException:
             await model.close()
             raise
-        old, self.current = self.current, model
+        old, self.current, self._endpoint = self.current, model, endpoint
         await self._retire(old)
         return model
 
@@ -54,9 +57,9 @@ class ModelSelection:
 
     async def offered(self) -> dict[str, str]:
         """The names that `switch` is known to take, each with a description."""
-        from agent_ls.models.openai_compat import OpenAICompatible
+        from agent_ls.models.remote.model import RemoteModel
 
-        if isinstance(self.current, OpenAICompatible):
+        if isinstance(self.current, RemoteModel):
             return dict.fromkeys(await self.current.offered_names(), "")
         return {offer.model: offer.label for offer in await asyncio.to_thread(catalog.offers, self._home.models)}
 
@@ -64,7 +67,9 @@ class ModelSelection:
         offers = "".join(
             f"\n  --model {offer.model}\n      {offer.label}" for offer in catalog.offers(self._home.models)
         )
-        return UsageError(f"No model is chosen. Give --base-url for a server, or one of these:{offers}")
+        return UsageError(
+            f"No model is chosen. Set a provider's key, give --base-url for a server, or one of these:{offers}"
+        )
 
     async def close(self) -> None:
         await self._retire(self.current)
@@ -76,14 +81,17 @@ class ModelSelection:
         if model:
             await model.close()
 
-    def _open(self, name: str | None) -> Model:
-        if self._settings.is_remote and (name == self._settings.model or not is_local_file(name)):
-            from agent_ls.models.openai_compat import OpenAICompatible
+    def _open(self, name: str, endpoint: Endpoint | None) -> Model:
+        if endpoint:
+            from agent_ls.models.remote.model import RemoteModel
 
-            return OpenAICompatible(self._settings.model_copy(update={"model": name}))
+            if self._settings.style == "guided":
+                raise UsageError("--style guided needs an in-process model, because it steers the decoder.")
+            return RemoteModel(endpoint, self._settings)
         from agent_ls.models.local.model import LocalModel
 
-        return LocalModel(ModelSource.parse(name or "", self._home.models), self._settings, self._home.model_states)
+        source = ModelSource.parse(name.removeprefix(f"{LOCAL}:"), self._home.models)
+        return LocalModel(replace(source, offline=self._settings.offline), self._settings, self._home.model_states)
 
     async def _choose(self, report: ReportProgress, ask: Ask, warn: Warn) -> None:
         offers = {offer.label: offer for offer in await asyncio.to_thread(catalog.offers, self._home.models)}
@@ -101,6 +109,7 @@ class ModelSelection:
             return
         try:
             if not self._settings.no_save:
-                remember_model(self._home, str(ModelSource.parse(name, self._home.models).path or name))
+                path = None if self._endpoint else ModelSource.parse(name, self._home.models).path
+                remember_model(self._home, str(path or name))
         except OSError as error:
             warn(f"The choice could not be stored in {self._home.settings_file}: {os_reason(error)}.")

@@ -37,7 +37,7 @@ class Rule(Wire):
     def subject(self) -> str:
         if self.tool is None:
             return f"everything in {', '.join(self.categories)}"
-        if self.target is None:
+        if self.target in (None, self.tool):
             return self.tool
         if self.tool != "run_command":
             return f"{self.tool} on {self.target}"

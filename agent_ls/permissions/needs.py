@@ -41,7 +41,7 @@ class Need:
     """The command with all its arguments."""
 
 
-def path_needs(tool: str, category: Category, path: Path, roots: Roots) -> list[Need]:
+def path_needs(tool: str, category: str, path: Path, roots: Roots) -> list[Need]:
     name = roots.name(path)
     needs = [Need(tool, category, name)]
     if looks_secret(path):

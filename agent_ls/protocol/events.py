@@ -91,12 +91,20 @@ class ReasoningDelta(Wire):
     text: str
 
 
+class Replay(Wire):
+    """Signed or encrypted reasoning, which the model that wrote it wants back unchanged."""
+
+    origin: str
+    items: list[dict[str, Any]]
+
+
 class ReplyEnded(Wire):
     """Closes one reply of the model, and lists the calls that it made."""
 
     type: Literal["reply_ended"] = "reply_ended"
     calls: list[ToolCall] = []
     usage: Usage | None = None
+    replay: Replay | None = None
     context_tokens: int | None = Field(None, description="The size of the history, as the model counted it.")
 
 

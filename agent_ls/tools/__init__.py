@@ -2,20 +2,20 @@
 
 from collections.abc import Collection
 
+from agent_ls.tools.apply_patch import ApplyPatch
 from agent_ls.tools.base import ChangingTool, Tool
 from agent_ls.tools.edit_file import EditFile
 from agent_ls.tools.files import Delete, Rename, WriteFile
+from agent_ls.tools.http_fetch import HttpFetch
 from agent_ls.tools.read_file import ReadFile
 from agent_ls.tools.request_permission import RequestPermission
 from agent_ls.tools.run_command import RunCommand
 from agent_ls.tools.search import Grep, ListFiles
 
 _DEFAULT: tuple[type[Tool], ...] = (ReadFile, Grep, ListFiles, EditFile, WriteFile, Rename, Delete)
-_OPTIONAL: tuple[type[Tool], ...] = (RequestPermission,)
+_OPTIONAL: tuple[type[Tool], ...] = (RequestPermission, ApplyPatch, HttpFetch)
 
 
 def toolset(*, changing: bool, shell: bool, extra: Collection[str] = ()) -> dict[str, type[Tool]]:
-    tools = [tool for tool in _DEFAULT if changing or not issubclass(tool, ChangingTool)]
-    tools += [RunCommand] if shell else []
-    tools += [tool for tool in _OPTIONAL if tool.name in extra]
-    return {tool.name: tool for tool in tools}
+    tools = [*_DEFAULT, *([RunCommand] if shell else []), *(tool for tool in _OPTIONAL if tool.name in extra)]
+    return {tool.name: tool for tool in tools if changing or not issubclass(tool, ChangingTool)}

@@ -3,7 +3,7 @@
 import inspect
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from agent_ls.errors import ToolError, validation_problems
-from agent_ls.permissions.needs import Category, Need, path_needs
+from agent_ls.permissions.needs import Need, path_needs
 from agent_ls.ports import ToolSpec
 from agent_ls.protocol.events import FileDiff, FileRecord
 from agent_ls.tools.seen import Seen
@@ -28,6 +28,8 @@ class ToolContext:
     output_limit: int
     """The most characters that a result may have."""
     show_output: Callable[[str], None]
+    require: Callable[[str, list[Need]], Awaitable[object]]
+    """Takes something further through the gate, with these words for it. A denial ends the call."""
     partial_output: str = ""
     """A tool that is interrupted leaves here what it had so far."""
 
@@ -52,7 +54,8 @@ class Tool(BaseModel, ABC):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     name: ClassVar[str]
-    category: ClassVar[Category]
+    category: ClassVar[str] = "other"
+    """A category that the gate does not know always asks."""
 
     @classmethod
     def spec(cls) -> ToolSpec:
@@ -73,15 +76,17 @@ class Tool(BaseModel, ABC):
     @classmethod
     def needs_for(cls, target: str, workspace: Workspace) -> list[Need]:
         """What a call on this target would need, for asking ahead."""
+        if not cls.category.startswith("filesystem_"):
+            return [Need(cls.name, cls.category, cls.name)]
         path = workspace.roots.resolve(target)
         if target.endswith("/") or path.is_dir():
             raise ToolError("A folder cannot be granted ahead. Name one file, or make the call itself.")
         return path_needs(cls.name, cls.category, path, workspace.roots)
 
     @property
-    @abstractmethod
     def subject(self) -> str:
-        """What the call is about, in a few words."""
+        """What the call is about. The user approves by it, so it leaves out nothing that matters."""
+        return json.dumps(self.model_dump(), ensure_ascii=False, default=str)
 
     @property
     def time_limit(self) -> float | None:

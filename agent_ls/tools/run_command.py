@@ -40,7 +40,10 @@ class RunCommand(DirectTool):
         return command_needs(self.command)
 
     async def run(self, context: ToolContext) -> Outcome:
-        capture, roots = Capture(context.show_output), context.workspace.roots
+        capture, roots = (
+            Capture(lambda text: context.show_output(context.shell.without_keys(text))),
+            context.workspace.roots,
+        )
         try:
             async with asyncio.timeout(self.timeout):
                 status = await context.shell.run(self.command, roots, capture.feed)
@@ -48,7 +51,7 @@ class RunCommand(DirectTool):
         except TimeoutError:
             status, ending = None, f"[Timed out after {self.timeout:g} seconds, and was stopped.]"
         finally:
-            context.partial_output = capture.finish(context.output_limit)
+            context.partial_output = context.shell.without_keys(capture.finish(context.output_limit))
         lines = [context.partial_output, ending]
         if status != 0 and context.shell.sandbox:
             lines.append("[It ran in a sandbox: no network, and only the workspace is writable, apart from .git.]")

@@ -15,6 +15,7 @@ from agent_ls.tools.sandbox import Sandbox
 from agent_ls.workspace.roots import Roots
 
 KILL_GRACE_SECONDS = 1.0
+_SHORTEST_KEY = 12
 
 _NO_INTERACTION = {
     **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER", "GH_PAGER", "SYSTEMD_PAGER", "AWS_PAGER"), "cat"),
@@ -65,6 +66,12 @@ class Shell:
         finally:
             pipe.drain_and_mute()
         return status if status >= 0 else 128 - status
+
+    def without_keys(self, text: str) -> str:
+        """A command can still come by them, in a profile or under /proc."""
+        for key in (os.environ.get(variable, "").strip() for variable in self._hidden_variables):
+            text = text.replace(key, "[key]") if len(key) >= _SHORTEST_KEY else text
+        return text
 
     async def close(self) -> None:
         """Ends what commands have left running in the background."""

@@ -17,6 +17,7 @@ class Reply:
 
     frames: list = field(default_factory=list)
     status: int = 200
+    headers: dict = field(default_factory=dict)
 
 
 def delta(finish=None, **fields):
@@ -105,6 +106,7 @@ class ModelServer(ThreadingHTTPServer):
         self.fallback = None
         """Makes a reply from the request when the script has run out."""
         self.requests, self.headers, self.problems = [], [], []
+        self.fetched, self.posted_to = [], []
         self.closing = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -139,13 +141,18 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         page = self.server.pages.get(self.path)
-        self._send(Reply([json.dumps(page).encode()], 200 if page else 404))
+        self.server.fetched.append(self.path)
+        self._send(page if isinstance(page, Reply) else Reply([json.dumps(page).encode()], 200 if page else 404))
 
     def do_POST(self):
         server, body = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path == "/api/show":
+            self.do_GET()
+            return
+        server.posted_to.append(self.path)
         server.headers.append(dict(self.headers))
         server.requests.append(body)
-        if problem := request_problem(body["messages"]):
+        if self.path.endswith("/chat/completions") and (problem := request_problem(body["messages"])):
             server.problems.append(problem)
             self._send(fail(400, problem))
         elif server.replies:
@@ -155,7 +162,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send(self, reply):
         self.send_response(reply.status)
-        self.send_header("Content-Type", "text/event-stream")
+        for name, value in ({"Content-Type": "text/event-stream"} | reply.headers).items():
+            self.send_header(name, value)
         self.end_headers()
         for frame in reply.frames:
             if isinstance(frame, threading.Event):

@@ -14,7 +14,7 @@ def absent(reason):
 
 
 def program(name, environment=""):
-    """From `scripts/install-editors`, or else from the PATH."""
+    """From `scripts/install-test-programs`, or else from the PATH."""
     path = os.pathsep.join([str(REPOSITORY / ".tools" / environment / "bin"), os.environ.get("PATH", "")])
     return shutil.which(name, path=path) or absent(f"{name} is not installed")
 

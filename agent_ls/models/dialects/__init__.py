@@ -1,5 +1,7 @@
 """The ways in which models write tool calls into their text."""
 
+import re
+
 from agent_ls.models.dialects.base import Dialect, Schemas
 from agent_ls.models.dialects.gemma import Gemma
 from agent_ls.models.dialects.json_calls import Harmony, Hermes, Llama3, Mistral, MistralList
@@ -11,6 +13,13 @@ DIALECTS: dict[str, Dialect] = {
     for dialect in (Harmony(), Gemma(), Mistral(), MistralList(), QwenXml(), Llama3(), Hermes())
 }
 """The more particular come first."""
+_NAMES = {
+    r"hermes": "Hermes",
+    r"qwen3(?:-coder|\.\d)": "QwenXml",
+    r"stral": "Mistral",
+    r"llama-?3": "Llama3",
+    r"gemma-?4": "Gemma",
+}
 
 
 def dialect_of(template: str) -> str:
@@ -22,3 +31,8 @@ def dialect_of(template: str) -> str:
 def parser_for(dialect: Dialect, schemas: Schemas, *, thinking: bool = False) -> ReplyParser:
     kind = HarmonyParser if isinstance(dialect, Harmony) else ReplyParser
     return kind(dialect, schemas, thinking=thinking)
+
+
+def dialect_by_name(model: str) -> str:
+    """For a server that does not show its template."""
+    return next((name for pattern, name in _NAMES.items() if re.search(pattern, model, re.IGNORECASE)), "Hermes")

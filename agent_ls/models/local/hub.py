@@ -35,7 +35,9 @@ class _Remote:
     sha256: str | None
 
 
-async def fetch_repository(repository: str, selector: str, models_folder: Path, report: ReportProgress) -> Path:
+async def fetch_repository(
+    repository: str, selector: str, models_folder: Path, report: ReportProgress, *, offline: bool = False
+) -> Path:
     """A GGUF file, or a folder of safetensors. What is on this machine already needs no network."""
     folder = models_folder / repository.replace("/", "--")
     snapshots = Path(constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}", "snapshots")
@@ -43,6 +45,8 @@ async def fetch_repository(repository: str, selector: str, models_folder: Path, 
         present = [path.relative_to(candidate).as_posix() for path in candidate.rglob("*") if path.is_file()]
         if (names := _needed(present, selector)) and _is_complete(candidate, names):
             return _entry_point(candidate, names)
+    if offline:
+        raise DownloadError(f"{repository} is not on this machine, and --offline forbids a download.")
     report(Progress(f"Looking up {repository}"))
     remote = await asyncio.to_thread(_list_files, repository)
     names = _needed(remote, selector)

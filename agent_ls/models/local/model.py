@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from agent_ls.errors import ModelError
-from agent_ls.models.chat_completions import render_tools
 from agent_ls.models.dialects import DIALECTS, parser_for
 from agent_ls.models.local.process import WorkerProcess
 from agent_ls.models.local.source import ModelSource
+from agent_ls.models.remote.chat_completions import render_tools
 from agent_ls.ports import (
     IN_PROCESS,
     Finish,
@@ -68,7 +68,7 @@ class LocalModel:
                 elif "text" in reply:
                     yield TextDelta(text=reply["text"])
                 elif done := reply.get("done"):
-                    yield Sampled(done["reason"], Usage(**done["usage"]), [tuple(doubt) for doubt in done["doubts"]])
+                    yield Sampled(done["reason"], Usage(**done["usage"]), doubts=list(map(tuple, done["doubts"])))
 
     async def choose(self, messages: Sequence[Message], forced: str, options: Sequence[str]) -> list[float]:
         return list((await self._result("choose", messages, forced=forced, options=options))["chances"])

@@ -21,6 +21,7 @@ class ModelSource:
     repository: str = ""
     selector: str = ""
     """A file in the repository, or a part of its name such as `Q8_0`."""
+    offline: bool = False
 
     @classmethod
     def parse(cls, given: str, models_folder: Path) -> "ModelSource":
@@ -48,7 +49,9 @@ class ModelSource:
         if path is None:
             from agent_ls.models.local.hub import fetch_repository
 
-            path = await fetch_repository(self.repository, self.selector, self.models_folder, report)
+            path = await fetch_repository(
+                self.repository, self.selector, self.models_folder, report, offline=self.offline
+            )
         if not path.is_dir():
             return path
         converted = self.models_folder / "converted" / f"{self.name}-{_fingerprint(path)}.gguf"

@@ -1,0 +1,108 @@
+"""What an API's module has to supply. Every field that a server sends is treated as optional."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from agent_ls.models.endpoint import Endpoint
+from agent_ls.ports import Finish, Message, Part, ToolSpec
+from agent_ls.protocol.base import well_formed
+from agent_ls.protocol.events import Replay, Usage
+
+Json = dict[str, Any]
+LookUp = Callable[[str, Json | None], Awaitable[Json]]
+"""Gets a page, or posts to it. Empty if the server does not offer it."""
+
+
+def as_object(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def as_objects(value: object) -> list[Json]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def as_count(value: object) -> int:
+    return value if isinstance(value, int) and value > 0 else 0
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+class Joiner:
+    """Holds back the first half of a surrogate pair until the second has come."""
+
+    def __init__(self) -> None:
+        self._held = ""
+
+    def __call__(self, piece: object) -> str:
+        text = self._held + as_text(piece)
+        self._held = text[-1] if text and "\ud800" <= text[-1] <= "\udbff" else ""
+        return well_formed(text.removesuffix(self._held))
+
+
+@dataclass(frozen=True)
+class Request:
+    model: str
+    messages: Sequence[Message]
+    tools: Sequence[ToolSpec]
+    temperature: float | None
+    window: int | None
+
+    @property
+    def system(self) -> str:
+        return "".join(message.text for message in self.messages if message.role == "system")
+
+
+class Reader(ABC):
+    """Folds one reply's frames into parts. Calls come out only at the end, so that half a call never runs."""
+
+    def __init__(self, origin: str) -> None:
+        self.is_complete = False
+        self._origin = origin
+        self._text, self._reasoning = Joiner(), Joiner()
+
+    @abstractmethod
+    def read(self, frame: Json) -> Iterator[Part]: ...
+
+    @abstractmethod
+    def finish(self) -> Iterator[Part]: ...
+
+    def _replay(self, items: list[Json]) -> Replay | None:
+        return Replay(origin=self._origin, items=items) if items else None
+
+
+class Api(ABC):
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self.endpoint.key}"} if self.endpoint.key else {}
+
+    @abstractmethod
+    def prepare(self, request: Request) -> tuple[str, Json, Reader]:
+        """The address, the body, and the reader for the reply."""
+
+    async def models(self, look_up: LookUp) -> dict[str, Json]:
+        listed = as_objects((await look_up(f"{self.endpoint.url}/models", None)).get("data"))
+        return {str(model["id"]): model for model in listed if model.get("id")}
+
+    async def window(self, look_up: LookUp, model: str, listed: Json) -> int | None:
+        """`listed` is the model's entry in `models`."""
+        keys = ("max_model_len", "context_length", "context_window", "max_input_tokens", "inputTokenLimit")
+        return next(filter(None, (as_count(listed.get(key)) for key in keys)), None)
+
+    def origin(self, request: Request) -> str:
+        """Signed reasoning is good only for the model that wrote it."""
+        return f"{self.endpoint.provider.name} {request.model}"
+
+
+def replayed(message: Message, origin: str) -> list[Json]:
+    return message.replay.items if message.replay and message.replay.origin == origin else []
+
+
+def finished(cut_off: bool, refused: bool, usage: Usage | None, replay: Replay | None = None) -> Finish:
+    return Finish("max_tokens" if cut_off else "refusal" if refused else "end_turn", usage, replay)

@@ -1,0 +1,195 @@
+"""Chat Completions, in all its dialects."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from agent_ls.models.calls import make_call
+from agent_ls.models.dialects import DIALECTS, dialect_by_name, dialect_of, parser_for
+from agent_ls.models.dialects.reply_parser import ReplyParser
+from agent_ls.models.remote.base import (
+    Api,
+    Json,
+    LookUp,
+    Reader,
+    Request,
+    as_count,
+    as_object,
+    as_objects,
+    as_text,
+    finished,
+    replayed,
+)
+from agent_ls.ports import Message, Part, ToolSpec
+from agent_ls.protocol.events import ReasoningDelta, TextDelta, ToolCall, Usage
+
+
+def render_tools(tools: Sequence[ToolSpec]) -> list[Json]:
+    return [{"type": "function", "function": vars(tool)} for tool in tools]
+
+
+def render_messages(messages: Sequence[Message], origin: str = "") -> list[Json]:
+    # A server that streams reasoning may demand the field back on every assistant message, even if empty.
+    reasons = origin.startswith("deepseek") or any(message.reasoning for message in messages)
+    is_mistral = bool(re.search("mistral|devstral|codestral", origin, re.IGNORECASE))
+    rendered = []
+    for message in messages:
+        item: Json = {"role": message.role, "content": message.text}
+        if message.role == "assistant" and reasons and not origin.startswith("mistral "):  # Mistral refuses the field.
+            item["reasoning_content"] = message.reasoning
+        if details := replayed(message, origin):
+            item["reasoning_details"] = details
+        if message.calls:
+            item["tool_calls"] = [
+                {
+                    "id": _nine_characters(call.id) if is_mistral else call.id,
+                    "type": "function",
+                    "function": {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)},
+                }
+                for call in message.calls
+            ]
+        if message.answers:
+            item["tool_call_id"] = _nine_characters(message.answers.id) if is_mistral else message.answers.id
+        rendered.append(item)
+    return rendered
+
+
+def _nine_characters(call_id: str) -> str:
+    return call_id if re.fullmatch("[A-Za-z0-9]{9}", call_id) else hashlib.sha256(call_id.encode()).hexdigest()[:9]
+
+
+class ChatCompletions(Api):
+    _template = ""
+
+    def prepare(self, request: Request) -> tuple[str, Json, Reader]:
+        origin, provider, parser = self.origin(request), self.endpoint.provider, None
+        body: Json = {"model": request.model, "messages": render_messages(request.messages, origin), "stream": True}
+        body |= {} if provider.name == "mistral" else {"stream_options": {"include_usage": True}}
+        body |= {"tools": render_tools(request.tools)} if request.tools else {}
+        body |= {} if request.temperature is None else {"temperature": request.temperature}
+        if provider.name == "openrouter" and request.model.startswith("anthropic/"):
+            body["cache_control"] = {"type": "ephemeral"}
+        if provider.text_calls and request.tools:
+            name = dialect_of(self._template) if self._template else dialect_by_name(request.model)
+            # gpt-oss's channels never reach the text: a server that does not know them drops their tokens.
+            dialect = DIALECTS["Hermes" if name == "Harmony" else name]
+            parser = parser_for(dialect, {tool.name: tool.parameters for tool in request.tools})
+        return f"{self.endpoint.url}/chat/completions", body, ChatReader(origin, parser)
+
+    async def window(self, look_up: LookUp, model: str, listed: Json) -> int | None:
+        window, root = await super().window(look_up, model, listed), self.endpoint.url.removesuffix("/v1")
+        if window or not self.endpoint.provider.text_calls:
+            return window or as_count(listed.get("max_context_length")) or None
+        properties = await look_up(f"{root}/props", None)  # llama-server
+        self._template = as_text(properties.get("chat_template"))
+        if window := as_count(as_object(properties.get("default_generation_settings")).get("n_ctx")):
+            return window
+        known = as_objects((await look_up(f"{root}/api/v1/models", None)).get("models"))  # LM Studio
+        loaded = (
+            each for entry in known for each in as_objects(entry.get("loaded_instances")) if each.get("id") == model
+        )
+        return as_count(as_object(next(loaded, {}).get("config")).get("context_length")) or None
+
+
+@dataclass
+class _OpenCall:
+    index: object
+    id: object = None
+    name: object = None
+    arguments: Any = ""
+
+
+class ChatReader(Reader):
+    def __init__(self, origin: str, parser: ReplyParser | None = None) -> None:
+        """`parser` finds the calls that a server has left in the text."""
+        super().__init__(origin)
+        self._parser = parser
+        self._finish_reason: object = None
+        self._usage: Usage | None = None
+        self._calls: list[_OpenCall] = []
+        self._found: list[ToolCall] = []
+        self._details: list[Json] = []
+        self._refused = False
+
+    def read(self, frame: Json) -> Iterator[Part]:
+        self._read_usage(frame)
+        for choice in as_objects(frame.get("choices"))[:1]:
+            self._finish_reason = choice.get("finish_reason") or self._finish_reason
+            self.is_complete |= bool(self._finish_reason)
+            delta = as_object(choice.get("delta") or choice.get("message"))
+            for part in self._read_content(delta):
+                parts = self._parser.feed(part.text) if self._parser and isinstance(part, TextDelta) else [part]
+                yield from self._holding_calls(parts)
+            for detail in as_objects(delta.get("reasoning_details")):
+                self._read_detail(detail)
+            for fragment in as_objects(delta.get("tool_calls")):
+                self._read_call(fragment)
+
+    def finish(self) -> Iterator[Part]:
+        cut_off = self._finish_reason == "length"
+        yield from self._holding_calls(self._parser.finish(cut_off) if self._parser else ())
+        for call in self._calls:
+            yield make_call(call.name, call.arguments, call.id, cut_off=cut_off and call is self._calls[-1])
+        yield from () if self._calls else self._found  # A server may leave in the text what it has parsed, too.
+        refused = self._refused or self._finish_reason == "content_filter"
+        yield finished(cut_off, refused, self._usage, self._replay(self._details))
+
+    def _holding_calls(self, parts: Iterable[Part]) -> Iterator[Part]:
+        for part in parts:
+            if isinstance(part, ToolCall):
+                self._found.append(part)
+            else:
+                yield part
+
+    def _read_usage(self, frame: Json) -> None:
+        usage = as_object(frame.get("usage") or as_object(frame.get("x_groq")).get("usage"))
+        if read := as_count(usage.get("prompt_tokens")):
+            cached = as_object(usage.get("prompt_tokens_details")).get("cached_tokens") or usage.get(
+                "prompt_cache_hit_tokens"
+            )
+            self._usage = Usage(
+                input_tokens=read,
+                # xAI leaves reasoning out of the completion, but not out of the total.
+                output_tokens=max(as_count(usage.get("completion_tokens")), as_count(usage.get("total_tokens")) - read),
+                cached_tokens=as_count(cached or as_object(frame.get("timings")).get("cache_n")),
+            )
+
+    def _read_detail(self, detail: Json) -> None:
+        """OpenRouter streams a signed thought in pieces."""
+        last = self._details[-1] if self._details else {}
+        if any(last.get(key) != detail.get(key) for key in ("type", "index")) or not last or "data" in detail:
+            self._details.append(dict(detail))
+        else:
+            texts = {key: as_text(last.get(key)) + as_text(detail[key]) for key in ("text", "summary") if key in detail}
+            last |= {key: value for key, value in detail.items() if value} | texts
+
+    def _read_content(self, delta: Json) -> Iterator[Part]:
+        self._refused |= bool(delta.get("refusal"))
+        content = delta.get("content") or delta.get("refusal")
+        if text := self._reasoning(delta.get("reasoning_content") or delta.get("reasoning")):
+            yield ReasoningDelta(text=text)
+        for part in as_objects(content) or [{"text": content}]:  # Mistral sends a list of parts.
+            for thought in as_objects(part.get("thinking")):
+                if text := self._reasoning(thought.get("text")):
+                    yield ReasoningDelta(text=text)
+            if text := self._text(part.get("text")):
+                yield TextDelta(text=text)
+
+    def _read_call(self, fragment: Json) -> None:
+        function, index = as_object(fragment.get("function")), fragment.get("index")
+        call_id, name, arguments = fragment.get("id"), function.get("name"), function.get("arguments")
+        call = next((call for call in reversed(self._calls) if index in (None, call.index)), None)
+        renamed = (
+            call and name and call.name and (call_id not in (None, "", call.id) or (not call_id and index is None))
+        )
+        if call is None or renamed:
+            call = _OpenCall(index)
+            self._calls.append(call)
+        call.id, call.name = call.id or call_id, call.name or name
+        if isinstance(arguments, str) and isinstance(call.arguments, str):
+            call.arguments += arguments
+        elif arguments:
+            call.arguments = arguments

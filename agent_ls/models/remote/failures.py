@@ -1,0 +1,78 @@
+"""Turns a server's refusal into one sentence, and says whether and when to try again."""
+
+import json
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+
+from agent_ls.errors import ContextOverflow, ModelError
+from agent_ls.models.endpoint import Endpoint
+
+_OVERFLOW = re.compile(
+    "context_length_exceeded|exceed_context_size|maximum context length|prompt (is )?too long|maximum prompt length|"
+    "exceeds the (maximum number of tokens|context (length|window))"
+)
+_NO_MONEY = re.compile("insufficient[_ ](quota|balance|credits)|credit balance|spend(ing)?[_ ]limit|usage limits")
+_BAD_KEY = re.compile("(invalid|incorrect)[_ ](x-)?api[_ -]key|api[_ ]key[_ ](not valid|invalid)|authentication_error")
+_NO_MODEL = re.compile(
+    r"model_not_found|invalid[_ ]model|not a valid model|model.{0,80}(not found|not exist|decommission)"
+)
+_PASSING = re.compile("overloaded|rate[_ ]limit|server_error|api_error|unavailable|try again")
+
+
+class Passing(ModelError):
+    """A failure that is worth another try."""
+
+    def __init__(self, message: str, wait_seconds: float | None = None) -> None:
+        super().__init__(message)
+        self.wait_seconds = wait_seconds
+
+
+class UnknownModel(ModelError):
+    pass
+
+
+def failure(endpoint: Endpoint, body: str, status: int | None, headers: Mapping[str, str]) -> ModelError:
+    """`status` is None for an error inside a stream."""
+    body = body.replace(endpoint.key, "[key]") if len(endpoint.key) > 3 else body
+    said = f"The server at {endpoint.host} answered{f' {status}' if status else ''}: {_error_text(body)}."
+    signs = body.lower()
+    if _OVERFLOW.search(signs):
+        return ContextOverflow(said)
+    if status == 402 or _NO_MONEY.search(signs):
+        return ModelError(f"{said} The account has run out of credit: add some, or switch with /model.")
+    if status in (401, 403) or _BAD_KEY.search(signs):
+        return ModelError(f"{said} Check the key in {endpoint.key_variable}.")
+    if status == 404 or _NO_MODEL.search(signs):
+        return UnknownModel(said)
+    if "--jinja" in signs:  # It comes as a 500, which no retry cures.
+        return ModelError(f"{said} Start llama-server with --jinja.")
+    is_passing = status in (408, 409, 429) or status >= 500 if status else _PASSING.search(signs)
+    if headers.get("x-should-retry", "true" if is_passing else "false") == "true":
+        return Passing(said, _wait_asked_for(body, headers))
+    return ModelError(said)
+
+
+def _wait_asked_for(body: str, headers: Mapping[str, str]) -> float | None:
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
+            return float(headers[name]) * unit
+    with suppress(ValueError):
+        return max(0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time())
+    delay = re.search(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"', body)  # Gemini
+    return float(delay[1]) if delay else None
+
+
+def _error_text(body: str) -> str:
+    try:
+        found: object = json.loads(body)
+    except ValueError:
+        found = body
+    found = found[0] if isinstance(found, list) and found else found
+    while isinstance(found, dict) and (
+        inner := next(filter(None, map(found.get, ("response", "error", "message", "detail"))), None)
+    ):
+        found = inner
+    return " ".join(str(found).split())[:500].rstrip(".") or "no reason given"

@@ -1,0 +1,189 @@
+"""A model behind HTTP: one stream reader and one retry policy, for every API."""
+
+import asyncio
+import json
+import math
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import aclosing, contextmanager
+from dataclasses import replace
+from itertools import count
+
+import httpx
+
+from agent_ls.errors import ModelError
+from agent_ls.models.endpoint import Endpoint
+from agent_ls.models.remote.anthropic import Anthropic
+from agent_ls.models.remote.base import Api, Json, Request, as_object
+from agent_ls.models.remote.chat_completions import ChatCompletions
+from agent_ls.models.remote.failures import Passing, UnknownModel, failure
+from agent_ls.models.remote.gemini import Gemini
+from agent_ls.models.remote.ollama import Ollama
+from agent_ls.models.remote.responses import Responses
+from agent_ls.models.remote.sse import DONE, read_frames
+from agent_ls.ports import Finish, Message, ModelInfo, Parts, Progress, ReportProgress, ToolSpec
+from agent_ls.protocol.events import Notice
+from agent_ls.settings import Settings
+
+APIS: dict[str, type[Api]] = {
+    "chat": ChatCompletions,
+    "responses": Responses,
+    "anthropic": Anthropic,
+    "gemini": Gemini,
+    "ollama": Ollama,
+}
+LONGEST_WAIT_SECONDS = 120
+# No read timeout: a local server may read a long prompt for many minutes, and the user can cancel.
+_TIMEOUT = httpx.Timeout(None, connect=10)
+_LOOKUP_SECONDS = 5
+_MAX_NAMED_MODELS = 30
+
+
+class Unreachable(ModelError):
+    pass
+
+
+class RemoteModel:
+    decoder = None
+
+    def __init__(
+        self, endpoint: Endpoint, settings: Settings, transport: httpx.AsyncBaseTransport | None = None
+    ) -> None:
+        self._api, self._settings = APIS[endpoint.provider.api](endpoint), settings
+        self.info = ModelInfo(endpoint.model, endpoint.host, settings.ctx_size)
+        # Redirects are not followed, so the key cannot be led to another host.
+        self._http = httpx.AsyncClient(
+            headers=self._api.headers, timeout=_TIMEOUT, transport=transport or _direct(endpoint)
+        )
+        self._prepared = False
+
+    @property
+    def endpoint(self) -> Endpoint:
+        return self._api.endpoint
+
+    async def prepare(self, report: ReportProgress) -> None:
+        if self._prepared:
+            return
+        offered = await self._offered()
+        name = self.info.name or next(iter(offered), "default")
+        window = await self._api.window(self._look_up, name, offered.get(name, {}))
+        self.info, self._prepared = ModelInfo(name, self.endpoint.host, self.info.window or window), True
+
+    async def offered_names(self) -> list[str]:
+        return list(await self._offered())
+
+    async def stream(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Parts:
+        request = Request(self.info.name, messages, tools, self._settings.temperature, self.info.window)
+        for tries in count():
+            has_begun = False
+            try:
+                async with aclosing(self._attempt(request)) as parts:
+                    async for part in parts:
+                        has_begun = True
+                        yield part
+                return
+            except UnknownModel as error:
+                raise ModelError(f"{error} {await self._what_is_offered()}") from error
+            except Passing as error:
+                seconds = 2**tries if error.wait_seconds is None else error.wait_seconds
+                if seconds > LONGEST_WAIT_SECONDS:
+                    raise ModelError(f"{error} It asks for a wait of {seconds:.0f} seconds.") from error
+                if has_begun or tries >= self._settings.retries:  # What the user has seen must not come twice.
+                    raise
+                yield Notice(level="warning", text=f"{error} Trying again in {math.ceil(seconds)} s.")
+                for left in range(math.ceil(seconds), 0, -1):
+                    yield Progress(f"Trying again in {left} s")
+                    await asyncio.sleep(min(1, seconds - left + 1))
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    async def _attempt(self, request: Request) -> Parts:
+        url, body, reader = self._api.prepare(request)
+        # As ASCII, because a stored thought may hold half a surrogate pair, which UTF-8 cannot carry.
+        content, headers = json.dumps(body), {"Content-Type": "application/json"}
+        with self._translated_errors():
+            async with self._http.stream("POST", url, content=content, headers=headers) as response:
+                if not response.is_success:
+                    await response.aread()
+                    raise failure(self.endpoint, response.text, response.status_code, response.headers)
+                async for frame in read_frames(response.aiter_bytes()):
+                    if frame.get("error") or {"error", "response.failed"} & {
+                        str(frame.get("object")),
+                        str(frame.get("type")),
+                    }:
+                        raise failure(self.endpoint, json.dumps(frame), None, {})
+                    for part in reader.read(frame):
+                        yield part
+                    reader.is_complete |= frame is DONE
+        if not reader.is_complete:
+            raise Passing(f"The server at {self.info.location} closed the connection before the answer ended.")
+        for part in reader.finish():
+            if (
+                isinstance(part, Finish)
+                and part.usage
+                and (warning := _truncation_warning(request.messages, part.usage.input_tokens))
+            ):
+                yield warning
+            yield part
+
+    async def _offered(self) -> dict[str, Json]:
+        provider = self.endpoint.provider
+        try:
+            return await self._api.models(self._look_up)
+        except Unreachable:
+            if not provider.other_url or self._settings.base_url:
+                raise
+        other = type(self._api)(replace(self.endpoint, url=provider.other_url))
+        offered, self._api = await other.models(self._look_up), other
+        return offered
+
+    async def _what_is_offered(self) -> str:
+        names = await self.offered_names()
+        if not names or self.info.name in names:
+            return "Check --model, and that --base-url ends in /v1."
+        more = ", …" if len(names) > _MAX_NAMED_MODELS else ""
+        return f"It has no model {self.info.name}. Pick one with /model or --model: {', '.join(names[:_MAX_NAMED_MODELS])}{more}"
+
+    async def _look_up(self, url: str, body: Json | None) -> Json:
+        """Only a dead server is an error."""
+        with self._translated_errors():
+            try:
+                response = await self._http.request("POST" if body else "GET", url, json=body, timeout=_LOOKUP_SECONDS)
+                return as_object(response.json()) if response.is_success else {}
+            except (ValueError, httpx.ReadTimeout, httpx.ReadError, httpx.RemoteProtocolError):
+                return {}
+
+    @contextmanager
+    def _translated_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+            is_hosted = self.endpoint.url == self.endpoint.provider.url and self.endpoint.provider.model
+            advice = "Check the network." if is_hosted else "Start it, or correct --base-url."
+            message = f"Cannot reach the model server at {self.info.location} ({error or 'timed out'}). {advice}"
+            raise (Passing if is_hosted else Unreachable)(message) from error
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            kind = Passing if isinstance(error, httpx.NetworkError | httpx.RemoteProtocolError) else ModelError
+            raise kind(
+                f"The connection to {self.info.location} broke: {str(error) or type(error).__name__}."
+            ) from error
+
+
+def _truncation_warning(messages: Sequence[Message], read_tokens: int) -> Notice | None:
+    """Ollama drops the start of a prompt that is too long, and says nothing."""
+    sent_tokens = sum(len(" ".join(message.text.split())) for message in messages) // 4
+    if read_tokens < 1000 or read_tokens > sent_tokens / 2:
+        return None
+    return Notice(
+        level="warning",
+        text=f"The server read only {read_tokens:,} of about {sent_tokens:,} tokens. Raise its context length "
+        "(OLLAMA_CONTEXT_LENGTH, or use --provider ollama; --ctx-size for llama-server), or give its real one "
+        "to agent-ls as --ctx-size.",
+    )
+
+
+def _direct(endpoint: Endpoint) -> httpx.AsyncBaseTransport | None:
+    """With a transport of its own, httpx ignores the proxy variables. This machine is never behind a proxy."""
+    is_here = re.fullmatch(r"(?:localhost|127(?:\.\d+){3}|\[::1\])(?::\d+)?", endpoint.host)
+    return httpx.AsyncHTTPTransport() if is_here else None

@@ -1,0 +1,40 @@
+"""The facts about each provider, from `providers.toml`."""
+
+import tomllib
+from dataclasses import dataclass, field
+from importlib import resources
+from typing import Literal
+
+LOCAL, COMPATIBLE = "local", "openai-compat"
+
+
+@dataclass(frozen=True)
+class Provider:
+    name: str
+    api: Literal["chat", "responses", "anthropic", "gemini", "ollama"]
+    url: str = ""
+    other_url: str = ""
+    """Tried when nothing answers at the first."""
+    keys: list[str] = field(default_factory=list)
+    model: str = ""
+    """Without one, the server's first is used."""
+    model_prefixes: list[str] = field(default_factory=list)
+    chosen_by_key: bool = False
+    text_calls: bool = False
+
+
+_TABLE = tomllib.loads(resources.files("agent_ls").joinpath("providers.toml").read_text("utf-8"))
+PROVIDERS = {name: Provider(name, **facts) for name, facts in _TABLE.items()}
+KEY_VARIABLES = [variable for provider in PROVIDERS.values() for variable in provider.keys]
+
+
+def provider_named_by(model: object) -> str | None:
+    """The provider that a model's name alone points to."""
+    if not isinstance(model, str):
+        return None
+    prefix, colon, _ = model.partition(":")
+    if colon and prefix in (LOCAL, *PROVIDERS):
+        return prefix
+    if "/" in model or model.lower().endswith(".gguf"):
+        return LOCAL
+    return next((each.name for each in PROVIDERS.values() if model.startswith(tuple(each.model_prefixes))), None)

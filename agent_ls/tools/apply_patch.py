@@ -1,0 +1,65 @@
+import os
+import re
+from pathlib import Path
+
+from agent_ls.errors import ToolError
+from agent_ls.permissions.needs import Category
+from agent_ls.tools.base import ChangingTool, ToolContext
+from agent_ls.workspace.change import Change, FileChange
+from agent_ls.workspace.disk import Content
+from agent_ls.workspace.patch import FilePatch, parse_patch
+from agent_ls.workspace.text import TextFile
+
+
+class ApplyPatch(ChangingTool):
+    """Apply a unified diff to files that you have read, whole or not at all. It can create and delete files."""
+
+    name = "apply_patch"
+    category = Category.FILESYSTEM_WRITE
+
+    patch: str
+
+    @property
+    def subject(self) -> str:
+        return ", ".join(
+            dict.fromkeys(re.findall(r"^(?:--- a/|\+\+\+ b/|rename to )([^\t\r\n]+)", self.patch, re.MULTILINE))
+        )
+
+    async def propose(self, context: ToolContext) -> Change:
+        change = Change(tuple([each for file in parse_patch(self.patch) for each in await _changes(context, file)]))
+        if len(set(change.paths)) < len(change.paths):
+            raise ToolError("The patch names a file twice. Put all of its hunks under one header.")
+        if not change.files:
+            raise ToolError("The patch changes nothing.")
+        return change
+
+
+async def _changes(context: ToolContext, file: FilePatch) -> list[FileChange]:
+    workspace = context.workspace
+    if file.old_name is None:
+        return [
+            FileChange(await _free(context, file.new_name or ""), None, Content.of(TextFile.of(file.applied_to(""))))
+        ]
+    path = workspace.roots.resolve(file.old_name, follow_link=file.new_name == file.old_name)
+    before, text = await workspace.read_text(path)
+    if file.sections and str(path) not in context.seen.digests:
+        context.seen.require(path, file.old_name, text)
+    after = before.with_text(file.applied_to(text))
+    if file.new_name is None:
+        if file.sections and after.text:
+            raise ToolError(f"{file.old_name} holds more than the patch deletes. Read it again. Nothing was changed.")
+        return [FileChange(path, before, None)]
+    if workspace.roots.resolve(file.new_name) == path:
+        return [FileChange(path, before, after)] if after.text != text else []
+    new_path = await _free(context, file.new_name)
+    if not file.sections:
+        return [FileChange(path, before, before, new_path)]
+    on_disk = await workspace.read_disk(path) or before  # It keeps the encoding and the mode.
+    return [FileChange(new_path, None, on_disk.with_text(after.text or "")), FileChange(path, before, None)]
+
+
+async def _free(context: ToolContext, name: str) -> Path:
+    path = context.workspace.roots.resolve(name, follow_link=False)
+    if os.path.lexists(path) or await context.workspace.read(path):
+        raise ToolError(f"{name} exists already. Nothing was changed.")
+    return path

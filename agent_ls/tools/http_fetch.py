@@ -1,0 +1,112 @@
+import asyncio
+import time
+import zlib
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from pydantic import Field
+
+from agent_ls import __version__
+from agent_ls.errors import ToolError
+from agent_ls.permissions.needs import Category, Need
+from agent_ls.tools.base import DirectTool, Outcome, ToolContext
+from agent_ls.tools.page_text import page_text
+from agent_ls.wording import byte_size
+from agent_ls.workspace.text import TextFile, normalise
+from agent_ls.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    import httpx
+
+TIME_LIMIT_SECONDS = 15
+MAX_BYTES = 5_000_000
+MAX_REDIRECTS = 5
+
+
+class HttpFetch(DirectTool):
+    """Get the text of a web page. offset skips that many characters."""
+
+    name = "http_fetch"
+    category = Category.HTTP_FETCH
+
+    url: str
+    offset: int = Field(0, ge=0)
+
+    @property
+    def subject(self) -> str:
+        return self.url
+
+    @classmethod
+    def needs_for(cls, target: str, workspace: Workspace) -> list[Need]:
+        return _needs(target if "://" in target else f"https://{target}")
+
+    def needs(self, workspace: Workspace) -> list[Need]:
+        return _needs(self.url)
+
+    async def run(self, context: ToolContext) -> Outcome:
+        import httpx
+
+        url, seconds_left = self.url, float(TIME_LIMIT_SECONDS)
+        headers = {"User-Agent": f"agent-ls/{__version__}", "Accept-Encoding": "gzip"}
+        async with httpx.AsyncClient(headers=headers, timeout=None) as client:
+            for _ in range(MAX_REDIRECTS + 1):
+                began = time.monotonic()
+                response, body = await _get(client, url, seconds_left)
+                seconds_left -= time.monotonic() - began  # The time that the user takes to answer does not count.
+                if response.next_request is None:
+                    return await asyncio.to_thread(self._outcome, response, body, context.output_limit)
+                old, url = url, str(response.next_request.url)
+                if _needs(url) != _needs(old):
+                    await context.require(f"{self.name} {url} (redirected from {old})", _needs(url))
+        raise ToolError(f"{self.url} redirects more than {MAX_REDIRECTS} times.")
+
+    def _outcome(self, response: "httpx.Response", body: bytes, limit: int) -> Outcome:
+        kind = response.headers.get("content-type", "").partition(";")[0].strip().lower()
+        if (text := _decoded(body[:MAX_BYTES], response.charset_encoding)) is None:
+            raise ToolError(f"{response.url} is not text: it is {kind or 'binary'}.")
+        is_html = "html" in kind or (not kind and text.lstrip().startswith("<"))
+        text, end = page_text(text, str(response.url)) if is_html else text, self.offset + limit
+        lines = [f"[Status {response.status_code}.]" if response.is_error else "", text[self.offset : end]]
+        if end < len(text):
+            lines.append(f"[{len(text) - end:,} more characters. Go on with offset={end}.]")
+        if len(body) > MAX_BYTES:
+            lines.append(f"[Only the first {byte_size(MAX_BYTES)} were fetched.]")
+        headline = f"{response.status_code} · {byte_size(min(len(body), MAX_BYTES))}"
+        return Outcome("\n".join(filter(None, lines)) or "[No text.]", response.is_error, headline)
+
+
+def _needs(url: str) -> list[Need]:
+    """The host as the client itself reads it, so that the user approves the one that is really asked."""
+    import httpx
+
+    with suppress(httpx.InvalidURL):
+        if (parsed := httpx.URL(url)).scheme in ("http", "https") and parsed.host:
+            return [Need(HttpFetch.name, Category.HTTP_FETCH, parsed.netloc.decode())]
+    raise ToolError(f"{url} is not an http or https address.")
+
+
+async def _get(client: "httpx.AsyncClient", url: str, seconds: float) -> tuple["httpx.Response", bytes]:
+    """The body is unpacked here, a bounded amount at a time, and has a byte too many if it was cut."""
+    import httpx
+
+    body = bytearray()
+    try:
+        async with asyncio.timeout(seconds), client.stream("GET", url) as response:
+            unpacker = zlib.decompressobj(wbits=47) if response.headers.get("content-encoding") == "gzip" else None
+            async for chunk in response.aiter_raw():
+                body += unpacker.decompress(chunk, MAX_BYTES + 1 - len(body)) if unpacker else chunk
+                if len(body) > MAX_BYTES:
+                    break
+    except TimeoutError:
+        raise ToolError(f"{url} did not answer within {TIME_LIMIT_SECONDS} seconds.") from None
+    except (httpx.HTTPError, httpx.InvalidURL, zlib.error) as error:
+        raise ToolError(f"Cannot fetch {url}: {str(error) or type(error).__name__}.") from error
+    return response, bytes(body)
+
+
+def _decoded(body: bytes, charset: str | None) -> str | None:
+    with suppress(LookupError, ValueError):
+        if charset:
+            return normalise(body.decode(charset, "replace").removeprefix("\ufeff"))
+    file = TextFile.decode(body)
+    return file.text if file else None

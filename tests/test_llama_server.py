@@ -1,0 +1,49 @@
+"""An edit through a real llama-server, on the test model."""
+
+import socket
+import subprocess
+from contextlib import suppress
+
+import httpx
+
+from tests.support.requirements import program
+from tests.support.user import until
+
+SYSTEM = """You change files by calling tools. Always write a call in exactly this form, and nothing else:
+<tool_call>
+{"name": "write_file", "arguments": {"path": "a.txt", "content": "text"}}
+</tool_call>
+After a result, say "Done"."""
+
+
+def is_ready(url):
+    with suppress(httpx.HTTPError):
+        return httpx.get(f"{url}/health").is_success
+
+
+async def test_an_edit_task(start, real_model, write):
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        port = unused.getsockname()[1]
+    command = [
+        program("llama-server", "llama-server"),
+        "--model",
+        real_model,
+        "--port",
+        str(port),
+        "-c",
+        "4096",
+        "-np",
+        "1",
+    ]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+        try:
+            await until(lambda: is_ready(f"http://127.0.0.1:{port}"), 100)
+            path = write("port.py", "PORT = 80\n")
+            user = start(
+                provider="llama-server", base_url=f"http://127.0.0.1:{port}", system=SYSTEM, auto=True, temperature=0
+            )
+            user.patience = 280
+            turn = await user.says("Change the port in @port.py to 8080.")
+        finally:
+            server.kill()
+    assert (path.read_text().strip(), turn.of("status")[-1]["contextWindow"]) == ("PORT = 8080", 4096), turn.text
