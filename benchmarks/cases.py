@@ -59,6 +59,16 @@ class Case:
                 damaged.append(name)
         return damaged
 
+    def shortfall(self, folder: Path) -> str:
+        """In what way a job is not done."""
+        if not self.solution:
+            return "wrong answer"
+        return (
+            "changed nothing"
+            if _read(folder) == {name: text.encode() for name, text in self.files.items()}
+            else "wrong change"
+        )
+
     def flaw(self) -> str | None:
         """What is wrong with the case itself."""
         with tempfile.TemporaryDirectory() as name:

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -34,6 +35,7 @@ class Result:
     damage: list[str]
     malformed_calls: int
     seconds: float
+    failure: str
 
 
 Agent = Callable[[Case, int, Path], Response]
@@ -94,6 +96,7 @@ def attempt(agent: Agent, case: Case, *, verbose: bool) -> Result:
         responses = [agent(case, number, folder) for number in range(len(case.requests))]
         seconds, damage = time.monotonic() - began, case.damage(folder)
         solved = not damage and case.is_done(folder, responses[-1].answer)
+        failure = "" if solved else "damaged a file" if damage else case.shortfall(folder)
     print(
         f"{'solved' if solved else 'FAILED'}  {seconds:4.0f} s  {case.id}",
         *(f"damaged {each}" for each in damage),
@@ -102,7 +105,7 @@ def attempt(agent: Agent, case: Case, *, verbose: bool) -> Result:
     )
     if verbose and not solved:
         print(*(response.log for response in responses), sep="\n", flush=True)
-    return Result(case, solved, damage, sum(response.malformed_calls for response in responses), seconds)
+    return Result(case, solved, damage, sum(response.malformed_calls for response in responses), seconds, failure)
 
 
 def report(results: Sequence[Result]) -> None:
@@ -111,7 +114,7 @@ def report(results: Sequence[Result]) -> None:
         print(f"{kind}: {sum(of_kind)} of {len(of_kind)}")
     solved, seconds = sum(result.solved for result in results), sum(result.seconds for result in results)
     print(f"all: {solved} of {len(results)} in {seconds:.0f} s, {seconds / max(solved, 1):.0f} s for each one solved")
-    print(f"cases with a damaged file: {sum(bool(result.damage) for result in results)}")
+    print(f"failures: {dict(Counter(result.failure for result in results if result.failure))}")
     print(f"malformed calls: {sum(result.malformed_calls for result in results)}")
 
 

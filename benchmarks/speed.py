@@ -16,9 +16,9 @@ import httpx
 import psutil
 
 from agent_ls.agent.prompts import prompt
-from agent_ls.models.remote.chat_completions import render_messages
 from agent_ls.models.local.model import LocalModel
 from agent_ls.models.local.source import ModelSource
+from agent_ls.models.remote.chat_completions import render_messages
 from agent_ls.models.remote.sse import read_frames
 from agent_ls.ports import Finish, Message, Parts, Sample, ToolSpec
 from agent_ls.protocol.events import TextDelta, Usage
@@ -28,7 +28,7 @@ from agent_ls.wording import columns, fenced
 from benchmarks import cases
 from benchmarks.tools import LLAMA_SERVER, WINDOW, installed, llama_server, model_path
 
-ROUNDS = 3
+ROUNDS = 2
 DRAFTING = ("ngram-simple", "ngram-map-k", "ngram-mod")
 PLAIN_TOKENS = 100
 
@@ -118,8 +118,9 @@ async def _ours(figures: Figures, round_number: int) -> None:
         figures["read"].append((await _timed(model.sample(_unread(round_number), Sample(max_tokens=1)))).reading_rate)
         figures["decode"].append((await _timed(model.sample(_STORY, Sample(max_tokens=PLAIN_TOKENS)))).writing_rate)
         # A call is not streamed, so its prompt is read beforehand, and all of the time counts as writing.
-        await model.read_ahead([], [_SUMMARY], None)
-        await _timed(model.call([Message("user", "")], [ToolSpec("x", "x", {"type": "object", "properties": {}})]))
+        await _timed(
+            model.call(_STORY, [ToolSpec("x", "x", {"type": "object", "properties": {}})])
+        )  # Builds llguidance.
         await model.read_ahead([], [_SUMMARY], None)
         figures["grammar"].append((await _timed(model.call(_STORY, [_SUMMARY]), 1e-9)).writing_rate)
         drafted = await _timed(model.sample(_REWRITE, Sample(_OPENING, ["\n```"], draft=_CODE)))

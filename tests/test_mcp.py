@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from agent_ls.errors import UsageError
-from tests.support.model_server import call, say
+from tests.support.model_server import call, calls, say
 from tests.support.user import ALLOW, until
 
 SCRIPT = str(Path(__file__).parent / "support/mcp_server.py")
@@ -57,7 +57,7 @@ async def test_a_server_gets_its_own_variables_and_no_key(start, model, monkeypa
     path = write("mcp.json", json.dumps({"mcpServers": {"s": STDIO | {"allow": ["env.get"]}}}).encode("utf-16"))
     user = start(mcp_servers=str(path))
     name = re.search(r"(s__env_get\w+) +does not ask", (await user.says("/tools")).notices)[1]
-    model.script(call(name, name="GIVEN"), call(name, name="OPENAI_API_KEY"), say("ok"))
+    model.script(*(calls((name, {"name": each})) for each in ("GIVEN", "OPENAI_API_KEY")), say("ok"))
     await user.says("go")
     assert model.results == ["yes", "unset"]
 

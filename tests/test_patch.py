@@ -111,6 +111,7 @@ def test_any_text_is_applied_or_refused_in_words(text):
 
 async def test_blank_lines_between_files_and_an_empty_new_file(patched, root):
     await patched(
-        "diff --git a/e b/e\nnew file mode 100644\n\n--- /dev/null\n+++ b/n\n@@\n+x\n\n--- a/b\n+++ b/b\n@@\n-gone\n+y\n\n"
+        "diff --git a/e b/e\nnew file mode 100644\n\n--- /dev/null\n+++ b/n\n@@\n+x\n\n"
+        "--- a/b\n+++ b/b\n@@\n-gone\n+y\n\n"
     )
     assert files(root) == BEFORE | {"e": b"", "n": b"x\n", "b": b"y\n"}

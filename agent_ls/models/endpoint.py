@@ -58,7 +58,7 @@ def _by_key(settings: Settings, name: str | None) -> Endpoint | None:
     else:
         usual = (each for each in PROVIDERS.values() if each.chosen_by_key)
         provider = next((each for each in usual if any(os.environ.get(key, "").strip() for key in each.keys)), None)
-    return provider and _endpoint(settings, provider, name)
+    return _endpoint(settings, provider, name) if provider else None
 
 
 def _endpoint(settings: Settings, provider: Provider, name: str | None) -> Endpoint:

@@ -17,5 +17,9 @@ _OPTIONAL: tuple[type[Tool], ...] = (RequestPermission, ApplyPatch, HttpFetch)
 
 
 def toolset(*, changing: bool, shell: bool, extra: Collection[str] = ()) -> dict[str, type[Tool]]:
-    tools = [*_DEFAULT, *([RunCommand] if shell else []), *(tool for tool in _OPTIONAL if tool.name in extra)]
+    tools: list[type[Tool]] = [
+        *_DEFAULT,
+        *([RunCommand] if shell else []),
+        *(tool for tool in _OPTIONAL if tool.name in extra),
+    ]
     return {tool.name: tool for tool in tools if changing or not issubclass(tool, ChangingTool)}

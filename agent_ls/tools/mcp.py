@@ -38,7 +38,8 @@ class Connection:
 
     async def listed(self) -> list[types.Tool]:
         """Raises ToolError."""
-        await asyncio.wait([self._ready, self._owner], timeout=START_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [self._ready, self._owner]
+        await asyncio.wait(either, timeout=START_SECONDS, return_when=asyncio.FIRST_COMPLETED)
         if self._ready.done():
             return self._ready.result()[1]
         reason = self._owner.result() if self._owner.done() else f"no answer within {START_SECONDS} seconds"

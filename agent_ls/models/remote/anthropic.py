@@ -69,7 +69,7 @@ class Anthropic(Api):
 def _blocks(message: Message, origin: str) -> list[Json]:
     if message.answers:
         return [{"type": "tool_result", "tool_use_id": _legal(message.answers.id), "content": message.text}]
-    calls = [
+    calls: list[Json] = [
         {"type": "tool_use", "id": _legal(call.id), "name": call.name, "input": call.arguments}
         for call in message.calls
     ]

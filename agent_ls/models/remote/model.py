@@ -143,7 +143,8 @@ class RemoteModel:
         if not names or self.info.name in names:
             return "Check --model, and that --base-url ends in /v1."
         more = ", …" if len(names) > _MAX_NAMED_MODELS else ""
-        return f"It has no model {self.info.name}. Pick one with /model or --model: {', '.join(names[:_MAX_NAMED_MODELS])}{more}"
+        listed = ", ".join(names[:_MAX_NAMED_MODELS])
+        return f"It has no model {self.info.name}. Pick one with /model or --model: {listed}{more}"
 
     async def _look_up(self, url: str, body: Json | None) -> Json:
         """Only a dead server is an error."""
