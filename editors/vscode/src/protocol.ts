@@ -205,6 +205,7 @@ export interface ReplyEnded {
   type: "reply_ended";
   calls?: ToolCall[];
   usage?: Usage;
+  replay?: Replay;
   /**
    * The size of the history, as the model counted it.
    */
@@ -225,6 +226,15 @@ export interface Usage {
   inputTokens: number;
   outputTokens: number;
   cachedTokens?: number;
+}
+/**
+ * Signed or encrypted reasoning, which the model that wrote it wants back unchanged.
+ */
+export interface Replay {
+  origin: string;
+  items: {
+    [k: string]: unknown;
+  }[];
 }
 /**
  * A call has passed the gate. A denied call never starts.
