@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from agent_ls.errors import UsageError
+from agent_ls.models.endpoint import endpoint_for
 from agent_ls.settings import load_settings, remember_model
 from agent_ls.store.home import Home
 from tests.support.model_server import Reply, call, delta, edit, fail, read, say, stall
@@ -147,8 +148,8 @@ def test_settings_take_precedence_in_order(configure, monkeypatch):
 
 def test_a_model_and_its_server_go_together(configure):
     configure('base_url = "http://127.0.0.1:1"\nmodel = "big"')
-    assert load_settings({}).base_url == "http://127.0.0.1:1/v1"
-    assert not load_settings({"model": "x.gguf"}).is_remote
+    assert endpoint_for(load_settings({}), "big").url == "http://127.0.0.1:1/v1"
+    assert endpoint_for(load_settings({"model": "x.gguf"}), "x.gguf") is None
     assert load_settings({"provider": "local"}).model is None
     configure('model = "x.gguf"')
     assert load_settings({"base_url": "http://127.0.0.1:1/v1"}).model is None

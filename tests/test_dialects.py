@@ -161,3 +161,10 @@ def test_every_chat_template_renders_a_conversation_with_calls(templates):
         if lost := [each for each in wanted if each not in prompt]:
             incomplete.append((path.stem, lost))
     assert incomplete == []
+
+
+def test_a_reply_that_is_nothing_but_a_call_needs_no_tags():
+    call, hermes = '{"name": "list_files", "arguments": {}}', DIALECTS["Hermes"]
+    assert parsed(hermes, call) == ("", "", [("list_files", {})])
+    for text in (f"{call} is an example.", call.replace("list_files", "Ann"), f"```\n{call}\n```"):
+        assert parsed(hermes, text) == (text, "", [])

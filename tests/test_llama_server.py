@@ -9,11 +9,11 @@ import httpx
 from tests.support.requirements import program
 from tests.support.user import until
 
-SYSTEM = """You change files by calling tools. Always write a call in exactly this form, and nothing else:
+# The test model is too small to find the form of a call by itself.
+REQUEST = """Change the port in @port.py to 8080. Answer only with a call in this form, starting with the tag:
 <tool_call>
-{"name": "write_file", "arguments": {"path": "a.txt", "content": "text"}}
-</tool_call>
-After a result, say "Done"."""
+{"name": "edit_file", "arguments": {"path": "...", "old_string": "...", "new_string": "..."}}
+</tool_call>"""
 
 
 def is_ready(url):
@@ -40,10 +40,10 @@ async def test_an_edit_task(start, real_model, write):
             await until(lambda: is_ready(f"http://127.0.0.1:{port}"), 100)
             path = write("port.py", "PORT = 80\n")
             user = start(
-                provider="llama-server", base_url=f"http://127.0.0.1:{port}", system=SYSTEM, auto=True, temperature=0
+                provider="llama-server", base_url=f"http://127.0.0.1:{port}", max_steps=1, auto=True, temperature=0
             )
             user.patience = 280
-            turn = await user.says("Change the port in @port.py to 8080.")
+            turn = await user.says(REQUEST)
         finally:
             server.kill()
     assert (path.read_text().strip(), turn.of("status")[-1]["contextWindow"]) == ("PORT = 8080", 4096), turn.text

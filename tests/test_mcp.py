@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 from agent_ls.errors import UsageError
@@ -66,7 +67,9 @@ async def test_a_dead_or_slow_server_costs_a_notice(start, model, monkeypatch):
     monkeypatch.setattr("agent_ls.tools.mcp.START_SECONDS", 1)
     servers = {"gone": {"command": "no-such-program"}, "slow": {"command": "sleep", "args": ["60"]}}
     model.script(say("ok"))
-    turn = await start(mcp_servers=servers).says("go")
+    turn = await (user := start(mcp_servers=servers)).says("go")
+    await user.close()
+    assert "sleep" not in [child.name() for child in psutil.Process().children()]
     assert (turn.text, re.findall(r"server (\w+) did not start", turn.notices)) == ("ok", ["gone", "slow"])
 
 

@@ -82,7 +82,9 @@ def test_the_card_scrolls_and_attached_output_is_one_chip(running, model):
 
 
 def test_a_cut_off_block_is_marked_and_a_wrong_number_explained(answered):
-    terminal = answered("```sh\necho a").type(ctrl("g")).sees("sh · 1 line · cut off").type(ESC).loses("cut off")
+    terminal = (
+        answered("```sh\necho a").type(ctrl("g")).sees("sh · 1 line · cut off").type(ESC).loses("Run a code block")
+    )
     terminal.type("/run 7" + ENTER).sees("There is one block")
 
 

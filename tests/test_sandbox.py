@@ -40,9 +40,9 @@ async def test_a_cancel_ends_all_that_runs_inside(start, model):
     program("bwrap")
     user = start(auto=True, allow_shell=True, sandbox=True)
     model.script(call("run_command", command="setsid sleep 60 & echo started; wait"))
-    turn_id = await user.send("go")
+    others, turn_id = psutil.Process().children(recursive=True), await user.send("go")
     await user.sees("tool_output")
-    inside = psutil.Process().children(recursive=True)
+    inside = set(psutil.Process().children(recursive=True)) - set(others)
     await user.cancel()
     await user.ended(turn_id)
     assert len(inside) >= 3

@@ -62,8 +62,9 @@ class Connection:
                 await asyncio.wait([calling], timeout=CANCEL_SECONDS)
 
     async def close(self) -> None:
-        self._owner.cancel()
-        await asyncio.wait([self._owner], timeout=CANCEL_SECONDS)
+        if not self._owner.cancelling():  # A second cancel would stop the SDK from ending the server's process.
+            self._owner.cancel()
+        await asyncio.wait([self._owner], timeout=2 * CANCEL_SECONDS)
 
     async def _own(self) -> str:
         """Returns why the connection ended."""

@@ -16,7 +16,7 @@ from agent_ls.tools import toolset
 from agent_ls.wording import fenced, one_line, shortened
 
 ANSWER_TOKENS = 600
-MAX_EXCERPTS = 3
+MAX_EXCERPTS = 4
 _MAX_CONSTANTS = 6
 
 

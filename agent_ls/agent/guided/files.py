@@ -25,7 +25,7 @@ async def create(work: Work) -> None:
     request, opening = work.request, "The new file is `"
     name = next((word for word in request.unknown if not word.endswith("/")), None)
     shown = [unit.quoted for unit in all_units(work, request.named)[:2]] if request.named else []
-    background = "".join(f"{part}\n\n" for part in shown or _a_sibling(work, name))
+    background = "".join(f"{part}\n\n" for part in shown or [*_a_sibling(work, name), *_documentation(work)])
     question = prompt("guided_create").format(
         files=work.project.listing(), background=background, request=request.whole_text
     )
@@ -39,6 +39,13 @@ async def create(work: Work) -> None:
         raise GiveUp(f"I did not create {name}: I tried, but {written.objection}.")
     await work.call("write_file", path=name, content=written.text)
     return work.voice.say(f"I created {name}.")
+
+
+def _documentation(work: Work) -> list[str]:
+    """A short manual may explain the data that the new file has to deal with."""
+    texts = work.project.texts
+    manuals = [name for name in texts if is_prose(name) and 0 < len(texts[name]) <= _EXAMPLE_CHARACTERS]
+    return [unit.quoted for unit in all_units(work, manuals[:1])] if manuals else []
 
 
 def _a_sibling(work: Work, name: str | None) -> list[str]:

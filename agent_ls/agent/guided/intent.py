@@ -15,6 +15,10 @@ _SORTING = [
     Message("user", "Say what each of a programmer's messages to their assistant calls for."),
 ]
 _STRONG_HINT = 8
+_ENDS_IN_A_QUESTION = (
+    r"(?:^|[.,:!?]\s+)(?:(?:on|at|in|to) )?"
+    r"(?:which|where|when|who|what(?! about)|how (?:many|much|long|often))\b[^.?]*\?\s*$"
+)
 
 
 class Intent(StrEnum):
@@ -40,28 +44,29 @@ async def judge(voice: Voice, request: Request) -> Intent:
     """The model's judgement, corrected by what the named files and the conversation allow."""
     await voice.thinking(read_examples(voice.decoder))
     chances = await voice.choose(_SORTING, _as_example(request.text), list(Intent))
-    inside_a_file = any(
-        re.search(rf"\b(?:from|in|to)\s+(?:the\s+)?`?\S*{re.escape(name.rpartition('/')[2])}", request.text)
-        for name in request.named
-    )
-    hints = [
-        (Intent.CREATE, bool(request.unknown)),
-        *([(Intent.RENAME, True)] if re.search(r"\brename\b", request.text, re.IGNORECASE) else []),
-        *([(Intent.RENAME, True)] if request.named and request.unknown else []),
-        *([(Intent.DELETE, False)] if inside_a_file else []),
-        *(
-            [(Intent.FIX_TESTS, False)]
-            if not re.search("test|spec|green|red\\b|check", request.text, re.IGNORECASE)
-            else []
-        ),
-    ]
-    for intent, is_likely in hints:
-        chances[intent] *= _STRONG_HINT if is_likely else 1 / _STRONG_HINT
+    for intent, factor in _hints(request).items():
+        chances[intent] *= factor
     chances[Intent.SAME] *= request.previous is not None
     as_bug = chances.pop(Intent.FIX)  # The two kinds of edit must not split their vote.
     is_bug, chances[Intent.EDIT] = as_bug > chances[Intent.EDIT], as_bug + chances[Intent.EDIT]
     best = Intent(max(chances, key=lambda intent: chances[intent]))
     return Intent.FIX if best == Intent.EDIT and is_bug else best
+
+
+def _hints(request: Request) -> dict[Intent, float]:
+    def says(pattern: str) -> bool:
+        return bool(re.search(pattern, request.text, re.IGNORECASE))
+
+    names = (re.escape(name.rpartition("/")[2]) for name in request.named)
+    is_inside_a_file = any(says(rf"\b(?:from|in|to)\s+(?:the\s+)?`?\S*{name}") for name in names)
+    asks_for_a_fact = says(_ENDS_IN_A_QUESTION) and not says(r"\b(?:fix|please|instead|supposed)\b")
+    return {
+        Intent.CREATE: _STRONG_HINT if request.unknown else 1 / _STRONG_HINT,
+        Intent.RENAME: _STRONG_HINT ** (says(r"\brename\b") + bool(request.named and request.unknown)),
+        Intent.DELETE: 1 / _STRONG_HINT if is_inside_a_file else 1,
+        Intent.FIX_TESTS: 1 if says(r"test|spec|green|red\b|check") else 1 / _STRONG_HINT,
+        Intent.EXPLAIN: _STRONG_HINT**2 if asks_for_a_fact else 1,  # Editing by mistake is worse than answering.
+    }
 
 
 async def renaming(voice: Voice, request: Request, old: str | None) -> tuple[str, str]:

@@ -20,6 +20,8 @@ ATTEMPTS = 3
 NEW_CODE_TOKENS = 1000
 _PLAN_OPENING = "To do this, I will"
 _BUG_OPENING = "The cause is that"
+_SHORT_FILE_CHARACTERS = 1000
+_WANTS_MORE_CODE = re.compile(r"\b(?:add|new|create|write|extract|split|remove|delete|test|use|call)\b", re.IGNORECASE)
 _ADDS_A_DEFINITION = re.compile(r"\b(?:add|create|define)\b.{0,30}\b(?:function|method|class|constant|import)", re.I)
 
 
@@ -63,16 +65,16 @@ class Rewriter:
 
     async def plan(self) -> str:
         """Saying what must change usually helps. Where the plan is wrong, the model may do better without it."""
-        unit, opening = self._unit, _BUG_OPENING if self._task.is_bug else _PLAN_OPENING
+        unit, opening = self._unit, self._opening()
         planning = Sample(opening, ["\n", "```", ". "], 80, draft=f"{self._task.instruction}\n{unit.text}")
         sentence, _ = await self._voice.sample(self._chat, planning, echo=opening.removeprefix("To do this, "))
         plan = f"{opening}{sentence.rstrip(' .:')}."
         self._voice.go_on(plan[len(opening + sentence) :])
         self._spelt_out = _spelt_out(plan, unit.text, self._task.request)
         self._ways = [self._way(f"{plan}\n\n", unit), self._way("", unit)]
-        if part := self._only_part_named(sentence):
+        if part := self._only_part_named(plan):
             self._ways.insert(0, self._way(f"{plan} Here is the updated function:\n\n", part))
-        return sentence
+        return plan
 
     async def best(self, attempts: int = ATTEMPTS) -> Rewrite:
         if not self._ways:
@@ -82,8 +84,19 @@ class Rewriter:
             return rewrite
         return await _best_of(self._voice, self._chat, self._ways, f"Rewriting {self._unit.file}", attempts)
 
+    def _opening(self) -> str:
+        """Left to itself, a small model would rather add a new function than change the one that the user named."""
+        if self._task.is_bug:
+            return _BUG_OPENING
+        request = self._task.request
+        named = [name for name in definitions(self._unit.text) if re.search(r"_|[a-z][A-Z]", name) and name in request]
+        is_the_subject = len(set(named)) == 1 and not _WANTS_MORE_CODE.search(request)
+        return f"{_PLAN_OPENING} change the `{named[0]}` function to" if is_the_subject else _PLAN_OPENING
+
     def _only_part_named(self, plan: str) -> Unit | None:
         """Rewriting one function of several is quicker, and cannot damage the others."""
+        if self._task.is_bug and len(self._unit.text) < _SHORT_FILE_CHARACTERS:  # Its diagnosis is often just beside.
+            return None
         lines = split_lines(self._whole)
         names = {name for name in definitions(self._unit.text) if f"`{name}`" in plan or f"`{name}(" in plan}
         span = definition_span(lines, names.pop()) if len(names) == 1 and not _ADDS_A_DEFINITION.search(plan) else None

@@ -1,13 +1,17 @@
 """Parts a model's raw reply into text, reasoning and calls, as it streams."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
+from agent_ls.models.calls import make_call
 from agent_ls.models.dialects.base import Dialect, Schemas
 from agent_ls.ports import Part
-from agent_ls.protocol.events import ReasoningDelta, TextDelta
+from agent_ls.protocol.events import ReasoningDelta, TextDelta, ToolCall
 
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})")
+_BARE_CALL = '{"name":'
 _NOISE = "<|python_tag|>"
 
 
@@ -47,8 +51,16 @@ class ReplyParser:
             yield from self._dialect.parse(
                 rest.removesuffix(self._dialect.closing or ""), self._schemas, cut_off=cut_off
             )
+        elif self._state == "bare_call" and (call := self._bare_call(rest)):
+            yield call
         elif rest:
             yield ReasoningDelta(text=rest) if self._state == "reasoning" else TextDelta(text=rest)
+
+    def _bare_call(self, text: str) -> ToolCall | None:
+        with suppress(ValueError, RecursionError):
+            if (call := json.loads(text)).keys() == {"name", "arguments"} and str(call["name"]) in self._schemas:
+                return make_call(call["name"], call["arguments"])
+        return None
 
     def _take(self, count: int) -> str:
         taken, self._pending = self._pending[:count], self._pending[count:]
@@ -75,8 +87,14 @@ class ReplyParser:
             self._state = "reasoning"
         elif self._pending.startswith(opening):
             self._begin_call()
-        elif not any(marker.startswith(self._pending) for marker in (think, opening, _NOISE)):
+        elif self._pending.startswith(_BARE_CALL) and self._schemas:
+            self._state = "bare_call"
+        elif not any(marker.startswith(self._pending) for marker in (think, opening, _NOISE, _BARE_CALL)):
             self._state = "text"
+        yield from ()
+
+    def _read_bare_call(self) -> Iterator[Part]:
+        """Some models leave out the tags. It counts only if the reply ends with it, so it is held back."""
         yield from ()
 
     def _read_reasoning(self) -> Iterator[Part]:

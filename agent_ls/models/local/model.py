@@ -79,7 +79,8 @@ class LocalModel:
     async def close(self) -> None:
         if self._unloading:
             self._unloading.cancel()
-        await self._stop_worker()
+        async with self._starting:
+            await self._stop_worker()
 
     async def _chat(self, messages: Sequence[Message], tools: Sequence[ToolSpec], *, must_call: bool) -> Parts:
         schemas = {tool.name: tool.parameters for tool in tools}
@@ -166,6 +167,7 @@ class LocalModel:
     def _unload_later(self) -> None:
         async def unload() -> None:
             await asyncio.sleep(self._settings.unload_after)
+            self._unloading = None  # From here on it must not be cancelled.
             async with self._starting:
                 if not self._requests_open:
                     await self._stop_worker()
