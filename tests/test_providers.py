@@ -246,3 +246,8 @@ async def test_a_server_on_this_machine_is_not_reached_through_a_proxy(start, mo
     model.script(say("ok"))
     await start().says("hi")
     assert model.posted_to == ["/v1/chat/completions"]  # A proxy is sent the whole address.
+
+
+def test_one_turn_says_where_a_key_sends_the_code(cli, monkeypatch):
+    monkeypatch.setenv("XAI_API_KEY", "x")
+    assert "(remote, at api.x.ai)" in cli("--prompt", "/help").stderr  # A command sends nothing.

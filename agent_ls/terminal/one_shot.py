@@ -4,7 +4,7 @@ import json
 import sys
 from functools import partial
 
-from agent_ls.ports import NobodyToAsk
+from agent_ls.ports import IN_PROCESS, NobodyToAsk
 from agent_ls.protocol.methods import (
     ApproveParams,
     ApproveResult,
@@ -18,6 +18,7 @@ from agent_ls.service import Service
 from agent_ls.settings import Settings
 from agent_ls.terminal.printer import Printer
 from agent_ls.terminal.signals import handling_signals
+from agent_ls.terminal.status import banner
 from agent_ls.terminal.text import Writer
 from agent_ls.terminal.turns import TurnTracker
 
@@ -48,7 +49,10 @@ class OneShot:
         service = Service(settings, self)
         try:
             service.require_model()
-            session_id = service.new_session().session_id
+            snapshot = service.new_session()
+            session_id, status = snapshot.session_id, snapshot.status
+            if status.location != IN_PROCESS and not settings.base_url:  # A key alone may have decided that.
+                Writer(sys.stderr).line(banner(status)[0], "dim")
             stop = partial(service.cancel, CancelParams(session_id=session_id))
             with handling_signals(stop, stop):
                 turn = self._turns.follow(service.prompt(PromptParams(session_id=session_id, text=text)))

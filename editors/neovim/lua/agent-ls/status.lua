@@ -31,7 +31,12 @@ local function facts()
   end
   local used = status.contextWindow and ("%d%% context"):format(100 * status.contextTokens / status.contextWindow)
     or ("%.1fk tokens"):format(status.contextTokens / 1000)
-  return { status.mode, (status.contextEstimated and "~" or "") .. used, status.model }
+  local parts = { status.mode, (status.contextEstimated and "~" or "") .. used, status.model }
+  local host = (status.location or "in-process"):gsub(":%d+$", "")
+  if not vim.list_contains({ "in-process", "localhost", "127.0.0.1" }, host) then -- The code leaves this machine.
+    parts[#parts + 1] = "at " .. status.location
+  end
+  return parts
 end
 
 function M.text()
