@@ -76,6 +76,7 @@ def test_a_long_class_is_cut_into_its_methods_without_its_last_brace():
     [
         ('import os\n\ndef one():\n    return "a"\n\ndef two():\n    return 3  # Changed this line', "", ("2", "3")),
         ("def two():\n    return 3\n\n# Example usage\nprint(two())", "", ("2", "3")),
+        (CODE.replace("'a'\n\n", "'b'\n"), "", ("'a'", "'b'")),
         ("def three():\n    return 3", "", ("2\n", "2\n\n\ndef three():\n    return 3\n")),
         (CODE.replace("import os\n\n\n", ""), "", ("", "")),
         (CODE.replace("import os\n\n\n", ""), "remove the import", ("import os\n\n\n", "")),

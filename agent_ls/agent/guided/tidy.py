@@ -45,7 +45,8 @@ def tidied(old: str, new: str, request: str) -> str:
         uncommented = [line for line in gone if may_remove or not _COMMENT.match(line)]
         return _substance(hunk.lines) not in (_substance(gone), _substance(uncommented))
 
-    return apply_hunks(old, [part for hunk in find_hunks(old, new) for part in _line_by_line(hunk) if is_meant(part)])
+    hunks = [hunk if is_about_form else _within_blank_lines(hunk, old_lines) for hunk in find_hunks(old, new)]
+    return apply_hunks(old, [part for hunk in hunks for part in _line_by_line(hunk) if is_meant(part)])
 
 
 def with_standard_imports(name: str, old: str, new: str) -> str:
@@ -70,6 +71,16 @@ def _substance(lines: Sequence[str]) -> list[str]:
     """Without blank lines, spaces at the ends of lines, and the choice between the two kinds of quotes."""
     quoted = (re.sub(r"'([^'\"$`\\]*)'", r'"\1"', line) for line in lines)
     return [line.rstrip() for line in quoted if line.strip()]
+
+
+def _within_blank_lines(hunk: Hunk, old_lines: Sequence[str]) -> Hunk:
+    """Where code is replaced by code, the blank lines around it stay as they were."""
+    old = [number for number in range(hunk.start, hunk.end) if old_lines[number].strip()]
+    new = [number for number, line in enumerate(hunk.lines) if line.strip()]
+    if not (old and new):
+        return hunk
+    start, end = new[0] if old[0] > hunk.start else 0, new[-1] + 1 if old[-1] + 1 < hunk.end else len(hunk.lines)
+    return Hunk(old[0], old[-1] + 1, hunk.lines[start:end])
 
 
 def _line_by_line(hunk: Hunk) -> list[Hunk]:
