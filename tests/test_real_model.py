@@ -78,6 +78,7 @@ async def test_undo_retry_and_compact(start, real_model, write):
     assert path.read_text() == BUGGY
 
 
+@pytest.mark.timeout(900)
 async def test_a_long_conversation_in_a_small_window_is_compacted_twice_and_goes_on(start, real_model, write):
     path, user = write("calc.py", BUGGY), start(base_url=None, model=real_model, auto=True, ctx_size=4096)
     user.patience = 200
