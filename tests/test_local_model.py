@@ -1,6 +1,6 @@
 """The embedded model's parts, on a tiny model of random weights."""
 
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 import psutil
 import pytest
@@ -13,15 +13,12 @@ from agent_ls.models.local.template import ChatTemplate
 from agent_ls.ports import Message, Sample
 from agent_ls.protocol.events import Notice, ReasoningDelta, TextDelta, ToolCall
 from agent_ls.settings import Settings
+from tests.support.processes import WORKER, children_running
 from tests.support.tiny_model import write_tiny_model
 
 HELLO = [Message("user", "hello")]
 CALL = '<tool_call>{"name":"grep","arguments":{"pattern":"x"}}</tool_call>'
 GREP = [("grep", {"pattern": "x"})]
-
-
-def workers():
-    return [child for child in psutil.Process().children() if "agent_ls.models.local.worker" in child.cmdline()]
 
 
 @pytest.fixture
@@ -36,7 +33,7 @@ async def tiny(tmp_path):
     yield tiny
     for model in models:
         await model.close()
-    assert workers() == []
+    assert children_running(WORKER) == []
 
 
 async def sampled(model, messages=HELLO, **sample):
@@ -71,8 +68,9 @@ async def test_a_crash_costs_one_request(tiny):
     with pytest.raises(ModelError, match="process ended"):
         async with aclosing(model.sample([Message("user", "x" * 3000)], Sample())) as parts:
             async for _ in parts:
-                for worker in workers():
-                    worker.kill()
+                for worker in children_running(WORKER):
+                    with suppress(psutil.NoSuchProcess):
+                        worker.kill()
     assert (await sampled(model))[1].usage.output_tokens > 0
 
 

@@ -5,11 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-import psutil
 import pytest
 
 from agent_ls.errors import UsageError
 from tests.support.model_server import call, calls, say
+from tests.support.processes import children_running
 from tests.support.user import ALLOW, until
 
 SCRIPT = str(Path(__file__).parent / "support/mcp_server.py")
@@ -69,7 +69,7 @@ async def test_a_dead_or_slow_server_costs_a_notice(start, model, monkeypatch):
     model.script(say("ok"))
     turn = await (user := start(mcp_servers=servers)).says("go")
     await user.close()
-    assert "sleep" not in [child.name() for child in psutil.Process().children()]
+    assert children_running("sleep") == []
     assert (turn.text, re.findall(r"server (\w+) did not start", turn.notices)) == ("ok", ["gone", "slow"])
 
 

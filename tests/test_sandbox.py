@@ -2,6 +2,7 @@ import psutil
 import pytest
 
 from tests.support.model_server import call, say
+from tests.support.processes import is_gone
 from tests.support.requirements import program
 from tests.support.user import until
 
@@ -49,11 +50,6 @@ async def test_a_cancel_ends_all_that_runs_inside(start, model):
     await until(lambda: not any(_lives(process) for process in inside))
 
 
-def _lives(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 async def test_without_bubblewrap_nothing_runs_and_nobody_is_asked(start, model, root, monkeypatch):

@@ -1,7 +1,6 @@
 """What the engine has read is not read again, and a state that cannot be trusted is not used."""
 
 import numpy as np
-import psutil
 import pytest
 
 from agent_ls.models.local.engine import Engine
@@ -12,6 +11,7 @@ from agent_ls.models.local.states import DiskStates
 from agent_ls.ports import Message, Sample, ToolSpec
 from agent_ls.protocol.events import ToolCall
 from agent_ls.settings import Settings
+from tests.support.processes import WORKER, children_running
 from tests.support.tiny_model import write_tiny_model
 from tests.support.user import until
 
@@ -103,14 +103,6 @@ async def test_an_idle_worker_goes_and_comes_back(source):
     try:
         for _ in range(2):
             assert [part async for part in model.sample([Message("user", "x")], Sample(max_tokens=1))][-1].usage
-            await until(
-                lambda: (
-                    not any(
-                        "agent_ls.models.local.worker" in str(each.cmdline())
-                        for each in psutil.Process().children()
-                        if each.status() != "zombie"
-                    )
-                )
-            )
+            await until(lambda: not children_running(WORKER))
     finally:
         await model.close()

@@ -4,21 +4,18 @@ import json
 import subprocess
 import sys
 
-import psutil
 import pytest
 
 from agent_ls.tools.capture import screen_text
 from tests.support.model_server import call, say
+from tests.support.processes import is_gone
 from tests.support.user import until
 
 STUBBORN = "(trap '' TERM; echo $BASHPID > pid; echo started; sleep 60) & wait"
 
 
 def gone(pid_file):
-    try:
-        return psutil.Process(int(pid_file.read_text())).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
+    return is_gone(int(pid_file.read_text()))
 
 
 async def test_the_shell_is_off_until_asked_for(start, model):
