@@ -27,6 +27,7 @@ def build_parser() -> argparse.ArgumentParser:
     modes.add_argument("--prompt", metavar="TEXT", help="run one turn, and print the answer")
     modes.add_argument("--no-interactive", action="store_true", help="the same, with the prompt on standard input")
     modes.add_argument("--stdio", action="store_true", help="be the language server")
+    modes.add_argument("--acp", action="store_true", help="serve the Agent Client Protocol")
     how.add_argument("--plain", action="store_true", help="with --repl: lines only, no cursor control")
     how.add_argument("--json", action="store_true", help="with one turn: print the events, one on each line")
     groups: dict[str, Any] = {}

@@ -25,7 +25,13 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     try:
-        status = _run(build_parser().parse_args(argv))
+        words = list(sys.argv[1:] if argv is None else argv)
+        if words[:1] == ["doctor"]:
+            from agent_ls.doctor import run_doctor
+
+            arguments = build_parser().parse_args(words[1:])
+            sys.exit(run_doctor({name: getattr(arguments, name) for name in Settings.model_fields}))
+        status = _run(build_parser().parse_args(words))
     except KeyboardInterrupt:
         status = 130
     except Exception as error:
@@ -44,6 +50,11 @@ def _run(arguments: argparse.Namespace) -> int:
     one_turn = arguments.prompt is not None or arguments.no_interactive
     if arguments.json and not one_turn:
         raise UsageError("--json needs --prompt or --no-interactive.")
+    if arguments.acp:
+        from agent_ls.acp.server import serve
+
+        _start_log(None if arguments.no_save else home.log_file)
+        return asyncio.run(serve(flags))
     if arguments.stdio or not (one_turn or arguments.repl or arguments.plain or sys.stdin.isatty()):
         from agent_ls.lsp.server import Server
 
