@@ -1,11 +1,25 @@
 """The command line's grammar."""
 
 import argparse
+from collections.abc import Sequence
+from functools import partial
 from typing import Any, NoReturn, get_origin
 
 from agent_ls import __version__
 from agent_ls.errors import UsageError
 from agent_ls.settings import Settings, flag_name
+from agent_ls.wording import columns
+
+COMMANDS = {
+    "run": ("BRIEF", "run a brief, given by its name or path"),
+    "inspect": ("[ID|last] [--json]", "show a conversation's trace"),
+    "learn": ("[--apply|--reset]", "derive a step budget from this project's runs"),
+    "doctor": ("", "check the installation, and say how to mend it"),
+}
+_DESCRIPTION = (
+    "A coding agent. With no mode it is the REPL on a terminal, and otherwise the language server.\n\ncommands:\n"
+    + columns([[f"  {name} {argument}", does] for name, (argument, does) in COMMANDS.items()])
+)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -13,13 +27,36 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message[0].upper()}{message[1:]}. See agent-ls --help.")
 
 
+def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
+    given = (parser := build_parser()).parse_intermixed_args(argv)
+    has_a_mode = given.repl or given.no_interactive or given.stdio or given.acp or given.prompt is not None
+    if given.command not in (None, *COMMANDS):
+        parser.error(f"there is no command {given.command!r}. A request goes after --prompt")
+    if given.command and has_a_mode:
+        parser.error(f"{given.command} cannot go with a mode such as --repl or --prompt")
+    if given.command == "run" and not given.target:
+        parser.error("run needs a brief's name or path")
+    if given.target and given.command not in ("run", "inspect"):
+        parser.error(f"{given.command} takes no argument")
+    if given.apply + given.reset > (given.command == "learn"):
+        parser.error("--apply and --reset go with learn, one at a time")
+    if given.json and not (given.command in ("run", "inspect") or given.prompt is not None or given.no_interactive):
+        raise UsageError("--json needs --prompt, --no-interactive, run or inspect.")
+    return given
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="agent-ls",
-        usage="agent-ls [--repl | --prompt TEXT | --no-interactive | --stdio] [options]",
-        description="A coding agent. With no mode it is the REPL on a terminal, and otherwise the language server.",
+        usage="agent-ls [MODE | COMMAND] [options]",
+        description=_DESCRIPTION,
+        formatter_class=partial(argparse.RawDescriptionHelpFormatter, max_help_position=34),
         allow_abbrev=False,  # An abbreviation would break when a later flag shares its start.
     )
+    parser.add_argument("command", nargs="?", help=argparse.SUPPRESS)
+    parser.add_argument("target", nargs="?", help=argparse.SUPPRESS)
+    parser.add_argument("--apply", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--reset", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("--version", action="version", version=f"agent-ls {__version__}")
     how = parser.add_argument_group("modes")
     modes = how.add_mutually_exclusive_group()
@@ -29,7 +66,7 @@ def build_parser() -> argparse.ArgumentParser:
     modes.add_argument("--stdio", action="store_true", help="be the language server")
     modes.add_argument("--acp", action="store_true", help="serve the Agent Client Protocol")
     how.add_argument("--plain", action="store_true", help="with --repl: lines only, no cursor control")
-    how.add_argument("--json", action="store_true", help="with one turn: print the events, one on each line")
+    how.add_argument("--json", action="store_true", help="with one turn or run: print the events, one on each line")
     groups: dict[str, Any] = {}
     for name, field in Settings.model_fields.items():
         extra: Any = field.json_schema_extra

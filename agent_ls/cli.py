@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import io
+import json
 import logging
 import logging.handlers
 import os
@@ -11,10 +12,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from agent_ls.arguments import build_parser
+from agent_ls.arguments import parse_arguments
 from agent_ls.errors import ConversationInUse, UsageError, explain
 from agent_ls.settings import Settings, load_settings
-from agent_ls.store.home import Home, make_private_folder
+from agent_ls.store.home import Home, make_private_folder, project_slug
+from agent_ls.store.sessions import SessionStore
 from agent_ls.terminal import run_repl
 from agent_ls.terminal.text import harmless
 from agent_ls.workspace.text import TextFile
@@ -25,13 +27,7 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     try:
-        words = list(sys.argv[1:] if argv is None else argv)
-        if words[:1] == ["doctor"]:
-            from agent_ls.doctor import run_doctor
-
-            arguments = build_parser().parse_args(words[1:])
-            sys.exit(run_doctor({name: getattr(arguments, name) for name in Settings.model_fields}))
-        status = _run(build_parser().parse_args(words))
+        status = _run(parse_arguments(argv))
     except KeyboardInterrupt:
         status = 130
     except Exception as error:
@@ -48,8 +44,8 @@ def _run(arguments: argparse.Namespace) -> int:
     home = Home.locate()
     flags: dict[str, Any] = {name: getattr(arguments, name) for name in Settings.model_fields}
     one_turn = arguments.prompt is not None or arguments.no_interactive
-    if arguments.json and not one_turn:
-        raise UsageError("--json needs --prompt or --no-interactive.")
+    if arguments.command:
+        return _run_command(arguments, flags, home)
     if arguments.acp:
         from agent_ls.acp.server import serve
 
@@ -71,6 +67,38 @@ def _run(arguments: argparse.Namespace) -> int:
         return asyncio.run(OneShot(arguments.json).run(settings, text))
     history = None if settings.no_save else home.input_history
     return asyncio.run(run_repl(settings, sys.stdin, sys.stdout, plain=arguments.plain, history=history))
+
+
+def _run_command(arguments: argparse.Namespace, flags: dict[str, Any], home: Home) -> int:
+    if arguments.command == "doctor":
+        from agent_ls.doctor import run_doctor
+
+        return run_doctor(flags)
+    settings = load_settings(flags)
+    _start_log(None if settings.no_save else home.log_file)
+    if arguments.command == "run":
+        from agent_ls.terminal.one_shot import OneShot
+        from agent_ls.workflows import briefs
+
+        briefs.load(path := briefs.find(home, arguments.target, Path.cwd()))  # A bad one is a usage error.
+        return asyncio.run(OneShot(arguments.json, asks=True).run(settings, f"/replay {path}"))
+    print(harmless(_report(arguments, settings, home)))
+    return 0
+
+
+def _report(arguments: argparse.Namespace, settings: Settings, home: Home) -> str:
+    from agent_ls.workflows import learning, trace
+
+    store = SessionStore(home.sessions, (settings.root or Path.cwd()).resolve())
+    if arguments.command == "inspect":
+        found = trace.trace(wanted := store.find(arguments.target or "last"), store.read(wanted).entries)
+        return json.dumps(found.to_wire(), indent=2) if arguments.json else trace.as_text(found)
+    project = settings.project or project_slug(store.root)
+    return (
+        learning.forget(home, project)
+        if arguments.reset
+        else learning.learn(home, store, project, apply=arguments.apply)
+    )
 
 
 def _piped_text() -> str:

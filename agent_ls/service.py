@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from agent_ls import commands
 from agent_ls.agent import asking, drivers, loop
 from agent_ls.agent.conversation import Conversation
 from agent_ls.agent.runtime import Runtime
-from agent_ls.agent.session import Session, Turn
+from agent_ls.agent.session import Session
+from agent_ls.agent.turn import Turn
 from agent_ls.errors import AgentError, UsageError
 from agent_ls.ports import Client, Editor, Model
 from agent_ls.protocol.base import StopReason, well_formed
@@ -67,9 +69,10 @@ class Service:
         labels = list(filter(None, map(asking.label, attachments)))
         if not (text.strip() or labels):
             raise UsageError("The prompt is empty.")
-        if invocation := commands.find(text):
-            started = TurnStarted(text=text, command=invocation.name)
-            return PromptResult(turn_id=session.start(started, invocation.run, immediate=invocation.immediate))
+        wants_a_plan = self._runtime.settings.plan and text.strip()
+        if invocation := commands.find(text) or (commands.planned(text) if wants_a_plan else None):
+            started, run = TurnStarted(text=text, command=invocation.name), partial(invocation.run, attachments)
+            return PromptResult(turn_id=session.start(started, run, immediate=invocation.immediate))
 
         async def work(turn: Turn) -> StopReason:
             await asking.record_question(turn, text, attachments)

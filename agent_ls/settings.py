@@ -21,6 +21,9 @@ from agent_ls.workspace import disk
 from agent_ls.workspace.text import TextFile
 
 SETTINGS_VERSION = 1
+CLI_BRIDGE = "cli-bridge"
+SLUG = r"^\w[\w.-]*$"
+_EXECUTION = ("exec_adapter", "exec_model", "exec_base_url", "exec_binary", "exec_arg")
 _PER_RUN = ("resume", "fork", "root")
 
 
@@ -45,9 +48,15 @@ def _url(value: str) -> str:
 
 def _provider(name: str) -> str:
     name = {"gemini": "google"}.get(name, name)
+    if name == CLI_BRIDGE:
+        raise ValueError("it cannot plan or chat, only carry out a plan; give it as --exec-adapter")
     if name not in (LOCAL, *PROVIDERS):
         raise ValueError(f"it must be one of {', '.join([LOCAL, *PROVIDERS])}")
     return name
+
+
+def _exec_adapter(name: str) -> str:
+    return name if name == CLI_BRIDGE else _provider(name)
 
 
 class McpServer(BaseModel):
@@ -154,7 +163,7 @@ class Settings(BaseModel):
 
     root: UserPath | None = _setting(None, "conversation", "DIR", "the workspace; else the current folder")
     project: str | None = _setting(
-        None, "conversation", "SLUG", "the name that the project's grants are stored under", pattern=r"^\w[\w.-]*$"
+        None, "conversation", "SLUG", "the name that the project's grants and memory are stored under", pattern=SLUG
     )
     system: str | None = _setting(None, "conversation", "TEXT", "replace the system prompt")
     system_file: UserPath | None = _setting(None, "conversation", "F", "replace the system prompt by this file")
@@ -174,6 +183,15 @@ class Settings(BaseModel):
         "summary", "conversation", "summary|window", "compact by summarising, or by dropping the oldest turns"
     )
 
+    plan: bool = _setting(False, "plans", None, "treat every request as /plan")
+    exec_adapter: Annotated[str, BeforeValidator(_word), AfterValidator(_exec_adapter)] | None = _setting(
+        None, "plans", "NAME", f"the provider that carries out a plan, or {CLI_BRIDGE}"
+    )
+    exec_model: str | None = _setting(None, "plans", "PATH|REPO|NAME", "the model that carries out a plan")
+    exec_base_url: Annotated[str, AfterValidator(_url)] | None = _setting(None, "plans", "URL", "that model's address")
+    exec_binary: str | None = _setting(None, "plans", "PATH", f"with {CLI_BRIDGE}, the other agent's program")
+    exec_arg: list[str] = _setting([], "plans", "WORD", "an argument for it, before the brief; may be repeated")
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.provider == COMPATIBLE and not self.base_url:
@@ -185,6 +203,35 @@ class Settings(BaseModel):
         if self.fork and not self.resume:
             raise ValueError("--fork needs --resume.")
         return self
+
+    @model_validator(mode="after")
+    def _execution_is_consistent(self) -> Self:
+        if (self.exec_adapter == CLI_BRIDGE) != bool(self.exec_binary):
+            raise ValueError(f"--exec-adapter {CLI_BRIDGE} and --exec-binary go together.")
+        if self.exec_binary and (self.exec_model or self.exec_base_url):
+            raise ValueError(f"{CLI_BRIDGE} takes no model. Give the other agent its flags with --exec-arg.")
+        if self.offline and (self.exec_adapter not in (None, LOCAL) or self.exec_base_url):
+            raise ValueError("--offline cannot go with an --exec-adapter that is not local, or --exec-base-url.")
+        if self.exec_adapter == COMPATIBLE and not (self.exec_base_url or _provider_in(self._given) == COMPATIBLE):
+            raise ValueError("--exec-adapter openai-compat needs --exec-base-url.")
+        if self.exec_adapter == LOCAL and not (self.exec_model or _provider_in(self._given) == LOCAL):
+            raise ValueError("--exec-adapter local needs --exec-model.")
+        return self
+
+    @property
+    def _given(self) -> dict[str, Any]:
+        return {name: value for name in self.model_fields_set if (value := getattr(self, name)) is not None}
+
+    def for_execution(self) -> "Settings | None":
+        """The settings for the model that carries out a plan, if it is one of its own."""
+        own = {"provider": self.exec_adapter, "model": self.exec_model, "base_url": self.exec_base_url}
+        layer = {name: value for name, value in own.items() if value}
+        if self.exec_binary or not layer:
+            return None
+        kept = _without_outranked(self._given, layer)
+        # The key of one server must not go to another.
+        dropped = {"style", *_EXECUTION, *["api_key_env"] * (self.exec_base_url not in (None, self.base_url))}
+        return Settings.model_validate({name: kept[name] for name in kept.keys() - dropped} | layer)
 
     @property
     def is_local_only(self) -> bool:
@@ -235,6 +282,9 @@ def _without_outranked(lower: dict[str, Any], layer: dict[str, Any]) -> dict[str
         dropped |= {"provider", "base_url", "api_key_env", "model"}
     elif old and not _provider_in(lower) and provider_named_by(layer.get("model")) not in (None, old):
         dropped |= {"api_key_env"}
+    goes_nowhere = layer.get("offline") is True or _word(layer.get("provider")) == LOCAL
+    if goes_nowhere or _word(layer.get("exec_adapter")) not in (None, _word(lower.get("exec_adapter"))):
+        dropped |= set(_EXECUTION)
     if layer.get("offline") is True:
         dropped |= {"allow_fetch"}
     return {field: value for field, value in lower.items() if field not in dropped}

@@ -7,6 +7,7 @@ import pytest
 from agent_ls.models.calls import make_call
 from agent_ls.ports import IN_PROCESS, Finish, ModelInfo, Sampled
 from agent_ls.protocol.events import TextDelta
+from agent_ls.tools.base import DirectTool, Outcome
 from tests.support.user import ALLOW
 
 CALC = "def add(a, b):\n    return a - b\n"
@@ -16,7 +17,7 @@ FIX = ["fix it", "(a, b):\n    return a + b"]
 class ScriptedDecoder:
     def __init__(self, intent, samples, parameters=10**9):
         self.info, self.decoder = ModelInfo("scripted", IN_PROCESS, 8000, parameters), self
-        self.intent, self.samples, self.prompts = intent, deque(samples), []
+        self.intent, self.samples, self.prompts, self.calls = intent, deque(samples), [], deque()
 
     async def prepare(self, report=None, *_):
         pass
@@ -30,6 +31,9 @@ class ScriptedDecoder:
         self.prompts.append(messages[-1].text)
         yield TextDelta(text=self.samples.popleft())
         yield Sampled()
+
+    async def call(self, messages, tools):
+        yield self.calls.popleft()
 
     async def stream(self, messages, tools):
         yield make_call("edit_file", {"path": f"missing-{len(messages)}"})
@@ -114,3 +118,67 @@ async def test_a_file_that_is_named_as_the_reason_is_not_deleted(guided, write):
     path = write("main.py", "the old backup script\n")
     await guided("DELETE", auto=True).says("Delete the old backup script, since main.py no longer uses it")
     assert path.exists()
+
+
+async def test_new_errors_in_the_editor_get_a_repair_round(guided, write, monkeypatch):
+    reports = deque([["calc.py:2: b is deprecated"], []])
+
+    async def new_errors(self):
+        return reports.popleft()
+
+    monkeypatch.setattr("agent_ls.agent.diagnostics.Baseline.new_errors", new_errors)
+    path, user = write("calc.py", CALC), guided("CHANGE", *FIX, "mend it", "(a, c):\n    return a + c", auto=True)
+    await user.says("fix add")
+    assert ("b is deprecated" in user.decoder.prompts[-1], path.read_text()) == (
+        True,
+        CALC.replace("- b", "+ b").replace("b", "c"),
+    )
+
+
+async def test_a_tool_with_no_steps_of_its_own_is_called_natively(guided):
+    class Weather(DirectTool):
+        """Tell the weather."""
+
+        name = "weather"
+        city: str
+
+        async def run(self, context):
+            return Outcome(f"Rain in {self.city}")
+
+    user = guided("weather`", "It rains.")
+    user.decoder.calls.append(make_call("weather", {"city": "Oslo"}))
+    user.service.add_tool(Weather)
+    user.will_answer(ALLOW)
+    assert (await user.says("weather in Oslo?")).text == "It rains."
+    assert (user.approvals[0]["tool"], "Rain in Oslo" in user.decoder.prompts[-1]) == ("weather", True)
+
+
+async def test_in_a_loop_the_program_keeps_the_file_and_decides_the_ending(guided, write, root):
+    write("calc.py", CALC)
+    user = guided("CHANGE", "fix it", "(a, b):\n    return a * b", *FIX, auto=True)
+    turn = await user.says("/loop --check 'grep -F + calc.py' fix add in calc.py")
+    assert turn.of("notice")[-1]["text"] == "The loop ended after 2 steps: the task is complete, and the check passes."
+    notes = (root / "AGENT-LOOP.md").read_text()
+    assert (
+        notes.index("## Step 1")
+        < notes.index("The check fails.")
+        < notes.index("## Step 2")
+        < notes.index("is complete")
+    )
+
+
+async def test_a_guided_loop_that_changes_nothing_stalls(guided, write):
+    write("calc.py", CALC)
+    user = guided("CHANGE", *["fix it", *["(a, b:"] * 3] * 3, auto=True)
+    assert (await user.says("/loop fix add in calc.py")).notices.endswith("3 steps in a row did nothing.")
+
+
+async def test_a_small_model_writes_the_plan_and_the_program_does_the_rest(guided, write):
+    path, user = write("calc.py", CALC), guided("CHANGE", *FIX)
+    user.decoder.calls.extend(
+        make_call("propose_plan", {"summary": "Fix.", "steps": [step]}) for step in ("a", "Use plus")
+    )
+    user.will_answer({"text": "use a plus"}, {"text": "y"})
+    turn = await user.says("/plan fix add")
+    assert (turn.stop_reason, user.approvals, "a + b" in path.read_text()) == ("end_turn", [], True)
+    assert ("use a plus" in user.decoder.prompts[-1], "1. Use plus" in user.decoder.prompts[-1]) == (True, True)

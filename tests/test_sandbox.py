@@ -47,9 +47,7 @@ async def test_a_cancel_ends_all_that_runs_inside(start, model):
     await user.cancel()
     await user.ended(turn_id)
     assert len(inside) >= 3
-    await until(lambda: not any(_lives(process) for process in inside))
-
-
+    await until(lambda: all(is_gone(process.pid) for process in inside))
 
 
 async def test_without_bubblewrap_nothing_runs_and_nobody_is_asked(start, model, root, monkeypatch):

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from agent_ls.agent.context import output_limit
 from agent_ls.agent.diagnostics import Baseline
-from agent_ls.agent.session import Turn
+from agent_ls.agent.turn import Turn
 from agent_ls.permissions.needs import Category, Need, path_needs
 from agent_ls.protocol.events import ChangeJournaled, FileRecord, ToolCall
 from agent_ls.tools.base import ChangingTool, Outcome
@@ -68,7 +68,7 @@ async def _apply(turn: Turn, call: ToolCall, proposed: Change, hunks: list[str] 
         if now and now.text is not None and now.text != file.new_text:
             diff = unified(split_lines(file.new_text), find_hunks(file.new_text, now.text))
             lines.append(f"The user or their editor changed {roots.name(file.path)} too:\n{diff.rstrip()}")
-    content, limit = "\n".join(lines), output_limit(turn.runtime.window)
+    content, limit = "\n".join(lines), output_limit(turn.session.window)
     return Outcome(
         content if len(content) <= limit else f"{content[:limit]}\n[Cut short. Read the file to see it all.]",
         shown=dict(_now_known(turn, accepted)),

@@ -1,11 +1,13 @@
 """Takes a call through the gate, asking the user where the gate cannot decide."""
 
 import logging
-from typing import Any
+from typing import Any, NamedTuple
 
-from agent_ls.agent.session import Turn, new_id
+from agent_ls.agent import plain_words
+from agent_ls.agent.turn import Turn, new_id
 from agent_ls.errors import StoreError
 from agent_ls.permissions.gate import Verdict, options_for
+from agent_ls.permissions.ledger import Rule
 from agent_ls.permissions.needs import Category, Need
 from agent_ls.ports import NobodyToAsk
 from agent_ls.protocol.events import ApprovalResolved, ToolCall
@@ -18,10 +20,13 @@ class Denied(Exception):
         self.reason, self.note, self.stops_turn = reason, note, stops_turn
 
 
-async def pass_gate(
-    turn: Turn, call: ToolCall, summary: str, needs: list[Need], change: Change | None
-) -> ApproveResult:
-    """Returns the answer that allows the call, or raises `Denied`."""
+class Passed(NamedTuple):
+    answer: ApproveResult
+    granted_by: list[Rule]
+
+
+async def pass_gate(turn: Turn, call: ToolCall, summary: str, needs: list[Need], change: Change | None) -> Passed:
+    """Raises `Denied` unless the call is allowed."""
     verdict = judge(turn, needs)
     answer = ApproveResult(decision="allow")
     if verdict.to_ask:
@@ -33,18 +38,21 @@ async def pass_gate(
             remember(turn, verdict.to_ask, answer)
         require_allowed(answer)
     turn.runtime.gate.use_up(verdict)
-    return answer
+    return Passed(answer, verdict.granted_by)
 
 
 def judge(turn: Turn, needs: list[Need]) -> Verdict:
-    verdict = turn.runtime.gate.judge(needs, turn.session.mode)
+    verdict = turn.session.judge(needs)
     if rule := verdict.denied_by:
         raise Denied(f"The user has ruled out {rule.subject} (rule {rule.id}).", rule.note)
     return verdict
 
 
 async def ask_user(turn: Turn, call: ToolCall, needs: list[Need], **details: Any) -> ApproveResult:
-    session = turn.session
+    session, asked_at = turn.session, turn.elapsed_ms
+    if session.terms.is_run:
+        turn.enter("waiting_for_permission", "This goes beyond the plan, so I need your permission.")
+        details["question"] = plain_words.question(need.category for need in needs)
     params = ApproveParams(
         session_id=session.id,
         approval_id=new_id(),
@@ -68,7 +76,10 @@ async def ask_user(turn: Turn, call: ToolCall, needs: list[Need], **details: Any
     finally:
         del session.pending_approvals[params.approval_id]
         fields = answer.model_dump(exclude={"note"})
+        fields |= {"summary": params.summary, "duration_ms": turn.elapsed_ms - asked_at}
         turn.emit(ApprovalResolved(approval_id=params.approval_id, call_id=call.id, **fields))
+    if session.terms.is_run and answer.decision != "cancel":
+        turn.enter("execution", "Going on." if answer.decision == "allow" else "Going on without it.")
     return answer
 
 

@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 
 from agent_ls.agent.context import output_limit
-from agent_ls.agent.session import Turn
+from agent_ls.agent.turn import Turn
 from agent_ls.errors import ToolError
 from agent_ls.protocol.events import Focus, UserMessage
 from agent_ls.protocol.methods import (
@@ -36,16 +36,18 @@ def label(attachment: Attachment) -> str | None:
     return name if isinstance(attachment, FileAttachment) else None
 
 
-async def record_question(turn: Turn, text: str, attachments: Sequence[Attachment]) -> None:
+async def record_question(turn: Turn, text: str, attachments: Sequence[Attachment], instruction: str = "") -> None:
+    """`instruction` is what a workflow has to say about the question."""
     attachments = list(dict.fromkeys([*attachments, *_mentioned_files(turn, text)]))
     shares = sum(not isinstance(attachment, CursorAttachment) for attachment in attachments)
-    parts = _Parts(turn, text)
+    parts = _Parts(turn, text, list(filter(None, [*turn.session.news, instruction])))
+    turn.session.news = []
     try:
         if shares:  # Their room depends on the window, which is known once the model is.
             await turn.model()
         for attachment in attachments:
             try:
-                await parts.add(attachment, 2 * output_limit(turn.runtime.window) // max(shares, 1))
+                await parts.add(attachment, 2 * output_limit(turn.session.window) // max(shares, 1))
             except ToolError as error:
                 if not isinstance(attachment, CursorAttachment):
                     turn.warn(f"Not attached: {error}")

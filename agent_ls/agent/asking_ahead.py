@@ -1,7 +1,7 @@
 """Carries out `request_permission`. The model supplies only its reasons: what is granted is derived here."""
 
 from agent_ls.agent.approval import ask_user, judge, remember, require_allowed
-from agent_ls.agent.session import Turn
+from agent_ls.agent.turn import Turn
 from agent_ls.errors import ToolError
 from agent_ls.permissions.gate import options_for
 from agent_ls.permissions.ledger import SCOPE_WORDING, Rule, rules_for
@@ -15,7 +15,7 @@ _VERBS = {"edit_file": "edit", "write_file": "write", "rename": "move", "delete"
 
 
 async def ask_ahead(turn: Turn, call: ToolCall, wish: RequestPermission) -> Outcome:
-    tools = {name: tool for name, tool in turn.runtime.tools.items() if name != wish.name}
+    tools = {name: tool for name, tool in turn.session.tools.items() if name != wish.name}
     if wish.tool not in tools:
         raise ToolError(f"There is no tool {wish.tool} to ask for. The tools are: {', '.join(tools)}.")
     needs = judge(turn, tools[wish.tool].needs_for(wish.target, turn.workspace)).to_ask

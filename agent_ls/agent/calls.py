@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,17 +11,20 @@ from agent_ls.agent.applying import apply_accepted, change_needs
 from agent_ls.agent.approval import Denied, pass_gate
 from agent_ls.agent.asking_ahead import ask_ahead
 from agent_ls.agent.context import output_limit
+from agent_ls.agent.plain_words import doing
 from agent_ls.agent.repeats import Repeats
-from agent_ls.agent.session import Turn
+from agent_ls.agent.turn import Turn
 from agent_ls.errors import ToolError, explain, os_reason
+from agent_ls.models.calls import make_call
+from agent_ls.permissions.ledger import Rule
 from agent_ls.protocol.events import ToolCall, ToolCancelled, ToolOutput, ToolResult, ToolStarted
 from agent_ls.tools.base import ChangingTool, DirectTool, Outcome, Tool, ToolContext
 from agent_ls.tools.request_permission import RequestPermission
 
 
-async def run_call(turn: Turn, call: ToolCall, repeats: Repeats) -> bool:
+async def run_call(turn: Turn, call: ToolCall, repeats: Repeats, tool: Tool | None = None) -> bool:
     """False if the user stopped the turn. The call is a task of its own, so that it can be cancelled alone."""
-    task = turn.running_call = asyncio.create_task(_Call(turn, call, repeats).run())
+    task = turn.running_call = asyncio.create_task(_Call(turn, call, repeats, tool).run())
     try:
         await asyncio.wait([task])
     except asyncio.CancelledError:
@@ -33,6 +37,14 @@ async def run_call(turn: Turn, call: ToolCall, repeats: Repeats) -> bool:
         turn.emit(history.cut_short(call, started=False))
         return True
     return task.result()
+
+
+async def run_own_call(turn: Turn, tool: Tool) -> ToolResult | ToolCancelled:
+    """A call that a workflow makes. It passes the gate and is shown like any other, but is not in the history."""
+    call = make_call(tool.name, tool.model_dump())
+    await run_call(turn, call, Repeats(), tool)
+    events = (entry.event for entry in reversed(turn.session.conversation.entries))
+    return next(event for event in events if isinstance(event, ToolResult | ToolCancelled) and event.call_id == call.id)
 
 
 @dataclass
@@ -51,7 +63,7 @@ class _Call:
             turn.workspace,
             seen,
             turn.runtime.shell,
-            output_limit(turn.runtime.window),
+            output_limit(turn.session.window),
             lambda text: turn.emit(ToolOutput(call_id=self.call.id, text=text)),
             lambda summary, needs: pass_gate(turn, self.call, summary, needs, None),
         )
@@ -81,37 +93,43 @@ class _Call:
 
     async def _perform(self) -> Outcome:
         turn, call = self.turn, self.call
-        tool = self.tool = self._parse()
+        tool = self.tool = self.tool or self._parse()
         if isinstance(tool, RequestPermission):
             return await ask_ahead(turn, call, tool)
         if isinstance(tool, ChangingTool):
             change = await tool.propose(self.context)
-            answer = await pass_gate(turn, call, self.summary, change_needs(turn, tool, change), change)
-            self._start()
+            answer, rules = await pass_gate(turn, call, self.summary, change_needs(turn, tool, change), change)
+            self._start(rules)
             outcome = await apply_accepted(turn, call, change, answer.hunks)
         else:
             assert isinstance(tool, DirectTool)
             tool.check(self.context)
-            answer = await pass_gate(turn, call, self.summary, tool.needs(turn.workspace), None)
-            self._start()
+            answer, rules = await pass_gate(turn, call, self.summary, tool.needs(turn.workspace), None)
+            self._start(rules)
             outcome = await tool.run(self.context)
         return outcome.followed_by(f"\nThe user's note: {answer.note}" if answer.note else "")
 
     def _parse(self) -> Tool:
-        tools = self.turn.runtime.tools
+        tools = self.turn.session.tools
         if self.call.problem:
             raise ToolError(self.call.problem)
         if self.call.name not in tools:
             raise ToolError(f"There is no tool {self.call.name}. The tools are: {', '.join(tools)}.")
         return tools[self.call.name].parse(self.call.arguments)
 
-    def _start(self) -> float:
+    def _start(self, granted_by: Sequence[Rule] = ()) -> float:
         if self.started_at is None:
             self.started_at, call = time.monotonic(), self.call
             timeout = self.tool.time_limit if self.tool else None
+            plain = self.tool and self.turn.session.terms.is_run and f"{doing(call.name)} {self.tool.subject}"
             self.turn.emit(
                 ToolStarted(
-                    call_id=call.id, tool=call.name, arguments=call.arguments, summary=self.summary, timeout=timeout
+                    call_id=call.id,
+                    tool=call.name,
+                    arguments=call.arguments,
+                    summary=plain or self.summary,
+                    timeout=timeout,
+                    granted_by=[f"{rule.id}: {rule.subject}" for rule in granted_by] or None,
                 )
             )
         return self.started_at

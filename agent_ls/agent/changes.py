@@ -13,6 +13,7 @@ from agent_ls.workspace import disk
 from agent_ls.workspace.apply import apply_change
 from agent_ls.workspace.change import Change, FileChange
 from agent_ls.workspace.disk import Content
+from agent_ls.workspace.roots import Roots
 from agent_ls.workspace.workspace import Workspace
 
 
@@ -130,3 +131,11 @@ class Undo:
         if path not in self._contents:
             self._contents[path] = await self.workspace.read(path)
         return self._contents[path]
+
+
+def as_diff(files: Iterable[FileChange], roots: Roots) -> str:
+    parts = []
+    for shown in (file.describe(roots) for file in files):
+        renamed = shown.new_path and f"rename from {shown.path}\nrename to {shown.new_path}\n"
+        parts.append(renamed or shown.diff or f"{shown.kind} {shown.path} (no lines to show)\n")
+    return "".join(parts)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from agent_ls.agent.context import estimate_items, measure
 from agent_ls.agent.history import Item, Question, Summary, carried_over
-from agent_ls.agent.session import Turn
 from agent_ls.agent.summarising import Summariser
+from agent_ls.agent.turn import Turn
 from agent_ls.errors import ContextOverflow, ModelError
 from agent_ls.ports import IN_PROCESS
 from agent_ls.protocol.events import Compacted, Usage
@@ -28,7 +28,7 @@ class RoomKeeper:
 
     def __init__(self, turn: Turn) -> None:
         self._turn, self._session, settings = turn, turn.session, turn.runtime.settings
-        window, self._fixed = turn.runtime.window or math.inf, turn.session.fixed_tokens
+        window, self._fixed = turn.session.window or math.inf, turn.session.fixed_tokens
         self._window_room = window - min(window / 8, 4096) - self._fixed
         self._memory = settings.memory_tokens or math.inf
         self._most = min(self._window_room, self._memory)

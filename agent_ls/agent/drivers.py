@@ -6,12 +6,17 @@ from typing import Protocol
 
 from agent_ls.agent import history
 from agent_ls.agent.history import Reply
-from agent_ls.agent.session import Session, Turn
-from agent_ls.ports import Decoder, Model, Parts
+from agent_ls.agent.session import Session
+from agent_ls.agent.turn import Turn
+from agent_ls.ports import Decoder, Finish, Model, Parts
 from agent_ls.protocol.events import ToolResult
 
 SMALL_MODEL_PARAMETERS = 3_000_000_000
 FAILURES_UNTIL_GUIDED = 3
+
+
+class GaveUp(Finish):
+    """Ends a reply in which the guided steps say that they could not do all of the job."""
 
 
 class Driver(Protocol):
@@ -34,7 +39,7 @@ class NativeDriver:
     def step(self) -> Parts:
         session = self.turn.session
         messages = history.to_messages(session.system_prompt(), session.history.items)
-        return self.model.stream(messages, session.runtime.tool_specs)
+        return self.model.stream(messages, session.tool_specs)
 
     def close(self) -> None:
         """It holds nothing between two steps."""
@@ -76,7 +81,7 @@ async def read_ahead(session: Session, model: Model) -> None:
         await read_examples(model.decoder)
     elif model.decoder:
         messages = history.to_messages(session.system_prompt(), session.history.items)
-        await model.decoder.read_ahead(messages, session.runtime.tool_specs, None)
+        await model.decoder.read_ahead(messages, session.tool_specs, None)
 
 
 def _guided(turn: Turn, decoder: Decoder) -> Driver:

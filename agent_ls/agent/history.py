@@ -147,6 +147,7 @@ class History:
             kept = [item for item in self.items if item.seq in event.keep]
             summary: list[Item] = [Summary(entry.seq, event.summary)] if event.summary else []
             self.items = summary + carried_over(kept, event.result_limit)
+            self.seen = self.seen if self.items else {}
 
     def unanswered_calls(self) -> list[ToolCancelled]:
         return list(self.whole[-1].missing_outcomes()) if self.whole and isinstance(self.whole[-1], Reply) else []

@@ -1,17 +1,19 @@
-"""The project's own instructions for agents, which join the system prompt."""
+"""The project's own instructions for agents, and its memory, which join the system prompt."""
 
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from agent_ls.agent.context import BYTES_PER_TOKEN, clipped
+from agent_ls.agent.context import BYTES_PER_TOKEN, clipped, estimate
 from agent_ls.errors import AgentError, UsageError
 from agent_ls.settings import read_user_text
+from agent_ls.store.memory import Memo, Memory
 from agent_ls.workspace.roots import Roots, looks_secret
 
 FILE_NAMES = ("AGENTS.md", "CLAUDE.md")
 MAX_BYTES = 32 * 1024
 WINDOW_SHARE = 0.15
+RECENT_MEMOS = 30
 
 
 @dataclass(frozen=True)
@@ -19,11 +21,12 @@ class Instructions:
     """Read once for a conversation, because a prompt that changes has to be read again by the model."""
 
     texts: dict[str, str]
+    memos: list[Memo]
     problems: list[str]
 
     @classmethod
-    def read(cls, roots: Roots) -> "Instructions":
-        texts, problems = {}, []
+    def read(cls, roots: Roots, memory: Memory) -> "Instructions":
+        texts, (memos, problems) = {}, memory.read()
         for path in filter(None, map(_file_in, roots.folders)):
             try:
                 real = roots.resolve(str(path))
@@ -33,10 +36,18 @@ class Instructions:
                     texts[roots.name(path)] = text
             except AgentError as error:
                 problems.append(f"{roots.name(path)} is not used. {error}")
-        return cls(texts, problems)
+        return cls(texts, memos, problems)
 
     def for_prompt(self, window: int | None) -> list[str]:
-        return [f"The project's instructions, from {name}:\n{text}" for name, text in self._fitted(window).items()]
+        parts = [f"The project's instructions, from {name}:\n{text}" for name, text in self._fitted(window).items()]
+        return [*parts, as_reminder(recent)] if (recent := self.recent_memos(window)) else parts
+
+    def recent_memos(self, window: int | None) -> list[Memo]:
+        """The latest that fit into half as much room as the files get."""
+        recent = self.memos[-RECENT_MEMOS:]
+        while recent and estimate(as_reminder(recent)) > _room(window) // 2:
+            del recent[0]
+        return recent
 
     def warnings(self, window: int | None) -> list[str]:
         return self.problems + [
@@ -46,9 +57,16 @@ class Instructions:
         ]
 
     def _fitted(self, window: int | None) -> dict[str, str]:
-        tokens = MAX_BYTES // BYTES_PER_TOKEN
-        tokens = min(tokens, int(window * WINDOW_SHARE)) if window else tokens
-        return {name: clipped(text, tokens // len(self.texts)) for name, text in self.texts.items()}
+        return {name: clipped(text, _room(window) // len(self.texts)) for name, text in self.texts.items()}
+
+
+def as_reminder(memos: list[Memo]) -> str:
+    return "\n".join(["The user wants you to remember:", *(f"- ({memo.kind}) {memo.text}" for memo in memos)])
+
+
+def _room(window: int | None) -> int:
+    most = MAX_BYTES // BYTES_PER_TOKEN
+    return min(most, int(window * WINDOW_SHARE)) if window else most
 
 
 def _file_in(folder: Path) -> Path | None:

@@ -1,14 +1,15 @@
 """The turn loop: ask the model, run its calls, and go round until it has none."""
 
 from contextlib import aclosing
+from dataclasses import dataclass
 
 from agent_ls.agent.calls import run_call
 from agent_ls.agent.code_blocks import code_blocks
 from agent_ls.agent.compaction import RoomKeeper
-from agent_ls.agent.drivers import Driver, driver_for, stand_in_for
+from agent_ls.agent.drivers import Driver, GaveUp, driver_for, stand_in_for
 from agent_ls.agent.history import Reply
 from agent_ls.agent.repeats import Repeats
-from agent_ls.agent.session import Turn
+from agent_ls.agent.turn import Turn
 from agent_ls.errors import ContextOverflow
 from agent_ls.models.calls import new_call_id
 from agent_ls.ports import Finish, Progress
@@ -18,35 +19,56 @@ from agent_ls.protocol.events import ReplyEnded, TextDelta, ToolCall
 HOW_TO_GO_ON = 'Say "continue" to go on.'
 
 
+@dataclass(frozen=True)
+class Ending:
+    reason: StopReason
+    text: str = ""
+    """Of the last reply."""
+    stuck: bool = False
+    gave_up: bool = False
+
+
 async def answer(turn: Turn) -> StopReason:
-    """Works on the question at the end of the history."""
+    """Works on the question at the end of the history, for a user who can say how to go on."""
+    ending = await work(turn)
+    if ending.stuck:
+        turn.warn(f"Paused: the model keeps making the same call, with the same result. {HOW_TO_GO_ON}", "repeat")
+    elif ending.reason == "max_turn_requests":
+        turn.warn(f"Paused after {turn.runtime.settings.max_steps} steps. {HOW_TO_GO_ON}")
+    elif ending.reason == "max_tokens":
+        turn.warn(f"The answer was cut off at the model's token limit. {HOW_TO_GO_ON}")
+    elif ending.reason == "end_turn" and not ending.text.strip():
+        turn.warn("The model gave an empty answer.")
+    return ending.reason
+
+
+async def work(turn: Turn) -> Ending:
     await turn.runtime.outside_tools.ready(turn.report, turn.warn)
-    driver, repeats = driver_for(turn, await turn.model()), Repeats()
-    room, max_steps = RoomKeeper(turn), turn.runtime.settings.max_steps
+    driver, repeats, room = driver_for(turn, await turn.model()), Repeats(), RoomKeeper(turn)
     turn.session.warn_of_instructions(turn)
     try:
-        for step in range(max_steps):
+        for step in range(turn.session.terms.max_steps or turn.runtime.settings.max_steps):
             if driver.sends_history or step == 0:
                 await room.make_room()
             if turn.aborting:
-                return "cancelled"
-            calls, finish = await _reply_within(room, turn, driver)
+                return Ending("cancelled")
+            calls, finish = await next_reply(room, turn, driver)
             if not calls:
-                return _ending(turn, finish)
+                reply = turn.session.history.whole[-1]
+                assert isinstance(reply, Reply)
+                return Ending(finish.reason, reply.text, gave_up=isinstance(finish, GaveUp))
             if not await _run_calls(turn, calls, repeats) or turn.aborting:
-                return "cancelled"
+                return Ending("cancelled")
             if stand_in := stand_in_for(driver):
                 driver, repeats = stand_in, Repeats()
             if repeats.stuck and driver.sends_history:  # The guided steps count their own tries.
-                turn.warn(f"Paused: the model keeps making the same call, with the same result. {HOW_TO_GO_ON}")
-                return "max_turn_requests"
+                return Ending("max_turn_requests", stuck=True)
     finally:
         driver.close()
-    turn.warn(f"Paused after {max_steps} steps. {HOW_TO_GO_ON}")
-    return "max_turn_requests"
+    return Ending("max_turn_requests")
 
 
-async def _reply_within(room: RoomKeeper, turn: Turn, driver: Driver) -> tuple[list[ToolCall], Finish]:
+async def next_reply(room: RoomKeeper, turn: Turn, driver: Driver) -> tuple[list[ToolCall], Finish]:
     try:
         return await _reply(turn, driver)
     except ContextOverflow:
@@ -90,11 +112,3 @@ async def _run_calls(turn: Turn, calls: list[ToolCall], repeats: Repeats) -> boo
     finally:
         for outcome in turn.session.history.unanswered_calls():
             turn.emit(outcome)
-
-
-def _ending(turn: Turn, finish: Finish) -> StopReason:
-    if finish.reason == "max_tokens":
-        turn.warn(f"The answer was cut off at the model's token limit. {HOW_TO_GO_ON}")
-    elif finish.reason == "end_turn" and not turn.session.history.items[-1].messages:
-        turn.warn("The model gave an empty answer.")
-    return finish.reason

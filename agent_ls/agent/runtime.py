@@ -1,26 +1,24 @@
 """What all conversations of a process share."""
 
-import json
 import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from agent_ls.agent.context import estimate
 from agent_ls.agent.conversation import Conversation
 from agent_ls.agent.outside_tools import OutsideTools
 from agent_ls.errors import UsageError
 from agent_ls.models.selection import ModelSelection
 from agent_ls.permissions.gate import Gate
 from agent_ls.permissions.ledger import Ledger, ProjectRules, Rule
-from agent_ls.ports import Editor, ToolSpec
+from agent_ls.ports import Editor
 from agent_ls.providers import KEY_VARIABLES
 from agent_ls.settings import Settings, read_user_text
 from agent_ls.store.documents import DocumentFile
 from agent_ls.store.home import Home, project_slug
+from agent_ls.store.memory import Memory
 from agent_ls.store.sessions import SessionStore
 from agent_ls.store.transcripts import TranscriptFile
 from agent_ls.tools import toolset
@@ -60,27 +58,16 @@ class Runtime:
                 raise UsageError(f'The system prompt {settings.system_file} is empty. For none, give --system "".')
         self.transcript = TranscriptFile(settings.transcript) if settings.transcript else None
         self.models = ModelSelection(settings, home)
+        for_execution = settings.for_execution()
+        self.exec_models = ModelSelection(for_execution, home) if for_execution else self.models
+        self.memory = Memory(home.project(self.project) / "memory.jsonl")
         self.outside_tools = OutsideTools(self)
         self.sessions: list[Session] = []
-
-    @property
-    def window(self) -> int | None:
-        return self.models.current.info.window if self.models.current else self.settings.ctx_size
-
-    @cached_property
-    def tool_specs(self) -> list[ToolSpec]:
-        return [tool.spec() for tool in self.tools.values()]
-
-    @cached_property
-    def tool_tokens(self) -> int:
-        return estimate(json.dumps([vars(spec) for spec in self.tool_specs]))
 
     def add_tool(self, tool: type[Tool]) -> None:
         if not re.fullmatch(r"[A-Za-z_][\w-]{0,63}", name := getattr(tool, "name", ""), re.ASCII) or name in self.tools:
             raise UsageError(f"A tool needs a name of its own, of letters, digits, _ and -, unlike {name!r}.")
         self.tools[name] = tool
-        for derived in ("tool_specs", "tool_tokens"):
-            vars(self).pop(derived, None)
 
     def open_conversation(self, conversation_id: str | None = None, *, fork: bool = False) -> Conversation:
         """A stored one, or without an id a new one."""
@@ -107,7 +94,8 @@ class Runtime:
             await self.sessions.pop().close()
         await self.outside_tools.close()
         await self.shell.close()
-        await self.models.close()
+        for models in {self.models, self.exec_models}:
+            await models.close()
 
     def _roots(self, folders: Sequence[Path]) -> Roots:
         folders = [self.settings.root] if self.settings.root else folders or [Path.cwd()]

@@ -1,10 +1,11 @@
 """A conversation while a client is attached to it: its turns, its mode and its open questions."""
 
 import asyncio
-import secrets
+import json
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Mapping
+from functools import lru_cache
 
 from agent_ls.agent import context
 from agent_ls.agent.conversation import Conversation
@@ -12,11 +13,15 @@ from agent_ls.agent.history import History
 from agent_ls.agent.instructions import Instructions
 from agent_ls.agent.prompts import prompt
 from agent_ls.agent.runtime import Runtime
+from agent_ls.agent.terms import Terms
+from agent_ls.agent.turn import Turn, Work
 from agent_ls.errors import explain
-from agent_ls.ports import Client, Model, Progress
-from agent_ls.protocol.base import Mode, StopReason
+from agent_ls.models.selection import ModelSelection
+from agent_ls.permissions.gate import Verdict
+from agent_ls.permissions.needs import Need
+from agent_ls.ports import Client, Progress, ToolSpec
+from agent_ls.protocol.base import Mode
 from agent_ls.protocol.events import (
-    AskResolved,
     ConversationChanged,
     Entry,
     Event,
@@ -30,13 +35,16 @@ from agent_ls.protocol.events import (
 )
 from agent_ls.protocol.methods import ApproveParams, AskParams, EventParams, Snapshot
 from agent_ls.store.transcript_format import Scribe
+from agent_ls.tools.base import Tool
 
-Work = Callable[["Turn"], Awaitable[StopReason | None]]
 _PROGRESS_SECONDS = 0.1
 
 
-def new_id() -> str:
-    return secrets.token_hex(6)
+@lru_cache(maxsize=16)
+def _described(tools: tuple[type[Tool], ...]) -> tuple[list[ToolSpec], int]:
+    """What the model is told of them, and an estimate of its tokens."""
+    specs = [tool.spec() for tool in tools]
+    return specs, context.estimate(json.dumps([vars(spec) for spec in specs]))
 
 
 class Session:
@@ -46,6 +54,7 @@ class Session:
         self.mode: Mode = "auto" if runtime.settings.auto else "manual"
         self.pending_approvals: dict[str, ApproveParams] = {}
         self.pending_asks: dict[str, AskParams] = {}
+        self.terms = Terms()
         self.turn: Turn | None = None
         """The latest turn that has not ended, immediate commands aside."""
         self._tasks: dict[Turn, asyncio.Task[None]] = {}
@@ -58,23 +67,51 @@ class Session:
     def history(self) -> History:
         return self.conversation.history
 
+    @property
+    def models(self) -> ModelSelection:
+        return self.terms.models or self.runtime.models
+
+    @property
+    def window(self) -> int | None:
+        return self.models.current.info.window if self.models.current else self.runtime.settings.ctx_size
+
+    @property
+    def tools(self) -> Mapping[str, type[Tool]]:
+        return self.terms.tools or self.runtime.tools
+
+    @property
+    def tool_specs(self) -> list[ToolSpec]:
+        return _described(tuple(self.tools.values()))[0]
+
+    @property
+    def mode_in_force(self) -> Mode:
+        return "manual" if self.terms.is_run else self.mode
+
+    def judge(self, needs: list[Need]) -> Verdict:
+        return self.runtime.gate.judge(needs, self.mode_in_force, self.terms.grants or ())
+
     def system_prompt(self, default: str = "system") -> str:
         runtime = self.runtime
         own = prompt(default) if runtime.custom_system is None else runtime.custom_system
-        return "\n\n".join(filter(None, [own, *self.instructions.for_prompt(runtime.window)]))
+        return "\n\n".join(filter(None, [own, *self.instructions.for_prompt(self.window)]))
 
     @property
     def fixed_tokens(self) -> int:
         """An estimate of what every request starts with."""
-        return context.estimate(self.system_prompt()) + self.runtime.tool_tokens
+        return context.estimate(self.system_prompt()) + _described(tuple(self.tools.values()))[1]
 
-    def warn_of_instructions(self, turn: "Turn") -> None:
-        for warning in self.instructions.warnings(self.runtime.window):
+    def read_instructions(self) -> None:
+        self.instructions = Instructions.read(self.runtime.workspace.roots, self.runtime.memory)
+        self.news: list[str] = []
+        """For the model, with the next question: the system prompt must not change."""
+
+    def warn_of_instructions(self, turn: Turn) -> None:
+        for warning in self.instructions.warnings(self.window):
             if warning not in self._warned:
                 self._warned.add(warning)
                 turn.warn(warning)
 
-    def switch_to(self, conversation: Conversation, turn: "Turn", *, is_new: bool = True) -> None:
+    def switch_to(self, conversation: Conversation, turn: Turn, *, is_new: bool = True) -> None:
         """`turn` is the command that does it. Each of the two logs gets a whole turn."""
         old, self.conversation = self.conversation, conversation
         old.append(TurnEnded(stop_reason="end_turn"), turn.id)
@@ -98,18 +135,18 @@ class Session:
             self.emit(Notice(level="warning", text=self.conversation.warnings.pop()), turn_id)
 
     def status(self) -> Status:
-        runtime, model = self.runtime, self.runtime.models.current
+        runtime, model = self.runtime, self.models.current
         use = context.measure(self.history.items, self.fixed_tokens)
         return Status(
             conversation_id=self.conversation.id,
             workspace=str(runtime.workspace.roots.primary),
-            mode=self.mode,
+            mode=self.mode_in_force,
             model=(model.info.name or None) if model else None,
             location=model.info.location if model else None,
-            tool_count=len(runtime.tools),
+            tool_count=len(self.tools),
             context_tokens=use.tokens,
             context_estimated=use.estimated,
-            context_window=runtime.window,
+            context_window=self.window,
             activity=self._progress.activity if self._progress else None,
             progress=self._progress.fraction if self._progress else None,
         )
@@ -149,11 +186,11 @@ class Session:
         await asyncio.gather(*self._tasks.values())
         self.conversation.close()
 
-    async def _run(self, turn: "Turn", started: TurnStarted, work: Work, previous: asyncio.Task[None] | None) -> None:
+    async def _run(self, turn: Turn, started: TurnStarted, work: Work, previous: asyncio.Task[None] | None) -> None:
         """Never cancelled itself, so that every turn gets exactly one `turn_ended`."""
         if previous:
             await previous
-        began, problem = time.monotonic(), None
+        turn.began_at, problem = time.monotonic(), None
         turn.emit(started)
         try:
             reason = await turn.perform(work) or "end_turn"
@@ -166,14 +203,14 @@ class Session:
         if self.turn is turn:
             self.turn, self._progress = None, None
         turn.emit(self.status())
-        turn.emit(TurnEnded(stop_reason=reason, error=problem, duration_ms=round(1000 * (time.monotonic() - began))))
+        turn.emit(TurnEnded(stop_reason=reason, error=problem, duration_ms=turn.elapsed_ms))
 
     def _transcribe(self, event: Event) -> None:
         if (file := self.runtime.transcript) and (problem := file.append(self.conversation.id, self._scribe(event))):
             self.conversation.warnings.append(problem)
 
     def _begin(self) -> None:
-        self.instructions = Instructions.read(self.runtime.workspace.roots)
+        self.read_instructions()
         self._warned: set[str] = set()
         self._scribe = Scribe()
         self._close_what_a_crash_left_open()
@@ -189,62 +226,3 @@ class Session:
             for outcome in self.history.unanswered_calls():
                 self.conversation.append(outcome, turn_id)
             self.conversation.append(TurnEnded(stop_reason="cancelled"), turn_id)
-
-
-class Turn:
-    """One prompt, from `turn_started` to `turn_ended`."""
-
-    def __init__(self, session: Session, command: str | None) -> None:
-        self.id, self.command = new_id(), command
-        self.session, self.runtime = session, session.runtime
-        self.workspace = session.runtime.workspace
-        self.running_call: asyncio.Task[object] | None = None
-        self.aborting = False
-        """The user wants it to end before its next step."""
-        self._task: asyncio.Future[StopReason | None] | None = None
-        self._cancelled = False
-
-    def emit(self, event: Event) -> None:
-        self.session.emit(event, self.id)
-
-    def say(self, text: str) -> None:
-        self.emit(Notice(text=text))
-
-    def warn(self, text: str) -> None:
-        self.emit(Notice(level="warning", text=text))
-
-    def report(self, progress: Progress | None) -> None:
-        self.session.report(progress, self.id)
-
-    async def perform(self, work: Work) -> StopReason | None:
-        task = asyncio.ensure_future(work(self))
-        await asyncio.sleep(0)  # The work always begins, so that an interrupted question is still recorded.
-        self._task = task
-        if self._cancelled:
-            task.cancel()
-        return await task
-
-    def cancel(self) -> None:
-        if self._task and not self._cancelled:
-            self._task.cancel()
-        self._cancelled = True
-
-    def cancel_call(self) -> None:
-        if self.running_call and not self.running_call.cancelling():
-            self.running_call.cancel()
-
-    async def ask(self, markdown: str, choices: list[str] | None = None) -> str | None:
-        session = self.session
-        params = AskParams(session_id=session.id, ask_id=new_id(), markdown=markdown, choices=choices)
-        self.report(None)
-        session.pending_asks[params.ask_id] = params
-        try:
-            return (await session.client.ask(params)).text
-        finally:
-            del session.pending_asks[params.ask_id]
-            self.emit(AskResolved(ask_id=params.ask_id))
-
-    async def model(self) -> Model:
-        model = await self.runtime.models.ready(self.report, self.ask, self.warn)
-        self.report(None)
-        return model

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from agent_ls.agent.context import clipped, estimate
 from agent_ls.agent.history import Item, Summary
 from agent_ls.agent.prompts import prompt
-from agent_ls.agent.session import Turn
+from agent_ls.agent.turn import Turn
 from agent_ls.errors import ContextOverflow, ModelError
 from agent_ls.ports import Finish, Message, Progress
 from agent_ls.protocol.events import TextDelta, Usage
@@ -31,13 +31,13 @@ class Summariser:
     @property
     def limit(self) -> int:
         """The most tokens that the summary may take."""
-        runtime = self.turn.runtime
-        shares = ((runtime.window or 0) // 8, (runtime.settings.memory_tokens or 0) // 2, MAX_SUMMARY_TOKENS)
+        window, settings = self.turn.session.window, self.turn.runtime.settings
+        shares = ((window or 0) // 8, (settings.memory_tokens or 0) // 2, MAX_SUMMARY_TOKENS)
         return min(filter(None, shares))
 
     async def summarise(self, items: Sequence[Item]) -> str:
         """Raises ModelError unless there is a usable summary of all of them."""
-        window = self.turn.runtime.window or _PIECE_TOKENS_IF_UNKNOWN
+        window = self.turn.session.window or _PIECE_TOKENS_IF_UNKNOWN
         # Each request holds the summary so far, and must leave room for the next one.
         room = window * 9 // 10 - 2 * self.limit - estimate(self._request(""))
         rest, summary = "\n\n".join(line for item in items for line in _lines(item)), ""

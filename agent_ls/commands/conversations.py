@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from datetime import datetime
 
-from agent_ls.agent.session import Session, Turn
+from agent_ls.agent.session import Session
+from agent_ls.agent.turn import Turn
 from agent_ls.commands.registry import command
 from agent_ls.errors import UsageError
 from agent_ls.wording import columns, plural

@@ -4,7 +4,8 @@ import json
 from collections.abc import Mapping
 
 from agent_ls.agent.history import Question, Summary
-from agent_ls.agent.session import Session, Turn
+from agent_ls.agent.session import Session
+from agent_ls.agent.turn import Turn
 from agent_ls.commands.registry import command, listing
 from agent_ls.errors import UsageError
 from agent_ls.ports import IN_PROCESS

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from agent_ls.agent.session import Session, Turn
+from agent_ls.agent.session import Session
+from agent_ls.agent.turn import Turn
 from agent_ls.commands.registry import command
 from agent_ls.errors import UsageError
 from agent_ls.permissions.gate import Verdict
@@ -79,11 +80,12 @@ async def revoke(turn: Turn, argument: str) -> None:
 
 
 def _mode_line(session: Session) -> str:
-    return f"The mode is {session.mode}: {_MODES[session.mode]}."
+    during_a_run = " The plan that is running keeps to its own limits." * session.terms.is_run
+    return f"The mode is {session.mode}: {_MODES[session.mode]}.{during_a_run}"
 
 
 def _treatment(turn: Turn, need: Need) -> str:
-    verdict: Verdict = turn.runtime.gate.judge([need], turn.session.mode)
+    verdict: Verdict = turn.session.judge([need])
     if verdict.denied_by:
         return f"denied ({verdict.denied_by.id})"
     if verdict.to_ask:

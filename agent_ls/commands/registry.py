@@ -2,14 +2,15 @@
 
 import difflib
 import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from agent_ls.agent.session import Session, Turn
+from agent_ls.agent.session import Session
+from agent_ls.agent.turn import Turn
 from agent_ls.errors import UsageError
 from agent_ls.protocol.base import StopReason
-from agent_ls.protocol.methods import CommandInfo
+from agent_ls.protocol.methods import Attachment, CommandInfo
 
 Handler = Callable[[Turn, str], Awaitable[StopReason | None]]
 
@@ -64,7 +65,8 @@ class Invocation:
     handler: Handler
     argument: str
 
-    async def run(self, turn: Turn) -> StopReason | None:
+    async def run(self, attachments: Sequence[Attachment], turn: Turn) -> StopReason | None:
+        turn.attachments = attachments
         return await self.handler(turn, self.argument)
 
 
@@ -78,12 +80,17 @@ def find(text: str) -> Invocation | None:
         info = known.info
         if argument and not info.argument:
             return _mistake(word, f"/{word} takes no argument, so nothing was done.")
-        if not argument and info.argument and not info.argument.startswith("["):
+        if not argument and info.argument and not info.argument.endswith("]"):
             return _mistake(word, f"Give it as /{info.name} {info.argument}.")
         immediate = info.immediate or (known.only_shows_when_bare and not argument)
         return Invocation(info.name, immediate, known.handler, argument)
     near = [name for name in difflib.get_close_matches(word, _COMMANDS, cutoff=0.7) if _one_slip_apart(word, name)]
     return _mistake(word, f"There is no /{word}. Did you mean /{near[0]}?") if near else None
+
+
+def planned(text: str) -> Invocation:
+    """For `--plan`."""
+    return Invocation("plan", False, _COMMANDS["plan"].handler, text.strip())
 
 
 def _one_slip_apart(word: str, name: str) -> bool:

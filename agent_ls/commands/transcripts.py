@@ -1,30 +1,48 @@
 """Commands that save a conversation as Markdown, and load one."""
 
 import asyncio
+import re
+import shlex
 from datetime import datetime
 
 from agent_ls.agent.code_blocks import code_blocks
 from agent_ls.agent.conversation import Conversation
-from agent_ls.agent.session import Turn, new_id
+from agent_ls.agent.turn import Turn, new_id
 from agent_ls.commands.registry import command
 from agent_ls.errors import UsageError
 from agent_ls.protocol.events import Event, ReplyEnded, TextDelta, TurnEnded, TurnStarted, UserMessage
-from agent_ls.protocol.log import standing
+from agent_ls.protocol.log import bare_commands, standing
 from agent_ls.settings import database_path
 from agent_ls.store import transcripts
 from agent_ls.store.transcript_format import Exchange, Scribe, parse, title
 from agent_ls.wording import plural
 
 
-@command("save", "[name]", immediate=True)
+@command("save", "[--brief|--transcript] [name]", immediate=True)
 async def save(turn: Turn, argument: str) -> None:
-    """Save a Markdown transcript in the workspace, or in the --db database."""
-    conversation, shelf, scribe = turn.session.conversation, _shelf(turn), Scribe()
-    if not conversation.history.whole:
+    """Save a Markdown transcript, or a brief. Right after a plan has run, it is a brief."""
+    from agent_ls.workflows import briefs
+
+    if not turn.session.history.whole:
         raise UsageError("Nothing has been said yet, so there is nothing to save.")
-    name = argument.strip("'\"") or f"agent-ls-{datetime.now():%Y%m%d-%H%M%S}"
+    flag = re.search(r"(?i)(?:^|\s)--(brief|transcript)(?:\s+|$)", argument)
+    name = (argument.replace(flag[0], " ") if flag else argument).strip().strip("'\"")
+    name = name or f"agent-ls-{datetime.now():%Y%m%d-%H%M%S}"
+    if name.startswith("--"):
+        raise UsageError(f"/save has no option {name.split()[0]}. It has --brief and --transcript.")
+    if not (flag[1].lower() == "brief" if flag else briefs.has_just_planned(turn.session)):
+        await _save_transcript(turn, name)
+    elif turn.runtime.settings.no_save:
+        raise UsageError("--no-save stores nothing, so no brief is saved. /save --transcript saves a transcript.")
+    else:
+        path = briefs.save(turn.runtime.home, name, briefs.of_conversation(turn.session))
+        turn.say(f"Saved the brief {path}. Repeat it with: agent-ls run {shlex.quote(path.stem)}")
+
+
+async def _save_transcript(turn: Turn, name: str) -> None:
+    conversation, shelf, scribe = turn.session.conversation, _shelf(turn), Scribe()
     entries = standing(conversation.entries)
-    commands = {entry.turn_id for entry in entries if isinstance(entry.event, TurnStarted) and entry.event.command}
+    commands = bare_commands(entries)
     # The complaint about a mistyped command is no part of the conversation.
     events = [entry.event for entry in entries if not (entry.event.type == "notice" and entry.turn_id in commands)]
     text = "".join([title(conversation.id), *map(scribe, events), scribe.flush()])

@@ -5,17 +5,17 @@ import asyncio
 from agent_ls.agent import loop
 from agent_ls.agent.applying import to_the_end
 from agent_ls.agent.asking import now
-from agent_ls.agent.changes import Undo, changes_made, net_changes
+from agent_ls.agent.changes import Undo, as_diff, changes_made, net_changes
 from agent_ls.agent.compaction import compact_all
-from agent_ls.agent.history import Question, Reply, Summary
-from agent_ls.agent.session import Turn
+from agent_ls.agent.history import Reply, Summary
+from agent_ls.agent.terms import CHECK_TOOL
+from agent_ls.agent.turn import Turn
 from agent_ls.commands.registry import command
 from agent_ls.errors import ModelError, UsageError
 from agent_ls.protocol.base import StopReason
-from agent_ls.protocol.events import Notice, Rewound
+from agent_ls.protocol.events import Entry, Notice, Rewound, TurnStarted, UserMessage
+from agent_ls.protocol.log import turn_holding
 from agent_ls.wording import one_line
-from agent_ls.workspace.change import FileChange
-from agent_ls.workspace.roots import Roots
 
 
 @command("abort", immediate=True)
@@ -27,7 +27,7 @@ async def abort(turn: Turn, argument: str) -> None:
     elif session.pending_approvals or session.pending_asks:  # It is between two steps already.
         session.turn.cancel()
     else:
-        session.turn.aborting = True
+        session.turn.abort()
         turn.say("The turn ends before its next step.")
 
 
@@ -38,6 +38,10 @@ async def retry(turn: Turn, argument: str) -> StopReason | None:
     if (question := history.last_question) is None:
         turn.say("There is no question to ask again yet.")
         return None
+    if workflow := _workflow_of(turn_holding(turn.session.conversation.entries, question.first_seq)):
+        raise UsageError(
+            f"The last answer was part of /{workflow}, whose limits a retry would not keep. Give it again."
+        )
     answer = [item for item in history.whole if isinstance(item, Reply) and item.seq > question.seq]
     if question not in history.items:  # It lives on in the summary only, which stays as it is.
         turn.emit(question.asked.model_copy(update={"sent_at": now(), "repeats": question.first_seq}))
@@ -48,6 +52,11 @@ async def retry(turn: Turn, argument: str) -> StopReason | None:
     return await loop.answer(turn)
 
 
+def _workflow_of(entries: list[Entry]) -> str | None:
+    started = entries[0].event
+    return started.command if isinstance(started, TurnStarted) and started.command != "retry" else None
+
+
 @command("undo", "[skip]")
 async def undo(turn: Turn, argument: str) -> None:
     """Take back the last turn: its file changes and its messages."""
@@ -56,24 +65,25 @@ async def undo(turn: Turn, argument: str) -> None:
     if (question := turn.session.history.last_question) is None:
         turn.say("There is no turn to undo.")
         return
-    plan = await Undo.plan(turn.workspace, await changes_made(turn.session.conversation, question.first_seq))
+    entries = turn_holding(turn.session.conversation.entries, question.first_seq)  # A loop asks many times in one.
+    plan = await Undo.plan(turn.workspace, await changes_made(turn.session.conversation, entries[0].seq))
     refused = ", ".join(map(turn.workspace.roots.name, plan.refused))
     if refused and not argument:
         raise UsageError(f"Nothing was undone. Changed since that turn: {refused}. /undo skip takes back the rest.")
-    await to_the_end(_undo(turn, question, plan))
+    await to_the_end(_undo(turn, entries, plan))
     if refused:
         turn.warn(f"Left as they are: {refused}.")
 
 
-async def _undo(turn: Turn, question: Question, plan: Undo) -> None:
+async def _undo(turn: Turn, undone: list[Entry], plan: Undo) -> None:
     await plan.apply()
     entries, roots = turn.session.conversation.entries, turn.workspace.roots
-    asked_in = next(entry.turn_id for entry in entries if entry.seq == question.first_seq)
-    turn.emit(Rewound(to_seq=next(entry.seq for entry in entries if entry.turn_id == asked_in), reason="undo"))
-    lines = [f'Took back "{one_line(question.asked.text, 60)}".']
+    asked = next(entry.event.text for entry in undone if isinstance(entry.event, UserMessage))
+    turn.emit(Rewound(to_seq=undone[0].seq, reason="undo"))
+    lines = [f'Took back "{one_line(asked, 60)}".']
     lines += [f"{'Restored' if exists else 'Removed'} {roots.name(path)}." for path, exists in plan.effects.items()]
     if "run_command" in turn.runtime.tools or any(
-        entry.event.type == "tool_started" and entry.event.tool == "run_command" for entry in entries
+        entry.event.type == "tool_started" and entry.event.tool in ("run_command", CHECK_TOOL) for entry in entries
     ):
         lines.append("The effects of commands are not covered.")
     turn.say("\n".join(lines))
@@ -83,15 +93,8 @@ async def _undo(turn: Turn, question: Question, plan: Undo) -> None:
 async def diff(turn: Turn, argument: str) -> None:
     """Show all that this conversation has changed, commands' effects aside."""
     files, roots = net_changes(await changes_made(turn.session.conversation)), turn.workspace.roots
-    text = await asyncio.to_thread(lambda: "".join(_as_diff(file, roots) for file in files))
+    text = await asyncio.to_thread(as_diff, files, roots)
     turn.emit(Notice(text=text, syntax="diff") if text else Notice(text="This conversation has changed no file."))
-
-
-def _as_diff(file: FileChange, roots: Roots) -> str:
-    shown = file.describe(roots)
-    if shown.new_path:
-        return f"rename from {shown.path}\nrename to {shown.new_path}\n"
-    return shown.diff or f"{shown.kind} {shown.path} (no lines to show)\n"
 
 
 @command("compact", "[focus]")

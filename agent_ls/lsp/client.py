@@ -65,7 +65,8 @@ class LspClient:
         diff = "".join(file.diff for file in params.changes or ()).split("\n")
         shown = diff if len(diff) <= _MAX_DIFF_LINES else [*diff[:_MAX_DIFF_LINES], "… and more"]
         options = {option.label: option for option in params.options}
-        question = "\n".join([f"agent-ls: allow {params.summary}?", *(params.warnings or ()), *shown]).rstrip()
+        asked = f"{params.question} {params.summary}" if params.question else f"allow {params.summary}?"
+        question = "\n".join([f"agent-ls: {asked}", *(params.warnings or ()), *shown]).rstrip()
         option = options.get(await self._pick(question, list(options)) or "")
         return ApproveResult(decision=option.decision, scope=option.scope) if option else ApproveResult(decision="deny")
 

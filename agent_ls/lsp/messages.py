@@ -7,7 +7,7 @@ from lsprotocol import types
 
 from agent_ls.lsp.transport import Protocol
 from agent_ls.protocol.base import well_formed
-from agent_ls.protocol.events import Event, Notice, ReplyEnded, TextDelta, TurnEnded
+from agent_ls.protocol.events import Event, Notice, PhaseChanged, ReplyEnded, TextDelta, TurnEnded
 
 _LEVELS = {"info": types.MessageType.Info, "warning": types.MessageType.Warning, "error": types.MessageType.Error}
 _SHORT_ANSWER = 160
@@ -28,6 +28,8 @@ class MessageView:
             self._text = ""  # Only the last reply is the answer.
         elif isinstance(event, Notice):
             self._say(event.text, _LEVELS[event.level])
+        elif isinstance(event, PhaseChanged):
+            self._say(event.text)
         elif isinstance(event, TurnEnded):
             answer, self._text = well_formed(self._text).strip(), ""
             if event.stop_reason == "cancelled":

@@ -1,5 +1,6 @@
 """The one gate. It decides from the mode and the ledger, and says what is left to ask the user."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from agent_ls.permissions.ledger import SCOPE_WORDING, Ledger, Rule, rules_for
@@ -19,8 +20,9 @@ class Verdict:
 class Gate:
     ledger: Ledger
 
-    def judge(self, needs: list[Need], mode: Mode) -> Verdict:
-        rules = self.ledger.rules()
+    def judge(self, needs: list[Need], mode: Mode, grants: Sequence[Rule] = ()) -> Verdict:
+        """`grants` hold beside the ledger's, and like those they yield to a denial."""
+        rules = [*grants, *self.ledger.rules()]
         denial = next((rule for rule in rules for need in needs if rule.denies(need)), None)
         # A standing grant comes first, so that a one-call grant is kept for when it is needed.
         rules.sort(key=lambda rule: rule.scope == "call")

@@ -11,6 +11,9 @@ PROTOCOL_VERSION = 1
 Mode = Literal["manual", "auto"]
 Scope = Literal["call", "session", "project"]
 Decision = Literal["allow", "deny", "cancel"]
+Phase = Literal["intake", "execution", "blocked", "waiting_for_permission", "completion"]
+Detector = Literal["drift", "blocker", "repeat", "unbacked_claim"]
+RunOutcome = Literal["completed", "blocked", "stopped", "failed"]
 StopReason = Literal["end_turn", "cancelled", "max_tokens", "max_turn_requests", "refusal", "error"]
 
 _SURROGATE = re.compile("[\ud800-\udfff]")

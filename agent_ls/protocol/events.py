@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from agent_ls.protocol.base import Decision, Mode, Scope, StopReason, Wire
+from agent_ls.protocol.base import Decision, Detector, Mode, Phase, RunOutcome, Scope, StopReason, Wire
 
 
 class ToolCall(Wire):
@@ -135,6 +135,7 @@ class ToolStarted(Wire):
     arguments: dict[str, Any]
     summary: str
     timeout: float | None = None
+    granted_by: list[str] | None = Field(None, description="The standing answers that spared a question.")
 
 
 class ToolOutput(Wire):
@@ -188,11 +189,34 @@ class ApprovalResolved(Wire):
     decision: Decision
     scope: Scope | None = None
     hunks: list[str] | None = None
+    summary: str | None = Field(None, description="What was asked about.")
+    duration_ms: int | None = None
 
 
 class AskResolved(Wire):
     type: Literal["ask_resolved"] = "ask_resolved"
     ask_id: str
+    markdown: str | None = Field(None, description="What was asked.")
+    answer: str | None = None
+
+
+class PhaseChanged(Wire):
+    """A plan, or its run, has entered a phase."""
+
+    type: Literal["phase_changed"] = "phase_changed"
+    phase: Phase
+    text: str = Field(description="The same in plain words, for a screen.")
+    elapsed_ms: int = Field(0, description="Since the turn began.")
+
+
+class RunEnded(Wire):
+    """A plan or a brief has run."""
+
+    type: Literal["run_ended"] = "run_ended"
+    project: str
+    outcome: RunOutcome
+    steps: int | None = Field(None, description="The model's replies. Left out if another program did the work.")
+    brief: str = Field(description="What was run, in the stored form of a brief.")
 
 
 class Compacted(Wire):
@@ -244,6 +268,7 @@ class Notice(Wire):
     level: Literal["info", "warning", "error"] = "info"
     text: str
     syntax: Literal["diff"] | None = None
+    detector: Detector | None = Field(None, description="What it reports about the model, if that is its reason.")
 
 
 class TurnEnded(Wire):
@@ -267,6 +292,8 @@ Event = Annotated[
     | ToolCancelled
     | ApprovalResolved
     | AskResolved
+    | PhaseChanged
+    | RunEnded
     | Compacted
     | Rewound
     | ConversationChanged

@@ -1,8 +1,8 @@
 """Reads a list of entries."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 
-from agent_ls.protocol.events import Entry, Rewound
+from agent_ls.protocol.events import Entry, Rewound, TurnStarted, UserMessage
 
 
 def standing(entries: Iterable[Entry], reasons: Container[str] = ("undo", "retry")) -> list[Entry]:
@@ -15,3 +15,20 @@ def standing(entries: Iterable[Entry], reasons: Container[str] = ("undo", "retry
             while kept and kept[-1].seq >= entry.event.to_seq:
                 kept.pop()
     return kept
+
+
+def bare_commands(entries: Iterable[Entry]) -> set[str | None]:
+    """The turns of commands that put nothing to the model, and so are no part of the conversation."""
+    turns: set[str | None] = set()
+    for entry in entries:
+        if isinstance(entry.event, TurnStarted) and entry.event.command not in (None, "retry"):
+            turns.add(entry.turn_id)
+        elif isinstance(entry.event, UserMessage):
+            turns.discard(entry.turn_id)
+    return turns
+
+
+def turn_holding(entries: Sequence[Entry], seq: int) -> list[Entry]:
+    """All entries of the turn that this one belongs to."""
+    turn_id = next(entry.turn_id for entry in reversed(entries) if entry.seq == seq)
+    return [entry for entry in entries if entry.turn_id == turn_id]

@@ -105,6 +105,7 @@ class ApproveParams(SessionParams):
     arguments: dict[str, Any]
     categories: list[str]
     summary: str
+    question: str | None = Field(None, description="While a plan runs: what is asked, in plain words.")
     warnings: list[str] | None = None
     changes: list[ProposedFile] | None = None
     request: PermissionRequest | None = None

@@ -42,10 +42,17 @@ class DocumentFile(Generic[D]):
             ) from error
 
     def update(self, change: Callable[[D], D]) -> None:
+        self._store(lambda: change(self.read()))
+
+    def write(self, document: D) -> None:
+        """Also over a damaged one."""
+        self._store(lambda: document)
+
+    def _store(self, make: Callable[[], D]) -> None:
         try:
             make_private_folder(self.path.parent)
             with FileLock(f"{self.path}.lock", timeout=5):
-                text = change(self.read()).model_dump_json(by_alias=True, exclude_none=True, indent=2)
+                text = make().model_dump_json(by_alias=True, exclude_none=True, indent=2)
                 disk.write(self.path, disk.Content(f"{text}\n".encode()))
         except OSError as error:
             raise StoreError(f"Cannot write {self.path}: {os_reason(error)}.") from error

@@ -34,6 +34,10 @@ class Home:
         return self.data / "sessions"
 
     @property
+    def briefs(self) -> Path:
+        return self.data / "briefs"
+
+    @property
     def models(self) -> Path:
         return self.data / "models"
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from agent_ls.ports import IN_PROCESS, Client
 from agent_ls.protocol.events import CodeBlock, CodeBlocks, ConversationChanged, Rewound, Status, TurnEnded, TurnStarted
-from agent_ls.protocol.log import standing
+from agent_ls.protocol.log import bare_commands, standing
 from agent_ls.protocol.methods import Attachment, CancelParams, EventParams, PromptParams, SessionParams, Snapshot
 from agent_ls.service import Service
 from agent_ls.settings import Settings
@@ -106,7 +106,7 @@ class Chat:
         command = turn.started.command if turn.started else None
         if command == "help":
             self._writer.line(f"\nIn this terminal:\n{columns(list(OWN_COMMANDS.items()))}")
-        if command not in (None, "retry"):
+        if command not in (None, "retry") and not turn.asked_the_model:
             return
         if ended.stop_reason == "cancelled" and any(not other.started for other in self.turns.open.values()):
             self._writer.line("Interrupted by your next message.", "yellow")
@@ -119,14 +119,14 @@ class Chat:
         return [block for _, turn, event in self._blocks if turn == turn_id for block in event.blocks]
 
     def _replay(self, snapshot: Snapshot) -> None:
-        commands = set()
-        for entry in standing(snapshot.events):
+        commands = bare_commands(entries := standing(snapshot.events))
+        for entry in entries:
             event = entry.event
-            if isinstance(event, TurnStarted) and event.command not in (None, "retry"):
-                commands.add(entry.turn_id)
-            elif isinstance(event, TurnStarted):
+            if entry.turn_id in commands:
+                continue
+            if isinstance(event, TurnStarted):
                 self._printer.show_question(harmless(event.text))
             elif isinstance(event, CodeBlocks):
                 self._blocks.append((entry.seq, entry.turn_id, event))
-            elif entry.turn_id not in commands and event.type != "approval_resolved":
+            elif event.type != "approval_resolved":
                 self._printer.show(event)

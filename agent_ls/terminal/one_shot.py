@@ -1,4 +1,4 @@
-"""`--prompt` and `--no-interactive`: one turn, with nobody to ask."""
+"""`--prompt`, `--no-interactive` and `run`: one turn. Only `run` may ask, because the others are for scripts."""
 
 import json
 import sys
@@ -16,7 +16,9 @@ from agent_ls.protocol.methods import (
 )
 from agent_ls.service import Service
 from agent_ls.settings import Settings
+from agent_ls.terminal.lines import LineReader
 from agent_ls.terminal.printer import Printer
+from agent_ls.terminal.questions import Questions
 from agent_ls.terminal.signals import handling_signals
 from agent_ls.terminal.status import banner
 from agent_ls.terminal.text import Writer
@@ -26,10 +28,11 @@ DONE, FAILED, USAGE, DENIED, INTERRUPTED = 0, 1, 2, 3, 130
 
 
 class OneShot:
-    def __init__(self, as_json: bool) -> None:
+    def __init__(self, as_json: bool, *, asks: bool = False) -> None:
         self._as_json = as_json
-        self._out = Writer(sys.stdout)
-        self._printer = Printer(self._out, Writer(sys.stderr))
+        self._out, self._side = Writer(sys.stdout), Writer(sys.stderr)
+        self._printer = Printer(self._out, self._side)
+        self._reader = LineReader(sys.stdin, self._side) if asks and sys.stdin else None
         self._turns = TurnTracker()
 
     def event(self, params: EventParams) -> None:
@@ -40,19 +43,22 @@ class OneShot:
             self._printer.show(params.event)
 
     async def approve(self, params: ApproveParams) -> ApproveResult:
-        raise NobodyToAsk
+        return await self._questions().approve(params)
 
     async def ask(self, params: AskParams) -> AskResult:
-        raise NobodyToAsk
+        return await self._questions().ask(params)
 
     async def run(self, settings: Settings, text: str) -> int:
         service = Service(settings, self)
         try:
-            service.require_model()
+            if not self._reader:
+                service.require_model()
             snapshot = service.new_session()
             session_id, status = snapshot.session_id, snapshot.status
-            if status.location != IN_PROCESS and not settings.base_url:  # A key alone may have decided that.
-                Writer(sys.stderr).line(banner(status)[0], "dim")
+            if (
+                status.location not in (None, IN_PROCESS) and not settings.base_url
+            ):  # A key alone may have decided that.
+                self._side.line(banner(status)[0], "dim")
             stop = partial(service.cancel, CancelParams(session_id=session_id))
             with handling_signals(stop, stop):
                 turn = self._turns.follow(service.prompt(PromptParams(session_id=session_id, text=text)))
@@ -64,3 +70,10 @@ class OneShot:
         if turn.denied and ended.stop_reason != "error":
             return DENIED
         return DONE if ended.stop_reason == "end_turn" else FAILED
+
+    def _questions(self) -> Questions:
+        if not self._reader:
+            raise NobodyToAsk
+        self._out.end_line()
+        self._reader.set_aside_typing()
+        return Questions(self._side, self._reader.read, switch_to_auto=lambda: None)

@@ -78,7 +78,7 @@ class PlainRepl:
         if text.strip():
             turn = self._chat.send(text, self._attached)
             await turn.wait()
-            self._attached = self._attached if turn.started and turn.started.command else []
+            self._attached = [] if turn.asked_the_model else self._attached
 
     async def _read_message(self) -> str | None:
         if (status := status_lines(self._chat.status)[0]) != self._shown_status:

@@ -4,6 +4,7 @@ from agent_ls.protocol.events import (
     ApprovalResolved,
     Event,
     Notice,
+    PhaseChanged,
     ReasoningDelta,
     ReplyEnded,
     Status,
@@ -14,6 +15,7 @@ from agent_ls.protocol.events import (
     ToolStarted,
     TurnEnded,
     TurnStarted,
+    UserMessage,
 )
 from agent_ls.terminal.text import StreamCleaner, Writer, harmless, revealed
 
@@ -86,6 +88,12 @@ class Printer:
             self._answer.line(harmless(event.text))
         else:
             self._line(event.text, _NOTICE_STYLES[event.level])
+
+    def _on_phase_changed(self, event: PhaseChanged) -> None:
+        self._line(f"◆ {event.text}", "yellow" if event.phase == "blocked" else "bold")
+
+    def _on_user_message(self, event: UserMessage) -> None:
+        self._in_command = False  # From here on, the model's words are the answer.
 
     def _on_status(self, event: Status) -> None:
         """A line for each tenth of a download. Short waits are not worth one."""

@@ -32,7 +32,8 @@ class Questions:
         )
         for key, option in standing.items():
             self.writer.line(f"  {key}  {revealed(option.label)}", "dim")
-        self.writer.line("  auto  yes, and switch to auto mode", "dim")
+        if not params.question:  # A plan's limits hold in auto mode too.
+            self.writer.line("  auto  yes, and switch to auto mode", "dim")
         while True:
             line = await self._read(APPROVAL_PROMPT)
             word, colon, note = (part.strip() for part in line.partition(":"))
@@ -65,6 +66,8 @@ class Questions:
                 return AskResult(text=None if line == ESCAPE else numbered.get(line, line))
 
     def _show(self, params: ApproveParams) -> None:
+        if params.question:
+            self.writer.line(params.question, "bold")
         self.writer.line(f"? {revealed(params.summary)}  [{', '.join(params.categories)}]", "bold")
         if request := params.request:
             self.writer.line(revealed(f"  Reason: {request.reason}\n  If denied: {request.fallback or 'not said'}"))

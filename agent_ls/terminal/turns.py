@@ -4,7 +4,7 @@ import asyncio
 import time
 from dataclasses import dataclass, field
 
-from agent_ls.protocol.events import Status, ToolCancelled, ToolResult, ToolStarted, TurnEnded, TurnStarted
+from agent_ls.protocol.events import Status, ToolCancelled, ToolResult, ToolStarted, TurnEnded, TurnStarted, UserMessage
 from agent_ls.protocol.methods import EventParams, PromptResult
 
 
@@ -18,6 +18,7 @@ class OpenTurn:
     tool: str | None = None
     tool_began_at: float = 0
     denied: bool = False
+    asked_the_model: bool = False
 
     async def wait(self) -> TurnEnded:
         return await asyncio.shield(self.ended)
@@ -45,6 +46,8 @@ class TurnTracker:
             return
         elif isinstance(event, TurnStarted):
             turn.started = event
+        elif isinstance(event, UserMessage):
+            turn.asked_the_model = True
         elif isinstance(event, ToolStarted):
             turn.tool, turn.tool_began_at, turn.calls = event.tool, time.monotonic(), turn.calls + 1
         elif isinstance(event, ToolResult | ToolCancelled):

@@ -10,6 +10,7 @@ from agent_ls.agent.guided.ranking import terms
 from agent_ls.agent.guided.units import Unit
 from agent_ls.agent.guided.work import GiveUp, Work
 from agent_ls.agent.prompts import prompt
+from agent_ls.agent.terms import CHECK_TOOL
 from agent_ls.ports import Message, Sample
 from agent_ls.protocol.events import ToolCall
 from agent_ls.tools import toolset
@@ -48,9 +49,9 @@ async def explain(work: Work) -> None:
 
 async def use_another_tool(work: Work) -> bool:
     """Tools that have no steps of their own are called natively, under a grammar. False if none is wanted."""
-    runtime, request = work.turn.runtime, work.request
-    own = {*toolset(changing=True, shell=True), "request_permission", "apply_patch"}
-    if not (specs := {spec.name: spec for spec in runtime.tool_specs if spec.name not in own}):
+    session, request = work.turn.session, work.request
+    own = {*toolset(changing=True, shell=True), "request_permission", "apply_patch", CHECK_TOOL}
+    if not (specs := {spec.name: spec for spec in session.tool_specs if spec.name not in own}):
         return False
     tools = "\n".join(f"- `{name}`: {one_line(spec.description, 120)}" for name, spec in specs.items())
     asking = [Message("user", prompt("guided_tool").format(tools=tools, request=one_line(request.text, 400)))]

@@ -3,14 +3,12 @@
 import asyncio
 from dataclasses import replace
 
-from agent_ls.agent.context import output_limit
+from agent_ls.agent.drivers import GaveUp
 from agent_ls.agent.guided import answering, editing, files, running
 from agent_ls.agent.guided.intent import Intent, judge
-from agent_ls.agent.guided.project import Project
-from agent_ls.agent.guided.request import Request
 from agent_ls.agent.guided.voice import Voice
 from agent_ls.agent.guided.work import GiveUp, Work
-from agent_ls.agent.session import Turn
+from agent_ls.agent.turn import Turn
 from agent_ls.ports import Decoder, Finish, Parts
 from agent_ls.protocol.events import ToolCall
 
@@ -34,8 +32,9 @@ class GuidedDriver:
     sends_history = False
 
     def __init__(self, turn: Turn, decoder: Decoder) -> None:
-        self._turn, self._voice = turn, Voice(decoder, turn.session.system_prompt("guided_system"))
+        self._turn, self._voice = turn, Voice.of(turn, decoder)
         self._steps: asyncio.Task[None] | None = None
+        self._gave_up = False
 
     async def step(self) -> Parts:
         voice = self._voice
@@ -47,7 +46,7 @@ class GuidedDriver:
                 break
         else:
             await self._steps
-        yield Finish("max_tokens" if voice.cut_off else "end_turn", voice.end_reply())
+        yield (GaveUp if self._gave_up else Finish)("max_tokens" if voice.cut_off else "end_turn", voice.end_reply())
 
     def close(self) -> None:
         if self._steps:
@@ -56,19 +55,18 @@ class GuidedDriver:
     async def _walk(self) -> None:
         turn = self._turn
         try:
-            project = await asyncio.to_thread(Project.read, turn.workspace.scan())
-            history, room = turn.session.history, 2 * output_limit(turn.runtime.window)
-            work = Work(turn, self._voice, project, Request.latest(history, project, turn.workspace.roots, room))
-            if history.last_question and len(history.last_question.asked.text) > room:
-                turn.warn(f"Your message is too long: the model gets its first and last {room // 2:,} characters.")
+            work = await Work.begin(turn, self._voice)
             info = (await turn.model()).info
             if (info.parameter_count or 0) < MIN_WORKING_PARAMETERS:
                 if not work.request.previous:
                     turn.warn(f"{info.name} is too small to work on files, so it only chats.")
                 await answering.chat(work)
+            elif turn.session.terms.check_fails:
+                await running.fix_tests(work)
             elif not await answering.use_another_tool(work):
                 await _STEPS[await _intent(work)](work)
         except GiveUp as ending:
+            self._gave_up = True
             self._voice.say(str(ending))
         finally:
             self._voice.parts.put_nowait(None)

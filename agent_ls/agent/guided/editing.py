@@ -20,8 +20,7 @@ _BACKGROUND_CHARACTERS = 900
 
 
 async def edit(work: Work) -> None:
-    if "edit_file" not in work.turn.runtime.tools:
-        raise GiveUp("I cannot do that: agent-ls was started with --no-fs-write.")
+    work.require("edit_file")
     request, made, problems = work.request, list[FileDiff](), list[str]()
     places: list[list[str]] = [[name] for name in request.targets] or [[]]
     for files in [*places, *request.further_kinds(work.project)][:MAX_FILES]:
@@ -34,7 +33,10 @@ async def edit(work: Work) -> None:
         except GiveUp as problem:
             problems.append(str(problem))
     problems += [f"I did not get to {name}." for name in request.targets[MAX_FILES:]]
-    work.voice.say(" ".join([f"I changed {', '.join(change.path for change in made)}."] * bool(made) + problems))
+    report = " ".join([f"I changed {', '.join(change.path for change in made)}."] * bool(made) + problems)
+    if problems:
+        raise GiveUp(report)
+    work.voice.say(report)
 
 
 async def _edit_among(work: Work, files: Collection[str], made: Sequence[FileDiff]) -> ToolResult:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from itertools import islice
 
+from agent_ls.agent.terms import LOOP_FILE
 from agent_ls.workspace.roots import looks_secret
 from agent_ls.workspace.workspace import Scan
 
@@ -40,6 +41,7 @@ class Project:
         for path in islice(scan, MAX_FILES):
             searchable = path in scan.unsaved or (path.exists() and path.stat().st_size <= MAX_INDEXED_BYTES)
             texts[scan.roots.name(path)] = (scan.text(path) or "") if searchable and not looks_secret(path) else ""
+        texts.pop(LOOP_FILE, None)  # It repeats the request, so every search would find it first.
         return cls(texts)
 
     def named_in(self, request: str) -> list[str]:

@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from agent_ls.agent.guided.project import Project, is_prose, is_settings, is_test
 from agent_ls.agent.guided.ranking import terms
 from agent_ls.agent.history import History, Question, Reply, Summary
+from agent_ls.agent.terms import AGREED_STEPS
 from agent_ls.errors import ToolError
 from agent_ls.ports import Message
 from agent_ls.protocol.events import FileDiff, Focus, ToolResult
@@ -67,11 +68,11 @@ class Request:
                 # An ignored file is not in the project's list.
                 (named if _is_file(roots, word) else unknown).append(word)
         excerpts = re.findall(
-            r"^(?:Selected in|I ran:).*?(?=\n\n(?:\S+, as read_file|\(My cursor)|\Z)",
+            rf"^(?:Selected in|I ran:|{AGREED_STEPS}).*?(?=\n\n(?:\S+, as read_file|\(My cursor)|\Z)",
             question.asked.context or "",
             re.DOTALL | re.MULTILINE,
         )
-        previous = _previous(history, question)
+        previous = _previous(history, question) if len(history.items) > 1 else None
         return cls(
             text=text,
             attached=shortened("\n\n".join(excerpts), room),

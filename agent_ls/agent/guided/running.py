@@ -11,6 +11,7 @@ from agent_ls.agent.guided.rewrite import Rewriter, Task
 from agent_ls.agent.guided.units import Unit, definitions
 from agent_ls.agent.guided.work import GiveUp, Work
 from agent_ls.agent.prompts import prompt
+from agent_ls.agent.terms import CHECK_TOOL
 from agent_ls.models.calls import make_call
 from agent_ls.ports import Message, Sample
 from agent_ls.protocol.events import ToolResult
@@ -24,18 +25,19 @@ async def run(work: Work) -> None:
     request = work.request
     command = suites.command_for(request, work.project) if "test" in terms(request.text) else None
     command = command or await _command_by_the_model(work)
-    if "run_command" not in work.turn.runtime.tools:
+    if "run_command" not in work.turn.session.tools:
         raise GiveUp(f"You can run this; I could too, with --allow-shell.\n\n{fenced(command, 'sh')}")
     result = await _run(work, command)
     work.voice.say(f"It failed. {result.headline}" if result.is_error else "It succeeded.")
 
 
 async def fix_tests(work: Work) -> None:
-    if "run_command" not in work.turn.runtime.tools:
+    check = work.turn.session.terms.check
+    if not check and "run_command" not in work.turn.session.tools:
         return await editing.edit(work)
-    command = suites.command_for(work.request, work.project) or await _command_by_the_model(work)
+    command = check or suites.command_for(work.request, work.project) or await _command_by_the_model(work)
     if not (failure := await _failure(work, command)):
-        raise GiveUp(f"`{command}` passes already, so I changed nothing.")
+        return work.voice.say(f"`{command}` passes already, so I changed nothing.")
     for _ in range(2):  # Mending one fault may uncover another.
         if not (failure := await _Mending(work, command, failure).attempt()):
             return work.voice.say(f"`{command}` passes now.")
@@ -104,7 +106,8 @@ async def _failure(work: Work, command: str) -> str | None:
 
 
 async def _run(work: Work, command: str) -> ToolResult:
-    return await work.perform(make_call("run_command", {"command": command}))
+    tool = CHECK_TOOL if command == work.turn.session.terms.check else "run_command"
+    return await work.perform(make_call(tool, {"command": command}))
 
 
 async def _command_by_the_model(work: Work) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field
 
+from agent_ls.agent.turn import Turn
 from agent_ls.ports import Decoder, Message, Part, Progress, Sample, Sampled
 from agent_ls.protocol.events import TextDelta, ToolCall, Usage
 
@@ -19,6 +20,10 @@ class Voice:
     resumed: asyncio.Event = field(default_factory=asyncio.Event)
     cut_off: bool = False
     _spoken: bool = False
+
+    @classmethod
+    def of(cls, turn: Turn, decoder: Decoder) -> "Voice":
+        return cls(decoder, turn.session.system_prompt("guided_system"))
 
     def say(self, text: str) -> None:
         """Text from the program, as a paragraph of its own."""

@@ -1,5 +1,6 @@
 """What every guided step has at hand. All that it reads or changes goes out as an ordinary call."""
 
+import asyncio
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from agent_ls.agent.guided.request import Request
 from agent_ls.agent.guided.units import Unit
 from agent_ls.agent.guided.voice import Voice
 from agent_ls.agent.history import Reply
-from agent_ls.agent.session import Turn
+from agent_ls.agent.turn import Turn
 from agent_ls.models.calls import make_call
 from agent_ls.protocol.events import ToolCall, ToolCancelled, ToolResult
 
@@ -34,10 +35,22 @@ class Work:
     project: Project
     request: Request
 
+    @classmethod
+    async def begin(cls, turn: Turn, voice: Voice) -> "Work":
+        project = await asyncio.to_thread(Project.read, turn.workspace.scan())
+        history, room = turn.session.history, 2 * output_limit(turn.session.window)
+        if history.last_question and len(history.last_question.asked.text) > room:
+            turn.warn(f"Your message is too long: the model gets its first and last {room // 2:,} characters.")
+        return cls(turn, voice, project, Request.latest(history, project, turn.workspace.roots, room))
+
+    def require(self, tool: str) -> None:
+        if tool not in self.turn.session.tools:
+            raise GiveUp("I cannot do that: agent-ls was started with --no-fs-write.")
+
     @property
     def room(self) -> int:
         """The most characters of code to show at once."""
-        return min(LARGEST_UNIT, output_limit(self.turn.runtime.window))
+        return min(LARGEST_UNIT, output_limit(self.turn.session.window))
 
     async def perform(self, call: ToolCall) -> ToolResult:
         """Raises `Refused` if the call has no result."""
@@ -50,8 +63,7 @@ class Work:
 
     async def call(self, tool: str, **arguments: Any) -> ToolResult:
         """For a call that must work."""
-        if tool not in self.turn.runtime.tools:
-            raise GiveUp("I cannot do that: agent-ls was started with --no-fs-write.")
+        self.require(tool)
         if (result := await self.perform(make_call(tool, arguments))).is_error:
             raise GiveUp(f"That failed: {result.headline}")
         return result

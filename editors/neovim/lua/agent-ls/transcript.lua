@@ -98,6 +98,11 @@ function folds:notice(_, entry)
   self:add("notice", entry)
 end
 
+function folds:phase_changed(event, entry)
+  local notice = { level = event.phase == "blocked" and "warning" or "info", text = "◆ " .. event.text }
+  self:add("notice", { seq = entry.seq, turnId = entry.turnId, event = notice })
+end
+
 function folds:turn_ended(event, entry)
   self.streaming[entry.turnId or ""] = nil
   if ENDINGS[event.stopReason] then

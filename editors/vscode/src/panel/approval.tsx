@@ -43,6 +43,7 @@ export function Approval({ approval }: { approval: PendingApproval }) {
       <header>
         <Icon name="shield" />
         <div>
+          {params.question && <div>{params.question}</div>}
           <b>Allow {typeof params.arguments.command === "string" ? params.tool : revealed(params.summary)}?</b>
           <div class="muted">{params.categories.join(", ")}</div>
         </div>

@@ -74,6 +74,11 @@ export class Items {
       case "notice":
         this.push(entry, { kind: "notice", notice: event });
         break;
+      case "phase_changed": {
+        const level = event.phase === "blocked" ? "warning" : "info";
+        this.push(entry, { kind: "notice", notice: { type: "notice", level, text: `◆ ${event.text}` } });
+        break;
+      }
       case "rewound":
         this.takeBack(event.toSeq, this.turnStarts.get(turnId) ?? entry.seq);
         break;

@@ -129,6 +129,9 @@ end
 
 function draw.approval(page, question)
   local params, request = question.params, question.params.request
+  if params.question then
+    page:text(params.question)
+  end
   page:text(("Allow %s?"):format(params.summary), "AgentLsTitle")
   page:line({ table.concat(params.categories, ", "), "AgentLsMuted" })
   page:line()

@@ -1,0 +1,55 @@
+"""Tools and categories, for someone who has only described what they want."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from agent_ls.permissions.needs import Category
+
+
+class _Words(NamedTuple):
+    in_general: str
+    this_time: str
+
+
+_CATEGORIES: dict[str, _Words] = {
+    Category.FILESYSTEM_READ: _Words("read the project's files", "read this file"),
+    Category.FILESYSTEM_WRITE: _Words("create, change and move files in the project", "make this change"),
+    Category.FILESYSTEM_DELETE: _Words("delete files", "delete this"),
+    Category.SHELL_EXEC: _Words("run commands", "run this command"),
+    Category.GIT_WRITE: _Words("change the version history", "change the version history"),
+    Category.GIT_PUSH: _Words("publish to your repository", "publish this change to your repository"),
+    Category.DEPLOY: _Words("deploy", "deploy this"),
+    Category.HTTP_FETCH: _Words("use the internet", "fetch this from the internet"),
+    Category.PAID_API_CALL: _Words("use paid services", "use a service that may cost money"),
+    Category.EXTERNAL_MESSAGE: _Words("send messages to others", "send this message"),
+    Category.SECRET_FILE: _Words("open files with secrets", "open a file that may hold secrets"),
+    Category.GIT_INTERNALS: _Words("change git's own files", "change git's own files"),
+}
+_DOING = {
+    "read_file": "Reading",
+    "grep": "Searching for",
+    "list_files": "Listing the files in",
+    "edit_file": "Changing",
+    "write_file": "Writing",
+    "apply_patch": "Changing",
+    "rename": "Moving",
+    "delete": "Deleting",
+    "run_command": "Running",
+    "http_fetch": "Fetching",
+    "hand_over": "Handing over to",
+}
+
+
+def in_general(categories: Iterable[str]) -> str:
+    return "; ".join(_CATEGORIES[category].in_general for category in categories)
+
+
+def question(categories: Iterable[str]) -> str:
+    """About the gravest of them. One that is not known may mean anything."""
+    known = list(_CATEGORIES)
+    gravest = max(categories, key=lambda category: known.index(category) if category in known else len(known))
+    return f"May I {_CATEGORIES[gravest].this_time if gravest in known else 'use something outside agent-ls'}?"
+
+
+def doing(tool: str) -> str:
+    return _DOING.get(tool, f"Using {tool}")

@@ -1,0 +1,60 @@
+"""Commands for the project's memory."""
+
+import re
+from typing import get_args
+
+from agent_ls.agent.instructions import as_reminder
+from agent_ls.agent.turn import Turn
+from agent_ls.commands.registry import command
+from agent_ls.errors import UsageError
+from agent_ls.store.memory import Kind
+from agent_ls.wording import columns
+
+MAX_CHARACTERS = 1000
+_KINDS: tuple[Kind, ...] = get_args(Kind)
+
+
+@command("remember", "[decision:|constraint:] text", immediate=True)
+async def remember(turn: Turn, argument: str) -> None:
+    """Keep a decision, a constraint or a fact for this project."""
+    word, rest = [*re.split(r"\s*:\s*|\s+", argument, maxsplit=1), ""][:2]
+    kind = next((each for each in _KINDS if each == word.lower()), None)
+    if not (text := " ".join((rest if kind else argument).split())):
+        raise UsageError("Say what to remember, as in /remember constraint: no new dependencies.")
+    if len(text) > MAX_CHARACTERS:
+        raise UsageError(f"An entry has at most {MAX_CHARACTERS:,} characters. Longer rules belong in AGENTS.md.")
+    if turn.runtime.settings.no_save:
+        raise UsageError("--no-save stores nothing, so this cannot be remembered.")
+    memo = turn.runtime.memory.add(kind or "knowledge", text)
+    _tell_the_model(turn, as_reminder([memo]))
+    turn.say(f"Remembered as {memo.id} ({memo.kind}).")
+
+
+@command("memory", "[remove id]", immediate=True)
+async def memory(turn: Turn, argument: str) -> None:
+    """List what is remembered for this project, or remove entries."""
+    memos, warnings = turn.runtime.memory.read()
+    for warning in warnings:
+        turn.warn(warning)
+    verb, *ids = argument.lower().replace(",", " ").split() or ["list"]
+    by_id = {str(memo.id): memo for memo in memos}
+    if verb == "add":
+        await remember(turn, argument[len(verb) :].strip())
+    elif verb == "list":
+        rows = columns([[name, memo.kind, memo.text] for name, memo in by_id.items()])
+        turn.say(f"{rows}\n/memory remove ID removes one." if rows else "Nothing is remembered. /remember adds to it.")
+    elif verb not in ("remove", "forget", "delete", "rm") or not ids:
+        raise UsageError("Give /memory to list the entries, or /memory remove ID.")
+    elif unknown := [each for each in ids if each not in by_id]:
+        raise UsageError(f"There is no entry {unknown[0]!r}, so nothing was removed. /memory lists them.")
+    else:
+        turn.runtime.memory.remove(gone := [by_id[each] for each in dict.fromkeys(ids)])
+        _tell_the_model(turn, "\n".join(f"This no longer holds: {memo.text}" for memo in gone))
+        turn.say("\n".join(f"Removed {memo.id}: {memo.text}" for memo in gone))
+
+
+def _tell_the_model(turn: Turn, news: str) -> None:
+    if turn.session.history.whole or turn.session.turn:
+        turn.session.news.append(news)
+    else:
+        turn.session.read_instructions()

@@ -1,0 +1,49 @@
+"""Commands for longer work. The workflows load on first use."""
+
+from collections.abc import Mapping
+
+from agent_ls.agent.session import Session
+from agent_ls.agent.turn import Turn
+from agent_ls.commands.registry import command
+from agent_ls.protocol.base import StopReason
+
+
+async def _briefs(session: Session) -> Mapping[str, str]:
+    from agent_ls.workflows import briefs
+
+    return dict.fromkeys(briefs.names(session.runtime.home), "")
+
+
+@command("loop", "[--every 5m] [--max 20] [--check 'cmd'] task")
+async def loop(turn: Turn, argument: str) -> StopReason:
+    """Work on a task step by step, with nobody typing."""
+    from agent_ls.workflows.loop_options import LoopOptions
+    from agent_ls.workflows.looping import run_loop
+
+    return await run_loop(turn, LoopOptions.parse(argument))
+
+
+@command("plan", "[request]")
+async def plan(turn: Turn, request: str) -> StopReason:
+    """Agree on a plan first, and then run it. Alone, it resumes the planning."""
+    from agent_ls.workflows.planning import plan_and_run
+
+    return await plan_and_run(turn, request)
+
+
+@command("replay", "brief", choices=_briefs)
+async def replay(turn: Turn, argument: str) -> StopReason:
+    """Run a brief, given by its name or path."""
+    from agent_ls.workflows.running import replay_brief
+
+    return await replay_brief(turn, argument.strip("'\""))
+
+
+@command("inspect", "[id|last]", immediate=True)
+async def inspect(turn: Turn, argument: str) -> None:
+    """Show the phases, calls, approvals, grants, detectors and timings."""
+    from agent_ls.workflows.trace import as_text, trace
+
+    conversation, store = turn.session.conversation, turn.runtime.store
+    wanted = turn.runtime.find_conversation(argument) if argument else conversation.id
+    turn.say(as_text(trace(wanted, conversation.entries if wanted == conversation.id else store.read(wanted).entries)))

@@ -1,0 +1,81 @@
+"""A project's memory: one JSON object a line. A line that cannot be read is kept as it is."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock
+from pydantic import Field, ValidationError
+
+from agent_ls.errors import StoreError, os_reason
+from agent_ls.store.documents import Document
+from agent_ls.store.home import make_private_folder
+from agent_ls.wording import plural
+from agent_ls.workspace import disk
+
+Kind = Literal["decision", "knowledge", "constraint"]
+
+
+class Memo(Document):
+    id: int
+    kind: Kind
+    text: str = Field(min_length=1)
+    added_on: str | None = None
+
+
+@dataclass(frozen=True)
+class Memory:
+    path: Path
+
+    def read(self) -> tuple[list[Memo], list[str]]:
+        """The entries, oldest first, and a warning for what had to be left out."""
+        try:
+            lines = self._lines()
+        except OSError as error:
+            return [], [f"The project's memory is not used. Cannot read {self.path}: {os_reason(error)}."]
+        memos = {number: _parsed(line) for number, line in enumerate(lines, 1) if line.strip()}
+        bad = [number for number, memo in memos.items() if memo is None]
+        warnings = [
+            f"Left out of the project's memory: {plural(len(bad), 'line')} of {self.path}, from line {first} on, "
+            "damaged or from a newer agent-ls."
+            for first in bad[:1]
+        ]
+        return list(filter(None, memos.values())), warnings
+
+    def add(self, kind: Kind, text: str) -> Memo:
+        with self._changing() as lines:
+            last = max((memo.id for memo in map(_parsed, lines) if memo), default=0)
+            memo = Memo(id=last + 1, kind=kind, text=text, added_on=date.today().isoformat())
+            lines.append(memo.model_dump_json(by_alias=True))
+        return memo
+
+    def remove(self, unwanted: list[Memo]) -> None:
+        with self._changing() as lines:
+            lines[:] = [line for line in lines if _parsed(line) not in unwanted]
+
+    def _lines(self) -> list[str]:
+        content = disk.read(self.path.resolve()) if self.path.exists() else None
+        if content and content.text is None:  # Damage in one line must not cost the others.
+            return content.data.decode("utf-8", "surrogateescape").rstrip("\n").split("\n")
+        return content.text.rstrip("\n").split("\n") if content and content.text else []
+
+    @contextmanager
+    def _changing(self) -> Iterator[list[str]]:
+        try:
+            make_private_folder(self.path.parent)
+            with FileLock(f"{self.path}.lock", timeout=5):
+                yield (lines := self._lines())
+                data = "".join(f"{line}\n" for line in lines).encode("utf-8", "surrogateescape")
+                disk.write(self.path.resolve(), disk.Content(data))
+        except OSError as error:
+            raise StoreError(f"Cannot write {self.path}: {os_reason(error)}.") from error
+
+
+def _parsed(line: str) -> Memo | None:
+    try:
+        return Memo.model_validate_json(line.encode("utf-8", "surrogateescape"))
+    except ValidationError:
+        return None

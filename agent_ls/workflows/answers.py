@@ -1,0 +1,35 @@
+"""What the user really said."""
+
+from agent_ls.agent.turn import Turn
+from agent_ls.ports import NobodyToAsk
+
+YES_OR_NO = ["yes", "no"]
+_HALF_A_YES = ("ok", "okay", "sure", "yep", "yeah", "go", "go ahead", "do it", "fine", "looks good", "sounds good")
+
+
+def _bare(answer: str | None) -> str:
+    return " ".join((answer or "").lower().replace(",", " ").rstrip(".! ").split())
+
+
+def is_yes(answer: str | None) -> bool:
+    """Only a plain one: "yes, but" is a change."""
+    return _bare(answer) in ("y", "yes", "yes please")
+
+
+def is_no(answer: str | None) -> bool:
+    return _bare(answer) in ("", "n", "no", "no thanks", "stop", "cancel", "abort")
+
+
+async def ask_yes_or_no(turn: Turn, markdown: str) -> str | None:
+    """The answer may be neither. One that sounds like a yes is asked about again, instead of being guessed at."""
+    answer = await turn.ask(markdown, YES_OR_NO)
+    while _bare(answer) in _HALF_A_YES:
+        answer = await turn.ask("Only a plain **yes** counts. Is that a yes?", YES_OR_NO)
+    return answer
+
+
+async def confirms(turn: Turn, markdown: str) -> bool:
+    try:
+        return is_yes(await ask_yes_or_no(turn, markdown))
+    except NobodyToAsk:
+        return False

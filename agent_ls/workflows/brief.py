@@ -1,0 +1,67 @@
+"""A brief: what to do, and what may be done unasked. Plans are compiled into one."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from agent_ls.agent.plain_words import in_general
+from agent_ls.permissions.ledger import Rule
+from agent_ls.permissions.needs import Category
+from agent_ls.wording import one_line
+
+GRANTABLE = (Category.FILESYSTEM_READ, Category.FILESYSTEM_WRITE)
+
+
+def grantable(wished: Iterable[str]) -> tuple[Category, ...]:
+    """The one place that decides what a plan or brief grants. Reading never asks anyway."""
+    words = {re.sub(r"[\s_-]+", "_", word.strip().lower()) for word in wished}
+    return tuple(category for category in GRANTABLE if category in words or category == Category.FILESYSTEM_READ)
+
+
+@dataclass(frozen=True)
+class Brief:
+    objective: str
+    deliverables: str = ""
+    constraints: str = ""
+    authorized: tuple[str, ...] = ()
+    project: str | None = None
+    learned_profile: str | None = None
+    conversation_id: str | None = None
+    conversation: str = ""
+
+    @property
+    def grants(self) -> list[Rule]:
+        return [Rule(id="brief", effect="allow", scope="session", categories=[c]) for c in grantable(self.authorized)]
+
+    @property
+    def request(self) -> str:
+        """The user's own words."""
+        return "\n\n".join(filter(None, (self.objective, self.constraints)))
+
+
+def compile_plan(request: str, wishes: Sequence[str], steps: Sequence[str], categories: Iterable[str]) -> Brief:
+    """It has no model, clock or chance in it. `wishes` are what the user added while planning."""
+    return Brief(
+        objective=request,
+        deliverables="\n".join(f"{number}. {flattened(step)}" for number, step in enumerate(steps, 1)),
+        constraints="\n".join(f"- {wish}" for wish in wishes),
+        authorized=tuple(map(str, grantable(categories))),
+    )
+
+
+def flattened(text: str) -> str:
+    """A model's text on one line, where it cannot pass for a heading of ours."""
+    return re.sub(r"^(?:\d+[.)]|[-*]) ", "", one_line(text, len(text)))
+
+
+def authorization(brief: Brief, ledger: Iterable[Rule]) -> list[str]:
+    """In three sentences. The user's standing answers hold in a run too, so they must not go unsaid."""
+    rules = [rule for rule in ledger if rule.effect == "allow"]
+    whole = {*grantable(brief.authorized), *(each for rule in rules if not rule.tool for each in rule.categories)}
+    exceptions = " and ".join(dict.fromkeys(rule.subject for rule in rules if rule.tool))
+    return [
+        f"Authorized: {in_general(each for each in Category if each in whole)}.",
+        f"Not authorized: {in_general(each for each in Category if each not in whole) or 'nothing'}.",
+        "I will ask you before I do anything that is not authorized"
+        + (f", except for {exceptions}, which you have allowed for good." if exceptions else "."),
+    ]

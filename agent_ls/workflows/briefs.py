@@ -1,0 +1,103 @@
+"""The stored briefs."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from agent_ls.agent.session import Session
+from agent_ls.errors import StoreError, UsageError, os_reason
+from agent_ls.protocol.base import well_formed
+from agent_ls.protocol.events import AskResolved, Entry, RunEnded, TextDelta, ToolResult, TurnStarted
+from agent_ls.protocol.log import bare_commands, standing
+from agent_ls.settings import read_user_text
+from agent_ls.store.home import Home, make_private_folder
+from agent_ls.wording import shortened
+from agent_ls.workflows.brief import GRANTABLE, Brief
+from agent_ls.workflows.brief_format import MAX_CHARACTERS, parse, render
+from agent_ls.workflows.learning import PROFILE, profile_file
+from agent_ls.workspace import disk
+
+
+def names(home: Home) -> list[str]:
+    return sorted(path.stem for path in home.briefs.glob("*.md"))
+
+
+def find(home: Home, wanted: str, folder: Path) -> Path:
+    """A stored brief's name, or a path from this folder. A workspace's file cannot take the place of a stored one."""
+    by_case = {name.lower(): name for name in names(home)}
+    stem = re.sub(r"(?i)\.md$", "", wanted)
+    stored = [home.briefs / f"{name}.md" for name in (stem, by_case.get(stem.lower())) if name and "/" not in name]
+    for path in (*stored, *(folder / os.path.expanduser(name) for name in (wanted, f"{wanted}.md"))):
+        if os.path.isfile(path):
+            return path
+    known = f"The stored ones are: {', '.join(by_case.values())}." if by_case else "/save --brief stores one."
+    raise UsageError(f"There is no brief {wanted!r}. {known}")
+
+
+def load(path: Path) -> tuple[Brief, list[str]]:
+    return parse(read_user_text(path, "the brief"), str(path))
+
+
+def save(home: Home, name: str, text: str) -> Path:
+    """Never over another one."""
+    if not re.fullmatch(r"\w[\w .-]{0,80}", name := re.sub(r"(?i)\.md$", "", name)):
+        raise UsageError(f"A brief's name is made of letters, digits, spaces, dots and hyphens, unlike {name!r}.")
+    path, content = home.briefs / f"{name}.md", disk.Content(well_formed(text).encode(), mode=0o600)
+    try:
+        if (existing := disk.read(path)) and existing.data != content.data:
+            raise UsageError(f"{path} exists already, so nothing was saved. Give another name.")
+        make_private_folder(home.briefs)
+        disk.write(path, content)
+    except OSError as error:
+        raise StoreError(f"Cannot write {path}: {os_reason(error)}.") from error
+    return path
+
+
+def has_just_planned(session: Session) -> bool:
+    """Whether the conversation's last turn made a plan, and ran it."""
+    entries = _conversing(session)
+    last_turn = [entry.event for entry in entries if entry.turn_id == entries[-1].turn_id]
+    is_a_plan = any(isinstance(event, TurnStarted) and event.command == "plan" for event in last_turn)
+    return is_a_plan and any(isinstance(event, RunEnded) for event in last_turn)
+
+
+def of_conversation(session: Session) -> str:
+    """The last one that it has run, or else one that asks for all that the user has asked for."""
+    events = [entry.event for entry in _conversing(session)]
+    if last := next((event for event in reversed(events) if isinstance(event, RunEnded)), None):
+        return last.brief
+    asked = (event.text for event in events if isinstance(event, TurnStarted) and event.command != "retry")
+    objective = "\n\n".join(re.sub(r"(?i)^\s*/(?:plan|loop)\b\s*", "", text) for text in asked).strip()
+    has_changed = any(isinstance(event, ToolResult) and event.changes for event in events)
+    return render(Brief(objective, authorized=tuple(map(str, GRANTABLE[: 1 + has_changed])), **origin(session)))
+
+
+def origin(session: Session) -> dict[str, Any]:
+    """The fields that say where a brief comes from."""
+    runtime = session.runtime
+    return {
+        "project": runtime.project,
+        "learned_profile": PROFILE if os.path.exists(profile_file(runtime.home, runtime.project).path) else None,
+        "conversation_id": session.conversation.id,
+        "conversation": _quotation(_conversing(session)),
+    }
+
+
+def _conversing(session: Session) -> list[Entry]:
+    entries = standing(session.conversation.entries)
+    commands = bare_commands(entries)
+    return [entry for entry in entries if entry.turn_id not in commands]
+
+
+def _quotation(entries: Sequence[Entry]) -> str:
+    said = []
+    for event in (entry.event for entry in entries):
+        if isinstance(event, TurnStarted):
+            said += [f"User: {event.text}"]
+        elif isinstance(event, TextDelta) and event.text.strip():
+            said += [f"Agent: {event.text.strip()}"]
+        elif isinstance(event, AskResolved) and event.answer:
+            said += [f"Agent: {event.markdown}", f"User: {event.answer}"]
+    return shortened("\n\n".join(said), MAX_CHARACTERS // 10)
