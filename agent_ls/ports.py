@@ -153,3 +153,16 @@ class Editor(Protocol):
 
     async def diagnostics(self, uris: Sequence[str], wait_seconds: float) -> list[Diagnostic] | None:
         """What its other language servers report. None if it does not say."""
+
+
+class EditorFiles(Protocol):
+    """An editor that reports nothing by itself. It gives a file's whole text when asked, and may take it back."""
+
+    @property
+    def can_write(self) -> bool: ...
+
+    async def read(self, path: Path) -> str | None:
+        """With the user's unsaved changes. None if the editor has no text to give."""
+
+    async def write(self, path: Path, text: str) -> None:
+        """Raises ToolError. The editor decides whether the text is saved, and in what form."""

@@ -8,11 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from agent_ls.errors import ToolError, os_reason
-from agent_ls.ports import Editor
+from agent_ls.ports import Editor, EditorFiles, Splice
 from agent_ls.workspace import disk
 from agent_ls.workspace.buffers import OpenFile
 from agent_ls.workspace.change import Change, FileChange
 from agent_ls.workspace.diff import carry_over, distance
+from agent_ls.workspace.disk import Content
 from agent_ls.workspace.roots import path_from_uri
 from agent_ls.workspace.text import apply_splices, normalise, splices_keeping_line_ends
 from agent_ls.workspace.workspace import Workspace
@@ -82,9 +83,13 @@ async def _apply_file(workspace: Workspace, proposed: FileChange, exact: bool, j
         opened = workspace.buffers.get(proposed.path)
         buffer = opened.buffer if opened else None
         file = await _rebased(workspace, proposed, exact)
-        if opened and opened.buffer != buffer:
-            continue
         try:
+            if workspace.files:
+                if not (done := await _replace_whole(workspace, workspace.files, file, journal)):
+                    continue
+                return done
+            if opened and opened.buffer != buffer:
+                continue
             if not (opened and workspace.editor) or (file.kind == "create" and not opened.dirty):
                 await journal(file)
                 await asyncio.to_thread(_write_to_disk, file)
@@ -108,13 +113,57 @@ def _write_to_disk(file: FileChange) -> None:
         file.path.unlink()
 
 
+async def _replace_whole(
+    workspace: Workspace, files: EditorFiles, file: FileChange, journal: Journal
+) -> FileChange | None:
+    """For an editor that takes only whole texts. None if the user typed meanwhile, and it should be tried again."""
+    opened, after, text = workspace.buffers.get(file.path), file.after, None
+    if opened and opened.dirty:
+        # Where the editor could not decode the file, saving its text would destroy those bytes.
+        if file.kind != "edit" or not files.can_write or "\ufffd" in file.old_text:
+            raise _unsaved(workspace, file)
+        text = apply_splices(opened.buffer.text, _splices(opened, file))
+    elif after and not file.new_path and files.can_write and _survives_any_editor(after):
+        # A file that comes back through undo has a mode, which only the disk can give it.
+        is_new = file.kind == "create" and after.mode is None
+        text = file.new_text if is_new or workspace.buffers.agrees_with_disk(file.path) else None
+    if after and text is not None:
+        file = replace(file, after=replace(after, from_buffer=True))
+    await journal(file)
+    # The editor takes no version with the text, so look again at the last moment.
+    now = await workspace.read(file.path)
+    if not disk.same(now, file.before):
+        return None
+    if text is None:
+        await asyncio.to_thread(_write_to_disk, file)
+    else:
+        file.path.parent.mkdir(parents=True, exist_ok=True)
+        await files.write(file.path, text)
+    return file
+
+
+def _survives_any_editor(content: Content) -> bool:
+    """Plain UTF-8 with LF line ends. An editor may lose any other encoding, a byte order mark or a CR."""
+    return content.text is not None and content.data == content.text.encode()
+
+
+def _splices(opened: OpenFile, file: FileChange) -> list[Splice]:
+    raw = opened.buffer.text
+    return splices_keeping_line_ends(raw, "\ufeff" * raw.startswith("\ufeff") + file.new_text)
+
+
+def _unsaved(workspace: Workspace, file: FileChange) -> ToolError:
+    name = workspace.roots.name(file.path)
+    return ToolError(f"{name} has unsaved changes in the editor. Ask the user to save it first.")
+
+
 async def _edit_buffer(
     workspace: Workspace, editor: Editor, opened: OpenFile, file: FileChange, journal: Journal
 ) -> bool:
     """False if the edit should be tried again, because the user typed while it was on its way."""
     sent, was_clean, old_text = opened.buffer, not opened.dirty, opened.content.text or ""
     mark = "\ufeff" if sent.text.startswith("\ufeff") else ""
-    splices = splices_keeping_line_ends(sent.text, mark + file.new_text)
+    splices = _splices(opened, file)
     expected = apply_splices(sent.text, splices)
 
     def arrived() -> bool:
@@ -142,9 +191,8 @@ async def _remove_buffer(
     workspace: Workspace, editor: Editor, opened: OpenFile, file: FileChange, journal: Journal
 ) -> FileChange:
     """Renames or deletes an open file: through the editor if it can, so that its tab follows."""
-    unsaved = f"{workspace.roots.name(file.path)} has unsaved changes in the editor. Ask the user to save it first."
     if opened.dirty and not file.new_path:
-        raise ToolError(unsaved)
+        raise _unsaved(workspace, file)
     if file.new_path and os.path.lexists(file.new_path) and not disk.differs_only_in_case(file.path, file.new_path):
         raise ToolError(f"{workspace.roots.name(file.new_path)} exists now. Nothing was changed.")
     if not opened.dirty:  # Undo needs the bytes, not the editor's reading of them.
@@ -160,7 +208,7 @@ async def _remove_buffer(
     )
     if not handled:
         if opened.dirty:
-            raise ToolError(unsaved)
+            raise _unsaved(workspace, file)
         await asyncio.to_thread(_write_to_disk, file)
     else:
         workspace.buffers.closed(buffer.uri)

@@ -70,10 +70,14 @@ class Buffers:
             _notice_agreement(path, file)
         return max(files, key=lambda file: (file.dirty, file.clean_stamp == _stamp(path)), default=None)
 
+    def agrees_with_disk(self, path: Path) -> bool:
+        file = self.get(path)
+        return bool(file and not file.dirty and file.clean_stamp == _stamp(path))
+
     def leading(self, path: Path) -> Content | None:
         """The buffer's content, unless the disk outranks it: it is clean, and the disk has moved on."""
         file = self.get(path)
-        return file.content if file and (file.dirty or file.clean_stamp == _stamp(path)) else None
+        return file.content if file and (file.dirty or self.agrees_with_disk(path)) else None
 
     def unsaved(self) -> dict[Path, Content]:
         return {path: file.content for path in list(self._files) if (file := self.get(path)) and file.dirty}

@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from agent_ls.errors import ToolError, os_reason
-from agent_ls.ports import Editor
+from agent_ls.ports import Buffer, Editor, EditorFiles
 from agent_ls.workspace import disk
 from agent_ls.workspace.buffers import Buffers
 from agent_ls.workspace.disk import Content
@@ -19,11 +20,20 @@ class Workspace:
     roots: Roots
     buffers: Buffers = field(default_factory=Buffers)
     editor: Editor | None = None
+    files: EditorFiles | None = None
     writing: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def read(self, path: Path) -> Content | None:
         """None if there is no such file."""
+        if self.files:
+            return await self._read_by_asking(self.files, path)
         return self.buffers.leading(path) or await self.read_disk(path)
+
+    async def catch_up(self) -> None:
+        """An editor that only answers does not say when unsaved text is changed, saved or dropped."""
+        for path in self.buffers.unsaved() if self.files else ():
+            with suppress(ToolError):
+                await self.read(path)
 
     async def read_disk(self, path: Path) -> Content | None:
         try:
@@ -43,6 +53,18 @@ class Workspace:
     def scan(self, start: Path | None = None) -> "Scan":
         """The files under `start`, or in all roots."""
         return Scan(self.roots, [start] if start else list(self.roots.folders), self.buffers.unsaved())
+
+    async def _read_by_asking(self, files: EditorFiles, path: Path) -> Content | None:
+        """The editor's text only if it is unsaved: otherwise the disk has the same, and the true bytes too."""
+        saved = await self.read_disk(path)
+        text = await files.read(path) if saved is None or saved.text is not None else None
+        # Some editors call a missing file empty, and some read UTF-16 byte by byte.
+        if text is None or not (text or saved) or "\0" in text:
+            self.buffers.closed(path.as_uri())
+            return saved
+        self.buffers.update(Buffer(path.as_uri(), text, version=0))
+        opened = self.buffers.get(path)
+        return opened.content if opened and opened.dirty else await self.read_disk(path)
 
 
 @dataclass(frozen=True)
