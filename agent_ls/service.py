@@ -10,8 +10,8 @@ from agent_ls.agent.conversation import Conversation
 from agent_ls.agent.runtime import Runtime
 from agent_ls.agent.session import Session, Turn
 from agent_ls.errors import AgentError, UsageError
-from agent_ls.ports import Client, Editor, Model
-from agent_ls.protocol.base import StopReason, well_formed
+from agent_ls.ports import Client, Editor, EditorFiles, Model
+from agent_ls.protocol.base import Mode, StopReason, well_formed
 from agent_ls.protocol.events import TurnStarted
 from agent_ls.protocol.methods import (
     CancelParams,
@@ -31,9 +31,14 @@ from agent_ls.tools.base import Tool
 
 class Service:
     def __init__(
-        self, settings: Settings, client: Client, folders: Sequence[Path] = (), editor: Editor | None = None
+        self,
+        settings: Settings,
+        client: Client,
+        folders: Sequence[Path] = (),
+        editor: Editor | None = None,
+        files: EditorFiles | None = None,
     ) -> None:
-        self._runtime = Runtime(settings, Home.locate(), folders, editor)
+        self._runtime = Runtime(settings, Home.locate(), folders, editor, files)
         self._client = client
         self._sessions = self._runtime.sessions
         self._to_resume = settings.resume
@@ -80,6 +85,12 @@ class Service:
     def cancel(self, params: CancelParams) -> None:
         if turn := self._session(params).turn:
             (turn.cancel_call if params.scope == "tool" else turn.cancel)()
+
+    def set_mode(self, params: SessionParams, mode: Mode) -> None:
+        """Like `/mode`, for a front end that has a switch for it. It holds from the next call on."""
+        session = self._session(params)
+        session.mode = mode
+        session.emit(session.status())
 
     def prepare(self, params: SessionParams) -> PromptResult:
         """Chooses, fetches and loads the model now, instead of at the first question. It is a turn with no text."""

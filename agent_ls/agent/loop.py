@@ -59,6 +59,7 @@ async def _reply(turn: Turn, driver: Driver) -> tuple[list[ToolCall], Finish]:
     taken = {call.id for item in turn.session.history.whole if isinstance(item, Reply) for call in item.calls}
     calls, finish, text = [], Finish(), ""
     turn.emit(turn.session.status())
+    await turn.workspace.catch_up()
     try:
         async with aclosing(driver.step()) as parts:
             async for part in parts:

@@ -16,7 +16,7 @@ from agent_ls.errors import UsageError
 from agent_ls.models.selection import ModelSelection
 from agent_ls.permissions.gate import Gate
 from agent_ls.permissions.ledger import Ledger, ProjectRules, Rule
-from agent_ls.ports import Editor, ToolSpec
+from agent_ls.ports import Editor, EditorFiles, ToolSpec
 from agent_ls.providers import KEY_VARIABLES
 from agent_ls.settings import Settings, read_user_text
 from agent_ls.store.documents import DocumentFile
@@ -35,9 +35,11 @@ if TYPE_CHECKING:
 
 
 class Runtime:
-    def __init__(self, settings: Settings, home: Home, folders: Sequence[Path], editor: Editor | None) -> None:
+    def __init__(
+        self, settings: Settings, home: Home, folders: Sequence[Path], editor: Editor | None, files: EditorFiles | None
+    ) -> None:
         self.settings, self.home = settings, home
-        self.workspace = Workspace(self._roots(folders), editor=editor)
+        self.workspace = Workspace(self._roots(folders), editor=editor, files=files)
         root = self.workspace.roots.primary
         self.project = settings.project or project_slug(root)
         self.store = SessionStore(home.sessions, root)
