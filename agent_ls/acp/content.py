@@ -1,0 +1,94 @@
+"""Text, diffs and calls in the protocol's forms. Its editors draw all text as Markdown."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from acp import schema
+
+from agent_ls.acp.folders import Folders, path_in
+from agent_ls.protocol.base import well_formed
+from agent_ls.protocol.events import FileDiff
+from agent_ls.protocol.methods import ApproveParams, ProposedFile
+from agent_ls.wording import fenced, one_line
+
+CallContent = (
+    schema.ContentToolCallContent
+    | schema.FileEditToolCallContent
+    | schema.TerminalToolCallContent
+    | schema.ToolCallContentSession
+)
+_KINDS: dict[str, schema.ToolKind] = {
+    "read_file": "read",
+    "grep": "search",
+    "list_files": "search",
+    "edit_file": "edit",
+    "write_file": "edit",
+    "apply_patch": "edit",
+    "rename": "move",
+    "delete": "delete",
+    "run_command": "execute",
+    "http_fetch": "fetch",
+}
+_TITLE_LENGTH = 200
+_MARKUP = re.compile(r"[\\`*_<\[&~$\n\r]|^(?:[\s#>+=|-]|\d+[.)])")
+_NO_LINE_END = "\n\\ No newline at end of file\n"
+
+
+def text_block(markdown: str) -> schema.TextContentBlock:
+    return schema.TextContentBlock(text=well_formed(markdown))
+
+
+def verbatim(text: str, language: str = "") -> str:
+    """Markdown that shows just this text. A plain sentence needs no fence, and wraps better without."""
+    return fenced(text, language) if _MARKUP.search(text) else text
+
+
+def title(text: str) -> str:
+    return well_formed(one_line(text, _TITLE_LENGTH))
+
+
+def paragraph(markdown: str) -> CallContent:
+    return schema.ContentToolCallContent(content=text_block(markdown))
+
+
+def heading(tool: str, summary: str, arguments: dict[str, Any] | None, folders: Folders) -> dict[str, Any]:
+    """The fields that say what a call is."""
+    fields: dict[str, Any] = {"title": title(summary), "kind": _KINDS.get(tool, "other")}
+    if arguments is not None:
+        fields["raw_input"] = json.loads(well_formed(json.dumps(arguments, ensure_ascii=False)))
+        if tool in ("read_file", "edit_file", "write_file") and isinstance(name := arguments.get("path"), str):
+            fields["locations"] = [schema.ToolCallLocation(path=well_formed(str(folders.paths[0] / name)))]
+    return fields
+
+
+def proposal(params: ApproveParams, folders: Folders) -> list[CallContent]:
+    """All that the user must see before they answer. A title may be cut short, so a command is repeated here."""
+    texts = [f"Warning: {warning}" for warning in params.warnings or ()]
+    if request := params.request:
+        texts += [f"The model's reason: {request.reason}", f"If you refuse: {request.fallback}"]
+    shown = [paragraph(verbatim(text)) for text in texts]
+    if not params.changes:
+        return [*shown, paragraph(fenced(params.summary))]
+    return [*shown, *(each for file in params.changes for each in file_change(file, folders))]
+
+
+def file_change(file: FileDiff, folders: Folders) -> Iterator[CallContent]:
+    if file.kind in ("rename", "delete") or not file.diff:  # A diff alone would not say that.
+        yield paragraph(verbatim(f"{file.kind.capitalize()} {file.path}" + f" → {file.new_path}" * bool(file.new_path)))
+    path = folders.editor_path(path_in(file.uri) or Path(file.path))
+    whole = [(file.old_text or "", file.new_text or "")] if isinstance(file, ProposedFile) and file.diff else []
+    for old, new in whole or _sections(file.diff):
+        yield schema.FileEditToolCallContent(path=path, old_text=None if file.kind == "create" else old, new_text=new)
+
+
+def _sections(diff: str) -> Iterator[tuple[str, str]]:
+    """The old and the new text of each `@@` section. The log holds no whole texts."""
+    for section in re.split(r"^@@ .* @@\n", diff, flags=re.MULTILINE)[1:]:
+        lines = re.findall(rf"([ +-])(.*)(?:{re.escape(_NO_LINE_END)}|(\n))", section)
+        yield (
+            "".join(text + end for sign, text, end in lines if sign != "+"),
+            "".join(text + end for sign, text, end in lines if sign != "-"),
+        )

@@ -1,0 +1,42 @@
+"""A session's folders, as the editor spells them."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from agent_ls.errors import UsageError
+from agent_ls.protocol.base import well_formed
+
+
+def path_in(uri: str) -> Path | None:
+    if not uri.startswith("file:"):
+        return None
+    return Path(url2pathname(urlsplit(uri).path))
+
+
+@dataclass(frozen=True)
+class Folders:
+    paths: tuple[Path, ...]
+
+    @classmethod
+    def of(cls, names: Sequence[str]) -> "Folders":
+        for name in names:
+            if not (os.path.isabs(name) and os.path.isdir(name)):
+                raise UsageError(f"The workspace must be the absolute path of a folder, and {name!r} is not.")
+        return cls(tuple(map(Path, names)))
+
+    def editor_path(self, real: Path) -> str:
+        """The service resolves links, and an editor may not know a file by its real path."""
+        for folder in self.paths:
+            if real.is_relative_to(top := folder.resolve()):
+                return well_formed(str(folder / real.relative_to(top)))
+        return well_formed(str(real))
+
+    def contains(self, path: Path) -> bool:
+        return any(path.resolve().is_relative_to(folder.resolve()) for folder in self.paths)
+
+    def short_name(self, path: Path) -> str:
+        return str(path.relative_to(self.paths[0]) if path.is_relative_to(self.paths[0]) else path)
