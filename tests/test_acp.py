@@ -13,7 +13,7 @@ from acp import RequestError
 
 from agent_ls.acp import view
 from agent_ls.acp.folders import Folders
-from agent_ls.protocol.events import Status
+from agent_ls.protocol.events import PhaseChanged, Status
 from tests.support import acp_editor
 from tests.support.acp_editor import choose
 from tests.support.model_server import DONE, Reply, call, delta, edit, fail, read, say, stall
@@ -249,5 +249,5 @@ async def test_long_waits_and_phases_are_shown_and_unknown_events_are_not(root, 
         ("Downloading", "completed"),
     ]
     screen.show(SimpleNamespace(type="from_the_future", text="No."))
-    screen.show(SimpleNamespace(type="phase_changed", text="Planning."))
+    screen.show(PhaseChanged(phase="intake", text="Planning."))
     assert [each.content.text for each in sent[3:]] == ["Planning."]

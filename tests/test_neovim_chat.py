@@ -5,6 +5,8 @@ import threading
 from tests.support import neovim
 from tests.support.model_server import DONE, Reply, call, calls, delta, say, stall
 from tests.support.neovim import SERVER, on_both_versions
+from tests.support.planning import create, plan, start_execution, summary
+from tests.support.user import DENY
 
 nvim, version = neovim.nvim, neovim.version
 
@@ -227,3 +229,25 @@ def test_a_download_shows_its_progress(nvim):
     """)
     nvim.sees("Downloading qwen 25%\n" + "━" * 6 + "─" * 18)
     assert nvim.status.endswith("Downloading qwen 25%")
+
+
+def test_a_plan_is_changed_approved_and_run_and_a_loop_follows(nvim, model, root, write):
+    write("old")
+    model.script(plan(), plan(), start_execution(), create(), call("delete", path="old"), say("Done."), summary())
+    nvim.send("/plan add a file")
+    nvim.sees("Not authorized:")
+    nvim.send("make it short")
+    nvim.sees("You said: make it short")
+    nvim.sees("Go ahead?")
+    nvim.send("yes")
+    nvim.sees("May I delete this?")
+    nvim.lua(
+        'local questions = require("agent-ls.questions"); questions.answer(questions.first("approval"), ...)', DENY
+    )
+    nvim.finishes("◆ Finished. Changed files: new.txt.")
+    model.script(say("<<TASK_COMPLETE>>"))
+    nvim.send("/loop go")
+    nvim.sees("Switch to auto?")
+    nvim.send("yes")
+    nvim.finishes("the task is complete")
+    assert (sorted(path.name for path in root.iterdir()), nvim.status.split()[0]) == (["new.txt", "old"], "auto")

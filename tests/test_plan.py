@@ -278,7 +278,7 @@ async def test_the_bridge_always_asks_streams_and_shows_a_diff_that_can_be_undon
     user.will_answer({"decision": "allow", "scope": "session"})
     turn = await user.says("/plan change $(touch x) 'a'")
     (approval,) = user.approvals
-    assert "outside agent-ls's permissions" in approval["summary"]
+    assert "outside agent-ls's permissions" in approval["question"]
     assert [option["scope"] for option in approval["options"]] == ["call", "call"]
     assert "".join(each["text"] for each in turn.of("tool_output")).startswith("Task: change $(touch x) 'a'")
     assert ("-old\n+new\n" in turn.notices, "secret to show or undo: .env" in turn.notices) == (True, True)

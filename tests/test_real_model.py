@@ -12,6 +12,7 @@ from agent_ls.ports import Message, Sample
 from agent_ls.protocol.events import TextDelta, ToolCall
 from agent_ls.settings import Settings
 from agent_ls.tools import toolset
+from tests.support.planning import YES
 from tests.support.requirements import absent
 from tests.support.user import ALLOW, until
 
@@ -129,3 +130,18 @@ def test_smollm_from_the_hub_checks_an_installation(cli):
         absent("AGENT_LS_TEST_HUB is not set; this test downloads 270 MB")
     done = cli("--model", "HuggingFaceTB/SmolLM2-135M-Instruct", "--prompt", "What is the capital of France?")
     assert (done.returncode, "Paris" in done.stdout) == (0, True)
+
+
+@pytest.mark.timeout(600)
+async def test_a_plan_is_run_saved_and_run_again_and_a_loop_passes_its_check(start, cli, real_model, write):
+    path, user = write("calc.py", BUGGY), start(base_url=None, model=real_model)
+    user.patience = 200
+    user.will_answer(YES, YES)
+    assert (await user.says(f"/plan {REQUEST}")).of("run_ended")[0]["outcome"] == "completed"
+    assert (path.read_text(), user.approvals) == (FIXED, [])
+    await user.says("/save fix")
+    path.write_text(BUGGY)
+    assert (cli("run", "fix", "--model", real_model).returncode, path.read_text()) == (0, FIXED)
+    path.write_text(BUGGY)
+    turn = await user.says(f"/loop --check 'grep -F \"a + b\" calc.py' {REQUEST}")
+    assert (turn.notices.endswith("and the check passes."), path.read_text()) == (True, FIXED)

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.model_server import DONE, ModelServer, Reply, call, delta, edit, read, say, stall
+from tests.support.planning import create, plan, start_execution, summary
 from tests.support.vscode_server import eventually
 from tests.support.vscode_window import DIRTY, Window, propose
 
@@ -386,3 +387,20 @@ def test_a_reloaded_window_has_the_conversation(window, model):
     window.send("And now?")
     window.expect_reply("Going on.")
     assert len(model.dialogue) == 3
+
+
+def test_a_plan_is_approved_and_run_and_a_loop_follows(window, model):
+    push = call("run_command", command="git push")
+    model.script(plan(), start_execution(), create("planned.txt"), push, say("Done."), summary())
+    window.send("/plan add a file")
+    expect(window.panel.locator(".ask strong")).to_have_text(["Plan:", "Authorized:", "Not authorized:"])
+    window.page.screenshot(path="/tmp/shot1.png")
+    window.button("yes").click()
+    expect(window.approval).to_contain_text("May I publish this change to your repository?")
+    window.page.screenshot(path="/tmp/shot2.png")
+    window.button("Deny").click()
+    window.expect_reply("There is a file now.")
+    expect(window.transcript).to_contain_text("◆ Finished. Changed files: planned.txt.")
+    window.send("/loop go")
+    window.button("no").click()
+    expect(window.transcript).to_contain_text("The loop did not start")

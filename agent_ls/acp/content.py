@@ -66,7 +66,7 @@ def heading(tool: str, summary: str, arguments: dict[str, Any] | None, folders: 
 
 def proposal(params: ApproveParams, folders: Folders) -> list[CallContent]:
     """All that the user must see before they answer. A title may be cut short, so a command is repeated here."""
-    texts = [f"Warning: {warning}" for warning in params.warnings or ()]
+    texts = [*filter(None, [params.question]), *(f"Warning: {warning}" for warning in params.warnings or ())]
     if request := params.request:
         texts += [f"The model's reason: {request.reason}", f"If you refuse: {request.fallback}"]
     shown = [paragraph(verbatim(text)) for text in texts]

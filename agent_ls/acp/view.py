@@ -14,6 +14,7 @@ from agent_ls.acp.folders import Folders
 from agent_ls.protocol.events import (
     Event,
     Notice,
+    PhaseChanged,
     ReasoningDelta,
     ReplyEnded,
     Status,
@@ -93,8 +94,8 @@ class View:
                 self._show_status(event)
             case ToolStarted() | ToolOutput() | ToolResult() | ToolCancelled():
                 self._show_call(event)
-            case _ if str(event.type) == "phase_changed":
-                self.say(content.verbatim(getattr(event, "text", "")))
+            case PhaseChanged():
+                self.say(content.verbatim(event.text))
 
     def start_message(self) -> None:
         self._gap, self._in_reply = "", False

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from agent_ls.permissions.needs import Category
 
+OUTSIDE_AGENT = "outside_agent"
+
 
 class _Words(NamedTuple):
     in_general: str
@@ -48,6 +50,8 @@ def question(categories: Iterable[str]) -> str:
     """About the gravest of them. One that is not known may mean anything."""
     known = list(_CATEGORIES)
     gravest = max(categories, key=lambda category: known.index(category) if category in known else len(known))
+    if gravest == OUTSIDE_AGENT:
+        return "May I start this other agent? It acts outside agent-ls's permissions, and will not ask you."
     return f"May I {_CATEGORIES[gravest].this_time if gravest in known else 'use something outside agent-ls'}?"
 
 

@@ -8,6 +8,7 @@ import shutil
 from agent_ls.agent.applying import to_the_end
 from agent_ls.agent.calls import run_own_call
 from agent_ls.agent.changes import as_diff
+from agent_ls.agent.plain_words import OUTSIDE_AGENT
 from agent_ls.agent.turn import Turn
 from agent_ls.errors import UsageError
 from agent_ls.permissions.needs import Need
@@ -38,10 +39,10 @@ async def hand_over(turn: Turn, words: list[str], task: str) -> ToolResult | Too
 
         @property
         def subject(self) -> str:
-            return f"{shlex.join(words)}, which acts outside agent-ls's permissions, and will not ask you"
+            return shlex.join(words)
 
         def needs(self, workspace: Workspace) -> list[Need]:
-            return [Need(self.name, "outside_agent", plain=False)]  # So no mode or standing answer covers it.
+            return [Need(self.name, OUTSIDE_AGENT, plain=False)]  # So no mode or standing answer covers it.
 
         async def run(self, context: ToolContext) -> Outcome:
             nonlocal survey

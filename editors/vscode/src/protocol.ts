@@ -89,6 +89,8 @@ export interface Entry {
     | ToolCancelled
     | ApprovalResolved
     | AskResolved
+    | PhaseChanged
+    | RunEnded
     | Compacted
     | Rewound
     | ConversationChanged
@@ -248,6 +250,10 @@ export interface ToolStarted {
   };
   summary: string;
   timeout?: number;
+  /**
+   * The standing answers that spared a question.
+   */
+  grantedBy?: string[];
 }
 /**
  * Live output of a command. It is not stored.
@@ -355,10 +361,51 @@ export interface ApprovalResolved {
   decision: "allow" | "deny" | "cancel";
   scope?: "call" | "session" | "project";
   hunks?: string[];
+  /**
+   * What was asked about.
+   */
+  summary?: string;
+  durationMs?: number;
 }
 export interface AskResolved {
   type: "ask_resolved";
   askId: string;
+  /**
+   * What was asked.
+   */
+  markdown?: string;
+  answer?: string;
+}
+/**
+ * A plan, or its run, has entered a phase.
+ */
+export interface PhaseChanged {
+  type: "phase_changed";
+  phase: "intake" | "execution" | "blocked" | "waiting_for_permission" | "completion";
+  /**
+   * The same in plain words, for a screen.
+   */
+  text: string;
+  /**
+   * Since the turn began.
+   */
+  elapsedMs?: number;
+}
+/**
+ * A plan or a brief has run.
+ */
+export interface RunEnded {
+  type: "run_ended";
+  project: string;
+  outcome: "completed" | "blocked" | "stopped" | "failed";
+  /**
+   * The model's replies. Left out if another program did the work.
+   */
+  steps?: number;
+  /**
+   * What was run, in the stored form of a brief.
+   */
+  brief: string;
 }
 /**
  * The model's history becomes the summary, if there is one, and then the kept messages.
@@ -428,6 +475,10 @@ export interface Notice {
   level?: "info" | "warning" | "error";
   text: string;
   syntax?: "diff";
+  /**
+   * What it reports about the model, if that is its reason.
+   */
+  detector?: "drift" | "blocker" | "repeat" | "unbacked_claim";
 }
 export interface TurnEnded {
   type: "turn_ended";
@@ -445,6 +496,10 @@ export interface ApproveParams {
   };
   categories: string[];
   summary: string;
+  /**
+   * While a plan runs: what is asked, in plain words.
+   */
+  question?: string;
   warnings?: string[];
   changes?: ProposedFile[];
   request?: PermissionRequest;
@@ -612,6 +667,8 @@ export interface EventParams {
     | ToolCancelled
     | ApprovalResolved
     | AskResolved
+    | PhaseChanged
+    | RunEnded
     | Compacted
     | Rewound
     | ConversationChanged

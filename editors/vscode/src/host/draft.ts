@@ -12,7 +12,8 @@ import type { RunResult } from "./terminal";
 type Attachment = FileAttachment | SelectionAttachment | OutputAttachment;
 
 const HISTORY_LENGTH = 100;
-const SLASH_COMMAND = /^\s*\/[\w-]+(\s|$)/;
+/** `/plan` and `/loop` put a question, so they use the chips up. */
+const SLASH_COMMAND = /^\s*\/(?!(?:plan|loop)\s)[\w-]+(\s|$)/i;
 
 export class Draft implements Disposable {
   private readonly changed = new EventEmitter<void>();

@@ -64,7 +64,8 @@ end
 function M.submit(message)
   table.insert(sent, message)
   local chips, attached = {}, nil
-  if not is_command(message) then -- A command takes no attachments, so the chips stay.
+  local puts_a_question = message:lower():find("^/plan%s") or message:lower():find("^/loop%s")
+  if puts_a_question or not is_command(message) then -- Other commands take no attachments, so the chips stay.
     chips, attached = attachments.take()
   end
   session.prompt(message, attached, function()
