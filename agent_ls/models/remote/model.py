@@ -14,7 +14,7 @@ import httpx
 from agent_ls.errors import ModelError
 from agent_ls.models.endpoint import Endpoint
 from agent_ls.models.remote.anthropic import Anthropic
-from agent_ls.models.remote.base import Api, Json, Request, as_object
+from agent_ls.models.remote.base import Api, Json, LookUp, Request, as_object
 from agent_ls.models.remote.chat_completions import ChatCompletions
 from agent_ls.models.remote.failures import Passing, UnknownModel, failure
 from agent_ls.models.remote.gemini import Gemini
@@ -64,13 +64,17 @@ class RemoteModel:
     async def prepare(self, report: ReportProgress) -> None:
         if self._prepared:
             return
-        offered = await self._offered()
+        offered = await self._offered(self._look_up)
         name = self.info.name or next(iter(offered), "default")
         window = await self._api.window(self._look_up, name, offered.get(name, {}))
         self.info, self._prepared = ModelInfo(name, self.endpoint.host, self.info.window or window), True
 
     async def offered_names(self) -> list[str]:
-        return list(await self._offered())
+        return list(await self._offered(self._look_up))
+
+    async def probe(self) -> list[str]:
+        """As `offered_names`, but a refusal or silence is an error too."""
+        return list(await self._offered(self._insist))
 
     async def stream(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Parts:
         request = Request(self.info.name, messages, tools, self._settings.temperature, self.info.window)
@@ -127,15 +131,15 @@ class RemoteModel:
                 yield warning
             yield part
 
-    async def _offered(self) -> dict[str, Json]:
+    async def _offered(self, look_up: LookUp) -> dict[str, Json]:
         provider = self.endpoint.provider
         try:
-            return await self._api.models(self._look_up)
+            return await self._api.models(look_up)
         except Unreachable:
             if not provider.other_url or self._settings.base_url:
                 raise
         other = type(self._api)(replace(self.endpoint, url=provider.other_url))
-        offered, self._api = await other.models(self._look_up), other
+        offered, self._api = await other.models(look_up), other
         return offered
 
     async def _what_is_offered(self) -> str:
@@ -154,6 +158,16 @@ class RemoteModel:
                 return as_object(response.json()) if response.is_success else {}
             except (ValueError, httpx.ReadTimeout, httpx.ReadError, httpx.RemoteProtocolError):
                 return {}
+
+    async def _insist(self, url: str, body: Json | None) -> Json:
+        with self._translated_errors():
+            response = await self._http.request("POST" if body else "GET", url, json=body, timeout=_LOOKUP_SECONDS)
+        if not response.is_success:
+            raise failure(self.endpoint, response.text, response.status_code, response.headers)
+        try:
+            return as_object(response.json())
+        except ValueError:
+            return {}
 
     @contextmanager
     def _translated_errors(self) -> Iterator[None]:

@@ -1,0 +1,27 @@
+"""`agent-ls doctor`: says what works, what does not, and what to do about it. It changes nothing."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from agent_ls.doctor.keys import check_keys, key_values
+from agent_ls.doctor.llama import check_llama
+from agent_ls.doctor.model import check_model, may_run_locally
+from agent_ls.doctor.report import Report
+from agent_ls.doctor.sandbox import check_sandbox
+from agent_ls.doctor.settings import check_settings, usable_settings
+from agent_ls.doctor.state import check_state
+from agent_ls.store.home import Home
+
+
+def run_doctor(flags: Mapping[str, Any]) -> int:
+    """Prints the report, and returns the exit code."""
+    home, settings = Home.locate(), usable_settings(flags)
+    report = Report(secrets=key_values(settings))
+    report.section("Settings", partial(check_settings, flags, home))
+    report.section("Model", partial(check_model, settings, flags, home))
+    report.section("llama.cpp", partial(check_llama, is_needed=may_run_locally(settings)))
+    report.section("Keys", partial(check_keys, settings))
+    report.section("Sandbox", partial(check_sandbox, home, is_needed=bool(settings and settings.sandbox)))
+    report.section("Stored state", partial(check_state, home))
+    return report.finish()

@@ -1,0 +1,104 @@
+"""Which model would be used and why, and whether it is there. Nothing is downloaded, and nothing generated."""
+
+import asyncio
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from agent_ls.doctor.llama import check_model_file
+from agent_ls.doctor.report import Finding, Findings, fine, problem, warning
+from agent_ls.errors import DownloadError, ModelError, UsageError
+from agent_ls.models.endpoint import Endpoint, endpoint_for
+from agent_ls.models.local.convert import read_config
+from agent_ls.models.local.hub import fetch_repository
+from agent_ls.models.local.source import ModelSource
+from agent_ls.models.remote.failures import UnknownModel
+from agent_ls.models.remote.model import RemoteModel, Unreachable
+from agent_ls.providers import LOCAL
+from agent_ls.settings import Settings, flag_name
+from agent_ls.store.home import Home
+from agent_ls.wording import one_line, plural
+
+
+def may_run_locally(settings: Settings | None) -> bool:
+    try:
+        return settings is None or endpoint_for(settings, settings.model) is None
+    except UsageError:
+        return False
+
+
+def check_model(settings: Settings | None, flags: Mapping[str, Any], home: Home) -> Findings:
+    if settings is None:  # A guess could send a key to a provider that the settings rule out.
+        yield warning("Not checked, because the settings do not load.")
+        return
+    endpoint, origins = endpoint_for(settings, settings.model), _origins(settings, flags, home)
+    if endpoint:
+        reason = f"chosen by {origins}" if origins else f"because {endpoint.key_variable} is set and no model is"
+        yield fine(f"{endpoint.model or 'The first model'} at {endpoint.host} ({endpoint.provider.name}), {reason}.")
+        if settings.style == "guided":
+            yield problem("--style guided needs an in-process model.", "Use --style auto, or a local model.")
+        yield asyncio.run(_ask_server(endpoint, settings))
+    elif settings.model:
+        source = ModelSource.parse(settings.model.removeprefix(f"{LOCAL}:"), home.models)
+        yield fine(f"{source.name} in process, chosen by {origins}.")
+        yield _check_source(source, settings.offline)
+    else:
+        yield problem(
+            "No model is chosen.", "Run agent-ls --repl, which offers some; or set --model, --base-url or a key."
+        )
+
+
+def _origins(settings: Settings, flags: Mapping[str, Any], home: Home) -> str:
+    def origin(field: str) -> str:
+        variable = f"AGENT_LS_{field.upper()}"
+        if flags.get(field) is not None:
+            return flag_name(field)
+        return variable if os.environ.get(variable) else f"{field} in {home.settings_file.name}"
+
+    return " and ".join(origin(field) for field in ("model", "provider", "base_url") if getattr(settings, field))
+
+
+async def _ask_server(endpoint: Endpoint, settings: Settings) -> Finding:
+    model = RemoteModel(endpoint, settings)
+    try:
+        names = await model.probe()
+    except UnknownModel:  # The list itself was not found.
+        names = []
+    except ModelError as error:
+        has_advice = isinstance(error, Unreachable) or "Check the" in str(error)
+        return problem(str(error), "" if has_advice else "Check the server and its address, and try again.")
+    finally:
+        await model.close()
+    answers = f"The server at {model.endpoint.host} answers"
+    if not names:
+        return warning(f"{answers}, but lists no model.", "Check that it has one, and that --base-url ends in /v1.")
+    if not endpoint.model:
+        return fine(f"{answers}. Its first model is {names[0]}.")
+    if endpoint.model.removesuffix(":latest") in names:
+        return fine(f"{answers}, and has this model among {plural(len(names), 'model')}.")
+    # Ollama lists all that it has. Others take aliases, or like llama-server ignore the name.
+    return (problem if endpoint.provider.api == "ollama" else warning)(
+        f"{answers}, but does not list {endpoint.model}.", f"Give --model one of: {one_line(', '.join(names), 500)}"
+    )
+
+
+def _check_source(source: ModelSource, offline: bool) -> Finding:
+    path = source.path or _downloaded(source)
+    if path is None:
+        absence = f"{source.repository} is not on this machine"
+        if offline:
+            return problem(f"{absence}, and --offline forbids a download.", "Run agent-ls once without --offline.")
+        return warning(f"{absence}.", "The first message downloads it, if the hub has it.")
+    if path.is_dir():
+        read_config(path)
+        return fine(f"{path} holds safetensors, which are converted once.")
+    return check_model_file(path)
+
+
+def _downloaded(source: ModelSource) -> Path | None:
+    search = fetch_repository(source.repository, source.selector, source.models_folder, lambda _: None, offline=True)
+    try:
+        return asyncio.run(search)
+    except DownloadError:
+        return None
