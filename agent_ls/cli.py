@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
+from agent_ls import posix
 from agent_ls.arguments import build_parser
 from agent_ls.errors import ConversationInUse, UsageError, explain
 from agent_ls.settings import Settings, load_settings
@@ -25,6 +26,7 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     try:
+        posix.require()
         words = list(sys.argv[1:] if argv is None else argv)
         if words[:1] == ["doctor"]:
             from agent_ls.doctor import run_doctor

@@ -1,6 +1,5 @@
 """Serves the service over the Language Server Protocol, on standard input and output."""
 
-import asyncio
 import signal
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
-from agent_ls import __version__
+from agent_ls import __version__, posix
 from agent_ls.errors import UsageError, explain, validation_problems
 from agent_ls.lsp import actions
 from agent_ls.lsp.client import LspClient
@@ -71,8 +70,8 @@ class Server:
         stdio = Stdio()
         self._protocol.set_writer(stdio)
         bodies = stdio.listen()
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            asyncio.get_running_loop().add_signal_handler(number, bodies.put_nowait, None)
+        for number in (signal.SIGINT, signal.SIGTERM, posix.HANG_UP):
+            posix.handle_signal(number, lambda: bodies.put_nowait(None))
         try:
             while (body := await bodies.get()) is not None:
                 self._protocol.receive(body)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from agent_ls import posix
 from agent_ls.errors import StoreError, UsageError, os_reason
 from agent_ls.protocol.base import well_formed
 from agent_ls.store.transcript_format import title
@@ -140,5 +141,5 @@ class TranscriptFile:
                 codec = _UTF_16.get(start := file.read(2), codec)
         self._path.parent.mkdir(parents=True, exist_ok=True)
         # Not blocking, or a pipe that nobody reads would stop the program.
-        with open(os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK, 0o666), "wb") as file:
+        with open(posix.open_to_append_without_blocking(self._path), "wb") as file:
             file.write((text if start else text.removeprefix("\n")).encode(codec))

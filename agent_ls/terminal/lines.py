@@ -5,6 +5,7 @@ import os
 from contextlib import suppress
 from typing import TextIO
 
+from agent_ls import posix
 from agent_ls.terminal.text import Writer, harmless
 
 
@@ -41,22 +42,8 @@ class LineReader:
         """Takes away what was typed ahead on a terminal, so that it cannot answer the question that follows."""
         if not self.is_terminal:
             return b""
-        import termios
-
         typed, self._pending = self._pending, b""
-        with suppress(OSError, termios.error):
-            settings = termios.tcgetattr(self._descriptor)
-            unbuffered = termios.tcgetattr(self._descriptor)
-            # Only outside canonical mode can a line without its Enter be read.
-            unbuffered[3] &= ~termios.ICANON
-            unbuffered[6][termios.VMIN] = unbuffered[6][termios.VTIME] = 0
-            termios.tcsetattr(self._descriptor, termios.TCSANOW, unbuffered)
-            try:
-                while data := os.read(self._descriptor, 65536):
-                    typed += data
-            finally:
-                termios.tcsetattr(self._descriptor, termios.TCSAFLUSH, settings)
-        return typed
+        return typed + posix.take_typed_ahead(self._descriptor)
 
     async def _read_some(self) -> bytes:
         if self._descriptor < 0:
@@ -68,15 +55,15 @@ class LineReader:
             return b""
 
     async def _readable(self) -> None:
-        loop, ready = asyncio.get_running_loop(), asyncio.Event()
+        ready = asyncio.Event()
         try:
-            loop.add_reader(self._descriptor, ready.set)
+            posix.watch(self._descriptor, ready.set)
         except PermissionError:  # A regular file, which is always ready.
             return
         try:
             await ready.wait()
         finally:
-            loop.remove_reader(self._descriptor)
+            posix.stop_watching(self._descriptor)
 
 
 def decode_input(data: bytes) -> str:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TextIO
 
+from agent_ls import posix
 from agent_ls.protocol.events import CodeBlock
 from agent_ls.protocol.methods import OutputAttachment
 from agent_ls.screen_text import screen_text
@@ -85,8 +86,7 @@ class BlockRunner:
     def interrupt(self, number: int = signal.SIGINT) -> bool:
         """False if nothing is running."""
         if self._process:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, number)
+            posix.signal_group(self._process.pid, number)
         return self._process is not None
 
     async def run(self, block: CodeBlock, folder: str) -> Run:
@@ -103,7 +103,7 @@ class BlockRunner:
             writer.line(harmless(f"It could not start: {error}"), "red")
             run.status = _NOT_FOUND
         except asyncio.CancelledError:
-            self.interrupt(signal.SIGKILL)
+            self.interrupt(posix.KILL)
             raise
         finally:
             self._process = None
@@ -118,24 +118,18 @@ class BlockRunner:
         ours, theirs = os.pipe()
         cleanup.callback(os.close, theirs)
         cleanup.enter_context(_reading(ours, run, lambda data: self._writer.write(clean(decoder.decode(data)))))
-        return await asyncio.create_subprocess_exec(
-            *argv, cwd=folder, stdin=asyncio.subprocess.DEVNULL, stdout=theirs, stderr=theirs, start_new_session=True
+        return await posix.start_in_own_session(
+            *argv, cwd=folder, stdin=asyncio.subprocess.DEVNULL, stdout=theirs, stderr=theirs
         )
 
     async def _start_on_terminal(
         self, argv: list[str], folder: str, run: Run, cleanup: ExitStack
     ) -> asyncio.subprocess.Process:
         """The command gets a pseudo-terminal, so that its output can be copied on its way to the real one."""
-        import termios
-        import tty
-
-        keyboard, loop = self._stdin.fileno(), asyncio.get_running_loop()
-        ours, theirs = os.openpty()
+        keyboard = self._stdin.fileno()
+        ours, theirs = posix.open_pseudo_terminal()
         cleanup.callback(os.close, theirs)
-        settings = termios.tcgetattr(keyboard)
-        termios.tcsetattr(theirs, termios.TCSANOW, settings)
-        tty.setraw(keyboard, termios.TCSANOW)
-        cleanup.callback(termios.tcsetattr, keyboard, termios.TCSADRAIN, settings)
+        cleanup.enter_context(posix.lending_terminal(keyboard, theirs))
         cleanup.callback(self._leave_alternate_screen, run)
         cleanup.enter_context(_reading(ours, run, self._show_bytes))
 
@@ -146,12 +140,12 @@ class BlockRunner:
         async def pass_on_size() -> None:  # Polled, because SIGWINCH belongs to the interface.
             while True:
                 await asyncio.sleep(0.2)
-                termios.tcsetwinsize(theirs, termios.tcgetwinsize(keyboard))
+                posix.copy_terminal_size(keyboard, theirs)
 
-        termios.tcsetwinsize(theirs, termios.tcgetwinsize(keyboard))
-        process = await asyncio.create_subprocess_exec(*argv, cwd=folder, preexec_fn=lambda: os.login_tty(theirs))
-        loop.add_reader(keyboard, pass_on_keys)
-        cleanup.callback(loop.remove_reader, keyboard)
+        posix.copy_terminal_size(keyboard, theirs)
+        process = await posix.start_on_terminal(argv, folder, theirs)
+        posix.watch(keyboard, pass_on_keys)
+        cleanup.callback(posix.stop_watching, keyboard)
         cleanup.callback(asyncio.create_task(pass_on_size()).cancel)
         return process
 
@@ -180,13 +174,12 @@ def _reading(descriptor: int, run: Run, show: Callable[[bytes], None]) -> Iterat
             show(data)
         return bool(data)
 
-    loop = asyncio.get_running_loop()
-    os.set_blocking(descriptor, False)
-    loop.add_reader(descriptor, read)
+    posix.make_nonblocking(descriptor)
+    posix.watch(descriptor, read)
     try:
         yield
     finally:
-        loop.remove_reader(descriptor)
+        posix.stop_watching(descriptor)
         for _ in range(_MAX_BUFFERED_READS):
             if not read():
                 break

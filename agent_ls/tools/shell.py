@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 
+from agent_ls import posix
 from agent_ls.errors import ToolError, os_reason
 from agent_ls.tools.sandbox import Sandbox
 from agent_ls.workspace.roots import Roots
@@ -35,14 +36,13 @@ class Shell:
         """Returns the exit code. Cancelling it ends the command's whole process group."""
         pipe = _Pipe(on_output)
         try:
-            process = await asyncio.create_subprocess_exec(
+            process = await posix.start_in_own_session(
                 *self._arguments(command, roots),
                 cwd=roots.primary,
                 env=self._environment(roots),
                 stdin=asyncio.subprocess.DEVNULL,
                 stdout=pipe.write_end,
                 stderr=pipe.write_end,
-                start_new_session=True,
             )
         except BaseException as error:
             pipe.close()
@@ -100,8 +100,8 @@ class _Pipe:
         self._on_output: Callable[[bytes], None] | None = on_output
         self._read_end, self.write_end = os.pipe()
         self._open = True
-        os.set_blocking(self._read_end, False)
-        asyncio.get_running_loop().add_reader(self._read_end, self._read)
+        posix.make_nonblocking(self._read_end)
+        posix.watch(self._read_end, self._read)
 
     def _read(self) -> bool:
         try:
@@ -122,32 +122,24 @@ class _Pipe:
     def close(self) -> None:
         if self._open:
             self._open = False
-            asyncio.get_running_loop().remove_reader(self._read_end)
+            posix.stop_watching(self._read_end)
             os.close(self._read_end)
 
 
 async def _keep(process: asyncio.subprocess.Process, pipe: _Pipe, abandoned: asyncio.Event) -> None:
     """Watches a process group until it is empty, and ends it when it is abandoned or we shut down."""
     try:
-        while _signal_group(process.pid, 0) and not abandoned.is_set():
+        while posix.signal_group(process.pid, 0) and not abandoned.is_set():
             with suppress(TimeoutError):
                 await asyncio.wait_for(abandoned.wait(), 0.5)
     finally:
         deadline = time.monotonic() + KILL_GRACE_SECONDS
         try:
-            _signal_group(process.pid, signal.SIGTERM)
-            while _signal_group(process.pid, 0) and time.monotonic() < deadline:
+            posix.signal_group(process.pid, signal.SIGTERM)
+            while posix.signal_group(process.pid, 0) and time.monotonic() < deadline:
                 await asyncio.sleep(0.01)
         finally:
-            _signal_group(process.pid, signal.SIGKILL)
+            posix.signal_group(process.pid, posix.KILL)
             await process.wait()
             pipe.drain_and_mute()
             pipe.close()
-
-
-def _signal_group(group: int, number: int) -> bool:
-    try:
-        os.killpg(group, number)
-    except (ProcessLookupError, PermissionError):
-        return False
-    return True

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from agent_ls import posix
 from agent_ls.workspace.text import TextFile
 
 MAX_FILE_BYTES = 100 * 2**20
@@ -94,8 +95,8 @@ def write(path: Path, content: Content) -> None:
 def _copy_attributes(original: Path | None, temporary: Path, mode: int | None) -> None:
     if original:
         status = original.stat()
-        with suppress(OSError, AttributeError):
-            os.chown(temporary, status.st_uid, status.st_gid)
+        with suppress(OSError):
+            posix.set_owner(temporary, like=status)
         shutil.copystat(original, temporary)  # The write that follows sets the time anew.
         os.utime(temporary)
     elif mode is not None:

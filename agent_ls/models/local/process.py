@@ -11,6 +11,7 @@ from contextlib import suppress
 from itertools import count
 from typing import Any
 
+from agent_ls import posix
 from agent_ls.errors import ContextOverflow, ModelError
 
 Json = dict[str, Any]
@@ -28,13 +29,12 @@ class WorkerProcess:
     @classmethod
     async def start(cls) -> "WorkerProcess":
         pipe = asyncio.subprocess.PIPE
-        process = await asyncio.create_subprocess_exec(
+        process = await posix.start_in_own_session(  # Ctrl-C is ours to handle.
             # -P keeps the current folder, which is the user's project, off the import path.
             *(sys.executable, "-P", "-m", "agent_ls.models.local.worker"),
             stdin=pipe,
             stdout=pipe,
             stderr=pipe,
-            start_new_session=True,  # Ctrl-C is ours to handle.
         )
         return cls(process)
 
@@ -88,7 +88,7 @@ class WorkerProcess:
     async def _crash(self) -> ModelError:
         status = await self._process.wait()
         await asyncio.shield(self._drain)
-        if status == -signal.SIGKILL:
+        if status == -posix.KILL:
             cause = "it was killed, perhaps for lack of memory"
         else:
             cause = signal.strsignal(-status) or "" if status < 0 else "".join(self._printed) or f"exit code {status}"

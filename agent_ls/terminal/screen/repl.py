@@ -1,7 +1,6 @@
 """Joins the service, the scrollback, the live area and the keys."""
 
 import asyncio
-import signal
 from collections.abc import Coroutine
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +14,7 @@ from prompt_toolkit.output import ColorDepth
 from prompt_toolkit.output.vt100 import Vt100_Output
 from prompt_toolkit.styles import DummyStyle
 
+from agent_ls import posix
 from agent_ls.errors import explain
 from agent_ls.protocol.events import CodeBlock, ConversationChanged
 from agent_ls.protocol.methods import (
@@ -242,7 +242,7 @@ class ScreenRepl:
         self._last_switch = mode, self._chat.send(f"/mode {mode}", silent=True)
 
     def _hang_up(self) -> None:
-        self._runner.interrupt(signal.SIGKILL)
+        self._runner.interrupt(posix.KILL)
         self.leave(130)
 
     def _choose_block(self, number: str) -> None:
