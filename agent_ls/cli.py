@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
+from agent_ls import posix
 from agent_ls.arguments import parse_arguments
 from agent_ls.errors import ConversationInUse, UsageError, explain
 from agent_ls.settings import Settings, load_settings
@@ -27,6 +28,7 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     try:
+        posix.require()
         status = _run(parse_arguments(argv))
     except KeyboardInterrupt:
         status = 130

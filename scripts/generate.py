@@ -7,8 +7,10 @@ from typing import Any
 from agent_ls import commands
 from agent_ls.protocol.schema import protocol_schema
 from agent_ls.settings import Settings, flag_name
+from scripts.surface import surface
 
 DOCS = Path(__file__).parents[1] / "docs"
+SURFACE = Path(__file__).parents[1] / "tests/released/surface.txt"
 
 
 def table(header: list[str], rows: list[list[str]]) -> str:
@@ -42,7 +44,8 @@ def reference() -> str:
 
 def generated() -> dict[Path, str]:
     schema = json.dumps(protocol_schema(), indent=2) + "\n"
-    return {DOCS / "protocol.schema.json": schema, DOCS / "reference.md": reference()}
+    known = sorted({*SURFACE.read_text("utf-8").splitlines(), *surface()})  # It only ever grows.
+    return {DOCS / "protocol.schema.json": schema, DOCS / "reference.md": reference(), SURFACE: "\n".join([*known, ""])}
 
 
 if __name__ == "__main__":

@@ -1,8 +1,6 @@
-import runpy
-
-from tests.support.requirements import REPOSITORY
+from scripts.generate import generated
 
 
 def test_generated_files_are_up_to_date():
-    generated = runpy.run_path(str(REPOSITORY / "scripts/generate.py"))["generated"]()
-    assert {path: path.read_text("utf-8") for path in generated} == generated, "run scripts/generate.py"
+    files = generated()
+    assert {path: path.read_text("utf-8") for path in files} == files, "run python -m scripts.generate"

@@ -11,7 +11,7 @@ from acp.connection import StreamDirection, StreamEvent
 from acp.core import AgentSideConnection
 from pydantic import ValidationError
 
-from agent_ls import __version__
+from agent_ls import __version__, posix
 from agent_ls.acp import content
 from agent_ls.acp.folders import Folders
 from agent_ls.acp.peer import Peer
@@ -36,8 +36,8 @@ _MODES: dict[Mode, str] = {
 
 async def serve(flags: Mapping[str, Any]) -> int:
     stdio, server = Stdio(), Server(flags)
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(number, stdio.end_input)
+    for number in (signal.SIGINT, signal.SIGTERM, posix.HANG_UP):
+        posix.handle_signal(number, stdio.end_input)
     # The SDK answers "method not found" for what an agent leaves out.
     async with AgentSideConnection(cast(Agent, server), stdio, listening=False, observers=[server.observe]) as link:
         try:
