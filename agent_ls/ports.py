@@ -11,6 +11,11 @@ from agent_ls.protocol.methods import ApproveParams, ApproveResult, AskParams, A
 IN_PROCESS = "in-process"
 
 
+def model_and_place(name: str | None, location: str | None) -> str:
+    place = IN_PROCESS if location == IN_PROCESS else f"remote, at {location}"
+    return f"{name or 'the default model'} ({place})" if location else "not chosen yet"
+
+
 @dataclass(frozen=True)
 class Message:
     role: Literal["system", "user", "assistant", "tool"]

@@ -224,8 +224,7 @@ class Settings(BaseModel):
 
     def for_execution(self) -> "Settings | None":
         """The settings for the model that carries out a plan, if it is one of its own."""
-        own = {"provider": self.exec_adapter, "model": self.exec_model, "base_url": self.exec_base_url}
-        layer = {name: value for name, value in own.items() if value}
+        layer = _execution_in(self._given)
         if self.exec_binary or not layer:
             return None
         kept = _without_outranked(self._given, layer)
@@ -282,12 +281,22 @@ def _without_outranked(lower: dict[str, Any], layer: dict[str, Any]) -> dict[str
         dropped |= {"provider", "base_url", "api_key_env", "model"}
     elif old and not _provider_in(lower) and provider_named_by(layer.get("model")) not in (None, old):
         dropped |= {"api_key_env"}
-    goes_nowhere = layer.get("offline") is True or _word(layer.get("provider")) == LOCAL
-    if goes_nowhere or _word(layer.get("exec_adapter")) not in (None, _word(lower.get("exec_adapter"))):
+    if layer.get("offline") is True or _word(layer.get("provider")) == LOCAL or _moves_execution(lower, layer):
         dropped |= set(_EXECUTION)
     if layer.get("offline") is True:
         dropped |= {"allow_fetch"}
     return {field: value for field, value in lower.items() if field not in dropped}
+
+
+def _execution_in(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Under the names of the planning model's settings."""
+    names = {"provider": "exec_adapter", "model": "exec_model", "base_url": "exec_base_url"}
+    return {name: values[own] for name, own in names.items() if values.get(own)}
+
+
+def _moves_execution(lower: dict[str, Any], layer: dict[str, Any]) -> bool:
+    old, new = _execution_in(lower), _execution_in(layer)
+    return bool(old and new) and _without_outranked(old, new) != old
 
 
 def _provider_in(values: dict[str, Any]) -> object:

@@ -15,6 +15,15 @@ from tests.support.user import ServiceUser
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+_NEED_THE_MACHINE = {"real_model", "code_server", "nvim", "repl"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if _NEED_THE_MACHINE.intersection(item.fixturenames):
+            item.add_marker("alone")
+
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):

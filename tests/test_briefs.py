@@ -37,7 +37,21 @@ PIECES = [
     "[",
     "]",
 ]
-PIECES += ["shell_exec", "- ", "mode: auto", "version: ", "&a ", "*a", "!!python/object ", "\t", "\0", "? ", "{", '"']
+PIECES += [
+    "\n```",
+    "shell_exec",
+    "- ",
+    "mode: auto",
+    "version: ",
+    "&a ",
+    "*a",
+    "!!python/object ",
+    "\t",
+    "\0",
+    "? ",
+    "{",
+    '"',
+]
 TEXT = st.lists(st.sampled_from(PIECES)).map("".join)
 BY_HAND = "---\nauthorized_costs: [filesystem_write]\n---\n# Objective\nAdd a café.\n\n# Constraints\nBe brief.\n"
 
@@ -208,3 +222,11 @@ async def test_a_profile_blocks_nothing_and_loosens_nothing(start, model, write,
     model.script(create(), say("That was denied."))
     turn = await (user := start()).says("/replay job")
     assert ("profile is not used" in turn.notices, len(user.approvals), turn.stop_reason) == (warns, 1, "end_turn")
+
+
+def test_no_text_of_a_hand_written_brief_is_lost():
+    script = "Run this:\n```sh\n# constraints\nls\n```"
+    front = "# Job\n---\nauthorized_costs: filesystem_write\n---\n"
+    brief, _ = parse(f"{front}{script}\n## Conversation\n> hi\n## Notes\nSpare vendor/.", "b")
+    assert (brief.objective, brief.conversation) == (f"# Job\n{script}\n\n## Notes\nSpare vendor/.", "hi")
+    assert granted(brief) == MOST

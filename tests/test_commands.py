@@ -46,7 +46,13 @@ async def test_status_marks_estimates_and_sums_tokens(launch, model, root):
     await editor.says("one")
     await editor.says("two")
     shown = (await editor.says("/status")).notices
-    for fact in (str(root), "scripted, at 127.0.0.1", "manual", " 1,120 of 8,000", "2,100 in (900 cached), 30 out"):
+    for fact in (
+        str(root),
+        "scripted (remote, at 127.0.0.1",
+        "manual",
+        " 1,120 of 8,000",
+        "2,100 in (900 cached), 30 out",
+    ):
         assert fact in shown
 
 

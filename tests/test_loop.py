@@ -148,7 +148,10 @@ def test_options(text, options):
         ("--check --max 2 go", "needs a value"),
         ("--evry 5m go", "no option --evry"),
         ("--max 3", "task is missing"),
-        ("go --check 'make'", "before the task"),
+        ("go --check make", "before the task"),
+        ("--every 5 minutes look", "as one word"),
+        ("--check python -m pytest Fix it", "in quotes"),
+        ("--check npm test Fix it", "in quotes"),
     ],
 )
 def test_bad_options(text, complaint):

@@ -29,7 +29,7 @@ async def test_entries_open_the_conversations_of_their_project_only(start, model
 
 async def test_listing_and_removing(start, model):
     user = start()
-    for text in ("/remember decision use tabs", "/memory add b", "/memory remove 2"):
+    for text in ("/remember decision: use tabs", "/memory add b", "/memory remove 2"):
         await user.says(text)
     assert "no entry '7'" in (await user.says("/memory remove 1 7")).notices
     assert (await user.says("/memory")).notices == "1  decision  use tabs\n/memory remove ID removes one."
@@ -59,3 +59,18 @@ async def test_no_save_remembers_nothing(start, home):
         True,
         False,
     )
+
+
+async def test_a_first_word_is_no_kind_and_a_long_entry_costs_no_others(start, model):
+    user = start(ctx_size=4096)
+    for text in ("Decision tables are in docs/", "x" * 990):
+        await user.says(f"/remember {text}")
+    assert "Only 1 of the memory's latest 2" in (await user.says("hello")).notices
+    assert model.messages[0]["content"].endswith("(knowledge) Decision tables are in docs/")
+
+
+async def test_a_new_entry_outlives_a_dropped_history(start, model):
+    await opening(user := start(auto=True), model)
+    await user.says("/remember use tabs")
+    await user.says("/loop --max 2 go")
+    assert (model.requests[1] == model.requests[2], "use tabs" in model.messages[0]["content"]) == (True, True)

@@ -1,6 +1,7 @@
 """`/plan`, from the request to the summary."""
 
 import sys
+import threading
 
 import pytest
 
@@ -42,9 +43,11 @@ async def test_from_a_wish_to_a_summary(launch, model, write, root):
     assert turn.text.endswith("There is a file now.")
     assert "/save NAME" in turn.of("notice")[-1]["text"]
     assert "Writing new.txt" in [event["summary"] for event in turn.of("tool_started")]
-    assert editor.asks[1]["markdown"].split("\n\n")[:3] == [
+    assert editor.asks[1]["markdown"].split("\n\n")[:5] == [
         "**Plan:** Add a file.",
         "1. Write the file",
+        "As you said:",
+        "- Which name? new.txt",
         "**Authorized:** read the project's files; create, change and move files in the project.",
     ]
     assert "**Not authorized:** delete files; run commands" in editor.asks[1]["markdown"]
@@ -90,7 +93,8 @@ async def test_three_drifts_bring_the_fallback_five_halt_and_plan_resumes(launch
     assert "a file called x" in model.requests[6]["messages"][-1]["content"]
     assert turn.of("notice")[-1]["text"].endswith("/plan, with nothing after it, resumes the planning.")
     await editor.says("/plan")
-    assert (model.dialogue[-1][1].startswith("add a file\n"), "**Plan:**" in editor.asks[2]["markdown"]) == (True, True)
+    assert model.dialogue[-1][1].startswith("add a file\n")
+    assert "- What? this\n- a file called x" in editor.asks[2]["markdown"]
 
 
 @pytest.mark.parametrize("answers", [["yes, and delete the rest"], ["yes?"], ["not yes"], ["ok", "later"]])
@@ -133,7 +137,7 @@ async def test_the_grant_ends_with_the_run_and_needs_to_be_asked_for(approved, m
 
 
 async def test_the_plan_owns_up_to_standing_answers(approved):
-    user = approved(say("Nothing to do."), summary(), allow="shell_exec")
+    user = approved(say("Nothing to do."), summary(), allow="shell_exec", allow_shell=True)
     await user.says("/plan x")
     assert "move files in the project; run commands.\n\n**Not" in user.asks[0]["markdown"]
 
@@ -167,7 +171,10 @@ async def test_a_run_that_goes_nowhere_is_not_called_finished(approved, replies,
     ("text", "is_blocker", "is_claim"),
     [
         ("I've now updated a.py.", False, True),
-        ("- Added a test", False, True),
+        ("Added a test.", False, True),
+        ("The changelog says:\n- Added a flag" + "\n" * 5000, False, False),
+        ("BLOCKED: no access to the database", True, False),
+        ("Blocker: N/A", False, False),
         ("The file has been renamed.", False, True),
         ("I ran the tests.", False, True),
         ("I changed nothing: it was added in 2020.", False, False),
@@ -208,7 +215,7 @@ async def test_an_unrelated_request_is_kept_for_afterwards(start, model):
     model.script(plan(), plan(for_later="update the licence"), start_execution(), say("Nothing to do."), summary())
     (user := start()).will_answer({"text": "oh, update the licence some time"}, YES)
     turn = await user.says("/plan add a file")
-    assert "licence" not in str(model.requests[3])
+    assert "some time\n- Leave this for later: update the licence" in model.requests[3]["messages"][1]["content"]
     assert turn.of("notice")[-1]["text"] == "You also asked for this, which is not done: update the licence"
 
 
@@ -240,12 +247,12 @@ async def test_execution_may_have_its_own_model(approved, model, root, monkeypat
     try:
         other.script(create(), say("Done."))
         user = approved(summary(), exec_base_url=other.url, exec_model="worker", api_key_env="PLANNER_KEY")
-        turn = await user.says("/plan add a file")
+        await user.says("/plan add a file")
     finally:
         other.stop()
     assert ([each["model"] for each in other.requests], len(model.requests), other.problems) == (["worker"] * 2, 3, [])
     assert ("a-key" in str(other.headers), "a-key" in str(model.headers)) == (False, True)
-    assert ((root / "new.txt").exists(), "with worker at" in turn.of("phase_changed")[1]["text"]) == (True, True)
+    assert ((root / "new.txt").exists(), "done by worker (remote, at" in user.asks[0]["markdown"]) == (True, True)
 
 
 @pytest.mark.parametrize(
@@ -306,3 +313,35 @@ async def test_the_bridge_can_be_denied_or_cancelled(approved, model, root):
 async def test_a_missing_bridge_shows_before_any_planning(start, model):
     turn = await start(exec_adapter="cli-bridge", exec_binary="no-such-agent").says("/plan x")
     assert ("no-such-agent is not a program" in turn.notices, model.requests) == (True, [])
+
+
+async def test_a_run_neither_gets_a_secret_nor_counts_what_only_the_planner_read(start, model, write):
+    path, _ = write("a", "old\n"), write(".env", "KEY=hush")
+    model.script(say("hi"), read("a"), call("ask_clarification", questions=["From @.env ?"]), plan(), start_execution())
+    model.script(create("a"), say("BLOCKED: it was refused"))
+    (user := start()).will_answer({"text": "no"}, YES, {"text": "No, stop."})
+    await user.says("hello")
+    turn = await user.says("/plan x")
+    assert ("hush" in str(model.requests), path.read_text(), turn.of("run_ended")[0]["outcome"]) == (
+        False,
+        "old\n",
+        "blocked",
+    )
+
+
+async def test_abort_while_the_model_answers_ends_the_planning(start, model):
+    reply, go_on = plan(), threading.Event()
+    reply.frames.insert(0, go_on)
+    model.script(reply)
+    turn_id = await (user := start()).send("/plan x")
+    await until(lambda: model.requests)
+    await user.says("/abort")
+    go_on.set()
+    turn = await user.ended(turn_id)
+    assert (turn.stop_reason, user.asks, "resumes the planning" in turn.notices) == ("cancelled", [], True)
+
+
+@pytest.mark.parametrize("flags", [{"exec_model": "/x.gguf"}, {"exec_base_url": "http://localhost:1/v1"}])
+def test_execution_flags_outrank_a_stored_provider(flags, monkeypatch):
+    monkeypatch.setenv("AGENT_LS_EXEC_ADAPTER", "openai")
+    assert load_settings(flags).for_execution().provider is None

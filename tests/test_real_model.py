@@ -21,6 +21,17 @@ FIXED = BUGGY.replace("a - b", "a + b")
 REQUEST = "add() gives the wrong result. Fix it."
 
 
+pytestmark = pytest.mark.alone
+
+
+@pytest.fixture(autouse=True)
+def shared_cache(home, tmp_path_factory):
+    """Reading the fixed prompt takes most of a short test's time."""
+    (cache := tmp_path_factory.getbasetemp() / "model-cache").mkdir(exist_ok=True)
+    home.mkdir()
+    (home / "cache").symlink_to(cache)
+
+
 @pytest.fixture
 async def local(real_model, home):
     model = LocalModel(ModelSource.parse(real_model, home), Settings(temperature=0))

@@ -21,7 +21,7 @@ from agent_ls.protocol.methods import (
 from agent_ls.tools.read_file import MAX_LINES, excerpt
 from agent_ls.wording import fenced, shortened
 from agent_ls.workspace.diff import split_lines
-from agent_ls.workspace.roots import path_from_uri
+from agent_ls.workspace.roots import looks_secret, path_from_uri
 from agent_ls.workspace.text import normalise
 
 _MENTION = re.compile(r'(?<![\w@])@(?:"([^"\n]+)"|(\S+))')
@@ -71,6 +71,8 @@ def _mentioned_files(turn: Turn, text: str) -> list[FileAttachment]:
             try:
                 path = turn.workspace.roots.resolve(name)
             except ToolError:
+                continue
+            if turn.session.terms.is_run and looks_secret(path):  # The user has not typed a brief's words just now.
                 continue
             if os.path.isfile(path) or turn.workspace.buffers.get(path):
                 found.append(FileAttachment(uri=path.as_uri()))

@@ -147,7 +147,7 @@ class History:
             kept = [item for item in self.items if item.seq in event.keep]
             summary: list[Item] = [Summary(entry.seq, event.summary)] if event.summary else []
             self.items = summary + carried_over(kept, event.result_limit)
-            self.seen = self.seen if self.items else {}
+            self.seen = self.seen if event.summary else _seen_in(kept)
 
     def unanswered_calls(self) -> list[ToolCancelled]:
         return list(self.whole[-1].missing_outcomes()) if self.whole and isinstance(self.whole[-1], Reply) else []
@@ -155,6 +155,17 @@ class History:
     def _append(self, item: Question | Reply) -> None:
         self.items.append(item)
         self.whole.append(item)
+
+
+def _seen_in(items: Iterable[Item]) -> dict[str, str]:
+    seen: dict[str, str] = {}
+    for item in items:
+        events = (
+            [item.asked] if isinstance(item, Question) else item.outcomes.values() if isinstance(item, Reply) else ()
+        )
+        for event in events:
+            seen |= (event.seen or {}) if isinstance(event, UserMessage | ToolResult) else {}
+    return seen
 
 
 def carried_over(items: Iterable[Item], result_limit: int | None) -> list[Item]:

@@ -44,17 +44,24 @@ class Instructions:
 
     def recent_memos(self, window: int | None) -> list[Memo]:
         """The latest that fit into half as much room as the files get."""
-        recent = self.memos[-RECENT_MEMOS:]
-        while recent and estimate(as_reminder(recent)) > _room(window) // 2:
-            del recent[0]
+        recent: list[Memo] = []
+        for memo in reversed(self.memos[-RECENT_MEMOS:]):
+            if estimate(as_reminder([memo, *recent])) <= _room(window) // 2:
+                recent.insert(0, memo)
         return recent
 
     def warnings(self, window: int | None) -> list[str]:
-        return self.problems + [
-            f"{name} is too long: the model gets its first {len(text):,} of {len(self.texts[name]):,} characters."
-            for name, text in self._fitted(window).items()
-            if text != self.texts[name]
-        ]
+        sent, recent = len(self.recent_memos(window)), len(self.memos[-RECENT_MEMOS:])
+        crowded = [f"Only {sent} of the memory's latest {recent} entries fit into the window."] * (sent < recent)
+        return (
+            self.problems
+            + crowded
+            + [
+                f"{name} is too long: the model gets its first {len(text):,} of {len(self.texts[name]):,} characters."
+                for name, text in self._fitted(window).items()
+                if text != self.texts[name]
+            ]
+        )
 
     def _fitted(self, window: int | None) -> dict[str, str]:
         return {name: clipped(text, _room(window) // len(self.texts)) for name, text in self.texts.items()}

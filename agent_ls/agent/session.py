@@ -5,35 +5,40 @@ import json
 import time
 from collections import deque
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 
 from agent_ls.agent import context
 from agent_ls.agent.conversation import Conversation
-from agent_ls.agent.history import History
-from agent_ls.agent.instructions import Instructions
+from agent_ls.agent.history import History, cut_short
+from agent_ls.agent.instructions import Instructions, as_reminder
 from agent_ls.agent.prompts import prompt
 from agent_ls.agent.runtime import Runtime
 from agent_ls.agent.terms import Terms
 from agent_ls.agent.turn import Turn, Work
-from agent_ls.errors import explain
+from agent_ls.errors import UsageError, explain
 from agent_ls.models.selection import ModelSelection
 from agent_ls.permissions.gate import Verdict
 from agent_ls.permissions.needs import Need
 from agent_ls.ports import Client, Progress, ToolSpec
 from agent_ls.protocol.base import Mode
 from agent_ls.protocol.events import (
+    Compacted,
     ConversationChanged,
     Entry,
     Event,
     Notice,
     Status,
+    ToolCall,
     ToolCancelled,
     ToolOutput,
     ToolResult,
+    ToolStarted,
     TurnEnded,
     TurnStarted,
 )
 from agent_ls.protocol.methods import ApproveParams, AskParams, EventParams, Snapshot
+from agent_ls.store.memory import Kind
 from agent_ls.store.transcript_format import Scribe
 from agent_ls.tools.base import Tool
 
@@ -105,6 +110,20 @@ class Session:
         self.news: list[str] = []
         """For the model, with the next question: the system prompt must not change."""
 
+    def hear_of_memory(self, news: str) -> None:
+        if self.history.items or self.turn:
+            self.news.append(news)
+        else:
+            self.read_instructions()
+
+    def remember(self, kind: Kind, text: str) -> str:
+        """Says what it has done."""
+        if self.runtime.settings.no_save:
+            raise UsageError("--no-save stores nothing, so this cannot be remembered.")
+        memo = self.runtime.memory.add(kind, text)
+        self.hear_of_memory(as_reminder([memo]))
+        return f"Remembered as {memo.id} ({memo.kind})."
+
     def warn_of_instructions(self, turn: Turn) -> None:
         for warning in self.instructions.warnings(self.window):
             if warning not in self._warned:
@@ -129,6 +148,8 @@ class Session:
             self._live_output.append(entry)
         elif isinstance(event, ToolResult | ToolCancelled):
             self._live_output.clear()
+        elif isinstance(event, Compacted):  # News may have gone with it, and the prompt is read anew anyway.
+            self.instructions, self.news = replace(self.instructions, memos=self.runtime.memory.read()[0]), []
         self.client.event(EventParams(session_id=self.id, seq=entry.seq, turn_id=turn_id, event=event))
         self._transcribe(event)
         while self.conversation.warnings and not isinstance(event, TurnEnded):
@@ -217,12 +238,19 @@ class Session:
 
     def _close_what_a_crash_left_open(self) -> None:
         open_turns: dict[str | None, None] = {}
+        running: dict[str, ToolCall] = {}
         for entry in self.conversation.entries:
             if isinstance(entry.event, TurnStarted):
                 open_turns[entry.turn_id] = None
             elif isinstance(entry.event, TurnEnded):
                 open_turns.pop(entry.turn_id, None)
+            elif isinstance(entry.event, ToolStarted):
+                running[entry.event.call_id] = ToolCall(id=entry.event.call_id, name=entry.event.tool, arguments={})
+            elif isinstance(entry.event, ToolResult | ToolCancelled):
+                running.pop(entry.event.call_id, None)
         for turn_id in open_turns:
+            while running:  # A workflow's own calls are not in the history.
+                self.conversation.append(cut_short(running.popitem()[1], started=True), turn_id)
             for outcome in self.history.unanswered_calls():
                 self.conversation.append(outcome, turn_id)
             self.conversation.append(TurnEnded(stop_reason="cancelled"), turn_id)

@@ -1,33 +1,24 @@
 """Commands for the project's memory."""
 
-import re
 from typing import get_args
 
-from agent_ls.agent.instructions import as_reminder
 from agent_ls.agent.turn import Turn
 from agent_ls.commands.registry import command
 from agent_ls.errors import UsageError
 from agent_ls.store.memory import Kind
 from agent_ls.wording import columns
 
-MAX_CHARACTERS = 1000
 _KINDS: tuple[Kind, ...] = get_args(Kind)
 
 
 @command("remember", "[decision:|constraint:] text", immediate=True)
 async def remember(turn: Turn, argument: str) -> None:
     """Keep a decision, a constraint or a fact for this project."""
-    word, rest = [*re.split(r"\s*:\s*|\s+", argument, maxsplit=1), ""][:2]
-    kind = next((each for each in _KINDS if each == word.lower()), None)
+    word, _, rest = argument.partition(":")
+    kind = next((each for each in _KINDS if each == word.strip().lower()), None)
     if not (text := " ".join((rest if kind else argument).split())):
         raise UsageError("Say what to remember, as in /remember constraint: no new dependencies.")
-    if len(text) > MAX_CHARACTERS:
-        raise UsageError(f"An entry has at most {MAX_CHARACTERS:,} characters. Longer rules belong in AGENTS.md.")
-    if turn.runtime.settings.no_save:
-        raise UsageError("--no-save stores nothing, so this cannot be remembered.")
-    memo = turn.runtime.memory.add(kind or "knowledge", text)
-    _tell_the_model(turn, as_reminder([memo]))
-    turn.say(f"Remembered as {memo.id} ({memo.kind}).")
+    turn.say(turn.session.remember(kind or "knowledge", text))
 
 
 @command("memory", "[remove id]", immediate=True)
@@ -49,12 +40,5 @@ async def memory(turn: Turn, argument: str) -> None:
         raise UsageError(f"There is no entry {unknown[0]!r}, so nothing was removed. /memory lists them.")
     else:
         turn.runtime.memory.remove(gone := [by_id[each] for each in dict.fromkeys(ids)])
-        _tell_the_model(turn, "\n".join(f"This no longer holds: {memo.text}" for memo in gone))
+        turn.session.hear_of_memory("\n".join(f"This no longer holds: {memo.text}" for memo in gone))
         turn.say("\n".join(f"Removed {memo.id}: {memo.text}" for memo in gone))
-
-
-def _tell_the_model(turn: Turn, news: str) -> None:
-    if turn.session.history.whole or turn.session.turn:
-        turn.session.news.append(news)
-    else:
-        turn.session.read_instructions()

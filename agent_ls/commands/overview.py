@@ -8,7 +8,7 @@ from agent_ls.agent.session import Session
 from agent_ls.agent.turn import Turn
 from agent_ls.commands.registry import command, listing
 from agent_ls.errors import UsageError
-from agent_ls.ports import IN_PROCESS
+from agent_ls.ports import IN_PROCESS, model_and_place
 from agent_ls.protocol.events import (
     Compacted,
     ReplyEnded,
@@ -116,7 +116,4 @@ async def history(turn: Turn, argument: str) -> None:
 
 
 def _model_and_place(status: Status) -> str:
-    if status.location is None:
-        return "not chosen yet"
-    place = "in-process" if status.location == IN_PROCESS else f"at {status.location}"
-    return f"{status.model or 'the default'}, {place}"
+    return model_and_place(status.model, status.location)

@@ -78,6 +78,7 @@ class UserMessage(Wire):
     focus: list[Focus] | None = None
     seen: dict[str, str] | None = Field(None, description="A digest of each file that it shows, by path.")
     repeats: int | None = Field(None, description="The `seq` of the message that this one asks again.")
+    automatic: bool | None = Field(None, description="A workflow has written it, and not the user.")
     sent_at: str | None = Field(None, description="In ISO 8601 form.")
 
 

@@ -10,11 +10,13 @@ from typing import Literal
 from filelock import FileLock
 from pydantic import Field, ValidationError
 
-from agent_ls.errors import StoreError, os_reason
+from agent_ls.errors import StoreError, UsageError, os_reason
 from agent_ls.store.documents import Document
 from agent_ls.store.home import make_private_folder
 from agent_ls.wording import plural
 from agent_ls.workspace import disk
+
+MAX_CHARACTERS = 1000
 
 Kind = Literal["decision", "knowledge", "constraint"]
 
@@ -46,6 +48,8 @@ class Memory:
         return list(filter(None, memos.values())), warnings
 
     def add(self, kind: Kind, text: str) -> Memo:
+        if len(text) > MAX_CHARACTERS:
+            raise UsageError(f"An entry has at most {MAX_CHARACTERS:,} characters. Longer rules belong in AGENTS.md.")
         with self._changing() as lines:
             last = max((memo.id for memo in map(_parsed, lines) if memo), default=0)
             memo = Memo(id=last + 1, kind=kind, text=text, added_on=date.today().isoformat())

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from agent_ls.errors import UsageError
 from agent_ls.protocol.events import (
+    AskResolved,
     Compacted,
     Event,
     Notice,
@@ -59,6 +60,10 @@ class Scribe:
         match event:
             case UserMessage(repeats=int()):
                 return self._section(Rewound(to_seq=0, reason="retry"))
+            case UserMessage(automatic=True):
+                return _section("### Note", f"The model was told: {event.text}")
+            case AskResolved(markdown=str(question), answer=str(answer)):
+                return _section("### Note", f"{question}\n\nYour answer: {answer}")
             case UserMessage(text=text, context=context, sent_at=sent_at):
                 asked = _section("## You", text, sent_at and sent_at.replace("T", " "))
                 return asked + (_section("### Attached", context) if context else "")

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from agent_ls import __version__
-from agent_ls.ports import IN_PROCESS
+from agent_ls.ports import IN_PROCESS, model_and_place
 from agent_ls.protocol.events import Status
 from agent_ls.terminal.text import harmless
 from agent_ls.terminal.turns import OpenTurn
@@ -19,9 +19,8 @@ _WORDS = (
 
 
 def banner(status: Status) -> list[str]:
-    where = "in-process" if status.location == IN_PROCESS else f"remote, at {status.location}"
     return [
-        harmless(f"agent-ls {__version__} · {status.model or 'model'} ({where})"),
+        harmless(f"agent-ls {__version__} · {model_and_place(status.model, status.location)}"),
         harmless(f"{_from_home(status.workspace)} · conversation {status.conversation_id}"),
     ]
 

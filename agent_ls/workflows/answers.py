@@ -4,6 +4,8 @@ from agent_ls.agent.turn import Turn
 from agent_ls.ports import NobodyToAsk
 
 YES_OR_NO = ["yes", "no"]
+_REFUSALS = {"n", "no", "nope", "nah", "not", "don't", "never", "stop", "cancel", "abort", "quit", "forget"}
+_FILLERS = {"please", "thanks", "thank", "you", "do", "it", "that", "this", "now", "here", "just", "mind"}
 _HALF_A_YES = ("ok", "okay", "sure", "yep", "yeah", "go", "go ahead", "do it", "fine", "looks good", "sounds good")
 
 
@@ -17,7 +19,8 @@ def is_yes(answer: str | None) -> bool:
 
 
 def is_no(answer: str | None) -> bool:
-    return _bare(answer) in ("", "n", "no", "no thanks", "stop", "cancel", "abort")
+    words = set(_bare(answer).replace("’", "'").replace(".", " ").split())
+    return not words or bool(words & _REFUSALS and words <= _REFUSALS | _FILLERS)
 
 
 async def ask_yes_or_no(turn: Turn, markdown: str) -> str | None:

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from agent_ls.agent.plain_words import in_general
+from agent_ls.agent.runtime import Runtime
 from agent_ls.permissions.ledger import Rule
 from agent_ls.permissions.needs import Category
+from agent_ls.ports import model_and_place
 from agent_ls.wording import one_line
 
 GRANTABLE = (Category.FILESYSTEM_READ, Category.FILESYSTEM_WRITE)
@@ -54,14 +56,21 @@ def flattened(text: str) -> str:
     return re.sub(r"^(?:\d+[.)]|[-*]) ", "", one_line(text, len(text)))
 
 
-def authorization(brief: Brief, ledger: Iterable[Rule]) -> list[str]:
-    """In three sentences. The user's standing answers hold in a run too, so they must not go unsaid."""
-    rules = [rule for rule in ledger if rule.effect == "allow"]
-    whole = {*grantable(brief.authorized), *(each for rule in rules if not rule.tool for each in rule.categories)}
+def authorization(brief: Brief, runtime: Runtime) -> list[str]:
+    """In a few sentences. The user's standing answers hold in a run too, so they must not go unsaid."""
+    if program := runtime.settings.exec_binary:
+        caveat = "It acts outside agent-ls's permissions, so I will ask you before I start it."
+        return [f"Authorized: whatever {program} does. {caveat}"]
+    rules = [rule for rule in runtime.gate.ledger.rules() if rule.effect == "allow"]
+    granted = {*grantable(brief.authorized), *(each for rule in rules if not rule.tool for each in rule.categories)}
+    if "run_command" not in runtime.tools:  # A grant is no use without a tool for it.
+        granted &= {Category.SECRET_FILE, Category.GIT_INTERNALS, *(tool.category for tool in runtime.tools.values())}
     exceptions = " and ".join(dict.fromkeys(rule.subject for rule in rules if rule.tool))
+    model = runtime.exec_models.current if runtime.exec_models is not runtime.models else None
     return [
-        f"Authorized: {in_general(each for each in Category if each in whole)}.",
-        f"Not authorized: {in_general(each for each in Category if each not in whole) or 'nothing'}.",
+        f"Authorized: {in_general(each for each in Category if each in granted)}.",
+        f"Not authorized: {in_general(each for each in Category if each not in granted) or 'nothing'}.",
         "I will ask you before I do anything that is not authorized"
         + (f", except for {exceptions}, which you have allowed for good." if exceptions else "."),
+        *([f"The work is done by {model_and_place(model.info.name, model.info.location)}."] if model else []),
     ]

@@ -9,7 +9,7 @@ import yaml
 
 from agent_ls.errors import UsageError
 from agent_ls.settings import SLUG
-from agent_ls.workflows.brief import Brief, grantable
+from agent_ls.workflows.brief import GRANTABLE, Brief, grantable
 from agent_ls.workspace.text import normalise
 
 VERSION = 1
@@ -19,9 +19,11 @@ _KEYS = ("version", "project", "mode", "authorized_costs", "learned_profile", "c
 _HEADING_LINE = (
     rf"[^\S\n]*#{{1,6}}[^\S\n]*({'|'.join(name.removesuffix('s') for name in _SECTIONS)})s?[^\S\n]*:?[ \t#]*$"
 )
-_HEADING = re.compile(f"^{_HEADING_LINE}", re.IGNORECASE | re.MULTILINE)
-_LOOKS_LIKE_ONE = re.compile(rf"^(?=\\*{_HEADING_LINE})", re.IGNORECASE | re.MULTILINE)
-_ESCAPED = re.compile(rf"^\\(?=\\*{_HEADING_LINE})", re.IGNORECASE | re.MULTILINE)
+_FENCE = re.compile(r"^(?=```)", re.MULTILINE)
+_FENCED_OR_HEADING = re.compile(rf"^```.*\n(?s:.*?)^```.*|^{_HEADING_LINE}", re.IGNORECASE | re.MULTILINE)
+_LOOKS_LIKE_ONE = re.compile(rf"^(?=\\*{_HEADING_LINE}|\\+```)", re.IGNORECASE | re.MULTILINE)
+_ESCAPED = re.compile(rf"^\\(?=\\*(?:{_HEADING_LINE}|```))", re.IGNORECASE | re.MULTILINE)
+_QUOTED = re.compile(r"^> ?(.*\n?)", re.MULTILINE)
 _RULE = re.compile(r"^[^\S\n]*(?:-{3,}|\.{3})[^\S\n]*$\n?", re.MULTILINE)
 _AS_TYPED = str.maketrans({"\t": "  ", "\xa0": " ", "“": '"', "”": '"', "‘": "'", "’": "'"})
 
@@ -30,9 +32,7 @@ def render(brief: Brief) -> str:
     values = (VERSION, brief.project, "manual", list(brief.authorized), brief.learned_profile, brief.conversation_id)
     front = yaml.safe_dump(dict(zip(_KEYS, values, strict=True)), sort_keys=False, default_flow_style=None)
     quoted = "\n".join(f"> {line}".rstrip() for line in normalise(brief.conversation).split("\n") if brief.conversation)
-    bodies = (
-        _LOOKS_LIKE_ONE.sub(r"\\", normalise(text)) for text in (brief.objective, brief.deliverables, brief.constraints)
-    )
+    bodies = map(_escaped, (brief.objective, brief.deliverables, brief.constraints))
     sections = (
         f"\n## {name.title()}\n\n{body}".rstrip() for name, body in zip(_SECTIONS, (*bodies, quoted), strict=True)
     )
@@ -45,6 +45,32 @@ def parse(text: str, name: str) -> tuple[Brief, list[str]]:
     return reader.read(normalise(text).removeprefix("\ufeff")), reader.warnings
 
 
+def _escaped(text: str) -> str:
+    """So that nothing in it is read as a heading, or opens a fence that hides the next one."""
+    text = _LOOKS_LIKE_ONE.sub(r"\\", normalise(text))
+    return _FENCE.sub(r"\\", text) if len(_FENCE.findall(text)) % 2 else text
+
+
+def _opens_front_matter(text: str, rule: re.Match[str]) -> bool:
+    """A title may stand above it."""
+    above, below = text[: rule.start()].strip(), text[rule.end() :]
+    return not above or bool(re.fullmatch("#.*", above) and below.lstrip().lower().startswith(_KEYS))
+
+
+def _sections(text: str) -> dict[str, str]:
+    """Nothing is dropped: text belongs to the heading of ours before it, and else to the objective."""
+    bodies, section, start = dict.fromkeys(_SECTIONS, ""), "objective", 0
+    for heading in (*(match for match in _FENCED_OR_HEADING.finditer(text) if match[1]), None):
+        bodies[section] = f"{bodies[section].rstrip()}\n{text[start : heading.start() if heading else None]}"
+        if heading:
+            section = next((each for each in _SECTIONS if each.startswith(heading[1].lower())), "objective")
+            start = heading.end()
+    talk = bodies.pop("conversation")
+    bodies["objective"] = f"{bodies['objective'].rstrip()}\n\n{_QUOTED.sub('', talk).strip()}"
+    texts = {name: _ESCAPED.sub("", body).strip() for name, body in bodies.items()}
+    return texts | {"conversation": "".join(_QUOTED.findall(talk)).strip()}
+
+
 @dataclass
 class _Reader:
     name: str
@@ -54,21 +80,15 @@ class _Reader:
     def read(self, text: str) -> Brief:
         if len(text) > MAX_CHARACTERS:
             raise UsageError(f"{self.name} has more than {MAX_CHARACTERS:,} characters, which is too long for a brief.")
-        start = 0
-        if (opening := _RULE.search(text)) and not text[: opening.start()].strip():
-            line = text.count("\n", 0, opening.start()) + 1
+        start, title = 0, ""
+        if (opening := _RULE.search(text)) and _opens_front_matter(text, opening):
+            title = text[: opening.start()]
+            line = title.count("\n") + 1
             if not (closing := _RULE.search(text, opening.end())):
                 raise self._error(line, "the front matter that starts here has no closing line of ---")
             self._front_matter(text[opening.end() : closing.start()], line + 1)
             start = closing.end()
-        # Text under no heading of ours is never dropped: it belongs to the section before it, or the objective.
-        first, *rest = _HEADING.split(text[start:])
-        bodies = dict.fromkeys(_SECTIONS, "") | {"objective": first}
-        for heading, body in zip(rest[::2], rest[1::2], strict=True):
-            section = next((each for each in _SECTIONS if each.startswith(heading.lower())), "objective")
-            bodies[section] = f"{bodies[section].rstrip()}\n{body}"
-        bodies["conversation"] = re.sub(r"(?m)^> ?", "", bodies["conversation"])
-        self.fields |= {name: _ESCAPED.sub("", body).strip() for name, body in bodies.items()}
+        self.fields |= _sections(title + text[start:])
         if not self.fields["objective"]:
             raise self._error(text.count("\n", 0, start) + 1, "there is no objective. Write what is to be done here")
         return Brief(**self.fields)
@@ -86,10 +106,8 @@ class _Reader:
         if top is not None and not isinstance(top, yaml.MappingNode):
             raise self._error(first_line, "the front matter must be lines of `name: value`")
         for key, node in top.value if top else ():
-            line, items = (
-                first_line + key.start_mark.line,
-                node.value if isinstance(node, yaml.SequenceNode) else [node],
-            )
+            line = first_line + key.start_mark.line
+            items = node.value if isinstance(node, yaml.SequenceNode) else [node]
             if not all(isinstance(each, yaml.ScalarNode) for each in (key, *items)):
                 raise self._error(line, "a value must be a word, or a list of words")
             words = [each.value.strip() for each in items if not each.tag.endswith(":null") and each.value.strip()]
@@ -107,14 +125,19 @@ class _Reader:
         elif key == "mode" and word.lower() not in ("", "manual"):
             self.warnings.append(self._at(line, f"a brief always runs in manual mode, and not in {word}."))
         elif key == "authorized_costs":
-            wished = re.findall(r"(?i)filesystem[ _-]+\w+|[^\s,;]+", word)
-            self.fields["authorized"] = tuple(map(str, grantable(wished)))
-            if beyond := [each for each in wished if re.sub(r"[ _-]+", "_", each.lower()) not in grantable(wished)]:
-                self.warnings.append(
-                    self._at(line, f"a brief cannot grant {', '.join(beyond)}. That takes --allow, or your answer.")
-                )
+            self._authorized(word, line)
         elif key not in ("version", "mode"):
             self.fields[key] = word or None
+
+    def _authorized(self, text: str, line: int) -> None:
+        wished = re.findall(r"(?i)filesystem[ _-]+\w+|[^\s,;]+", text)
+        beyond = [each for each in wished if re.sub(r"[ _-]+", "_", each.lower()) not in (*GRANTABLE, "none")]
+        if len(wished) > 1 and {"no", "not", "except", "without"}.intersection(map(str.lower, beyond)):
+            raise self._error(line, "list only what is authorized")
+        self.fields["authorized"] = tuple(map(str, grantable(wished)))
+        if beyond:
+            refusal = f"a brief cannot grant {', '.join(beyond)}. That takes --allow, or your answer."
+            self.warnings.append(self._at(line, refusal))
 
     def _at(self, line: int, text: str) -> str:
         return f"{self.name}, line {line}: {text}"

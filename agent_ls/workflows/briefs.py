@@ -9,7 +9,7 @@ from typing import Any
 from agent_ls.agent.session import Session
 from agent_ls.errors import StoreError, UsageError, os_reason
 from agent_ls.protocol.base import well_formed
-from agent_ls.protocol.events import AskResolved, Entry, RunEnded, TextDelta, ToolResult, TurnStarted
+from agent_ls.protocol.events import AskResolved, Entry, RunEnded, TextDelta, ToolResult, TurnStarted, UserMessage
 from agent_ls.protocol.log import bare_commands, standing
 from agent_ls.settings import read_user_text
 from agent_ls.store.home import Home, make_private_folder
@@ -64,12 +64,14 @@ def has_just_planned(session: Session) -> bool:
 
 
 def of_conversation(session: Session) -> str:
-    """The last one that it has run, or else one that asks for all that the user has asked for."""
-    events = [entry.event for entry in _conversing(session)]
-    if last := next((event for event in reversed(events) if isinstance(event, RunEnded)), None):
-        return last.brief
-    asked = (event.text for event in events if isinstance(event, TurnStarted) and event.command != "retry")
-    objective = "\n\n".join(re.sub(r"(?i)^\s*/(?:plan|loop)\b\s*", "", text) for text in asked).strip()
+    """The one that it has just run, or else one that asks for all that the user has asked for."""
+    entries = _conversing(session)
+    events = [entry.event for entry in entries]
+    for entry in reversed(entries):
+        if isinstance(entry.event, RunEnded) and entry.turn_id == entries[-1].turn_id:
+            return entry.event.brief
+    asked = (event.text for event in events if isinstance(event, UserMessage) and not event.automatic)
+    objective = "\n\n".join(dict.fromkeys(asked))
     has_changed = any(isinstance(event, ToolResult) and event.changes for event in events)
     return render(Brief(objective, authorized=tuple(map(str, GRANTABLE[: 1 + has_changed])), **origin(session)))
 

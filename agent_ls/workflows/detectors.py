@@ -7,12 +7,12 @@ from agent_ls.protocol.events import Event, ToolResult
 from agent_ls.workflows.intents import INTENTS
 
 _BLOCKER = re.compile(
-    r"^[\W_]*(?:blocked|blocker)[*_ ]*:[*_ ]*+(?!none\b|no\b)(.*)"
+    r"^[*_#>\- \t]*+(?:blocked|blocker)[*_ ]*+:[*_ ]*+(?!(?:none|no|n/a)[.*_ ]*$)(.*)"
     r"|(?:^|[.!] )(I(?: am|['’]m) (?:blocked|stuck)\b.*"
     r"|I (?:cannot|can['’]t|am unable to) (?:go on|continue|proceed)\b.*)",
     re.IGNORECASE | re.MULTILINE,
 )
-_I_DID = r"(?:\bI(?: have|['’]ve)?|\b(?:has|have) been|^[-*\s]*)\s*(?:(?:now|just|also|successfully) )*\b"
+_I_DID = r"(?:\bI(?: have|['’]ve)? |\b(?:has|have) been |\A(?:Done\. )?)(?:(?:now|just|also|successfully) )*+"
 _CHANGED = re.compile(
     rf"{_I_DID}(?:added|changed|created|deleted|edited|fixed|implemented|modified|moved|removed|renamed|replaced|"
     r"updated|wrote|written)\b(?! no(?:thing)?\b)",

@@ -1,13 +1,16 @@
 """The talk in which a request becomes a plan that the user has agreed to."""
 
+import asyncio
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from agent_ls.agent.turn import Turn
+from agent_ls.errors import UsageError
 from agent_ls.ports import NobodyToAsk
 from agent_ls.protocol.base import StopReason
-from agent_ls.protocol.events import ToolCall, ToolCancelled
+from agent_ls.protocol.events import AskResolved, PhaseChanged, ToolCall, ToolCancelled, UserMessage
+from agent_ls.protocol.log import standing
 from agent_ls.workflows.answers import ask_yes_or_no, is_no, is_yes
 from agent_ls.workflows.brief import Brief, authorization, compile_plan, flattened
 from agent_ls.workflows.detectors import claims_without_a_call
@@ -18,6 +21,7 @@ DRIFTS_UNTIL_FALLBACK = 3
 DRIFTS_UNTIL_HALT = 5
 MAX_ROUNDS = 50
 FALLBACK = "I am having trouble making a plan. What exactly should be different when I am done, and in which file?"
+_PLAN = "**Plan:**"
 HOW_TO_RESUME = "Nothing was changed. /plan, with nothing after it, resumes the planning."
 
 
@@ -30,7 +34,6 @@ class Intake:
     for_later: list[str] = field(default_factory=list)
     approved: Brief | None = None
     """Set by the user's yes alone, and cleared by any later question."""
-    _last_answer: str = ""
 
     async def agree(self, planner: Planner) -> Brief | SummarizeResult | StopReason:
         """The plan to run, or the answer to what was only a question, or why there is neither."""
@@ -46,7 +49,8 @@ class Intake:
                     await self._correct(planner, drift, drifts)
                     if drifts == DRIFTS_UNTIL_HALT:
                         break
-        except Stopped:
+        except (Stopped, asyncio.CancelledError):
+            self.turn.say(f"Planning has stopped. {HOW_TO_RESUME}")
             return "cancelled"
         finally:
             for outcome in self.turn.session.history.unanswered_calls():
@@ -76,7 +80,7 @@ class Intake:
         turn, brief = self.turn, None
         if isinstance(intent, ProposePlan):
             brief = compile_plan(self.request, self.wishes, intent.steps, intent.categories)
-            markdown = _as_markdown(intent.summary, brief, authorization(brief, turn.runtime.gate.ledger.rules()))
+            markdown = _as_markdown(intent.summary, brief, authorization(brief, turn.runtime))
         else:
             markdown = "\n".join(f"{number}. {flattened(each)}" for number, each in enumerate(intent.questions, 1))
         try:
@@ -92,10 +96,7 @@ class Intake:
             self.approved = brief
             planner.answer(call, "The user said yes. Call start_execution.", "You said yes.")
         else:
-            # A bare "no" or "the second" means nothing without its question.
-            self._note(
-                answer if isinstance(intent, ProposePlan) else f"{' '.join(map(flattened, intent.questions))} {answer}"
-            )
+            self.wishes.append(_as_wish(markdown, answer))
             advice = "That is no yes. Propose a plan again." if brief else ""
             planner.answer(call, f"The user said: {answer}\n{advice}".strip(), f"You said: {flattened(answer)}")
         return None
@@ -106,17 +107,15 @@ class Intake:
         )
         return "end_turn"
 
-    def _note(self, wish: str) -> None:
-        self.wishes.append(wish)
-        self._last_answer = wish
-
     def _set_aside(self, unrelated: str) -> None:
-        """It must not become part of the brief."""
+        """An answer may hold a wish as well, so only one that is nothing else leaves the brief."""
         if unrelated and unrelated not in self.for_later:
             self.for_later.append(unrelated)
             self.turn.say(f"Noted for afterwards: {flattened(unrelated)}")
-            self.wishes = [wish for wish in self.wishes if wish is not self._last_answer]
-        self._last_answer = ""
+            if unrelated in self.wishes:
+                self.wishes.remove(unrelated)
+            else:
+                self.wishes.append(f"Leave this for later: {flattened(unrelated)}")
 
     async def _correct(self, planner: Planner, drift: Drift, drifts: int) -> None:
         self.turn.warn(f"The model {drift}.", "drift")
@@ -125,7 +124,7 @@ class Intake:
             with suppress(NobodyToAsk):
                 if not (answer := await self.turn.ask(FALLBACK)):
                     raise Stopped
-                self._note(answer)
+                self.wishes.append(answer)
                 self.approved, advice = None, f"{advice}\nThe user says: {answer}"
         planner.correct(drift, advice)
 
@@ -133,4 +132,28 @@ class Intake:
 def _as_markdown(summary: str, brief: Brief, sentences: list[str]) -> str:
     sentences = [re.sub(r"^((?:Not a|A)uthorized:)", r"**\1**", sentence) for sentence in sentences]
     closing = "Go ahead? Answer yes or no, or say what to change."
-    return "\n\n".join([f"**Plan:** {flattened(summary)}", brief.deliverables, *sentences, closing])
+    wishes = [f"As you said:\n\n{brief.constraints}"] * bool(brief.constraints)
+    return "\n\n".join([f"{_PLAN} {flattened(summary)}", brief.deliverables, *wishes, *sentences, closing])
+
+
+def _as_wish(question: str, answer: str) -> str:
+    """A bare "no" or "the second" means nothing without the model's question."""
+    is_numbered = question.startswith("1. ")
+    return " ".join([*map(flattened, question.split("\n") if is_numbered else ()), answer])
+
+
+def unfinished(turn: Turn) -> Intake:
+    """The conversation's last planning, as far as it got."""
+    found, is_next = None, False
+    for event in (entry.event for entry in standing(turn.session.conversation.entries)):
+        if isinstance(event, PhaseChanged):
+            found, is_next = found if event.phase == "intake" else None, event.phase == "intake"
+        elif isinstance(event, UserMessage) and is_next:
+            found, is_next = found if found and found.request == event.text else Intake(turn, event.text), False
+        elif isinstance(event, AskResolved) and found and (question := event.markdown or "") and event.answer:
+            is_ours = question.startswith((_PLAN, FALLBACK, "1. "))
+            if is_ours and not (question.startswith(_PLAN) and (is_yes(event.answer) or is_no(event.answer))):
+                found.wishes.append(_as_wish(question, event.answer))
+    if not found:
+        raise UsageError("There is no planning to resume. Give it as /plan request.")
+    return found

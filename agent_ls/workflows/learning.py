@@ -66,7 +66,7 @@ def forget(home: Home, project: str) -> str:
 
 
 def _steps_of_runs(store: SessionStore, project: str) -> list[int]:
-    """A run that was stopped says nothing about how long it takes. A fork holds its parent's runs again."""
+    """A run that did not finish says nothing about how long it takes. A fork holds its parent's runs again."""
     steps = {}
     for path in store.folder.glob("*.ndjson"):
         try:
@@ -75,6 +75,6 @@ def _steps_of_runs(store: SessionStore, project: str) -> list[int]:
             continue
         for entry in entries:
             run = entry.event
-            if isinstance(run, RunEnded) and run.project == project and run.outcome in ("completed", "blocked"):
+            if isinstance(run, RunEnded) and run.project == project and run.outcome == "completed":
                 steps[entry.turn_id] = run.steps
     return list(filter(None, steps.values()))

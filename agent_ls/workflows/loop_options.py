@@ -12,6 +12,7 @@ _OPTION = re.compile(r"(?:--|[—–])(\w[\w-]*)(?:=|\s+|$)")  # Some keyboards 
 _VALUE = re.compile(
     r"""(?:'([^']*)'|"((?:\\.|[^"\\])*)"|`([^`]*)`|[‘“](.*?)[’”]|([^\s'"`‘“]\S*))(?:\s+|$)""", re.DOTALL
 )
+_REST_OF_A_VALUE = re.compile(r"-|(?:s|m|h|sec|min|second|minute|hour)s?\s|(?:run|tests?)\s(?=[A-Z])")
 _SECONDS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
 
 
@@ -38,10 +39,10 @@ class LoopOptions:
             text = text[value.end() :]
         if not (task := re.sub(r"^--(?:\s+|$)", "", text)):
             raise UsageError(f"The task is missing. Give it as {USAGE}.")
-        if task == text and (late := re.search(r"""\s(--(?:check\s+['"]|max\s+\d+$|every\s+\d+[smh]$))""", task)):
-            raise UsageError(
-                f"Put {late[1].split()[0]} before the task: {USAGE}. If it is part of the task, put -- first."
-            )
+        if task == text and (late := re.search(r"\s(--(?:check|max|every))[\s=]", task)):
+            raise UsageError(f"Put {late[1]} before the task: {USAGE}. If it is part of the task, put -- first.")
+        if task == text and given and _REST_OF_A_VALUE.match(task):
+            raise UsageError(f"Write a time as one word, such as 5m, and put a check in quotes: {USAGE}.")
         return cls(task, **given)
 
 

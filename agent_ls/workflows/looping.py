@@ -177,6 +177,8 @@ class _Loop:
 
     async def _is_complete(self, ending: loop.Ending) -> bool:
         self.failure = None
+        if self.turn.aborting:
+            raise _Over("cancelled", "you stopped it")
         if not self.guided:
             return MARKER in map(str.strip, ending.text.split("\n")) and await self._check_passes()
         is_complete = await self._check_passes() and ending.reason == "end_turn" and not ending.gave_up

@@ -51,6 +51,8 @@ class Planner:
             if turn.aborting:
                 raise Stopped
             calls, _ = await loop.next_reply(room, turn, self.driver)
+            if turn.aborting:
+                raise Stopped
             declared = _declared(calls)
             for call in calls:
                 if call.name in READING and not await run_call(turn, call, repeats):
@@ -75,7 +77,7 @@ class Planner:
         for call in open_calls:
             self.answer(call, correction, "Not accepted.", is_error=True)
         if not open_calls:
-            self.turn.emit(UserMessage(text=correction))
+            self.turn.emit(UserMessage(text=correction, automatic=True))
 
 
 def _declared(calls: list[ToolCall]) -> tuple[ToolCall, Intent] | None:

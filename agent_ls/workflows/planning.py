@@ -9,15 +9,14 @@ from agent_ls.agent.history import Summary
 from agent_ls.agent.prompts import prompt
 from agent_ls.agent.terms import Terms
 from agent_ls.agent.turn import Turn
-from agent_ls.errors import AgentError, StoreError, UsageError
+from agent_ls.errors import AgentError
 from agent_ls.ports import Progress
 from agent_ls.protocol.base import StopReason
-from agent_ls.protocol.events import Compacted, PhaseChanged, ReplyEnded, TextDelta, UserMessage
-from agent_ls.protocol.log import standing
+from agent_ls.protocol.events import Compacted, Focus, ReplyEnded, TextDelta, UserMessage
 from agent_ls.workflows import bridge, briefs
 from agent_ls.workflows.answers import confirms
 from agent_ls.workflows.brief import Brief, flattened
-from agent_ls.workflows.intake import Intake
+from agent_ls.workflows.intake import Intake, unfinished
 from agent_ls.workflows.intents import SummarizeResult
 from agent_ls.workflows.planner import PLANNING, READING, Drift, Planner, PlanningDriver, Stopped
 from agent_ls.workflows.running import STOP_REASONS, Run
@@ -27,7 +26,7 @@ _SUM_UP = "Call summarize_result, in words for someone who does not program."
 
 async def plan_and_run(turn: Turn, request: str) -> StopReason:
     """With no request, the last planning is resumed."""
-    intake = Intake(turn, request or _unfinished_request(turn))
+    intake = Intake(turn, request) if request else unfinished(turn)
     bridge.command_line(turn.runtime.settings)  # A wrong path should show before any planning is wasted.
     try:
         return await _plan_and_run(turn, intake)
@@ -40,6 +39,7 @@ async def _plan_and_run(turn: Turn, intake: Intake) -> StopReason:
     session, start = turn.session, turn.session.conversation.last_seq
     turn.enter("intake", "Working out a plan. Nothing is changed until you say yes.")
     await record_question(turn, intake.request, turn.attachments, prompt("plan"))
+    focus = (question.asked.focus or []) if (question := session.history.last_question) else []
     if not (driver := await _driver(turn, intake)):
         with turn.under(Terms(tools=READING)):
             return await loop.answer(turn)
@@ -55,7 +55,7 @@ async def _plan_and_run(turn: Turn, intake: Intake) -> StopReason:
     turn.emit(
         Compacted(keep=[item.seq for item in session.history.items if item.seq <= start or isinstance(item, Summary)])
     )
-    run = Run(turn, replace(agreed, **briefs.origin(session)))
+    run = Run(turn, replace(_with_places(agreed, focus), **briefs.origin(session)))
     outcome = await run.perform()
     if outcome == "completed" and driver.sends_history and not turn.runtime.settings.exec_binary:
         await _sum_up(turn, planner, run.facts)
@@ -82,7 +82,7 @@ async def _driver(turn: Turn, intake: Intake) -> Driver | None:
 
 async def _sum_up(turn: Turn, planner: Planner, facts: str) -> None:
     """The work is done and its facts are shown, so a model that fails here spoils nothing."""
-    turn.emit(UserMessage(text=f"{facts} {_SUM_UP}"))
+    turn.emit(UserMessage(text=f"{facts} {_SUM_UP}", automatic=True))
     try:
         with turn.under(PLANNING):
             call, intent = await planner.intent()
@@ -103,20 +103,20 @@ async def _conclude(turn: Turn, result: SummarizeResult) -> None:
     turn.emit(TextDelta(text=result.summary))
     turn.emit(ReplyEnded())
     fact = flattened(result.remember)
-    if fact and not turn.runtime.settings.no_save and await confirms(turn, f"Remember this for the project? {fact}"):
+    may_ask = fact and not (turn.runtime.settings.no_save or turn.aborting)
+    if may_ask and await confirms(turn, f"Remember this for the project? {fact}"):
         try:
-            turn.say(f"Remembered as {turn.runtime.memory.add('knowledge', fact).id}.")
-        except StoreError as error:
+            turn.say(turn.session.remember("knowledge", fact))
+        except AgentError as error:
             turn.warn(str(error))
 
 
-def _unfinished_request(turn: Turn) -> str:
-    request, is_next = None, False
-    for event in (entry.event for entry in standing(turn.session.conversation.entries)):
-        if isinstance(event, PhaseChanged):
-            request, is_next = None, event.phase == "intake"
-        elif isinstance(event, UserMessage) and is_next:
-            request, is_next = event.text, False
-    if not request:
-        raise UsageError("There is no planning to resume. Give it as /plan request.")
-    return request
+def _with_places(brief: Brief, focus: list[Focus]) -> Brief:
+    """A brief has no attachments, so it says what "this" was."""
+    places = [
+        each.path + f", lines {each.start_line}-{each.end_line}" * bool(each.start_line)
+        for each in focus
+        if each.attached
+    ]
+    places = [place for place in places if place not in brief.objective]
+    return replace(brief, objective=f"{brief.objective}\n\nThis is about {'; '.join(places)}.") if places else brief

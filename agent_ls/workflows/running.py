@@ -11,9 +11,9 @@ from agent_ls.agent.prompts import prompt
 from agent_ls.agent.terms import AGREED_STEPS, Terms
 from agent_ls.agent.turn import Turn
 from agent_ls.errors import StoreError
-from agent_ls.ports import IN_PROCESS, NobodyToAsk
+from agent_ls.ports import NobodyToAsk
 from agent_ls.protocol.base import RunOutcome, StopReason
-from agent_ls.protocol.events import Event, ReplyEnded, RunEnded, ToolCancelled
+from agent_ls.protocol.events import Event, ReplyEnded, RunEnded, TextDelta, ToolCancelled, UserMessage
 from agent_ls.workflows import bridge, briefs, detectors, learning
 from agent_ls.workflows.answers import is_no
 from agent_ls.workflows.brief import Brief, authorization
@@ -31,7 +31,7 @@ _NO_CALL_DID_THAT = "No call of yours did what you say you did. Do it now with y
 
 async def replay_brief(turn: Turn, wanted: str) -> StopReason:
     brief, warnings = briefs.load(path := briefs.find(turn.runtime.home, wanted, turn.workspace.roots.primary))
-    turn.enter("intake", "\n".join([f"Running {path}.", *authorization(brief, turn.runtime.gate.ledger.rules())]))
+    turn.enter("intake", "\n".join([f"Running {path}.", *authorization(brief, turn.runtime)]))
     for warning in warnings:
         turn.warn(warning)
     return STOP_REASONS[await Run(turn, brief).perform()]
@@ -92,13 +92,13 @@ class Run:
         outcome = await bridge.hand_over(self.turn, words, f"{self.brief.request}\n\n{self._steps}".strip())
         if isinstance(outcome, ToolCancelled):
             return "blocked" if outcome.source == "denied" else "stopped"
+        self.turn.emit(TextDelta(text=f"The other agent has ended. {outcome.headline}"))
+        self.turn.emit(ReplyEnded())
         return "failed" if outcome.is_error else "completed"
 
     async def _by_the_model(self) -> RunOutcome:
-        turn, info = self.turn, (model := await self.turn.model()).info
-        place = "" if info.location == IN_PROCESS else f" at {info.location}"
-        is_another = turn.runtime.exec_models is not turn.runtime.models
-        turn.enter("execution", f"Doing the work, with {info.name}{place}." if is_another else "Doing the work.")
+        turn, model = self.turn, await self.turn.model()
+        turn.enter("execution", "Doing the work.")
         await record_question(turn, self.brief.request, turn.attachments, f"{prompt('run')}\n\n{self._steps}".strip())
         was_corrected, guided = False, is_guided(turn.runtime.settings.style, model)
         while (ending := await loop.work(turn)).reason != "cancelled":
@@ -107,11 +107,13 @@ class Run:
                 turn.warn("The model claims work that no call has done.", "unbacked_claim")
                 if not was_corrected:
                     was_corrected = True
-                    await record_question(turn, _NO_CALL_DID_THAT, ())
+                    turn.emit(UserMessage(text=_NO_CALL_DID_THAT, automatic=True))
                     continue
                 obstacle = "The work is not really done."
             if not obstacle:
                 return "completed"
+            if turn.aborting:
+                break
             if not (advice := await self._advice(obstacle)):
                 return "blocked"
             # The guided steps know only the latest message.
