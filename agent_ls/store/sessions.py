@@ -6,11 +6,12 @@ import re
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
@@ -20,6 +21,7 @@ from agent_ls.protocol.events import Entry, UserMessage
 from agent_ls.protocol.methods import SessionInfo
 from agent_ls.store.home import make_private_folder
 from agent_ls.wording import one_line
+from agent_ls.workspace import disk
 
 FORMAT = "agent-ls-conversation"
 VERSION = 1
@@ -37,7 +39,8 @@ class LogFile:
         self.path = path
         self._root = root
         self._lock = FileLock(path.with_suffix(".lock"), thread_local=False)
-        self._file: BinaryIO | None = None
+        self._descriptor: int | None = None
+        self._written_seq = 0
 
     def lock(self) -> None:
         """The operating system holds the lock, so it goes when its owner dies."""
@@ -53,11 +56,13 @@ class LogFile:
             ) from None
 
     def append(self, entries: Iterable[Entry]) -> None:
-        """Raises OSError. The same entries may then be given again: reading drops repeats."""
+        """Raises OSError. The same entries may then be given again: those that were written are passed over."""
         try:
-            file = self._file = self._file or self._open()
-            file.write(b"".join(_line(entry.to_wire()) for entry in entries))
-            file.flush()
+            descriptor = self._open() if self._descriptor is None else self._descriptor
+            for entry in entries:
+                if entry.seq > self._written_seq:
+                    disk.append(descriptor, _line(entry.to_wire()))
+                    self._written_seq = entry.seq
         except OSError:
             self._close_file()
             raise
@@ -66,24 +71,22 @@ class LogFile:
         self._close_file()
         self._lock.release(force=True)
 
-    def _open(self) -> BinaryIO:
+    def _open(self) -> int:
         self.lock()
-        file = os.fdopen(os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600), "a+b")
-        if file.seek(0, os.SEEK_END) == 0:
-            file.write(_line({"format": FORMAT, "version": VERSION, "root": str(self._root)}))
+        descriptor = self._descriptor = os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+        if os.lseek(descriptor, 0, os.SEEK_END) == 0:
+            disk.append(descriptor, _line({"format": FORMAT, "version": VERSION, "root": str(self._root)}))
         else:
-            file.seek(-1, os.SEEK_END)
-            if file.read(1) != b"\n":  # A torn last line must not swallow the next one.
-                file.write(b"\n")
-        return file
+            os.lseek(descriptor, -1, os.SEEK_END)
+            if os.read(descriptor, 1) != b"\n":  # A torn last line must not swallow the next one.
+                disk.append(descriptor, b"\n")
+        return descriptor
 
     def _close_file(self) -> None:
-        file, self._file = self._file, None
-        try:
-            if file:
-                file.close()
-        except OSError:
-            pass  # The write that failed has been reported.
+        descriptor, self._descriptor = self._descriptor, None
+        if descriptor is not None:
+            with suppress(OSError):
+                os.close(descriptor)
 
 
 @dataclass(frozen=True)
@@ -104,13 +107,19 @@ class SessionStore:
     def copies_folder(self, conversation_id: str) -> Path:
         return self.folder / f"{conversation_id}.files"
 
+    def belongs_here(self, conversation_id: str) -> bool:
+        """Raises OSError."""
+        return next(_records(self._path(conversation_id)), {}).get("root") == str(self.root)
+
     def fork(self, conversation_id: str) -> str:
         fork_id = new_conversation_id()
         try:
-            shutil.copy(self._path(conversation_id), self._path(fork_id))
             if self.copies_folder(conversation_id).exists():
                 shutil.copytree(self.copies_folder(conversation_id), self.copies_folder(fork_id))
+            # Last and whole, because half a copy would pass for the latest conversation.
+            disk.write(self._path(fork_id), disk.Content(self._path(conversation_id).read_bytes(), mode=0o600))
         except OSError as error:
+            shutil.rmtree(self.copies_folder(fork_id), ignore_errors=True)
             raise StoreError(f"Cannot copy conversation {conversation_id}: {os_reason(error)}.") from error
         return fork_id
 
@@ -165,10 +174,9 @@ class SessionStore:
         ]
 
     def _title(self, path: Path) -> str | None:
-        records = _records(path)
-        if next(records, {}).get("root") != str(self.root):
+        if not self.belongs_here(path.stem):
             return None
-        for entry in filter(None, map(_entry, islice(records, 1000))):
+        for entry in filter(None, map(_entry, islice(_records(path), 1, 1000))):
             if isinstance(entry.event, UserMessage):
                 return one_line(entry.event.text or entry.event.context or "", TITLE_LENGTH)
         return "(untitled)"

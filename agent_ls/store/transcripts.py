@@ -141,4 +141,4 @@ class TranscriptFile:
         self._path.parent.mkdir(parents=True, exist_ok=True)
         # Not blocking, or a pipe that nobody reads would stop the program.
         with open(os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK, 0o666), "wb") as file:
-            file.write((text if start else text.removeprefix("\n")).encode(codec))
+            disk.append(file.fileno(), (text if start else text.removeprefix("\n")).encode(codec))

@@ -1,12 +1,12 @@
 """What a path holds, and how to replace it safely."""
 
 import errno
+import hashlib
 import os
-import secrets
 import shutil
 import stat
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -69,26 +69,40 @@ def read(path: Path) -> Content | None:
 
 def write(path: Path, content: Content) -> None:
     """Readers see the old file or the new one, never a part."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if content.is_link:
-        path.symlink_to(os.fsdecode(content.data))
-        return
-    status = path.stat() if path.exists() else None
-    if status and not os.access(path, os.W_OK):
-        raise PermissionError(errno.EACCES, "it is read-only")
-    if status and status.st_nlink > 1:
-        _overwrite_in_place(path, content.data)
-        return
-    temporary = path.with_name(f".agent-ls-{secrets.token_hex(6)}.tmp")
+    with _folders_above(path):
+        if content.is_link:
+            path.symlink_to(os.fsdecode(content.data))
+        elif path.exists() and not os.access(path, os.W_OK):
+            raise PermissionError(errno.EACCES, "it is read-only")
+        elif is_written_in_place(path):
+            _overwrite_in_place(path, content.data)
+        else:
+            _replace(path, content)
+
+
+def is_written_in_place(path: Path) -> bool:
+    """Replacing a file would part it from its hard links."""
+    return path.exists() and path.stat().st_nlink > 1
+
+
+def temporary_for(path: Path) -> Path:
+    """Always the same, so that one that a crash has left can be found."""
+    return path.with_name(f".agent-ls-{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:12]}.tmp")
+
+
+def _replace(path: Path, content: Content) -> None:
+    temporary = temporary_for(path)
+    temporary.unlink(missing_ok=True)
     try:
         with temporary.open("xb") as file:
-            _copy_attributes(path if status else None, temporary, content.mode)
+            _copy_attributes(path if path.exists() else None, temporary, content.mode)
             file.write(content.data)
             file.flush()
             os.fsync(file.fileno())
         temporary.replace(path)
-    finally:
+    except BaseException:
         temporary.unlink(missing_ok=True)
+        raise
 
 
 def _copy_attributes(original: Path | None, temporary: Path, mode: int | None) -> None:
@@ -103,7 +117,6 @@ def _copy_attributes(original: Path | None, temporary: Path, mode: int | None) -
 
 
 def _overwrite_in_place(path: Path, data: bytes) -> None:
-    """Replacing a file would part it from its hard links."""
     old = path.read_bytes()
     with path.open("r+b", buffering=0) as file:
         try:
@@ -117,11 +130,48 @@ def _overwrite_in_place(path: Path, data: bytes) -> None:
             file.truncate()
 
 
+def restore_if_torn(path: Path, old: bytes, new: bytes) -> None:
+    """A write in place that was cut short leaves the start of the new bytes, and then the rest of the old."""
+    now = path.read_bytes()
+    written = len(os.path.commonprefix([now, new]))  # noqa: RUF071
+    if now not in (old, new) and now[written:] == old[written:]:
+        _overwrite_in_place(path, old)
+
+
+def append(descriptor: int, data: bytes) -> None:
+    """Adds all of the data or none, so that it can be tried again."""
+    size = os.fstat(descriptor).st_size
+    try:
+        while data:
+            data = data[os.write(descriptor, data) :]
+    except OSError:
+        with suppress(OSError):
+            os.ftruncate(descriptor, size)
+        raise
+
+
 def move(path: Path, new_path: Path) -> None:
     if os.path.lexists(new_path) and not differs_only_in_case(path, new_path):
         raise FileExistsError(errno.EEXIST, "the new name is taken")
-    new_path.parent.mkdir(parents=True, exist_ok=True)
-    shutil.move(path, new_path)
+    with _folders_above(new_path):
+        try:
+            path.rename(new_path)
+        except OSError as error:
+            if error.errno != errno.EXDEV or not (content := read(path)):
+                raise
+            _move_between_file_systems(path, new_path, content)
+
+
+def _move_between_file_systems(path: Path, new_path: Path, content: Content) -> None:
+    """`shutil.move` would leave half a copy on a full disk."""
+    write(new_path, content)
+    with suppress(OSError):
+        shutil.copystat(path, new_path, follow_symlinks=False)
+    try:
+        path.unlink()
+    except OSError:
+        new_path.unlink()
+        raise
 
 
 def differs_only_in_case(path: Path, new_path: Path) -> bool:
@@ -129,6 +179,23 @@ def differs_only_in_case(path: Path, new_path: Path) -> bool:
     return (
         path.name != new_path.name and path.parent == new_path.parent and new_path.name not in os.listdir(path.parent)
     )
+
+
+def outermost_missing_folder(path: Path) -> Path | None:
+    return next((folder for folder in reversed(path.parents) if not os.path.lexists(folder)), None)
+
+
+@contextmanager
+def _folders_above(path: Path) -> Iterator[None]:
+    """Makes them, and takes them away again on a failure."""
+    missing = outermost_missing_folder(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError:
+        if missing:
+            remove_empty_folders(missing)
+        raise
 
 
 def remove_empty_folders(top: Path) -> None:
