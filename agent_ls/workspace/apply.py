@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from pathlib import Path
 
-from agent_ls.errors import ToolError, os_reason
+from agent_ls.errors import ToolError, explain, os_reason
 from agent_ls.ports import Editor
 from agent_ls.workspace import disk
 from agent_ls.workspace.buffers import OpenFile
@@ -24,31 +24,50 @@ EDITOR_ATTEMPTS = 3
 ECHO_SECONDS = 1.5
 
 
+class PartlyApplied(ToolError):
+    """A change failed, and so did putting these files back."""
+
+    def __init__(self, message: str, files: list[FileChange]) -> None:
+        super().__init__(message)
+        self.files = files
+
+
 async def apply_change(workspace: Workspace, change: Change, journal: Journal) -> list[FileChange]:
     """Changes all of the files or none, and returns what was really done."""
     async with workspace.writing:
         for file in change.files:
             await _rebased(workspace, file, change.exact)
         done: list[FileChange] = []
+        new_folders = set(map(disk.outermost_missing_folder, change.paths))
         try:
             for file in change.files:
                 done.append(await _apply_file(workspace, file, change.exact, journal))
-        except Exception:
-            await _revert(workspace, done, journal)
-            raise
+        except Exception as error:
+            stuck = await _revert(workspace, done, journal)
+            for folder in filter(None, new_folders):
+                disk.remove_empty_folders(folder)
+            if not stuck:
+                raise
+            cause = explain(error).replace(" Nothing was changed.", "")
+            names = ", ".join(workspace.roots.name(file.path) for file in stuck)
+            raise PartlyApplied(f"{cause} These could not be put back, and stay changed: {names}.", stuck) from error
         for folder in change.emptied:
             disk.remove_empty_folders(folder)
         disk.make_folders(change.folders)
         return done
 
 
-async def _revert(workspace: Workspace, done: list[FileChange], journal: Journal) -> None:
+async def _revert(workspace: Workspace, done: list[FileChange], journal: Journal) -> list[FileChange]:
+    """Returns those that stay changed."""
+    stuck: list[FileChange] = []
     for file in reversed(done):
         inverse = FileChange(file.new_path or file.path, file.after, file.before, file.new_path and file.path)
         try:
             await _apply_file(workspace, inverse, False, journal)
         except Exception:
             logging.getLogger(__name__).exception("Could not revert %s", file.path)
+            stuck.insert(0, file)
+    return stuck
 
 
 async def _rebased(workspace: Workspace, file: FileChange, exact: bool) -> FileChange:
