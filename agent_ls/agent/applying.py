@@ -13,7 +13,7 @@ from agent_ls.agent.session import Turn
 from agent_ls.permissions.needs import Category, Need, path_needs
 from agent_ls.protocol.events import ChangeJournaled, FileRecord, ToolCall
 from agent_ls.tools.base import ChangingTool, Outcome
-from agent_ls.workspace.apply import apply_change
+from agent_ls.workspace.apply import PartlyApplied, apply_change
 from agent_ls.workspace.change import Change, FileChange
 from agent_ls.workspace.diff import carry_over, find_hunks, split_lines, unified
 from agent_ls.workspace.disk import folder_modes
@@ -51,15 +51,25 @@ async def apply_accepted(turn: Turn, call: ToolCall, change: Change, hunks: list
 async def _apply(turn: Turn, call: ToolCall, proposed: Change, hunks: list[str] | None) -> Outcome:
     workspace, roots = turn.workspace, turn.workspace.roots
     accepted = proposed if hunks is None else proposed.only(hunks)
-    records: dict[Path, FileRecord] = {}
+    copies = turn.session.conversation.copies
+    records: dict[FileChange, FileRecord] = {}
 
     async def journal(file: FileChange) -> None:
         emptied = accepted.emptied if file.path == accepted.files[0].path else ()  # Once is enough.
         folders = {folder: mode for top in emptied for folder, mode in folder_modes(top).items()}
-        records[file.path] = await asyncio.to_thread(turn.session.conversation.copies.record, file, folders)
-        turn.emit(ChangeJournaled(call_id=call.id, file=records[file.path]))
+        known_problem, record = copies.problem, await asyncio.to_thread(copies.record, file, folders)
+        records[file] = record
+        turn.emit(ChangeJournaled(call_id=call.id, file=record))
+        if copies.problem and not known_problem:
+            turn.warn(copies.problem)
 
-    done = await apply_change(workspace, accepted, journal)
+    try:
+        done = await apply_change(workspace, accepted, journal)
+    except PartlyApplied as error:
+        changes, kept = [file.describe(roots) for file in error.files], [records[file] for file in error.files]
+        return Outcome(str(error), is_error=True, changes=changes, records=kept)
+    finally:
+        copies.settle()
     lines = [_headline(file, roots) for file in done[:_MAX_NAMED_FILES]]
     lines += [f"And {len(done) - len(lines)} more files."] if len(done) > len(lines) else []
     lines += _hunk_report(proposed, hunks, roots) if hunks is not None else []
@@ -73,7 +83,7 @@ async def _apply(turn: Turn, call: ToolCall, proposed: Change, hunks: list[str] 
         content if len(content) <= limit else f"{content[:limit]}\n[Cut short. Read the file to see it all.]",
         shown=dict(_now_known(turn, accepted)),
         changes=[file.describe(roots) for file in done],
-        records=list(records.values()),
+        records=[records[file] for file in done],
     )
 
 

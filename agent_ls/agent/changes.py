@@ -9,6 +9,7 @@ from agent_ls.agent.conversation import Conversation
 from agent_ls.errors import ToolError
 from agent_ls.protocol.events import ChangeJournaled, FileRecord, ToolResult
 from agent_ls.protocol.log import standing
+from agent_ls.store.copies import Copies
 from agent_ls.workspace import disk
 from agent_ls.workspace.apply import apply_change
 from agent_ls.workspace.change import Change, FileChange
@@ -89,12 +90,20 @@ class Undo:
         exists = {path: self._contents[path] is not None for path in sorted(existed)}
         return {path: now for path, now in exists.items() if now or existed[path]}
 
-    async def apply(self) -> None:
-        async def journal(file: FileChange) -> None:
-            """Not needed: after a crash, planning again skips what is as it was."""
+    async def apply(self, copies: Copies) -> None:
+        """It needs no events: after a failure or a crash, planning again skips what is as it was."""
 
-        for step in self.steps:
-            await apply_change(self.workspace, step, journal)
+        async def journal(file: FileChange) -> None:
+            await asyncio.to_thread(copies.record, file, {})
+
+        try:
+            for step in self.steps:
+                await apply_change(self.workspace, step, journal)
+        except ToolError as error:
+            cause = str(error).replace(" Nothing was changed.", "")
+            raise ToolError(f"{cause} The undo stopped there. /undo again goes on with it.") from error
+        finally:
+            copies.settle()
 
     async def _add(self, made: Made, so_far: Sequence[Made]) -> None:
         file = made.file
@@ -106,14 +115,19 @@ class Undo:
         except ToolError:
             self.refused.append(path)
             return
-        if disk.same(now, file.after) and at_old_name is None:
-            inverse = FileChange(path, now, file.before, file.path if file.new_path else None)
-            emptied = (Path(made.record.new_folder),) if made.record.new_folder else ()
-            folders = {Path(folder): mode for folder, mode in (made.record.old_folders or {}).items()}
-            self.steps.append(Change((inverse,), emptied, folders, exact=True))
+        if disk.same(now, file.after) and (at_old_name is None or disk.same(at_old_name, file.before)):
+            # With the file under both names, a move between file systems was cut short.
+            back = FileChange(path, now, file.before, file.path if file.new_path else None)
+            inverse: tuple[FileChange, ...] = (FileChange(path, now, None) if at_old_name else back,)
             self._contents |= {path: None} | {file.path: file.before}
-        elif not await self._is_as_before(file, so_far):
+        elif await self._is_as_before(file, so_far):
+            inverse = ()  # Its folders may not be.
+        else:
             self.refused.append(file.path if now and at_old_name else path)
+            return
+        emptied = (Path(made.record.new_folder),) if made.record.new_folder else ()
+        folders = {Path(folder): mode for folder, mode in (made.record.old_folders or {}).items()}
+        self.steps.append(Change(inverse, emptied, folders, exact=True))
 
     async def _is_as_before(self, file: FileChange, so_far: Sequence[Made]) -> bool:
         """The user may have taken the change back by hand, along with earlier ones."""

@@ -66,10 +66,11 @@ async def undo(turn: Turn, argument: str) -> None:
 
 
 async def _undo(turn: Turn, question: Question, plan: Undo) -> None:
-    await plan.apply()
+    await plan.apply(turn.session.conversation.copies)
     entries, roots = turn.session.conversation.entries, turn.workspace.roots
-    asked_in = next(entry.turn_id for entry in entries if entry.seq == question.first_seq)
-    turn.emit(Rewound(to_seq=next(entry.seq for entry in entries if entry.turn_id == asked_in), reason="undo"))
+    asked_in = [entry.turn_id for entry in entries if entry.seq == question.first_seq]  # Its line may be damaged.
+    began = next((entry.seq for entry in entries if entry.turn_id in asked_in), question.first_seq)
+    turn.emit(Rewound(to_seq=began, reason="undo"))
     lines = [f'Took back "{one_line(question.asked.text, 60)}".']
     lines += [f"{'Restored' if exists else 'Removed'} {roots.name(path)}." for path, exists in plan.effects.items()]
     if "run_command" in turn.runtime.tools or any(
