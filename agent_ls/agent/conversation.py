@@ -14,9 +14,11 @@ from agent_ls.protocol.events import (
     Status,
     TextDelta,
     ToolOutput,
+    TurnEnded,
     UserMessage,
 )
 from agent_ls.store.copies import Copies
+from agent_ls.store.recovery import recover
 from agent_ls.store.sessions import LogFile, SessionStore, new_conversation_id
 from agent_ls.tools.seen import Seen
 
@@ -43,11 +45,13 @@ class Conversation:
     def new(cls, store: SessionStore, *, save: bool) -> "Conversation":
         conversation_id = new_conversation_id()
         log, folder = (store.log_file(conversation_id), store.copies_folder(conversation_id)) if save else (None, None)
-        return cls(conversation_id, log, Copies(folder))
+        conversation = cls(conversation_id, log, Copies(folder))
+        conversation.warnings += recover(store) if save else []
+        return conversation
 
     @classmethod
     def resume(cls, store: SessionStore, conversation_id: str, *, save: bool) -> "Conversation":
-        log = store.log_file(conversation_id) if save else None
+        log, recovered = (store.log_file(conversation_id), recover(store)) if save else (None, [])
         try:
             if log:
                 log.lock()
@@ -66,6 +70,7 @@ class Conversation:
             raise
         copies = Copies(store.copies_folder(conversation_id), read_only=not save)
         conversation = cls(conversation_id, log, copies, stored.entries)
+        conversation.warnings += recovered
         if stored.skipped_lines:
             conversation.warnings.append(
                 f"Damaged lines in the stored conversation were skipped: {stored.skipped_lines}."
@@ -87,10 +92,15 @@ class Conversation:
             self._unsaved.append(entry)
             if self._worth_saving:
                 self._save(self._log)
+        if isinstance(event, TurnEnded):
+            self.copies.catch_up()
         return entry
 
     def close(self) -> None:
         if self._log:
+            if self._failing:
+                self._save(self._log)
+            self.copies.catch_up()
             self._log.close()
 
     def _add(self, entry: Entry) -> None:

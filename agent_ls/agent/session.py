@@ -33,6 +33,7 @@ from agent_ls.store.transcript_format import Scribe
 
 Work = Callable[["Turn"], Awaitable[StopReason | None]]
 _PROGRESS_SECONDS = 0.1
+_CRASHED = "agent-ls ended in the middle of this turn. Nothing runs again by itself."
 
 
 def new_id() -> str:
@@ -188,6 +189,7 @@ class Session:
         for turn_id in open_turns:
             for outcome in self.history.unanswered_calls():
                 self.conversation.append(outcome, turn_id)
+            self.conversation.append(Notice(level="warning", text=_CRASHED), turn_id)
             self.conversation.append(TurnEnded(stop_reason="cancelled"), turn_id)
 
 
