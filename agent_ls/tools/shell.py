@@ -4,10 +4,11 @@ import asyncio
 import os
 import shutil
 import signal
+import subprocess
 import sys
 import time
-from collections.abc import Callable, Collection
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from agent_ls.errors import ToolError, os_reason
@@ -129,9 +130,10 @@ class _Pipe:
 async def _keep(process: asyncio.subprocess.Process, pipe: _Pipe, abandoned: asyncio.Event) -> None:
     """Watches a process group until it is empty, and ends it when it is abandoned or we shut down."""
     try:
-        while _signal_group(process.pid, 0) and not abandoned.is_set():
-            with suppress(TimeoutError):
-                await asyncio.wait_for(abandoned.wait(), 0.5)
+        with _ending_with_us(process.pid):
+            while _signal_group(process.pid, 0) and not abandoned.is_set():
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(abandoned.wait(), 0.5)
     finally:
         deadline = time.monotonic() + KILL_GRACE_SECONDS
         try:
@@ -143,6 +145,21 @@ async def _keep(process: asyncio.subprocess.Process, pipe: _Pipe, abandoned: asy
             await process.wait()
             pipe.drain_and_mute()
             pipe.close()
+
+
+@contextmanager
+def _ending_with_us(group: int) -> Iterator[None]:
+    """A killed process cannot end its commands. This shell does it, when its input closes."""
+    with ExitStack() as stack:
+        with suppress(OSError):
+            command = ["/bin/sh", "-c", f"read line; kill -s KILL -- -{group}"]
+            quiet = subprocess.DEVNULL
+            guard = subprocess.Popen(
+                command, env={}, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
+            )
+            stack.enter_context(guard)
+            stack.callback(guard.kill)
+        yield
 
 
 def _signal_group(group: int, number: int) -> bool:
