@@ -1,6 +1,7 @@
 """Serves the service over the Language Server Protocol, on standard input and output."""
 
 import asyncio
+import os
 import signal
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -27,6 +28,7 @@ from agent_ls.settings import load_settings
 
 _REQUEST_FAILED = -32803
 _NOT_INITIALIZED = -32002
+_WATCH_SECONDS = 1
 T = TypeVar("T")
 
 
@@ -140,6 +142,8 @@ class Server:
         client = self._client = LspClient(self._protocol, params.capabilities, self._encoding)
         settings = load_settings(self._flags, options)
         self._started = Service(settings, client, self._folders(), client)
+        if params.process_id == os.getppid():  # Any other id may be one from outside our container.
+            _leave_with(os.getppid())
 
     def _opened(self, snapshot: Snapshot) -> Snapshot:
         self._session_id = snapshot.session_id
@@ -183,6 +187,14 @@ class Server:
     def _update(self, buffer: Buffer) -> None:
         self._buffers[buffer.uri] = buffer
         self._service.buffers.update(buffer)
+
+
+def _leave_with(parent: int) -> None:
+    """Our input does not end with the editor if another of its children has inherited the pipe."""
+    if os.getppid() == parent:
+        asyncio.get_running_loop().call_later(_WATCH_SECONDS, _leave_with, parent)
+    else:
+        signal.raise_signal(signal.SIGTERM)
 
 
 def _parsed(method: str, params: Any) -> Any:

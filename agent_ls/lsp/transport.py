@@ -4,9 +4,10 @@ import asyncio
 import json
 import logging
 import os
+import re
 import threading
 import uuid
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 from typing import Any, BinaryIO
 
@@ -25,6 +26,8 @@ from pygls.protocol import (
 from agent_ls.protocol.base import PROTOCOL_VERSION
 
 _log = logging.getLogger(__name__)
+# Anywhere in the line: it may follow what is left of a message whose length was wrong.
+_LENGTH = re.compile(rb"content-length\s*:\s*(\d{1,9})\s*$", re.IGNORECASE)
 
 
 def converter() -> Converter:
@@ -37,6 +40,8 @@ def converter() -> Converter:
 
 
 class Protocol(LanguageServerProtocol):
+    _is_initialized = False
+
     def _register_builtin_features(self) -> None:
         super()._register_builtin_features()  # type: ignore[no-untyped-call]
         # We keep the documents ourselves: pygls's copy goes wrong after a form feed or U+2028.
@@ -47,18 +52,23 @@ class Protocol(LanguageServerProtocol):
     def lsp_initialize(self, params: types.InitializeParams) -> Generator[Any, Any, types.InitializeResult]:
         result: types.InitializeResult = yield from super().lsp_initialize(params)
         result.capabilities.experimental = {"agent": {"version": PROTOCOL_VERSION}}
+        self._is_initialized = True
         return result
 
     def receive(self, body: bytes) -> None:
         try:
             data = json.loads(body.decode("utf-8", "surrogateescape"))  # Neovim passes on a buffer's invalid bytes.
         except (ValueError, RecursionError):
-            self._refuse(None, JsonRpcParseError("The message is not valid JSON."))
+            problem = "is not valid JSON" if body else "is empty, or lacks a valid Content-Length header"
+            self._refuse(None, JsonRpcParseError(f"The message {problem}."))
             return
-        if not isinstance(data, dict) or not isinstance(data.get("id"), str | int | None):
+        if not isinstance(data, dict) or type(data.get("id")) not in (str, int, type(None)):
             self._refuse(None, JsonRpcInvalidRequest("The message is not a JSON-RPC object."))
             return
         known = {key: data[key] for key in ("id", "method", "params", "result", "error") if data.get(key) is not None}
+        if objection := self._objection(known):
+            self._refuse(known.get("id"), JsonRpcInvalidRequest(objection))
+            return
         try:
             self.handle_message(self.structure_message({"jsonrpc": self.VERSION, **known}))
         except Exception:
@@ -80,6 +90,16 @@ class Protocol(LanguageServerProtocol):
     def fail_open_requests(self) -> None:
         for request_id in [key for key in self._request_futures if key in self._result_types]:
             self._handle_response(request_id, error=types.ResponseError(-32803, "The editor has gone."))
+
+    def _objection(self, message: dict[str, Any]) -> str | None:
+        """To what pygls would leave unanswered, or act on by mistake."""
+        if "method" not in message:
+            return None if message.keys() & {"id", "error"} else "The message has neither a method nor an id."
+        if not isinstance(message["method"], str):
+            return "The method must be a string."
+        if message["method"] == types.INITIALIZE and self._is_initialized:
+            return "initialize may be sent only once."
+        return "The server has been shut down." if self._shutdown and "id" in message else None
 
     def _refuse(self, request_id: Any, error: JsonRpcException) -> None:
         self._send_data(
@@ -109,17 +129,26 @@ class Stdio:
         loop, bodies = asyncio.get_running_loop(), asyncio.Queue[bytes | None]()
 
         def read() -> None:
-            length = 0
-            with suppress(OSError, RuntimeError, MemoryError, OverflowError):
-                while header := self._input.readline():
-                    name, _, value = header.partition(b":")
-                    if name.lower().endswith(b"content-length") and value.strip().isdigit():
-                        length = int(value)
-                    elif length and not header.strip():
-                        loop.call_soon_threadsafe(bodies.put_nowait, self._input.read(length))
-                        length = 0
+            with suppress(OSError, RuntimeError, MemoryError):
+                for body in _bodies(self._input):
+                    loop.call_soon_threadsafe(bodies.put_nowait, body)
             with suppress(RuntimeError):
                 loop.call_soon_threadsafe(bodies.put_nowait, None)
 
         threading.Thread(target=read, daemon=True).start()
         return bodies
+
+
+def _bodies(stream: BinaryIO) -> Iterator[bytes]:
+    """A message without a usable length gives an empty body, and reading goes on at the next header."""
+    length: int | None = None
+    while line := stream.readline():
+        if found := _LENGTH.search(line):
+            length = int(found[1])
+        elif line.startswith(b"{"):
+            yield b""
+        elif line.strip():
+            length = length or 0
+        elif length is not None:
+            yield stream.read(length)
+            length = None
