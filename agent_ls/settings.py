@@ -5,6 +5,7 @@ import json
 import os
 import re
 import tomllib
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -22,6 +23,8 @@ from agent_ls.workspace.text import TextFile
 
 SETTINGS_VERSION = 1
 _PER_RUN = ("resume", "fork", "root")
+_COMMENT = r"//[^\n]*+|/\*(?>.*?\*/)"
+_STRING_OR_BEYOND_JSON = re.compile(rf'("(?:\\.|[^"\\])*")|{_COMMENT}|,(?=(?:\s|{_COMMENT})*+[]}}])', re.DOTALL)
 
 
 def _word(value: object) -> object:
@@ -53,6 +56,8 @@ def _provider(name: str) -> str:
 class McpServer(BaseModel):
     """As other programs write it. Their further keys, such as `type`, are ignored."""
 
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
     command: str | None = None
     args: list[str] = []
     env: dict[str, str] = {}
@@ -63,6 +68,11 @@ class McpServer(BaseModel):
     timeout: float = Field(300, gt=0)
     """Of one call, in seconds."""
     disabled: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, given: object) -> object:
+        return {key: value for key, value in given.items() if value is not None} if isinstance(given, dict) else given
 
     @model_validator(mode="after")
     def _has_one_transport(self) -> Self:
@@ -75,8 +85,13 @@ def _mcp_servers(value: object) -> object:
     """A table, JSON text, or the path of a JSON file."""
     if isinstance(value, str):
         is_json = value.lstrip().startswith("{")
-        value = json.loads(value if is_json else read_user_text(_absolute(Path(value)), "the list of MCP servers"))
-    return value.get("mcpServers", value) if isinstance(value, dict) else value
+        text = value if is_json else read_user_text(_absolute(Path(value)), "the list of MCP servers")
+        try:
+            # Editors allow comments and trailing commas. Blanking them keeps the line numbers.
+            value = json.loads(_STRING_OR_BEYOND_JSON.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text))
+        except ValueError as error:
+            raise ValueError(f"{'it' if is_json else f'the file {value}'} is not valid JSON ({error})") from error
+    return value.get("mcpServers", value.get("servers", value)) if isinstance(value, dict) else value
 
 
 def _absolute(path: Path) -> Path:
@@ -280,15 +295,26 @@ def read_user_text(path: Path, what: str) -> str:
 def _read_config(path: Path) -> dict[str, Any]:
     if not os.path.exists(path):
         return {}
+    text = read_user_text(path, "the settings file")
     try:
-        config = tomllib.loads(read_user_text(path, "the settings file"))
+        config = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{path} is not valid TOML: {error}.") from error
-    if config.pop("version", SETTINGS_VERSION) != SETTINGS_VERSION:
+        raise UsageError(f"{path} is not valid TOML: {error}.{_toml_hint(text, str(error))}") from error
+    if str(config.pop("version", SETTINGS_VERSION)).strip() != str(SETTINGS_VERSION):
         raise UsageError(f"{path} is for a newer agent-ls: this one reads version {SETTINGS_VERSION}.")
     for key in config.keys() & _PER_RUN:
         raise UsageError(f"{key} in {path} would hold for every project. Give it as {flag_name(key)}.")
     return config
+
+
+def _toml_hint(text: str, problem: str) -> str:
+    """For the mistakes that cannot be seen, or that look right."""
+    if not (place := re.search(r"line (\d+), column (\d+)", problem)):
+        return ""
+    line = text.split("\n")[int(place[1]) - 1]
+    if not (found := line[int(place[2]) - 1 :][:1]).isascii():
+        return f" The character there is a {unicodedata.name(found, 'control character').lower()}."
+    return " Put text that holds a backslash in single quotes." if "\\" in line else ""
 
 
 def remember_model(home: Home, model: str) -> None:
