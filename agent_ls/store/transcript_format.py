@@ -25,7 +25,7 @@ from agent_ls.workspace.text import normalise
 
 VERSION = 1
 _KINDS = "agent-ls transcript|You|Attached|Agent|Call|Note|Undone|Retried"
-_HEADING_LINE = rf"#{{1,3}}[ \t]+({_KINDS})[ \t]*(?:\((.*)\))?[ \t]*$"
+_HEADING_LINE = rf"#{{1,3}}[ \t\xa0]+({_KINDS})[ \t\xa0]*+(?:\((.*)\))?[ \t\xa0]*$"
 _HEADING = re.compile(f"^{_HEADING_LINE}", re.MULTILINE)
 _LOOKS_LIKE_ONE = re.compile(rf"^(?=\\*{_HEADING_LINE})", re.MULTILINE)
 _ESCAPED = re.compile(rf"^\\(?=\\*{_HEADING_LINE})", re.MULTILINE)
@@ -81,7 +81,7 @@ class Scribe:
 def _section(heading: str, body: str, details: str | None = None) -> str:
     heading += f" ({one_line(details, 200)})" if details else ""
     escaped = _LOOKS_LIKE_ONE.sub(r"\\", normalise(body).strip("\n"))
-    return f"\n{heading}\n\n{escaped}\n"
+    return f"\n{heading}\n\n{escaped}\n".replace("\0", "\ufffd")  # With a NUL, the file would count as binary.
 
 
 @dataclass

@@ -4,17 +4,21 @@ import codecs
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from agent_ls.errors import ToolError
 from agent_ls.workspace.diff import Hunk, apply_hunks, split_lines
 from agent_ls.workspace.text import normalise
 
-_PLACE = re.compile(r"@@(?: -(\d{1,9}))?")
+_PLACE = re.compile(r"@@(?: -(\d{1,9})(?:,(\d{1,9}))?(?: \+\d+(?:,(\d{1,9}))?)?)?")
+_QUOTED_BY_GIT = re.compile(r'''"(?:[^\\]|\\[abfnrtv"\\]|\\[0-3][0-7]{2})*"''')
 
 
 @dataclass
 class Section:
     start: int | None
+    sizes: tuple[int, int]
+    """How many old and new lines its header announces."""
     old: list[str] = field(default_factory=list)
     new: list[str] = field(default_factory=list)
 
@@ -55,17 +59,18 @@ class FilePatch:
 
 def parse_patch(text: str) -> list[FilePatch]:
     # A bare empty line is context, unless it only parts two hunks or files.
-    text = re.sub(r"\n\n+(?=@@|diff |--- .*\n\+\+\+ |```|\Z)", "\n", normalise(text).rstrip("\n") + "\n")
+    text = re.sub(r"(?<!\n)\n\n++(?=@@|diff |--- .*\n\+\+\+ |```|\Z)", "\n", normalise(text).rstrip("\n") + "\n")
     lines, files, section = text.removesuffix("\n").split("\n"), list[FilePatch](), None
     position, git_name = 0, None
     while position < len(lines):
         line, position = lines[position], position + 1
-        if _is_header(lines, position - 1):
+        if _is_header(lines, position - 1, section):
             old, new, section, position = _name(line[4:], "a/"), _name(lines[position][4:], "b/"), None, position + 1
             if not (files and not files[-1].sections and (files[-1].old_name, files[-1].new_name) == (old, new)):
                 files.append(FilePatch(old, new))
         elif (place := _PLACE.match(line)) and files:
-            files[-1].sections.append(section := Section(int(place[1]) if place[1] else None))
+            sizes = (int(place[2] or 1), int(place[3] or 1)) if place[1] else (0, 0)
+            files[-1].sections.append(section := Section(int(place[1]) if place[1] else None, sizes))
         elif line.startswith(("diff ", "```")):
             section, git_name = None, _name(line[len(line) // 2 + 6 :], "b/")  # Both of its names are the same.
         elif section:
@@ -91,12 +96,22 @@ def _read_between_hunks(files: list[FilePatch], line: str, git_name: str | None)
         raise ToolError(f"This line is in no hunk, because no @@ line comes before it: {line[:80]}")
 
 
-def _is_header(lines: list[str], at: int) -> bool:
-    """Without its `@@`, this pair of lines is a removed `-- x` and an added `++ y`."""
+def _is_header(lines: list[str], at: int, section: Section | None) -> bool:
+    """The pair of lines may also be a removed `-- x` and an added `++ y`."""
     old, new, following = [*lines[at : at + 3], "", ""][:3]
-    return (
-        old.startswith("--- ") and new.startswith("+++ ") and (following.startswith("@@") or "/dev/null" in old + new)
-    )
+    if not (old.startswith("--- ") and new.startswith("+++ ")):
+        return False
+    if section and not new.startswith("+++ b/") and not old.startswith("--- a/") and _fills(section, lines[at:]):
+        return False
+    return following.startswith("@@") or "/dev/null" in old + new
+
+
+def _fills(section: Section, lines: list[str]) -> bool:
+    """Whether these lines, up to the next hunk, bring the section to just the size that it announces."""
+    signs = [line[:1] for line in takewhile(lambda line: not line.startswith(("@@", "diff ", "```")), lines)]
+    context = signs.count(" ") + signs.count("")
+    old, new = len(section.old) + signs.count("-"), len(section.new) + signs.count("+")
+    return (old + context, new + context) == section.sizes
 
 
 def _add_line(section: Section, line: str, previous: str) -> None:
@@ -112,7 +127,7 @@ def _add_line(section: Section, line: str, previous: str) -> None:
 
 def _name(header: str, prefix: str) -> str | None:
     name = header.partition("\t")[0].strip()
-    if len(name) > 1 and name[0] == name[-1] == '"':  # Git writes unusual bytes in octal.
+    if _QUOTED_BY_GIT.fullmatch(name):
         with suppress(ValueError):
             name = codecs.decode(name[1:-1].encode(), "unicode_escape").encode("latin-1").decode()
     return None if name == "/dev/null" else name.removeprefix(prefix)

@@ -13,6 +13,7 @@ from agent_ls.protocol.events import ReasoningDelta, TextDelta, ToolCall
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})")
 _BARE_CALL = '{"name":'
 _NOISE = "<|python_tag|>"
+_LEADING_NOISE = re.compile(rf"^(?:\s|{re.escape(_NOISE)})+")
 
 
 def unfinished_length(text: str, markers: Sequence[str]) -> int:
@@ -80,7 +81,7 @@ class ReplyParser:
         self._state, self.calls_begun = "call", self.calls_begun + 1
 
     def _read_start(self) -> Iterator[Part]:
-        self._pending = self._pending.lstrip().removeprefix(_NOISE)
+        self._pending = _LEADING_NOISE.sub("", self._pending)
         think, opening = self._dialect.reasoning[0], self._dialect.opening
         if self._pending.startswith(think):
             self._take(len(think))

@@ -1,5 +1,6 @@
 """What an API's module has to supply. Every field that a server sends is treated as optional."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -24,7 +25,7 @@ def as_objects(value: object) -> list[Json]:
 
 
 def as_count(value: object) -> int:
-    return value if isinstance(value, int) and value > 0 else 0
+    return value if type(value) is int and 0 < value < 2**40 else 0
 
 
 def as_text(value: object) -> str:
@@ -71,6 +72,10 @@ class Reader(ABC):
     def finish(self) -> Iterator[Part]: ...
 
     def _replay(self, items: list[Json]) -> Replay | None:
+        try:
+            json.dumps(items, allow_nan=False)
+        except ValueError:  # Python reads NaN, which no editor and no provider does.
+            return None
         return Replay(origin=self._origin, items=items) if items else None
 
 
@@ -94,6 +99,10 @@ class Api(ABC):
         """`listed` is the model's entry in `models`."""
         keys = ("max_model_len", "context_length", "context_window", "max_input_tokens", "inputTokenLimit")
         return next(filter(None, (as_count(listed.get(key)) for key in keys)), None)
+
+    def adapts_to(self, refusal: str) -> bool:
+        """True if the request will be put another way from now on, so that it is worth sending again."""
+        return False
 
     def origin(self, request: Request) -> str:
         """Signed reasoning is good only for the model that wrote it."""

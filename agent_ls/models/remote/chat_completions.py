@@ -31,14 +31,18 @@ def render_tools(tools: Sequence[ToolSpec]) -> list[Json]:
     return [{"type": "function", "function": vars(tool)} for tool in tools]
 
 
-def render_messages(messages: Sequence[Message], origin: str = "") -> list[Json]:
-    # A server that streams reasoning may demand the field back on every assistant message, even if empty.
-    reasons = origin.startswith("deepseek") or any(message.reasoning for message in messages)
+def _likely_wants_reasoning(messages: Sequence[Message], origin: str) -> bool:
+    """A server that streams reasoning may demand the field back on every assistant message, even if empty."""
+    has_reasoned = any(message.reasoning for message in messages)
+    return origin.startswith("deepseek") or (has_reasoned and not origin.startswith("mistral "))  # Mistral refuses it.
+
+
+def render_messages(messages: Sequence[Message], origin: str = "", *, with_reasoning: bool = False) -> list[Json]:
     is_mistral = bool(re.search("mistral|devstral|codestral", origin, re.IGNORECASE))
     rendered = []
     for message in messages:
         item: Json = {"role": message.role, "content": message.text}
-        if message.role == "assistant" and reasons and not origin.startswith("mistral "):  # Mistral refuses the field.
+        if message.role == "assistant" and with_reasoning:
             item["reasoning_content"] = message.reasoning
         if details := replayed(message, origin):
             item["reasoning_details"] = details
@@ -63,10 +67,16 @@ def _nine_characters(call_id: str) -> str:
 
 class ChatCompletions(Api):
     _template = ""
+    _wants_reasoning: bool | None = None
+    """None until the server has objected."""
+    _sent_reasoning = False
 
     def prepare(self, request: Request) -> tuple[str, Json, Reader]:
         origin, provider, parser = self.origin(request), self.endpoint.provider, None
-        body: Json = {"model": request.model, "messages": render_messages(request.messages, origin), "stream": True}
+        wanted = self._wants_reasoning
+        self._sent_reasoning = _likely_wants_reasoning(request.messages, origin) if wanted is None else wanted
+        messages = render_messages(request.messages, origin, with_reasoning=self._sent_reasoning)
+        body: Json = {"model": request.model, "messages": messages, "stream": True}
         body |= {} if provider.name == "mistral" else {"stream_options": {"include_usage": True}}
         body |= {"tools": render_tools(request.tools)} if request.tools else {}
         body |= {} if request.temperature is None else {"temperature": request.temperature}
@@ -78,6 +88,11 @@ class ChatCompletions(Api):
             dialect = DIALECTS["Hermes" if name == "Harmony" else name]
             parser = parser_for(dialect, {tool.name: tool.parameters for tool in request.tools})
         return f"{self.endpoint.url}/chat/completions", body, ChatReader(origin, parser)
+
+    def adapts_to(self, refusal: str) -> bool:
+        if objects := "reasoning_content" in refusal:
+            self._wants_reasoning = not self._sent_reasoning
+        return objects
 
     async def window(self, look_up: LookUp, model: str, listed: Json) -> int | None:
         window, root = await super().window(look_up, model, listed), self.endpoint.url.removesuffix("/v1")

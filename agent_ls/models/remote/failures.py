@@ -9,6 +9,7 @@ from email.utils import parsedate_to_datetime
 
 from agent_ls.errors import ContextOverflow, ModelError
 from agent_ls.models.endpoint import Endpoint
+from agent_ls.protocol.base import well_formed
 
 _OVERFLOW = re.compile(
     "context_length_exceeded|exceed_context_size|maximum context length|prompt (is )?too long|maximum prompt length|"
@@ -59,7 +60,7 @@ def _wait_asked_for(body: str, headers: Mapping[str, str]) -> float | None:
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
             return float(headers[name]) * unit
-    with suppress(ValueError):
+    with suppress(ValueError, OverflowError):
         return max(0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time())
     delay = re.search(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"', body)  # Gemini
     return float(delay[1]) if delay else None
@@ -68,11 +69,11 @@ def _wait_asked_for(body: str, headers: Mapping[str, str]) -> float | None:
 def _error_text(body: str) -> str:
     try:
         found: object = json.loads(body)
-    except ValueError:
+    except (ValueError, RecursionError):
         found = body
     found = found[0] if isinstance(found, list) and found else found
     while isinstance(found, dict) and (
         inner := next(filter(None, map(found.get, ("response", "error", "message", "detail"))), None)
     ):
         found = inner
-    return " ".join(str(found).split())[:500].rstrip(".") or "no reason given"
+    return " ".join(well_formed(str(found)).split())[:500].rstrip(".") or "no reason given"

@@ -18,10 +18,12 @@ from agent_ls.models.remote.base import (
     replayed,
 )
 from agent_ls.ports import Message, Part
+from agent_ls.protocol.base import well_formed
 from agent_ls.protocol.events import Notice, ReasoningDelta, TextDelta, Usage
 
 _UNSIGNED = "skip_thought_signature_validator"
 """For a call that another model made."""
+_METHODS = "supportedGenerationMethods"
 _REFUSALS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII")
 
 
@@ -32,9 +34,7 @@ class Gemini(Api):
 
     async def models(self, look_up: LookUp) -> dict[str, Json]:
         listed = as_objects((await look_up(f"{self.endpoint.url}/models?pageSize=1000", None)).get("models"))
-        usable = (
-            each for each in listed if "generateContent" in each.get("supportedGenerationMethods", ["generateContent"])
-        )
+        usable = (each for each in listed if "generateContent" in str(each.get(_METHODS, "generateContent")))
         return {as_text(each.get("name")).removeprefix("models/"): each for each in usable}
 
     def prepare(self, request: Request) -> tuple[str, Json, Reader]:
@@ -100,7 +100,8 @@ class GeminiReader(Reader):
         for call in self._calls:
             yield make_call(call.get("name"), call.get("args"), call.get("id"))
         if self._reason not in ("STOP", "MAX_TOKENS", *_REFUSALS):
-            yield Notice(level="warning", text=f"Gemini ended its reply with {self._reason}. /retry asks again.")
+            reason = well_formed(self._reason)
+            yield Notice(level="warning", text=f"Gemini ended its reply with {reason}. /retry asks again.")
         read, cached, written, thought = (
             as_count(self._usage.get(f"{kind}TokenCount"))
             for kind in ("prompt", "cachedContent", "candidates", "thoughts")

@@ -4,6 +4,7 @@ import asyncio
 import json
 import math
 import re
+import ssl
 from collections.abc import Iterator, Sequence
 from contextlib import aclosing, contextmanager
 from dataclasses import replace
@@ -74,6 +75,7 @@ class RemoteModel:
 
     async def stream(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Parts:
         request = Request(self.info.name, messages, tools, self._settings.temperature, self.info.window)
+        has_adapted = False
         for tries in count():
             has_begun = False
             try:
@@ -94,6 +96,9 @@ class RemoteModel:
                 for left in range(math.ceil(seconds), 0, -1):
                     yield Progress(f"Trying again in {left} s")
                     await asyncio.sleep(min(1, seconds - left + 1))
+            except ModelError as error:
+                if has_begun or has_adapted or not (has_adapted := self._api.adapts_to(str(error))):
+                    raise
 
     async def close(self) -> None:
         await self._http.aclose()
@@ -152,7 +157,7 @@ class RemoteModel:
             try:
                 response = await self._http.request("POST" if body else "GET", url, json=body, timeout=_LOOKUP_SECONDS)
                 return as_object(response.json()) if response.is_success else {}
-            except (ValueError, httpx.ReadTimeout, httpx.ReadError, httpx.RemoteProtocolError):
+            except (ValueError, RecursionError, httpx.ReadTimeout, httpx.ReadError, httpx.RemoteProtocolError):
                 return {}
 
     @contextmanager
@@ -187,4 +192,8 @@ def _truncation_warning(messages: Sequence[Message], read_tokens: int) -> Notice
 def _direct(endpoint: Endpoint) -> httpx.AsyncBaseTransport | None:
     """With a transport of its own, httpx ignores the proxy variables. This machine is never behind a proxy."""
     is_here = re.fullmatch(r"(?:localhost|127(?:\.\d+){3}|\[::1\])(?::\d+)?", endpoint.host)
-    return httpx.AsyncHTTPTransport() if is_here else None
+    if not is_here:
+        return None
+    # Loading the certificates is slow, and plain HTTP needs none.
+    is_plain = endpoint.url.startswith("http://")
+    return httpx.AsyncHTTPTransport(verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_plain else True)

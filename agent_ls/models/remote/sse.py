@@ -32,7 +32,7 @@ async def read_frames(chunks: AsyncIterator[bytes]) -> AsyncIterator[dict[str, A
             is_error = value.strip() == "error"
             continue
         if field not in ("data", "error"):
-            if not (line.startswith("{") or (data and line.startswith((" ", "}")))):
+            if not (line.startswith("{") or (data and field not in ("", "id", "retry"))):
                 continue
             value = line
         data += value.removeprefix(" ")
