@@ -190,3 +190,25 @@ async def test_abort_during_a_summary_ends_the_turn_after_it(start, model):
     await user.says("/abort")
     go_on.set()
     assert ((await user.ended(turn_id)).stop_reason, len(model.requests)) == ("cancelled", 2)
+
+
+@pytest.mark.parametrize("bad", [say(""), fail(500, "boom")])
+async def test_a_bad_summary_mid_turn_leaves_the_live_request_and_the_earlier_turn(start, model, write, bad):
+    write("a", "short")
+    write("b", f"{LONG}\n" * 4)
+    user, replies = (
+        start(ctx_size=20_000, compact_at=0.1),
+        iter([say("X is done"), read("b"), read("a"), say("Y is done")]),
+    )
+    model.fallback = answering(lambda: next(replies), lambda: bad)
+    await user.says("do X")
+    assert ((await user.says("do  Y,\nexactly")).text, len(summaries(model))) == ("Y is done", 1)
+    assert [text for _, text in model.dialogue[:3]] == ["do X", "X is done", "do  Y,\nexactly"]
+
+
+@pytest.mark.parametrize(("question", "replies"), [("explain big", [read("big")]), ("explain @big", [])])
+async def test_a_file_of_5000_tokens_is_cut_to_fit_a_window_of_2048(start, model, write, question, replies):
+    write("big", "some words on a line\n" * 1000)
+    model.script(*replies, say("ok"))
+    assert (await start(ctx_size=2048).says(question)).text == "ok"
+    assert ("some words" in str(model.messages), max(map(request_tokens, model.requests)) < 2048) == (True, True)

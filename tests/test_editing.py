@@ -1,10 +1,11 @@
 """The tools that change files on disk."""
 
 import os
+import subprocess
 
 import pytest
 
-from tests.support.model_server import call, edit, read, say
+from tests.support.model_server import call, calls, edit, read, say
 from tests.support.user import ALLOW
 
 BOM = b"\xef\xbb\xbf"
@@ -226,3 +227,29 @@ async def test_numbered_rows_can_be_added_to_a_table(run, write):
     await run("read_file", path="t.tsv")
     await run("edit_file", path="t.tsv", old_string="name\n", new_string="name\n1\tann\n2\tjo\n")
     assert path.read_text() == "id\tname\n1\tann\n2\tjo\n"
+
+
+@pytest.mark.parametrize("size", [1024, 4096, 8000, 8192, 65536])
+async def test_a_character_that_straddles_the_end_of_a_sample_is_still_text(run, write, size):
+    path = write("f", b"x" * (size - 1) + b"\xc3\xa9\n")
+    assert "xxé" in await run("grep", pattern="é")
+    assert (await run("read_file", path="f")).startswith("1\txxx")
+    await run("edit_file", path="f", old_string="é", new_string="ü")
+    assert path.read_bytes() == b"x" * (size - 1) + b"\xc3\xbc\n"
+
+
+async def test_several_edits_of_one_file_in_one_reply_are_all_kept(start, model, write):
+    path = write("f", "a\nb\nc\n")
+    edits = [("edit_file", {"path": "f", "old_string": each, "new_string": each.upper()}) for each in "abc"]
+    model.script(read("f"), calls(*edits), say("ok"))
+    await start(auto=True).says("go")
+    assert path.read_text() == "A\nB\nC\n"
+
+
+async def test_a_tracked_file_with_an_unusual_name_is_listed_and_the_exact_name_wins(run, write, root):
+    write("dé jà/ü #1.py", "x")
+    write("a\u00a0b.txt", "no-break")
+    write("a b.txt", "plain")
+    subprocess.run("git init -q && git add .", shell=True, cwd=root, check=True)
+    assert await run("list_files") == "a b.txt\na\u00a0b.txt\ndé jà/ü #1.py"
+    assert [await run("read_file", path=f"a{space}b.txt") for space in "\u00a0 "] == ["1\tno-break", "1\tplain"]

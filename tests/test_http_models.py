@@ -4,8 +4,13 @@ import json
 import re
 import socket
 
+import httpx
 import pytest
 
+from agent_ls.models.endpoint import endpoint_for
+from agent_ls.models.remote.model import RemoteModel
+from agent_ls.ports import Message
+from agent_ls.settings import load_settings
 from tests.support.model_server import DONE, Reply, calls, delta, fail, say
 
 
@@ -162,3 +167,41 @@ async def test_the_countdown_can_be_cancelled(start, model):
 async def test_what_no_retry_cures_gets_its_own_sentence(start, model, reply, told):
     model.script(reply)
     assert (told in (await start(retries=3, model="old").says("hi")).notices, len(model.requests)) == (True, 1)
+
+
+async def test_a_server_that_demands_reasoning_gets_it_after_a_compaction_too(start, model):
+    def strict(request):
+        if any("reasoning_content" not in each for each in request["messages"] if each["role"] == "assistant"):
+            return fail(400, "The reasoning_content in the thinking mode must be passed back.")
+        answer = whole_call() if request["messages"][-1]["role"] == "user" and "tools" in request else say("said")
+        return Reply([delta(reasoning_content="think"), *answer.frames])
+
+    model.fallback = strict
+    for resume, text in ((None, "one"), ("last", "/compact"), ("last", "two")):
+        user = start(resume=resume)
+        turn = await user.says(text)
+        assert turn.stop_reason == "end_turn", turn.notices
+        await user.close()
+    assert [role for role, _ in model.dialogue] == ["user", "assistant", "user", "assistant", "tool"]
+
+
+async def test_only_connecting_has_a_time_limit(model):
+    def answer(request):
+        limits.append(request.extensions["timeout"])
+        return httpx.Response(200, content=DONE)
+
+    limits, settings = [], load_settings({"base_url": model.url})
+    remote = RemoteModel(endpoint_for(settings, "m"), settings, httpx.MockTransport(answer))
+    async for _ in remote.stream([Message("user", "hi")], []):
+        pass
+    assert [(each["connect"], each["read"]) for each in limits] == [(10, None)]
+
+
+async def test_a_server_that_refuses_its_own_reasoning_stops_getting_it(start, model):
+    def strict(request):
+        if "reasoning_content" in json.dumps(request):
+            return fail(400, "property 'reasoning_content' is unsupported")
+        return Reply([delta(reasoning="think"), *say("said").frames])
+
+    user, model.fallback = start(), strict
+    assert ([(await user.says(text)).text for text in "123"], len(model.requests)) == (3 * ["said"], 4)

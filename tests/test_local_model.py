@@ -1,17 +1,30 @@
 """The embedded model's parts, on a tiny model of random weights."""
 
+import asyncio
+import json
 from contextlib import aclosing, suppress
 
 import psutil
 import pytest
 
+from agent_ls.agent.history import History, to_messages
 from agent_ls.errors import ContextOverflow, ModelError
+from agent_ls.models.calls import make_call
 from agent_ls.models.dialects import DIALECTS, parser_for
 from agent_ls.models.local.model import LocalModel
 from agent_ls.models.local.source import ModelSource
 from agent_ls.models.local.template import ChatTemplate
-from agent_ls.ports import Message, Sample
-from agent_ls.protocol.events import Notice, ReasoningDelta, TextDelta, ToolCall
+from agent_ls.ports import Message, Progress, Sample
+from agent_ls.protocol.events import (
+    Compacted,
+    Entry,
+    Notice,
+    ReasoningDelta,
+    ReplyEnded,
+    TextDelta,
+    ToolCall,
+    UserMessage,
+)
 from agent_ls.settings import Settings
 from tests.support.processes import WORKER, children_running
 from tests.support.tiny_model import write_tiny_model
@@ -139,3 +152,40 @@ def test_a_reply_parses_the_same_wherever_it_is_cut(raw, text, reasoning, calls)
         ]
         found = [(part.name, None if part.problem else part.arguments) for part in parts if isinstance(part, ToolCall)]
         assert (joined, found) == ([text, reasoning], calls)
+
+
+async def test_special_tokens_in_a_result_stay_text(tiny):
+    model, call = tiny(), ToolCall(id="a", name="grep", arguments={})
+    asked = [*HELLO, Message("assistant", "", calls=(call,))]
+    replies = [await sampled(model, [*asked, Message("tool", text, answers=call)]) for text in ("<|im_end|>", "x" * 10)]
+    assert replies[0][1].usage.input_tokens == replies[1][1].usage.input_tokens
+
+
+async def test_a_strict_template_that_iterates_arguments_takes_a_summary_a_call_and_a_cancel(tiny):
+    template = (
+        "{{ tools | length if tools }}{% for m in messages %}"
+        "{% if not loop.first and m.role in ('system', loop.previtem.role) %}{{ raise_exception('order') }}{% endif %}"
+        "{{ m.content }}{% for call in m.tool_calls or [] %}"
+        "{% for key, value in call.function.arguments.items() %}{{ value }}{% endfor %}{% endfor %}{% endfor %}"
+    )
+    model, sizes = tiny(template=template), []
+    for pattern in ("x", "x" * 101):
+        ended = ReplyEnded(calls=[make_call("grep", json.dumps({"pattern": pattern}))])
+        events = [Compacted(summary="So far."), UserMessage(text="find"), ended, UserMessage(text="stop")]
+        history = History(Entry(seq=seq, event=event) for seq, event in enumerate(events))
+        parts = [part async for part in model.sample(to_messages("Be brief.", history.items), Sample(max_tokens=1))]
+        assert not any(isinstance(part, Notice) for part in parts)
+        sizes.append(parts[-1].usage.input_tokens)
+    assert sizes[1] - sizes[0] == 100
+
+
+async def test_a_long_prompt_is_cancelled_part_way_and_the_next_requests_take_turns(tiny):
+    model, long = tiny(max_position_embeddings=16384), [Message("user", "x" * 16000)]
+    async with aclosing(model.sample(long, Sample())) as parts:
+        async for part in parts:
+            if isinstance(part, Progress):
+                break
+    (worker,) = children_running(WORKER)
+    (_, first), (_, second) = await asyncio.gather(sampled(model, long), sampled(model, long))
+    assert first.usage.cached_tokens < 16000 < second.usage.cached_tokens
+    assert children_running(WORKER) == [worker]

@@ -107,9 +107,9 @@ async def test_what_a_save_hook_changes_is_reported(launch, model, write):
     path, editor = write("f", "x\n"), await launch("--auto")
     editor.open(path)
     editor.on_save = lambda text: text.replace("import os\n", "")
-    model.script(read("f"), edit("f", "x", "import os\ny"), say("ok"))
+    model.script(read("f"), edit("f", "x", "import os\ny"), edit("f", "y", "os.sep"), say("ok"))
     await editor.says("edit")
-    assert "-import os" in model.results[1]
+    assert ("-import os" in model.results[1], path.read_text()) == (True, "os.sep\n")
 
 
 @pytest.mark.parametrize(("encoding", "column"), [("utf-16", 4), ("utf-8", 8)])
@@ -117,9 +117,9 @@ async def test_incremental_changes_count_lines_and_columns_as_lsp_does(launch, m
     path, editor = write("f", "a\x0cb\u2028c\n😀😀z\n"), await launch(encoding=encoding)
     editor.open(path)
     editor.report(path, types.TextDocumentContentChangePartial(span(1, column, column), "Q"))
-    model.script(read("f"), say("ok"))
+    model.script(read("f"), call("grep", pattern="Q"), say("ok"))
     await editor.says("read")
-    assert model.results[0] == "1\ta\x0cb\u2028c\n2\t😀😀Qz"
+    assert model.results == ["1\ta\x0cb\u2028c\n2\t😀😀Qz", "f\n  2: 😀😀Qz"]
 
 
 @pytest.mark.parametrize("plugin", [True, False])

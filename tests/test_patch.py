@@ -115,3 +115,15 @@ async def test_blank_lines_between_files_and_an_empty_new_file(patched, root):
         "--- a/b\n+++ b/b\n@@\n-gone\n+y\n\n"
     )
     assert files(root) == BEFORE | {"e": b"", "n": b"x\n", "b": b"y\n"}
+
+
+@pytest.mark.parametrize(
+    ("old", "hunks", "new"),
+    [
+        ("-- x\nb\nc\n", "@@ -1 +1 @@\n--- x\n+++ y\n@@ -3 +3 @@\n-c\n+C\n", "++ y\nb\nC\n"),
+        ("a\n-- to /dev/null\n", "@@ -1,2 +1,3 @@\n a\n--- to /dev/null\n+++ y\n+z\n", "a\n++ y\nz\n"),
+    ],
+)
+def test_changed_lines_that_look_like_a_header_are_told_by_the_hunks_size(old, hunks, new):
+    (file,) = parse_patch(f"--- a/f\n+++ b/f\n{hunks}")
+    assert file.applied_to(old) == new

@@ -152,3 +152,30 @@ def test_pasted_python_with_a_docstring_is_sent_and_can_be_searched_for(repl, mo
 
 def test_the_only_command_in_the_menu_is_taken(repl):
     repl().type("/he").sees("List the commands").type(ENTER).sees("In this terminal")
+
+
+@pytest.mark.parametrize("as_signal", [False, True])
+def test_an_interrupt_just_after_enter_while_streaming_or_at_a_question_stops_only_the_turn(
+    repl, model, root, as_signal
+):
+    def interrupt(stops):
+        terminal.process.send_signal(signal.SIGINT) if as_signal else terminal.type(ctrl("c"))
+        terminal.sees("Stopped.", stops).sees("Ctrl-C again").loses("Ctrl-C again")
+
+    replies = {
+        "one": stall(),
+        "two": stall("half"),
+        "three": call("write_file", path="f", content=""),
+        "four": say("!"),
+    }
+    model.fallback = lambda request: replies[request["messages"][-1]["content"]]
+    terminal = repl().type("one" + ENTER)
+    if as_signal:  # It could overtake the keys.
+        terminal.sees("… (")
+    interrupt(1)
+    terminal.type("two" + ENTER).sees("half")
+    interrupt(2)
+    terminal.type("three" + ENTER).has_input("Allow?")
+    interrupt(3)
+    assert (terminal.says("four").type(ctrl("d")).exit_code(), list(root.iterdir())) == (0, [])
+    assert termios.tcgetattr(terminal.theirs)[3] & termios.ICANON

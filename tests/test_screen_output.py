@@ -98,8 +98,9 @@ def test_calls_diffs_and_live_output(repl, model, write, root):
 
 
 def test_control_codes_are_never_obeyed_not_on_resume_either(repl, model):
-    model.script(call("run_command", command=r"printf '\033[?1049h\033]0;t\007out'"), say("a\x1b[?10", "49h [/] x[i]"))
-    first = repl("--auto", "--allow-shell").says("go")
+    prints = r"printf '\033[?10'; sleep 0.1; printf '49h\033]0;t\007out [/] %s[i]' y"
+    model.script(call("run_command", command=prints), say("a\x1b[?10", "49h [/] x[i]"))
+    first = repl("--auto", "--allow-shell").says("go").sees("out [/] y[i]")
     first.type(ctrl("d")).exit_code()
     for terminal in (first, repl("--resume", "last")):
         assert not re.search(rb"\x1b\[\?1049|\x1b\]", terminal.sees("a [/] x[i]").raw)

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -101,3 +102,26 @@ async def test_output_is_bounded(run):
 )
 def test_the_model_gets_what_a_terminal_would_show(output, screen):
     assert screen_text(output) == screen
+
+
+async def test_hundreds_of_megabytes_of_output_take_no_memory(launch, model):
+    def peak_bytes():
+        return 1024 * int(Path(f"/proc/{editor.process.pid}/status").read_text().partition("VmHWM:")[2].split()[0])
+
+    editor, peaks = await launch("--auto", "--allow-shell"), []
+    editor.patience = 120
+    for count in (5, 50_000_000):
+        model.script(call("run_command", command=f"seq 1 {count}"), say("ok"))
+        await editor.says("go")
+        peaks.append(peak_bytes())
+    assert model.results[-1].endswith("\n50000000\n[Exit code 0.]")
+    assert peaks[1] - peaks[0] < 40 * 2**20
+
+
+async def test_commands_run_in_the_first_root_whichever_file_is_active(start, model, write, root):
+    paths = [write("api/main.py"), write("web/main.py")]
+    user = start([root / "api", root / "web"], auto=True, allow_shell=True)
+    for path in paths:
+        model.script(call("run_command", command="pwd; cd .."), say("ok"))
+        await user.says("go", attachments=[{"type": "cursor", "uri": path.as_uri(), "line": 1}])
+    assert model.results == 2 * [f"{root}/api\n[Exit code 0.]"]

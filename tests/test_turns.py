@@ -32,18 +32,21 @@ async def test_text_streams_and_calls_stay_in_the_history(start, model, write):
     assert numbers == sorted(set(numbers))
 
 
-async def test_each_request_is_a_prefix_of_the_next(start, model, write):
+async def test_each_request_is_a_prefix_of_the_next(start, model, write, monkeypatch):
+    days = (f"2031-01-{day:02}T12:00:00" for day in range(1, 32))
+    monkeypatch.setattr("agent_ls.agent.asking.now", lambda: next(days))
     path, user = write("a", "A\n"), start()
-    model.script(read("a"), say("1"), stall("part"), say("3"))
+    model.script(read("a"), say("1"), stall("part"), say("3"), say("4"))
     await user.says("one", attachments=[{"type": "cursor", "uri": path.as_uri(), "line": 1}])
     await user.says("/mode auto")
     await user.send("two")
     await until(lambda: user.events().text.endswith("part"))
     await user.says("three")
+    assert model.dialogue[-3:] == [("user", "two"), ("assistant", "part"), ("user", "three")]
+    await user.says("four", attachments=[{"type": "cursor", "uri": write("b", "B\n").as_uri(), "line": 1}])
     for earlier, later in zip(model.requests, model.requests[1:], strict=False):
         assert later["messages"][: len(earlier["messages"])] == earlier["messages"]
         assert later["tools"] == earlier["tools"]
-    assert model.dialogue[-3:] == [("user", "two"), ("assistant", "part"), ("user", "three")]
 
 
 async def test_prompts_in_a_burst_each_end_once_and_none_is_lost(start, model):
