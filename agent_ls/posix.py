@@ -2,8 +2,9 @@
 
 import asyncio
 import os
+import subprocess
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,20 @@ def signal_group(group: int, number: int) -> bool:
     except (ProcessLookupError, PermissionError):
         return False
     return True
+
+
+@contextmanager
+def ending_with_us(group: int) -> Iterator[None]:
+    """A killed process cannot end its commands. This shell does it, when its input closes."""
+    with ExitStack() as stack:
+        with suppress(OSError):
+            command, quiet = ["/bin/sh", "-c", f"read line; kill -s KILL -- -{group}"], subprocess.DEVNULL
+            guard = subprocess.Popen(
+                command, env={}, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
+            )
+            stack.enter_context(guard)
+            stack.callback(guard.kill)
+        yield
 
 
 def handle_signal(number: int, handler: Callable[[], object]) -> None:

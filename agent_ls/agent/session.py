@@ -43,6 +43,7 @@ from agent_ls.store.transcript_format import Scribe
 from agent_ls.tools.base import Tool
 
 _PROGRESS_SECONDS = 0.1
+_CRASHED = "agent-ls ended in the middle of this turn. Nothing runs again by itself."
 
 
 @lru_cache(maxsize=16)
@@ -253,4 +254,5 @@ class Session:
                 self.conversation.append(cut_short(running.popitem()[1], started=True), turn_id)
             for outcome in self.history.unanswered_calls():
                 self.conversation.append(outcome, turn_id)
+            self.conversation.append(Notice(level="warning", text=_CRASHED), turn_id)
             self.conversation.append(TurnEnded(stop_reason="cancelled"), turn_id)

@@ -76,9 +76,9 @@ async def undo(turn: Turn, argument: str) -> None:
 
 
 async def _undo(turn: Turn, undone: list[Entry], plan: Undo) -> None:
-    await plan.apply()
+    await plan.apply(turn.session.conversation.copies)
     entries, roots = turn.session.conversation.entries, turn.workspace.roots
-    asked = next(entry.event.text for entry in undone if isinstance(entry.event, UserMessage))
+    asked = next((entry.event.text for entry in undone if isinstance(entry.event, UserMessage | TurnStarted)), "")
     turn.emit(Rewound(to_seq=undone[0].seq, reason="undo"))
     lines = [f'Took back "{one_line(asked, 60)}".']
     lines += [f"{'Restored' if exists else 'Removed'} {roots.name(path)}." for path, exists in plan.effects.items()]

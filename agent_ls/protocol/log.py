@@ -30,5 +30,5 @@ def bare_commands(entries: Iterable[Entry]) -> set[str | None]:
 
 def turn_holding(entries: Sequence[Entry], seq: int) -> list[Entry]:
     """All entries of the turn that this one belongs to."""
-    turn_id = next(entry.turn_id for entry in reversed(entries) if entry.seq == seq)
+    turn_id = next(entry.turn_id for entry in entries if entry.seq >= seq)  # Its own line may be damaged.
     return [entry for entry in entries if entry.turn_id == turn_id]

@@ -142,4 +142,4 @@ class TranscriptFile:
         self._path.parent.mkdir(parents=True, exist_ok=True)
         # Not blocking, or a pipe that nobody reads would stop the program.
         with open(posix.open_to_append_without_blocking(self._path), "wb") as file:
-            file.write((text if start else text.removeprefix("\n")).encode(codec))
+            disk.append(file.fileno(), (text if start else text.removeprefix("\n")).encode(codec))

@@ -129,9 +129,10 @@ class _Pipe:
 async def _keep(process: asyncio.subprocess.Process, pipe: _Pipe, abandoned: asyncio.Event) -> None:
     """Watches a process group until it is empty, and ends it when it is abandoned or we shut down."""
     try:
-        while posix.signal_group(process.pid, 0) and not abandoned.is_set():
-            with suppress(TimeoutError):
-                await asyncio.wait_for(abandoned.wait(), 0.5)
+        with posix.ending_with_us(process.pid):
+            while posix.signal_group(process.pid, 0) and not abandoned.is_set():
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(abandoned.wait(), 0.5)
     finally:
         deadline = time.monotonic() + KILL_GRACE_SECONDS
         try:
