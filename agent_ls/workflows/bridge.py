@@ -63,6 +63,7 @@ async def _show_changes(turn: Turn, survey: Survey) -> None:
     for file in changes:
         record = await asyncio.to_thread(turn.session.conversation.copies.record, file, {})
         turn.emit(ChangeJournaled(call_id=f"bridge-{turn.id}", file=record))
+    turn.session.conversation.copies.settle()
     if changes:
         turn.emit(Notice(text=await asyncio.to_thread(as_diff, changes, roots), syntax="diff"))
     if others:
