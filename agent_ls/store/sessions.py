@@ -17,6 +17,7 @@ from pydantic import ValidationError
 
 from agent_ls.errors import ConversationInUse, StoreError, UsageError, os_reason
 from agent_ls.protocol.events import Entry, UserMessage
+from agent_ls.protocol.joining import JoinedEntries
 from agent_ls.protocol.methods import SessionInfo
 from agent_ls.store.home import make_private_folder
 from agent_ls.wording import one_line
@@ -131,24 +132,25 @@ class SessionStore:
 
     def read(self, conversation_id: str) -> Stored:
         path = self._path(conversation_id)
-        entries: dict[int, Entry] = {}
+        entries, seqs = JoinedEntries(), set[int]()
         header: dict[str, Any] = {}
         skipped = 0
         try:
             for record in _records(path):
                 if record.get("format") == FORMAT:
                     header = record
-                elif entry := _entry(record):
-                    entries[entry.seq] = entry
-                else:
+                elif not (entry := _entry(record)):
                     skipped += 1
+                elif entry.seq not in seqs:
+                    seqs.add(entry.seq)
+                    entries.add(entry)
         except OSError as error:
             raise StoreError(f"Cannot read {path}: {os_reason(error)}.") from error
         if header.get("version", VERSION) != VERSION:
             raise StoreError(f"Conversation {conversation_id} was stored by a newer agent-ls. Upgrade to open it.")
-        if not header and not entries:
+        if not header and not seqs:
             raise StoreError(f"{path} is not a stored conversation.")
-        return Stored(list(entries.values()), header.get("root"), skipped)
+        return Stored(entries.as_list(), header.get("root"), skipped)
 
     def list(self) -> list[SessionInfo]:
         """This workspace's conversations, the latest first."""
