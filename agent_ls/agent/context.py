@@ -31,7 +31,13 @@ def estimate_messages(messages: Iterable[Message]) -> int:
 
 
 def estimate_items(items: Iterable[Item]) -> int:
-    return estimate_messages(message for item in items for message in item.messages)
+    return sum(map(_estimate_item, items))
+
+
+def _estimate_item(item: Item) -> int:
+    if item.estimate is None:
+        item.estimate = estimate_messages(item.messages)
+    return item.estimate
 
 
 def clipped(text: str, tokens: int) -> str:
@@ -46,7 +52,7 @@ def measure(items: Sequence[Item], fixed_tokens: int) -> ContextUse:
         if isinstance(item, Reply) and item.counted:
             added += estimate_messages(item.messages[1:])
             return ContextUse(item.counted + added, added > 0)
-        added += estimate_messages(item.messages)
+        added += _estimate_item(item)
     return ContextUse(fixed_tokens + added, True)
 
 

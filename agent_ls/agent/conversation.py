@@ -16,6 +16,7 @@ from agent_ls.protocol.events import (
     ToolOutput,
     UserMessage,
 )
+from agent_ls.protocol.joining import JoinedEntries
 from agent_ls.store.copies import Copies
 from agent_ls.store.sessions import LogFile, SessionStore, new_conversation_id
 from agent_ls.tools.seen import Seen
@@ -26,16 +27,13 @@ class Conversation:
         self.id = conversation_id
         self.copies = copies
         self.seen = Seen()
-        self.entries: list[Entry] = []
-        """With each run of deltas joined into one."""
-        self.history = History()
-        self.last_seq = 0
+        self._joined = JoinedEntries(stored)
+        self._history: History | None = None
+        self.last_seq = max((entry.seq for entry in self.entries), default=0)
         self.warnings: list[str] = []
         """Trouble with storage that the user has yet to hear of."""
         self._log = log
         self._unsaved: list[Entry] = []
-        for entry in stored:
-            self._add(entry)
         self._worth_saving = bool(self.entries)
         self._failing = False
 
@@ -73,38 +71,40 @@ class Conversation:
         return conversation
 
     @property
+    def entries(self) -> list[Entry]:
+        """With each run of deltas joined into one."""
+        return self._joined.as_list()
+
+    @property
+    def history(self) -> History:
+        self._history = self._history or History(self.entries)
+        return self._history
+
+    @property
     def is_stored(self) -> bool:
         return self._log is not None and self._worth_saving and not self._failing
 
     def append(self, event: Event, turn_id: str | None) -> Entry:
         entry = Entry(seq=self.last_seq + 1, turn_id=turn_id, event=event)
+        self.last_seq = entry.seq
         if isinstance(event, Status | ToolOutput | ConversationChanged):
-            self.last_seq = entry.seq
             return entry
-        self._add(entry)
+        self._joined.add(entry)
+        if isinstance(event, Rewound):
+            self._history = None
+        elif self._history:
+            self._history.add(entry)
         self._worth_saving |= isinstance(event, UserMessage)
         if self._log:
             self._unsaved.append(entry)
-            if self._worth_saving:
+            # A try writes all that is unsaved, which on a full disk is too much for every token.
+            if self._worth_saving and not (self._failing and isinstance(event, TextDelta | ReasoningDelta)):
                 self._save(self._log)
         return entry
 
     def close(self) -> None:
         if self._log:
             self._log.close()
-
-    def _add(self, entry: Entry) -> None:
-        self.last_seq = max(self.last_seq, entry.seq)
-        event, last = entry.event, self.entries[-1] if self.entries else None
-        if last and isinstance(event, TextDelta | ReasoningDelta) and isinstance(last.event, type(event)):
-            joined = type(event)(text=last.event.text + event.text)
-            self.entries[-1] = Entry(seq=entry.seq, turn_id=entry.turn_id, event=joined)
-        else:
-            self.entries.append(entry)
-        if isinstance(event, Rewound):
-            self.history = History(self.entries)
-        else:
-            self.history.add(entry)
 
     def _save(self, log: LogFile) -> None:
         try:

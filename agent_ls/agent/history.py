@@ -26,7 +26,13 @@ STOPPED = "(Stopped before answering.)"
 
 
 @dataclass
-class Question:
+class _Measured:
+    estimate: int | None = field(default=None, init=False, compare=False)
+    """Its size in tokens, kept by whoever works it out until the item changes."""
+
+
+@dataclass
+class Question(_Measured):
     seq: int
     asked: UserMessage
 
@@ -41,20 +47,28 @@ class Question:
 
 
 @dataclass
-class Reply:
+class Reply(_Measured):
     """One reply of the model with the results of its calls, which are never parted from it."""
 
     first_seq: int
     seq: int
     """Of its last entry, which unlike the first is the same once deltas have been joined."""
-    text: str = ""
-    reasoning: str = ""
+    text_pieces: list[str] = field(default_factory=list)
+    reasoning_pieces: list[str] = field(default_factory=list)
     ended: ReplyEnded | None = None
     counted: int | None = None
     """The size of the history up to its results, as the model counted it."""
     result_limit: int | None = None
     started: set[str] = field(default_factory=set)
     outcomes: dict[str, ToolResult | ToolCancelled] = field(default_factory=dict)
+
+    @property
+    def text(self) -> str:
+        return _joined(self.text_pieces)
+
+    @property
+    def reasoning(self) -> str:
+        return _joined(self.reasoning_pieces)
 
     @property
     def calls(self) -> list[ToolCall]:
@@ -81,7 +95,7 @@ class Reply:
 
 
 @dataclass
-class Summary:
+class Summary(_Measured):
     seq: int
     text: str
 
@@ -92,6 +106,12 @@ class Summary:
 
 
 Item = Question | Reply | Summary
+
+
+def _joined(pieces: list[str]) -> str:
+    """In place, so that it is done once."""
+    pieces[:] = ["".join(pieces)]
+    return pieces[0]
 
 
 def cut_short(call: ToolCall, *, started: bool) -> ToolCancelled:
@@ -130,6 +150,8 @@ class History:
 
     def add(self, entry: Entry) -> None:
         event, last = entry.event, self.whole[-1] if self.whole else None
+        if last:
+            last.estimate = None
         if isinstance(event, UserMessage | ToolResult):
             self.seen |= event.seen or {}
         if isinstance(event, UserMessage):
@@ -166,11 +188,13 @@ def carried_over(items: Iterable[Item], result_limit: int | None) -> list[Item]:
 
 def _extend(reply: Reply, event: TextDelta | ReasoningDelta | ReplyEnded) -> None:
     if isinstance(event, TextDelta):
-        reply.text += event.text
+        reply.text_pieces.append(event.text)
     elif isinstance(event, ReasoningDelta):
-        reply.reasoning += event.text
+        reply.reasoning_pieces.append(event.text)
     else:
         reply.ended, reply.counted = event, event.context_tokens
+        _joined(reply.text_pieces)
+        _joined(reply.reasoning_pieces)
 
 
 def to_messages(system: str, items: Sequence[Item]) -> list[Message]:
