@@ -3,8 +3,9 @@
 import asyncio
 import heapq
 import re
+import threading
 from collections.abc import Iterable
-from itertools import islice
+from itertools import islice, takewhile
 
 from agent_ls.agent.session import Session
 from agent_ls.commands.registry import listing, named
@@ -13,14 +14,14 @@ from agent_ls.protocol.methods import CompleteResult, Completion
 from agent_ls.workspace.workspace import Scan
 
 MAX_ITEMS = 50
-_MAX_SCANNED = 50_000
+MAX_SCANNED = 500_000
 _COMMAND = re.compile(r"/([\w-]*)(?: +(.*))?")
 _MENTION = re.compile(r'(?<![\w@])@(?:"([^"\n]*)|([^\s"]*))\Z')
 
 
 async def complete(session: Session, draft: str) -> CompleteResult:
     if mention := _MENTION.search(draft):
-        names = await asyncio.to_thread(_files, session.runtime.workspace.scan(), mention[1] or mention[2] or "")
+        names = await _files(session.runtime.workspace.scan(), mention[1] or mention[2] or "")
         items = [Completion(text=f'@"{name}"' if re.search(r"\s", name) else f"@{name}") for name in names]
         return CompleteResult(replaces=mention[0], items=items)
     if not (match := _COMMAND.fullmatch(draft)):
@@ -47,7 +48,7 @@ async def _arguments(session: Session, word: str, typed: str) -> list[Completion
     return [Completion(text=name, description=choices[name]) for name in found[:MAX_ITEMS]]
 
 
-def _files(scan: Scan, typed: str) -> list[str]:
+async def _files(scan: Scan, typed: str) -> list[str]:
     """Paths that start with it come first, then file names that do, and then the shallowest."""
     typed = typed.lower().removeprefix("./")
 
@@ -55,5 +56,10 @@ def _files(scan: Scan, typed: str) -> list[str]:
         lower = name.lower()
         return not lower.startswith(typed), not lower.rpartition("/")[2].startswith(typed), name.count("/"), lower
 
-    names = map(scan.roots.name, islice(scan, _MAX_SCANNED))
-    return heapq.nsmallest(MAX_ITEMS, (name for name in names if typed in name.lower()), key=rank)
+    abandoned = threading.Event()  # Each key asks anew, and the walks must not pile up.
+    paths = takewhile(lambda _: not abandoned.is_set(), islice(scan.paths(), MAX_SCANNED))
+    names = (name for name in map(scan.roots.name, paths) if typed in name.lower())
+    try:
+        return await asyncio.to_thread(lambda: heapq.nsmallest(MAX_ITEMS, names, key=rank))
+    finally:
+        abandoned.set()

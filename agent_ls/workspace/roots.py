@@ -5,12 +5,13 @@ import os
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from agent_ls.errors import ToolError
+from agent_ls.workspace.names import any_glob
 
 _SECRETS = (
     *(".env", ".env.*", "*.env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials"),
@@ -18,11 +19,12 @@ _SECRETS = (
     *("credentials", "credentials.json", "secrets.json", "secrets.toml", "secrets.yml", "secrets.yaml"),
 )
 _HARMLESS_ENDINGS = (".example", ".sample", ".template", ".dist", ".pub")
+_is_named_like_a_secret = any_glob(_SECRETS)
 
 
-def looks_secret(path: Path) -> bool:
-    name = path.name.lower()
-    return not name.endswith(_HARMLESS_ENDINGS) and any(fnmatchcase(name, secret) for secret in _SECRETS)
+def looks_secret(path: Path | str) -> bool:
+    name = str(path).rpartition(os.sep)[2].lower()
+    return _is_named_like_a_secret(name) and not name.endswith(_HARMLESS_ENDINGS)
 
 
 def path_from_uri(uri: str) -> Path | None:
@@ -60,15 +62,22 @@ class Roots:
     def is_private(self, real: Path) -> bool:
         return any(real.is_relative_to(folder) for folder in self.private)
 
-    def name(self, path: Path) -> str:
+    def name(self, path: Path | str) -> str:
         """The shortest name that resolves to `path`. With several roots it starts with the root's name."""
-        for folder in self.folders:
-            if path.is_relative_to(folder):
-                if len(self.folders) == 1:
-                    return path.relative_to(folder).as_posix()
-                if self._folder_named(folder.name) == folder:
-                    return Path(folder.name, path.relative_to(folder)).as_posix()
-        return path.as_posix()
+        whole = str(path).replace(os.sep, "/")
+        for start, label in self._labels.items():
+            if whole.startswith(start) or whole == start[:-1]:
+                return (label + whole[len(start) :]).removesuffix("/") or "."
+        return whole
+
+    @cached_property
+    def _labels(self) -> dict[str, str]:
+        """What the start of a path is replaced with. Strings, because a search names every file."""
+        return {
+            folder.as_posix().removesuffix("/") + "/": f"{folder.name}/" if self.folders[1:] and folder.name else ""
+            for folder in self.folders
+            if self._folder_named(folder.name) == folder
+        }
 
     def missing(self, path: Path) -> ToolError:
         """The error for a file that is not there, with a look-alike if there is one."""

@@ -1,22 +1,26 @@
-"""Lists the files that belong to a project."""
+"""Lists the files that belong to a project. Paths are strings here: a `Path` costs more than finding its file."""
 
 import os
 import re
 from collections.abc import Callable, Iterator
+from operator import attrgetter
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from agent_ls.workspace import disk
+from agent_ls.workspace.ignore_file import IgnoreFile, parsed
 from agent_ls.workspace.roots import Roots
-from agent_ls.workspace.text import TextFile
 
 SKIPPED_FOLDERS = frozenset(
     {".git", ".hg", ".svn", "node_modules", "target", "__pycache__", ".venv", "venv", ".tox", ".nox"}
     | {".mypy_cache", ".pytest_cache", ".ruff_cache", ".hypothesis", ".gradle", ".next", ".idea", ".cache"}
 )
+_IGNORE_FILES = {".git": ".git/info/exclude", ".gitignore": ".gitignore"}
+"""The weaker first, each under the name that gives it away in a listing."""
 
-_Rules = list[tuple[str, GitIgnoreSpec]]
-"""Ignore files, outermost first, each with the folder that it speaks for."""
+_Rules = list[tuple[str, IgnoreFile]]
+"""Outermost first, each with the folder that it speaks for."""
 
 
 def _compile(lines: list[str]) -> GitIgnoreSpec:
@@ -25,7 +29,7 @@ def _compile(lines: list[str]) -> GitIgnoreSpec:
     for line in lines:
         try:
             GitIgnoreSpec.from_lines([line])
-        except ValueError:
+        except (ValueError, re.error):
             continue
         usable.append(line)
     return GitIgnoreSpec.from_lines(usable)
@@ -40,58 +44,66 @@ def glob_matcher(glob: str | None) -> Callable[[str], bool]:
     return _compile(["*", *globs] if globs[0].startswith("!") else globs).match_file
 
 
-def walk(roots: Roots, start: Path) -> Iterator[Path]:
+def walk(roots: Roots, start: Path) -> Iterator[str]:
     """The files under `start` in name order, a folder's own first. `start` itself is never skipped."""
-    stack = [(start, _inherited_rules(start))]
+    stack, private = [(str(start), _inherited_rules(start))], set(map(str, roots.private))
     while stack:
         folder, rules = stack.pop()
-        rules = rules + _rules_in(folder, ".git/info/exclude") + _rules_in(folder, ".gitignore")
-        subfolders = []
-        for entry in _entries(folder):
-            if entry.is_dir(follow_symlinks=False):
-                path = Path(entry.path)
-                if not (entry.name in SKIPPED_FOLDERS or _ignored(rules, entry.path + "/") or roots.is_private(path)):
-                    subfolders.append((path, rules))
-            elif entry.name != ".git" and _is_reachable_file(roots, entry) and not _ignored(rules, entry.path):
-                yield Path(entry.path)
+        entries, subfolders = _entries(folder), []
+        rules = rules + [
+            rule
+            for entry in entries
+            if entry.name in _IGNORE_FILES
+            for rule in _rules_in(folder, _IGNORE_FILES[entry.name])
+        ]
+        for entry in entries:
+            name, path = entry.name, entry.path
+            if path in private:
+                continue
+            if entry.is_file(follow_symlinks=False) or _links_to_a_file_inside(roots, entry):
+                if name != ".git" and not _ignored(rules, path, name, is_folder=False):
+                    yield path
+            elif entry.is_dir(follow_symlinks=False) and not (
+                name in SKIPPED_FOLDERS or _ignored(rules, path, name, is_folder=True)
+            ):
+                subfolders.append((path, rules))
         stack += reversed(subfolders)
 
 
-def _entries(folder: Path) -> list[os.DirEntry[str]]:
+def _entries(folder: str) -> list[os.DirEntry[str]]:
     try:
         with os.scandir(folder) as entries:
-            return sorted(entries, key=lambda entry: entry.name)
+            return sorted(entries, key=attrgetter("name"))
     except OSError:
         return []
 
 
-def _is_reachable_file(roots: Roots, entry: os.DirEntry[str]) -> bool:
-    if entry.is_symlink():
-        return os.path.isfile(entry.path) and roots.contains(Path(os.path.realpath(entry.path)))
-    return entry.is_file()
+def _links_to_a_file_inside(roots: Roots, entry: os.DirEntry[str]) -> bool:
+    return entry.is_symlink() and os.path.isfile(entry.path) and roots.contains(Path(os.path.realpath(entry.path)))
 
 
 def _inherited_rules(start: Path) -> _Rules:
     """The rules of the enclosing folders, unless they ignore `start`: it was asked for by name."""
+    upwards = [start, *start.parents]
+    top = next((level for level, folder in enumerate(upwards) if os.path.exists(folder / ".git")), len(upwards) - 1)
     rules: _Rules = []
-    for folder in (start, *start.parents):
-        if folder != start:
-            rules = _rules_in(folder, ".git/info/exclude") + _rules_in(folder, ".gitignore") + rules
-        if os.path.exists(folder / ".git"):
-            break
-    return [] if _ignored(rules, f"{start}/") else rules
+    for folder in reversed(upwards[:top]):
+        rules += [rule for name in _IGNORE_FILES.values() for rule in _rules_in(str(folder.parent), name)]
+        if _ignored(rules, str(folder), folder.name, is_folder=True):
+            return []
+    return rules
 
 
-def _rules_in(folder: Path, name: str) -> _Rules:
+def _rules_in(folder: str, name: str) -> _Rules:
     try:
-        file = TextFile.decode((folder / name).read_bytes())
+        content = disk.read(Path(os.path.realpath(os.path.join(folder, name))))
     except OSError:
         return []
-    return [(os.path.join(folder, ""), _compile(file.text.split("\n")))] if file else []
+    return [(os.path.join(folder, ""), parsed(content.text))] if content and content.text else []
 
 
-def _ignored(rules: _Rules, path: str) -> bool:
-    for folder, spec in reversed(rules):
-        if (verdict := spec.check_file(path[len(folder) :]).include) is not None:
+def _ignored(rules: _Rules, path: str, name: str, is_folder: bool) -> bool:
+    for folder, file in reversed(rules):
+        if file.may_name(name) and (verdict := file.ignores(path[len(folder) :], is_folder=is_folder)) is not None:
             return verdict
     return False
