@@ -54,10 +54,14 @@ class Scan:
     unsaved: dict[Path, Content]
 
     def __iter__(self) -> Iterator[Path]:
+        return map(Path, self.paths())
+
+    def paths(self) -> Iterator[str]:
+        """As strings, which is several times quicker."""
         never_saved = [path for path in self.unsaved if self.roots.contains(path) and not path.exists()]
         for start in self.starts:
-            yield from [start] if start.is_file() else walk(self.roots, start)
-            yield from (path for path in never_saved if path.is_relative_to(start))
+            yield from [str(start)] if start.is_file() else walk(self.roots, start)
+            yield from (str(path) for path in never_saved if path.is_relative_to(start))
 
     def text(self, path: Path) -> str | None:
         """None for a file that is binary, unreadable or a link: a link's target is scanned by itself."""
