@@ -151,3 +151,17 @@ async def test_several_roots_are_told_apart_by_name(start, model, write, root):
 async def test_grep_crosses_a_line_end_only_where_the_pattern_names_one(run, write, pattern, lines):
     write("a", "x = 1 \n\n\ndef f():\n  pass\n\n")
     assert [line.split(":")[0].strip() for line in (await run("grep", pattern=pattern)).split("\n")[1:]] == lines
+
+
+async def test_a_glob_starts_at_the_root_or_at_the_folder_that_is_searched(run, write):
+    write("src/app/main.py")
+    write("src/lib/app/other.py")
+    assert await run("list_files", path="src", glob="app/*.py") == "src/app/main.py"
+    assert await run("list_files", path="src", glob="src/app/*.py") == "src/app/main.py"
+
+
+async def test_an_ignore_file_that_is_a_pipe_or_nonsense_is_passed_over(run, write, root):
+    write("sub/.gitignore", "[z-a]\n*.log\n")
+    write("sub/a.log")
+    os.mkfifo(root / ".gitignore")
+    assert await run("list_files") == "sub/.gitignore"

@@ -3,20 +3,24 @@
 import asyncio
 import math
 import os
-import threading
 import time
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import groupby, islice
+from dataclasses import dataclass
+from itertools import filterfalse, groupby, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agent_ls.errors import ToolError
 from agent_ls.permissions.needs import Category
 from agent_ls.tools.base import DirectTool, Outcome, ToolContext
+from agent_ls.tools.byte_pattern import byte_pattern
+from agent_ls.tools.ripgrep import Sieve, find_ripgrep
 from agent_ls.wording import plural
+from agent_ls.workspace.disk import MAX_FILE_BYTES
 from agent_ls.workspace.roots import looks_secret
+from agent_ls.workspace.text import is_surely_binary
 from agent_ls.workspace.walk import glob_matcher
 from agent_ls.workspace.workspace import Scan
 
@@ -28,9 +32,45 @@ MAX_LISTED = 300
 MAX_SHOWN_LENGTH = 200
 FILE_SECONDS = 2
 SEARCH_SECONDS = 30
+_TOO_LARGE = f"larger than {MAX_FILE_BYTES >> 20} megabytes"
 
 
-class _Search(DirectTool):
+@dataclass
+class _Search:
+    scan: Scan
+    start: Path | None
+    glob: str | None
+    deadline: float
+    abandoned: bool = False
+
+    def check(self) -> None:
+        if self.abandoned or time.monotonic() > self.deadline:
+            raise ToolError(f"The search took over {SEARCH_SECONDS} seconds. Narrow it with path or glob.")
+
+    def paths(self) -> Iterator[str]:
+        """A glob may start at the root or at the folder that is searched."""
+        matches, roots = glob_matcher(self.glob), self.scan.roots
+        folder = os.path.join(self.start, "") if self.start and os.path.isdir(self.start) else None
+        for path in self.scan.paths():
+            self.check()
+            if not self.glob or matches(roots.name(path)) or (folder and matches(path.removeprefix(folder))):
+                yield path
+
+    def texts(self, pattern: str) -> Iterator[tuple[str, str]]:
+        """The path and the text of each file in which the pattern may be."""
+        unsaved = set(map(str, self.scan.unsaved))
+        paths: Iterator[str] = filterfalse(looks_secret, self.paths())
+        program = None if _spans_lines(pattern) else find_ripgrep(self.scan.roots)
+        if program and (for_bytes := byte_pattern(pattern)):
+            paths = Sieve(program, for_bytes, unsaved, self.check).candidates(paths)
+        for path in paths:
+            self.check()
+            with suppress(OSError):
+                if (path in unsaved or not is_surely_binary(path)) and (text := self.scan.text(Path(path))):
+                    yield path, text
+
+
+class _SearchTool(DirectTool):
     category = Category.FILESYSTEM_READ
 
     @abstractmethod
@@ -38,7 +78,7 @@ class _Search(DirectTool):
         """The path and the glob."""
 
     @abstractmethod
-    def _report(self, scan: Scan, files: Iterator[Path], output_limit: int) -> Outcome:
+    def _report(self, search: _Search, output_limit: int) -> Outcome:
         """Runs in a thread."""
 
     async def run(self, context: ToolContext) -> Outcome:
@@ -46,23 +86,14 @@ class _Search(DirectTool):
         start = workspace.roots.resolve(name) if name and name != "." else None
         if start and not os.path.exists(start) and not workspace.buffers.get(start):
             raise workspace.roots.missing(start)
-        scan, matches, abandoned = workspace.scan(start), glob_matcher(glob), threading.Event()
-        deadline = time.monotonic() + SEARCH_SECONDS
-
-        def files() -> Iterator[Path]:
-            for path in scan:
-                if abandoned.is_set() or time.monotonic() > deadline:
-                    raise ToolError(f"The search took over {SEARCH_SECONDS} seconds. Narrow it with path or glob.")
-                if not glob or matches(scan.roots.name(path)) or (start and matches(os.path.relpath(path, start))):
-                    yield path
-
+        search = _Search(workspace.scan(start), start, glob, time.monotonic() + SEARCH_SECONDS)
         try:
-            return await asyncio.to_thread(self._report, scan, files(), context.output_limit)
+            return await asyncio.to_thread(self._report, search, context.output_limit)
         finally:
-            abandoned.set()
+            search.abandoned = True
 
 
-class Grep(_Search):
+class Grep(_SearchTool):
     """Search files for a regular expression."""
 
     name = "grep"
@@ -78,14 +109,12 @@ class Grep(_Search):
     def _scope(self) -> tuple[str | None, str | None]:
         return self.path, self.glob
 
-    def _report(self, scan: Scan, files: Iterator[Path], output_limit: int) -> Outcome:
-        pattern = _compile(self.pattern)
-        hits = (
-            (scan.roots.name(path), line)
-            for path in files
-            if not looks_secret(path)
-            for line in _matching_lines(pattern, scan.text(path) or "")
-        )
+    def _report(self, search: _Search, output_limit: int) -> Outcome:
+        pattern, roots = _compile(self.pattern), search.scan.roots
+        if search.start and search.start.is_file() and search.start.stat().st_size > MAX_FILE_BYTES:
+            raise ToolError(f"Cannot search {self.path}: it is {_TOO_LARGE}.")
+        texts = search.texts(self.pattern)
+        hits = ((roots.name(path), line) for path, text in texts for line in _matching_lines(pattern, text))
         shown: list[tuple[str, str]] = []
         size, more = 0, False
         for hit in hits:
@@ -98,11 +127,14 @@ class Grep(_Search):
         ]
         if more:
             lines.append(f"[Stopped at {len(shown)} matches; there are more. Narrow the pattern, path or glob.]")
-        content = "\n".join(lines) or "No matches. Ignored, binary and secret files are not searched."
+        content = (
+            "\n".join(lines)
+            or f"No matches. Ignored, binary and secret files, and those {_TOO_LARGE}, are not searched."
+        )
         return Outcome(content, headline=plural(len(shown), "match", "matches"))
 
 
-class ListFiles(_Search):
+class ListFiles(_SearchTool):
     """List the project's files."""
 
     name = "list_files"
@@ -117,9 +149,9 @@ class ListFiles(_Search):
     def _scope(self) -> tuple[str | None, str | None]:
         return self.path, self.glob
 
-    def _report(self, scan: Scan, files: Iterator[Path], output_limit: int) -> Outcome:
+    def _report(self, search: _Search, output_limit: int) -> Outcome:
         # The shallowest come first when not all fit, so that one deep folder cannot hide the project's shape.
-        names = [scan.roots.name(path) for path in islice(files, 20 * MAX_LISTED)]
+        names = [search.scan.roots.name(path) for path in islice(search.paths(), 20 * MAX_LISTED)]
         shown: set[str] = set()
         for name in sorted(names, key=lambda name: name.count("/"))[:MAX_LISTED]:
             output_limit -= len(name) + 1
@@ -146,10 +178,14 @@ def _compile(pattern: str) -> "regex.Pattern[str]":
         raise ToolError(f"The pattern is not a valid regular expression: {error}. Escape ( [ {{ with \\.") from error
 
 
+def _spans_lines(pattern: str) -> bool:
+    return "\n" in pattern or "\\n" in pattern.replace("[^\\n", "")
+
+
 def _matching_lines(pattern: "regex.Pattern[str]", text: str) -> Iterator[str]:
     position, number = 0, 1
     deadline = time.monotonic() + FILE_SECONDS + len(text) / 10**7
-    spans_lines = "\n" in pattern.pattern or "\\n" in pattern.pattern.replace("[^\\n", "")
+    spans_lines = _spans_lines(pattern.pattern)
 
     def search(start: int, end: int) -> "regex.Match[str] | None":
         with suppress(TimeoutError):

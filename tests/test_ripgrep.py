@@ -1,0 +1,145 @@
+"""grep gives the same results with ripgrep and without it."""
+
+import os
+import re
+
+import psutil
+import pytest
+import regex
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from agent_ls.ports import Buffer
+from agent_ls.tools import ripgrep
+from agent_ls.tools.byte_pattern import byte_pattern
+from agent_ls.workspace.workspace import Scan
+from tests.support.model_server import call
+from tests.support.requirements import program
+from tests.support.user import until
+
+JAPANESE = "# ソースコードの表示をするためのテストです。\nneedle = '表示x'\n"
+FILES = {
+    "plain.py": "def f(x):\n    return {needle: 12345}\n",
+    "other.py": "nothing here\n",
+    "crlf.txt": "needle\r\nend\r\n",
+    "cr.txt": "start\rneedle\rend",
+    "marked.txt": "\ufeffneedle café\n",
+    "western.txt": "needle café crème\n".encode("cp1252"),
+    "japanese.txt": JAPANESE.encode("cp932"),
+    "damaged.txt": "ééé needle caf".encode() + b"\xff\n",
+    "kelvin.txt": "\u212aelvin ٣٣٣٣٣\n",
+    "wide.txt": "needle café\n".encode("utf-16"),
+    "wide-unmarked.txt": "needle café\n".encode("utf-16-be"),
+    "wide-without-nul.txt": "表示表示".encode("utf-16"),
+    "wider.txt": "needle\n".encode("utf-32"),
+    "late-nul.txt": "x\n" * 5000 + "\0needle\n",
+    "image.png": b"\x89PNG\0\0\0\rneedle",
+    "-odd\nname": "needle\n",
+    ".hidden": "needle\n",
+    ".env": "needle\n",
+    ".ignore": "plain.py\n",
+    ".gitignore": "*.log\n{plain,x}.py\n",
+    "a.log": "needle\n",
+}
+PATTERNS = [
+    *("needle", "^needle$", r"\bneedle\b", "caf.$", r"caf\w", "café", "(?i)CAFÉ", "(?i)kelvin", r"\d{5}", "'..x'"),
+    *("表示表示", "[^a-z ]{2}x", r"(?P<name>def|class) \w+\(", "{needle", r"ne++dle|nothing", "(?<=ne)edle"),
+    *(r"(e)\1dle", r"\p{Han}", "[[:digit:]]{5}", "(?:neidle){e<=1}", r"needle\nend", "ne{,2}dle", "^|x"),
+]
+
+
+@pytest.fixture
+def files_read(monkeypatch):
+    """By name. The environment has ripgrep."""
+    monkeypatch.setenv("PATH", os.path.dirname(program("rg")) + os.pathsep + os.environ["PATH"])
+    names, text = [], Scan.text
+    monkeypatch.setattr(Scan, "text", lambda scan, path: names.append(path.name) or text(scan, path))
+    return names
+
+
+def impostor(folder, script, monkeypatch):
+    folder.mkdir(exist_ok=True)
+    (folder / "rg").write_text(f"#!/bin/sh\n{script}\n")
+    (folder / "rg").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
+
+
+async def test_the_results_are_the_same_without_ripgrep(run, write, files_read, monkeypatch):
+    for name, content in FILES.items():
+        write(name, content)
+    monkeypatch.setattr(ripgrep, "BATCH_BYTES", 800)
+    with_it = {pattern: await run("grep", pattern=pattern) for pattern in PATTERNS}
+    monkeypatch.setenv("PATH", "")
+    assert {pattern: await run("grep", pattern=pattern) for pattern in PATTERNS} == with_it
+    assert [pattern for pattern, result in with_it.items() if "\n  " not in result] == []
+    left_out = {name for name in FILES if f"{name}\n" not in with_it["needle"]}
+    assert left_out == {
+        *("other.py", "kelvin.txt", "wide-without-nul.txt", "image.png", ".env", ".ignore", ".gitignore", "a.log")
+    }
+
+
+@pytest.mark.parametrize("pattern", ["needle", r"(?i)^\s*NE+[c-e]le\b|x{3}"])
+async def test_only_what_may_match_is_read_and_a_buffer_outranks_the_disk(run, write, root, files_read, pattern):
+    write("hit", "needle\n")
+    write("miss", "hay\n")
+    await run("list_files")
+    buffers = {write("typed", "hay\n"): "needle\n", write("erased", "needle\n"): "hay\n", root / "new": "needle\n"}
+    for path, text in buffers.items():
+        run.user.service.buffers.update(Buffer(path.as_uri(), text, 1))
+    assert await run("grep", pattern=pattern) == "hit\n  1: needle\ntyped\n  1: needle\nnew\n  1: needle"
+    assert files_read == ["erased", "hit", "typed", "new"]
+
+
+@pytest.mark.parametrize("script", ["echo 'unknown flag' >&2; exit 2", "kill -9 $$"])
+async def test_a_failing_ripgrep_loses_nothing(run, write, tmp_path, monkeypatch, script):
+    write("f", "needle\n")
+    impostor(tmp_path / "bin", script, monkeypatch)
+    assert await run("grep", pattern="needle") == "f\n  1: needle"
+
+
+async def test_a_ripgrep_in_the_workspace_is_not_started(run, write, root, monkeypatch):
+    write("f", "needle\n")
+    impostor(root / "bin", f"touch {root}/started", monkeypatch)
+    assert await run("grep", pattern="needle") == "f\n  1: needle"
+    assert not (root / "started").exists()
+
+
+async def test_a_cancel_ends_ripgrep(start, model, write, tmp_path, monkeypatch):
+    write("f", "needle\n")
+    noted = tmp_path / "pid"
+    impostor(tmp_path / "bin", f"echo $$ > {noted}; exec sleep 100", monkeypatch)
+    model.script(call("grep", pattern="needle"))
+    user = start()
+    turn_id = await user.send("go")
+    pid = int(await until(lambda: noted.exists() and noted.read_text()))
+    await user.cancel()
+    assert (await user.ended(turn_id)).stop_reason == "cancelled"
+    await until(lambda: not psutil.pid_exists(pid))
+
+
+SYNTAX = [
+    *"ak.|()^$*+?{}[]-é表 ",
+    "(?:",
+    "(?i)",
+    "{2}",
+    "{1,}",
+    "[^a]",
+    "[a-k]",
+    *(f"\\{each}" for each in "wWsSdbB.("),
+]
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(st.sampled_from(SYNTAX), min_size=1, max_size=5).map("".join),
+    st.lists(st.text("aAk\u212a1 .({é表\u00a0", max_size=5), min_size=10, max_size=10),
+)
+def test_the_pattern_for_bytes_matches_wherever_ours_does(pattern, lines):
+    try:
+        ours = regex.compile(pattern)
+    except regex.error:
+        return
+    loose = byte_pattern(pattern)
+    for line in filter(ours.search, lines if loose else ()):
+        for codec in ("utf-8", "gb18030"):
+            assert re.search(loose.removeprefix("(?-u)").encode(), line.encode(codec))
