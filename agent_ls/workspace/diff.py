@@ -1,9 +1,11 @@
 """Differences between texts with LF line ends: hunks, unified diffs, and carrying hunks over other edits."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from operator import attrgetter
 
 from patiencediff import PatienceSequenceMatcher
 
@@ -68,17 +70,27 @@ def apply_hunks(text: str, hunks: Sequence[Hunk]) -> str:
     return "".join([*(line if line.endswith("\n") else line + "\n" for line in result[:-1]), *result[-1:]])
 
 
+def any_overlap(ours: Sequence[Hunk], theirs: Sequence[Hunk]) -> bool:
+    return any(hunk.overlaps(other) for hunk in ours for other in _touching(hunk, theirs))
+
+
+def _touching(hunk: Hunk, in_order: Sequence[Hunk]) -> Sequence[Hunk]:
+    first = bisect_left(in_order, hunk.start, key=attrgetter("end"))
+    return in_order[first : bisect_right(in_order, hunk.end, key=attrgetter("start"))]
+
+
 def carry_over(base: str, ours: str, theirs: str) -> str | None:
     """`theirs` with the changes from `base` to `ours` made too, or None where the two overlap."""
     if theirs == base:
         return ours
     their_hunks, moved = find_hunks(base, theirs), []
+    shifts = [0, *accumulate(hunk.growth for hunk in their_hunks)]
     for hunk in find_hunks(base, ours):
-        if hunk in their_hunks:
+        if hunk in _touching(hunk, their_hunks):
             continue
-        if any(hunk.overlaps(other) for other in their_hunks):
+        if any_overlap([hunk], their_hunks):
             return None
-        shift = sum(other.growth for other in their_hunks if other.end <= hunk.start)
+        shift = shifts[bisect_right(their_hunks, hunk.start, key=attrgetter("end"))]
         moved.append(Hunk(hunk.start + shift, hunk.end + shift, hunk.lines))
     return apply_hunks(theirs, moved)
 

@@ -15,7 +15,7 @@ from agent_ls.terminal.screen.ink import Ink
 
 _QUOTE = re.compile(r"(?: {0,3}> ?)*")
 _FENCE = re.compile(r"(\s*(?:(?:[-*+]|\d{1,9}[.)]) +)?)(`{3,}(?=[^`]*$)|~{3,})\s*(\S*).*")
-_HEADING = re.compile(r" {0,3}(#{1,6}) +(.*?)(?: +#+)?")
+_HEADING = re.compile(r" {0,3}(#{1,6}) +(.*?)(?:(?<! ) +#+)?")
 _RULE = re.compile(r" {0,3}([-*_])(?: *\1){2,}")
 _ITEM = re.compile(r"(\s*)(?:([-*+]) +|(\d{1,9}[.)] )\s*)?(.*)")
 _LIST_MARKER = re.compile(r"\s*(?:[-*+]|\d{1,9}[.)]) ")
@@ -58,7 +58,8 @@ class _Fence:
 class MarkdownStream:
     def __init__(self, ink: Ink) -> None:
         self._ink = ink
-        self._unfinished = ""
+        self._unfinished: list[str] = []
+        """The pieces of the last line, joined only when it is needed."""
         self._fence: _Fence | None = None
         self._in_list = False
         self._table: list[str] = []
@@ -66,18 +67,22 @@ class MarkdownStream:
 
     def feed(self, piece: str) -> list[str]:
         """Returns the rows that are finished. The piece must be free of control codes."""
-        *lines, self._unfinished = (self._unfinished + piece).split("\n")
+        self._unfinished.append(piece)
+        if "\n" not in piece:
+            return []
+        *lines, rest = "".join(self._unfinished).split("\n")
+        self._unfinished = [rest]
         return [row for line in lines for row in self._add(line)]
 
     def finish(self) -> list[str]:
-        rows = self.feed("\n") if self._unfinished else []
+        rows = self.feed("\n") if any(self._unfinished) else []
         self._fence = None
         return rows + self._end_table()
 
     def preview(self, most_rows: int) -> list[str]:
         """The end of what is not finished, as it looks so far."""
         rows = [self._ink.row(Text(line, "dim")) for line in self._table[-most_rows:]]
-        if line := self._unfinished[-_LONGEST_PREVIEW:]:
+        if line := "".join(self._unfinished[-_LONGEST_PREVIEW:])[-_LONGEST_PREVIEW:]:
             rows += self._ink.wrapped(self._fence.highlighter.preview(line)) if self._fence else self._prose(line)
         return rows[-most_rows:]
 
