@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 
 from agent_ls.arguments import build_parser
 from agent_ls.errors import ConversationInUse, UsageError, explain
+from agent_ls.protocol.limits import MAX_PROMPT_LENGTH, PROMPT_TOO_LONG
 from agent_ls.settings import Settings, load_settings
 from agent_ls.store.home import Home, make_private_folder
 from agent_ls.terminal import run_repl
@@ -74,7 +75,10 @@ def _run(arguments: argparse.Namespace) -> int:
 
 
 def _piped_text() -> str:
-    file = TextFile.decode(sys.stdin.buffer.read())
+    data = sys.stdin.buffer.read(MAX_PROMPT_LENGTH + 1)
+    if len(data) > MAX_PROMPT_LENGTH:
+        raise UsageError(PROMPT_TOO_LONG)
+    file = TextFile.decode(data)
     if file is None:
         raise UsageError("Standard input is binary data, not a prompt.")
     return file.text.strip()

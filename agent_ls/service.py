@@ -13,6 +13,7 @@ from agent_ls.errors import AgentError, UsageError
 from agent_ls.ports import Client, Editor, Model
 from agent_ls.protocol.base import StopReason, well_formed
 from agent_ls.protocol.events import TurnStarted
+from agent_ls.protocol.limits import MAX_PROMPT_LENGTH, PROMPT_TOO_LONG
 from agent_ls.protocol.methods import (
     CancelParams,
     CommandList,
@@ -63,6 +64,8 @@ class Service:
         return await commands.complete(self._session(params), params.text)
 
     def prompt(self, params: PromptParams) -> PromptResult:
+        if len(params.text) > MAX_PROMPT_LENGTH:
+            raise UsageError(PROMPT_TOO_LONG)
         session, text, attachments = self._session(params), well_formed(params.text), params.attachments or []
         labels = list(filter(None, map(asking.label, attachments)))
         if not (text.strip() or labels):

@@ -23,8 +23,11 @@ from pygls.protocol import (
 )
 
 from agent_ls.protocol.base import PROTOCOL_VERSION
+from agent_ls.protocol.limits import MAX_MESSAGE_BYTES
 
 _log = logging.getLogger(__name__)
+_OVERSIZED = b""
+"""Stands for a body that is not kept. No real one is empty."""
 
 
 def converter() -> Converter:
@@ -50,6 +53,11 @@ class Protocol(LanguageServerProtocol):
         return result
 
     def receive(self, body: bytes) -> None:
+        if body == _OVERSIZED:
+            self._refuse(
+                None, JsonRpcInvalidRequest(f"The message is larger than {MAX_MESSAGE_BYTES >> 20} megabytes.")
+            )
+            return
         try:
             data = json.loads(body.decode("utf-8", "surrogateescape"))  # Neovim passes on a buffer's invalid bytes.
         except (ValueError, RecursionError):
@@ -115,6 +123,10 @@ class Stdio:
                     name, _, value = header.partition(b":")
                     if name.lower().endswith(b"content-length") and value.strip().isdigit():
                         length = int(value)
+                    elif length > MAX_MESSAGE_BYTES and not header.strip():
+                        loop.call_soon_threadsafe(bodies.put_nowait, _OVERSIZED)
+                        while length and (skipped := self._input.read(min(length, 2**20))):
+                            length -= len(skipped)
                     elif length and not header.strip():
                         loop.call_soon_threadsafe(bodies.put_nowait, self._input.read(length))
                         length = 0

@@ -8,6 +8,7 @@ from typing import Any
 
 from agent_ls.protocol.base import well_formed
 from agent_ls.protocol.events import ToolCall
+from agent_ls.protocol.limits import MAX_NESTING
 
 CUT_OFF = "The reply reached the token limit in the middle of this call, so it did not run. Send less at a time."
 
@@ -38,6 +39,15 @@ def _parse(arguments: object) -> tuple[dict[str, Any], str | None]:
                 arguments = json.loads(arguments, strict=False) if arguments.strip() else {}
         if not isinstance(arguments, dict | None):
             raise ValueError("it is not an object")
+        if _is_deeper(arguments, MAX_NESTING):
+            return {}, f"The arguments are nested more than {MAX_NESTING} levels deep, so the call did not run."
         return json.loads(well_formed(json.dumps(arguments or {}, ensure_ascii=False, allow_nan=False))), None
     except (ValueError, RecursionError) as error:
         return {}, f"The arguments were not valid JSON ({error}), so the call did not run. Send it again."
+
+
+def _is_deeper(value: object, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    parts = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(_is_deeper(part, levels - 1) for part in parts)

@@ -5,6 +5,8 @@ import os
 from contextlib import suppress
 from typing import TextIO
 
+from agent_ls.errors import UsageError
+from agent_ls.protocol.limits import MAX_PROMPT_LENGTH, PROMPT_TOO_LONG
 from agent_ls.terminal.text import Writer, harmless
 
 
@@ -23,6 +25,8 @@ class LineReader:
         self._writer.end_line()
         self._writer.write(prompt, "bold")
         while b"\n" not in self._pending and not self._ended:
+            if len(self._pending) > MAX_PROMPT_LENGTH:
+                raise UsageError(PROMPT_TOO_LONG)
             data = await self._read_some()
             self._pending, self._ended = self._pending + data, not data
         if self._ended and not self._pending:

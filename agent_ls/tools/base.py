@@ -115,7 +115,7 @@ def decode_if_json(value: object) -> object:
     """Some models send a nested argument as a string of JSON."""
     try:
         return json.loads(value) if isinstance(value, str) else value
-    except ValueError:
+    except (ValueError, RecursionError):
         return value
 
 

@@ -6,21 +6,28 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 from agent_ls.errors import ModelError
+from agent_ls.protocol.limits import MAX_FRAME_BYTES
 
 DONE: dict[str, Any] = {"done": True}
 _LINE_END = re.compile(rb"\r\n|\r|\n")
 
 
+def _refuse_if_too_long(size: int) -> None:
+    if size > MAX_FRAME_BYTES:
+        raise ModelError(f"The server sent over {MAX_FRAME_BYTES >> 20} megabytes in one piece. Check --base-url.")
+
+
 async def _lines(chunks: AsyncIterator[bytes]) -> AsyncIterator[str]:
     """Split as bytes: as text, U+2028 inside a JSON string would count as a line end."""
-    pending: list[bytes] = []
+    pending = bytearray()
     async for chunk in chunks:
         *complete, rest = _LINE_END.split(chunk)
         for line in complete:
-            yield b"".join([*pending, line]).decode("utf-8", "replace")
-            pending = []
-        pending.append(rest)
-    yield b"".join(pending).decode("utf-8", "replace")
+            yield (pending + line).decode("utf-8", "replace")
+            pending.clear()
+        pending += rest
+        _refuse_if_too_long(len(pending))
+    yield pending.decode("utf-8", "replace")
 
 
 async def read_frames(chunks: AsyncIterator[bytes]) -> AsyncIterator[dict[str, Any]]:
@@ -36,6 +43,7 @@ async def read_frames(chunks: AsyncIterator[bytes]) -> AsyncIterator[dict[str, A
                 continue
             value = line
         data += value.removeprefix(" ")
+        _refuse_if_too_long(len(data))
         is_error |= field == "error"
         if data.strip() == "[DONE]":
             yield DONE

@@ -1,0 +1,10 @@
+"""How much may come in at once. More is refused where it arrives, before it can fill the memory."""
+
+MAX_PROMPT_LENGTH = 10_000_000
+PROMPT_TOO_LONG = f"The prompt is longer than {MAX_PROMPT_LENGTH:,} characters. Put the text in a file, and name that."
+MAX_MESSAGE_BYTES = 256 * 2**20
+"""From an editor. It holds the largest file, with room for JSON's escapes."""
+MAX_FRAME_BYTES = 32 * 2**20
+"""Of a model's stream."""
+MAX_NESTING = 64
+"""Of a call's arguments. pydantic cannot store much more than 250 levels."""
