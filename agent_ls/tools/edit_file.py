@@ -12,7 +12,8 @@ from agent_ls.tools.base import ChangingTool, ToolContext, decode_if_json
 from agent_ls.tools.read_file import numbered
 from agent_ls.tools.seen import changed_since
 from agent_ls.workspace.change import Change
-from agent_ls.workspace.diff import find_hunks, split_lines
+from agent_ls.workspace.diff import any_overlap, find_hunks, split_lines
+from agent_ls.workspace.disk import MAX_FILE_BYTES
 from agent_ls.workspace.text import normalise
 
 MAX_NAMED_MATCHES = 20
@@ -40,6 +41,8 @@ class Edit(BaseModel):
                 f"old_string matches more than once, at lines {_matching_lines(text, old)}. "
                 "Add neighbouring lines to make it unique, or set replace_all to true."
             )
+        if len(text) + text.count(old) * (len(new) - len(old)) > MAX_FILE_BYTES:
+            raise ToolError(f"The file would be larger than {MAX_FILE_BYTES >> 20} megabytes.")
         return text.replace(old, new)
 
 
@@ -93,7 +96,7 @@ class EditFile(ChangingTool):
         if edited == text:
             raise ToolError("The edits cancel each other out, so there is nothing to change.")
         unseen = find_hunks(text, known)
-        if unseen and any(ours.overlaps(theirs) for ours in find_hunks(text, edited) for theirs in unseen):
+        if unseen and any_overlap(find_hunks(text, edited), unseen):
             raise changed_since(self.path)
         return edited
 
