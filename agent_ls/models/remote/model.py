@@ -4,6 +4,7 @@ import asyncio
 import json
 import math
 import re
+import ssl
 from collections.abc import Iterator, Sequence
 from contextlib import aclosing, contextmanager
 from dataclasses import replace
@@ -187,4 +188,7 @@ def _truncation_warning(messages: Sequence[Message], read_tokens: int) -> Notice
 def _direct(endpoint: Endpoint) -> httpx.AsyncBaseTransport | None:
     """With a transport of its own, httpx ignores the proxy variables. This machine is never behind a proxy."""
     is_here = re.fullmatch(r"(?:localhost|127(?:\.\d+){3}|\[::1\])(?::\d+)?", endpoint.host)
+    if is_here and endpoint.url.startswith("http://"):
+        # Loading the certificates is slow, and plain HTTP needs none. This context trusts nobody.
+        return httpx.AsyncHTTPTransport(verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
     return httpx.AsyncHTTPTransport() if is_here else None
