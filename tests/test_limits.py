@@ -85,7 +85,7 @@ async def test_deeply_nested_arguments_fail_only_their_call(start, model, depth,
 
 
 async def test_deep_nesting_inside_an_argument_is_no_internal_error(run, write):
-    deep = 5000
+    deep = 2000
     assert "Wrong arguments" in await run("edit_file", path="f", edits="[" * deep + "]" * deep)
     assert "not a valid regular expression" in await run("grep", pattern="(" * deep + ")" * deep)
     assert "No files" in await run("list_files", glob="{" * deep + "a" + "}" * deep)

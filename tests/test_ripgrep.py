@@ -10,9 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agent_ls.ports import Buffer
-from agent_ls.tools import ripgrep
+from agent_ls.tools import ripgrep, search
 from agent_ls.tools.byte_pattern import byte_pattern
-from agent_ls.workspace.workspace import Scan
+from agent_ls.workspace import disk
+from agent_ls.workspace.skim import skim
 from tests.support.model_server import call
 from tests.support.requirements import program
 from tests.support.user import until
@@ -52,8 +53,8 @@ PATTERNS = [
 def files_read(monkeypatch):
     """By name. The environment has ripgrep."""
     monkeypatch.setenv("PATH", os.path.dirname(program("rg")) + os.pathsep + os.environ["PATH"])
-    names, text = [], Scan.text
-    monkeypatch.setattr(Scan, "text", lambda scan, path: names.append(path.name) or text(scan, path))
+    names = []
+    monkeypatch.setattr(search, "skim", lambda path: names.append(os.path.basename(path)) or skim(path))
     return names
 
 
@@ -78,6 +79,12 @@ async def test_the_results_are_the_same_without_ripgrep(run, write, files_read, 
     }
 
 
+def test_skimming_gives_the_text_that_reading_does(write):
+    for name, content in FILES.items():
+        path = write(name, content)
+        assert skim(str(path)) == disk.read(path).text
+
+
 @pytest.mark.parametrize("pattern", ["needle", r"(?i)^\s*NE+[c-e]le\b|x{3}"])
 async def test_only_what_may_match_is_read_and_a_buffer_outranks_the_disk(run, write, root, files_read, pattern):
     write("hit", "needle\n")
@@ -87,7 +94,7 @@ async def test_only_what_may_match_is_read_and_a_buffer_outranks_the_disk(run, w
     for path, text in buffers.items():
         run.user.service.buffers.update(Buffer(path.as_uri(), text, 1))
     assert await run("grep", pattern=pattern) == "hit\n  1: needle\ntyped\n  1: needle\nnew\n  1: needle"
-    assert files_read == ["erased", "hit", "typed", "new"]
+    assert files_read == ["hit"]
 
 
 @pytest.mark.parametrize("script", ["echo 'unknown flag' >&2; exit 2", "kill -9 $$"])

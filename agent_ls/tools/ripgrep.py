@@ -10,7 +10,7 @@ from pathlib import Path
 
 from agent_ls.workspace.roots import Roots
 
-BATCH_BYTES = 400_000 if os.name == "posix" else 24_000
+BATCH_BYTES = 400_000
 """Of arguments, well within what a system allows one command."""
 _BYTES_BESIDE_A_PATH = 9
 _POLL_SECONDS = 0.02

@@ -20,7 +20,7 @@ from agent_ls.tools.ripgrep import Sieve, find_ripgrep
 from agent_ls.wording import plural
 from agent_ls.workspace.disk import MAX_FILE_BYTES
 from agent_ls.workspace.roots import looks_secret
-from agent_ls.workspace.text import is_surely_binary
+from agent_ls.workspace.skim import skim
 from agent_ls.workspace.walk import glob_matcher
 from agent_ls.workspace.workspace import Scan
 
@@ -58,16 +58,15 @@ class _Search:
 
     def texts(self, pattern: str) -> Iterator[tuple[str, str]]:
         """The path and the text of each file in which the pattern may be."""
-        unsaved = set(map(str, self.scan.unsaved))
+        unsaved = {str(path): content for path, content in self.scan.unsaved.items()}
         paths: Iterator[str] = filterfalse(looks_secret, self.paths())
         program = None if _spans_lines(pattern) else find_ripgrep(self.scan.roots)
         if program and (for_bytes := byte_pattern(pattern)):
             paths = Sieve(program, for_bytes, unsaved, self.check).candidates(paths)
         for path in paths:
             self.check()
-            with suppress(OSError):
-                if (path in unsaved or not is_surely_binary(path)) and (text := self.scan.text(Path(path))):
-                    yield path, text
+            if text := unsaved[path].text if path in unsaved else skim(path):
+                yield path, text
 
 
 class _SearchTool(DirectTool):

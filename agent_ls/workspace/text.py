@@ -7,7 +7,6 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 from agent_ls.errors import ToolError
 from agent_ls.ports import Splice
@@ -16,18 +15,10 @@ from agent_ls.workspace.diff import minimal_splices
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _UNDECODABLE = re.compile("[\ud800-\udfff]")
-_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
 
 def normalise(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-
-
-def is_surely_binary(path: Path | str) -> bool:
-    """By its first bytes, which spares reading the rest. Only text with a byte order mark can hold three NULs."""
-    with open(path, "rb", buffering=0) as file:
-        start = file.read(1024)
-    return b"\0\0\0" in start and not start.startswith(_MARKS)
 
 
 def digest(text: str) -> str:
