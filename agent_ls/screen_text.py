@@ -17,6 +17,9 @@ def screen_text(output: str) -> str:
 
 
 def _screen_line(line: str) -> str:
+    line = line.rstrip("\r")
+    if len(line) <= MAX_LINE_LENGTH and line.isprintable():  # Most lines are, and there may be 100,000.
+        return line
     shown, column = "", 0
     for piece in re.split(r"([\r\b\f])", line):
         if piece == "\r":

@@ -1,5 +1,6 @@
 """Reads a stream of server-sent events, as loosely as real servers write it."""
 
+import asyncio
 import json
 import re
 from collections.abc import AsyncIterator
@@ -58,6 +59,7 @@ async def read_frames(chunks: AsyncIterator[bytes]) -> AsyncIterator[dict[str, A
             frame = {"error": frame or "unknown error"}
         if isinstance(frame, dict):
             yield frame
+            await asyncio.sleep(0)  # A quick server never makes us wait, and a cancel must get its turn.
         data, is_error = "", False
     if data:
         raise ModelError("The server's answer was cut off, or was not valid JSON.")
