@@ -1,6 +1,8 @@
 """The shortcuts that keep large jobs linear give what the long way gives."""
 
+import asyncio
 import errno
+import re
 import subprocess
 
 import pytest
@@ -9,6 +11,7 @@ from hypothesis import strategies as st
 
 from agent_ls.agent import context
 from agent_ls.agent.conversation import Conversation
+from agent_ls.models.remote.sse import read_frames
 from agent_ls.protocol.events import (
     Compacted,
     ReasoningDelta,
@@ -21,6 +24,7 @@ from agent_ls.protocol.events import (
 )
 from agent_ls.store.copies import Copies
 from agent_ls.store.sessions import LogFile, SessionStore
+from agent_ls.tools.capture import Capture
 from agent_ls.workspace.diff import any_overlap, find_hunks
 from agent_ls.workspace.roots import Roots
 from agent_ls.workspace.walk import walk
@@ -116,3 +120,23 @@ def test_the_walk_ignores_what_git_does(root, write, rules):
     listed = subprocess.check_output(command, cwd=root, text=True).split("\0")[:-1]
     roots = Roots([root])
     assert sorted(map(roots.name, walk(roots, root))) == sorted(listed)
+
+
+async def test_a_flood_of_short_lines_keeps_its_first_and_last():
+    capture = Capture(lambda text: None)
+    capture.feed(b"first\r\n" + b"y\n" * 10**6 + b"last\n" + b"\n" * 1000)
+    assert re.fullmatch(r"first\n(y\n){40,}\[[\d,]+ bytes omitted.\]\n(y\n){90,}last", capture.finish(300))
+
+
+async def test_a_server_that_never_makes_us_wait_can_be_cancelled():
+    async def chunks():
+        yield b"data: {}\n\n" * 1000
+
+    async def read():
+        async for frame in read_frames(chunks()):
+            frames.append(frame)
+            asyncio.current_task().cancel()
+
+    frames = []
+    await asyncio.wait([asyncio.create_task(read())])
+    assert frames == [{}]

@@ -3,7 +3,7 @@
 import asyncio
 import codecs
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from agent_ls.screen_text import screen_text
 
@@ -48,16 +48,22 @@ class Capture:
         kept = bytes(self._head + self._tail)
         if _is_binary(kept):
             return f"[{self._total:,} bytes of binary output.]"
-        whole = len(kept) == self._total
-        head = screen_text((kept if whole else self._head).decode("utf-8", "replace"))
-        tail = head if whole else screen_text(self._tail.decode("utf-8", "replace"))
-        if whole and len(head) <= limit:
-            return head
+        if len(kept) == self._total:
+            head = tail = _shown([kept])
+            if len(head) <= limit:
+                return head
+        else:  # More lines than characters cannot fit, and a cancel must not wait for them.
+            head = _shown(self._head.split(b"\n", limit)[: limit // 3])
+            tail = _shown(self._tail.rstrip().rsplit(b"\n", limit)[-(2 * limit // 3) :])
         # Errors and summaries come last, so the end gets the larger share.
         head, tail = head[: limit // 3], tail[-(2 * limit // 3) :]
         head, tail = head.rpartition("\n")[0] or head, tail.partition("\n")[2] or tail
         omitted = self._total - len(head.encode()) - len(tail.encode())
         return f"{head}\n[{omitted:,} bytes omitted.]\n{tail}"
+
+
+def _shown(lines: Iterable[bytes | bytearray]) -> str:
+    return screen_text(b"\n".join(lines).decode("utf-8", "replace"))
 
 
 def _is_binary(data: bytes) -> bool:
