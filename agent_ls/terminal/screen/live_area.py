@@ -3,10 +3,12 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import groupby
 
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.filters import Condition
-from prompt_toolkit.formatted_text import ANSI
+from prompt_toolkit.formatted_text import ANSI, StyleAndTextTuples, to_formatted_text
 from prompt_toolkit.layout import (
     AnyContainer,
     BufferControl,
@@ -108,7 +110,7 @@ class LiveArea:
         )
 
     def _text(self, make_rows: Callable[[], list[str]]) -> Window:
-        control = FormattedTextControl(lambda: ANSI("\n".join(make_rows())))
+        control = FormattedTextControl(lambda: _fragments("\n".join(make_rows())))
         # The control keeps its text for one rendering, so that the rows are made once.
         return Window(control, height=lambda: _height_of(control), dont_extend_height=True)
 
@@ -132,6 +134,13 @@ class LiveArea:
         status = Text(next((form for form in forms if cell_len(form) < self.ink.width), forms[-1]), "dim")
         status.highlight_regex(r"(?<![^ ])auto(?= ·)", "not dim yellow")
         return [self.ink.row(row) for row in ([Text(self._hint, "yellow")] if self._hint else []) + [status]]
+
+
+@lru_cache(maxsize=16)
+def _fragments(text: str) -> StyleAndTextTuples:
+    """`ANSI` makes one for each character, and drawing goes over all of them many times."""
+    runs = groupby(to_formatted_text(ANSI(text)), lambda fragment: fragment[0])
+    return [(style, "".join(fragment[1] for fragment in run)) for style, run in runs]
 
 
 def _height_of(control: FormattedTextControl) -> int:

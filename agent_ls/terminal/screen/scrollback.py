@@ -33,6 +33,8 @@ class Scrollback(Renderer):
         self.app: Application[Any] | None = None
         self.parks_cursor: Callable[[], bool] = lambda: False
         """Whether to leave it at the top of the live area, where no resize can make us lose count of the rows."""
+        self.waits_for_frame = False
+        """What is written now can wait for the next frame of the spinner."""
         self._finished: list[str] = []
         self._free_rows = 0
         """From the end of the output to the bottom. The live area fills them, so that the input stays in place."""
@@ -42,7 +44,7 @@ class Scrollback(Renderer):
         self._finished += lines
 
     def flush(self) -> None:
-        if self.app:
+        if self.app and not self.waits_for_frame:
             self.app.invalidate()
 
     def isatty(self) -> bool:
