@@ -74,7 +74,7 @@ class ScreenRepl:
         self._draft.buffer.on_text_insert += self._warm_up
         self._app.renderer, self._scrollback.app = self._scrollback, self._app
         self._scrollback.parks_cursor = lambda: self._area.needs_no_cursor
-        self._app.ttimeoutlen, self._app.timeoutlen = 0.05, 0.1  # Esc alone must not feel slow.
+        self._app.ttimeoutlen, self._app.timeoutlen = 0.05, 0.02  # Esc alone must not feel slow.
         self._asker = Asker(self._app, self._area, self._writer)
         self._questions = Questions(
             self._writer,
@@ -104,8 +104,14 @@ class ScreenRepl:
         turn = self._chat.turns.open.get(params.turn_id)
         if isinstance(params.event, ConversationChanged) and turn and turn.started and turn.started.command == "clear":
             self._scrollback.clear()
-        self._chat.show(params)
-        self._app.invalidate()
+        # Drawing takes many times as long as the rest of the work on a token.
+        streams = params.event.type in ("text_delta", "reasoning_delta")
+        self._scrollback.waits_for_frame = streams and self._area.is_moving
+        try:
+            self._chat.show(params)
+            self._scrollback.flush()
+        finally:
+            self._scrollback.waits_for_frame = False
 
     async def approve(self, params: ApproveParams) -> ApproveResult:
         await self._asker.wait_for_a_pause()
