@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import io
 import logging
 import logging.handlers
@@ -22,6 +23,7 @@ from agent_ls.workspace.text import TextFile
 
 
 def main(argv: Sequence[str] | None = None) -> NoReturn:
+    gc.set_threshold(50_000)  # At the default of 700, the imports set off hundreds of collections that find nothing.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
