@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import io
 import json
 import logging
@@ -15,6 +16,7 @@ from typing import Any, NoReturn
 from agent_ls import posix
 from agent_ls.arguments import parse_arguments
 from agent_ls.errors import ConversationInUse, UsageError, explain
+from agent_ls.protocol.limits import MAX_PROMPT_LENGTH, PROMPT_TOO_LONG
 from agent_ls.settings import Settings, load_settings
 from agent_ls.store.home import Home, make_private_folder, project_slug
 from agent_ls.store.sessions import SessionStore
@@ -24,6 +26,7 @@ from agent_ls.workspace.text import TextFile
 
 
 def main(argv: Sequence[str] | None = None) -> NoReturn:
+    gc.set_threshold(50_000)  # At the default of 700, the imports set off hundreds of collections that find nothing.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
@@ -104,7 +107,10 @@ def _report(arguments: argparse.Namespace, settings: Settings, home: Home) -> st
 
 
 def _piped_text() -> str:
-    file = TextFile.decode(sys.stdin.buffer.read())
+    data = sys.stdin.buffer.read(MAX_PROMPT_LENGTH + 1)
+    if len(data) > MAX_PROMPT_LENGTH:
+        raise UsageError(PROMPT_TOO_LONG)
+    file = TextFile.decode(data)
     if file is None:
         raise UsageError("Standard input is binary data, not a prompt.")
     return file.text.strip()

@@ -24,10 +24,13 @@ from pygls.protocol import (
 )
 
 from agent_ls.protocol.base import PROTOCOL_VERSION
+from agent_ls.protocol.limits import MAX_MESSAGE_BYTES
 
 _log = logging.getLogger(__name__)
 # Anywhere in the line: it may follow what is left of a message whose length was wrong.
 _LENGTH = re.compile(rb"content-length\s*:\s*(\d{1,9})\s*$", re.IGNORECASE)
+_OVERSIZED = b"\xff"
+"""Stands for a body that is not kept. It is not UTF-8, so no real one looks like it."""
 
 
 def converter() -> Converter:
@@ -56,6 +59,11 @@ class Protocol(LanguageServerProtocol):
         return result
 
     def receive(self, body: bytes) -> None:
+        if body == _OVERSIZED:
+            self._refuse(
+                None, JsonRpcInvalidRequest(f"The message is larger than {MAX_MESSAGE_BYTES >> 20} megabytes.")
+            )
+            return
         try:
             data = json.loads(body.decode("utf-8", "surrogateescape"))  # Neovim passes on a buffer's invalid bytes.
         except (ValueError, RecursionError):
@@ -149,6 +157,11 @@ def _bodies(stream: BinaryIO) -> Iterator[bytes]:
             yield b""
         elif line.strip():
             length = length or 0
+        elif length and length > MAX_MESSAGE_BYTES:
+            yield _OVERSIZED
+            while length and (skipped := stream.read(min(length, 2**20))):
+                length -= len(skipped)
+            length = None
         elif length is not None:
             yield stream.read(length)
             length = None
