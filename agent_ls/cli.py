@@ -10,6 +10,7 @@ import logging.handlers
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -54,12 +55,12 @@ def _run(arguments: argparse.Namespace) -> int:
     if arguments.acp:
         from agent_ls.acp.server import serve
 
-        _start_log(None if arguments.no_save else home.log_file)
+        _start_server_log(flags, home)
         return asyncio.run(serve(flags))
     if arguments.stdio or not (one_turn or arguments.repl or arguments.plain or sys.stdin.isatty()):
         from agent_ls.lsp.server import Server
 
-        _start_log(None if arguments.no_save else home.log_file)
+        _start_server_log(flags, home)
         return asyncio.run(Server(flags).serve())
     settings = load_settings(flags)
     _start_log(None if settings.no_save else home.log_file)
@@ -125,6 +126,13 @@ class _LogFile(logging.handlers.RotatingFileHandler):
 
     def handleError(self, record: logging.LogRecord) -> None:  # noqa: N802
         pass
+
+
+def _start_server_log(flags: dict[str, Any], home: Home) -> None:
+    no_save = flags["no_save"]
+    with suppress(UsageError):  # The editor is told when it connects.
+        no_save = load_settings(flags).no_save
+    _start_log(None if no_save else home.log_file)
 
 
 def _start_log(path: Path | None) -> None:

@@ -1,5 +1,6 @@
 """The interfaces between the layers, and the values that pass through them."""
 
+import re
 from collections.abc import AsyncGenerator, Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +10,10 @@ from agent_ls.protocol.events import Notice, ReasoningDelta, Replay, TextDelta, 
 from agent_ls.protocol.methods import ApproveParams, ApproveResult, AskParams, AskResult, Diagnostic, EventParams
 
 IN_PROCESS = "in-process"
+
+
+def is_this_machine(location: str) -> bool:
+    return location == IN_PROCESS or bool(re.fullmatch(r"(?:localhost|127(?:\.\d+){3}|\[::1\])(?::\d+)?", location))
 
 
 def model_and_place(name: str | None, location: str | None) -> str:

@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from agent_ls.errors import AgentError
 
@@ -49,6 +49,14 @@ def ending_with_us(group: int) -> Iterator[None]:
             stack.enter_context(guard)
             stack.callback(guard.kill)
         yield
+
+
+def take_standard_streams() -> tuple[BinaryIO, BinaryIO]:
+    """For a protocol alone: afterwards a stray `print` goes to standard error, and a child reads nothing."""
+    streams = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    return streams
 
 
 def handle_signal(number: int, handler: Callable[[], object]) -> None:

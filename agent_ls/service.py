@@ -67,6 +67,10 @@ class Service:
     def list_commands(self) -> CommandList:
         return CommandList(commands=commands.listing())
 
+    def is_command(self, text: str) -> bool:
+        """Such text is never the answer to a question."""
+        return commands.find(text) is not None
+
     async def complete(self, params: CompleteParams) -> CompleteResult:
         return await commands.complete(self._session(params), params.text)
 
@@ -79,7 +83,9 @@ class Service:
             raise UsageError("The prompt is empty.")
         wants_a_plan = self._runtime.settings.plan and text.strip()
         if invocation := commands.find(text) or (commands.planned(text) if wants_a_plan else None):
-            started, run = TurnStarted(text=text, command=invocation.name), partial(invocation.run, attachments)
+            used = labels if invocation.name in ("plan", "loop", "replay") else None
+            started = TurnStarted(text=text, command=invocation.name, attachments=used or None)
+            run = partial(invocation.run, attachments)
             return PromptResult(turn_id=session.start(started, run, immediate=invocation.immediate))
 
         async def work(turn: Turn) -> StopReason:

@@ -39,4 +39,6 @@ def columns(rows: Sequence[Sequence[str]]) -> str:
 def byte_size(count: int) -> str:
     if count < 1000:
         return plural(count, "byte")
+    if count >= 10**8:
+        return f"{count / 10**6:.0f} MB" if count < 999_500_000 else f"{count / 10**9:.1f} GB"
     return f"{count / 1000:.0f} KB" if count < 999_500 else f"{count / 10**6:.1f} MB"

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from agent_ls import commands
+from agent_ls.commands.registry import named
 from agent_ls.protocol.schema import protocol_schema
 from agent_ls.settings import Settings, flag_name
 from scripts.surface import surface
@@ -29,7 +30,11 @@ def reference() -> str:
             f"`/{info.name} {info.argument or ''}`".replace(" `", "`")
             + "".join(f", `/{alias}`" for alias in info.aliases),
             info.help,
-            "yes" if info.immediate else "",
+            "yes"
+            if info.immediate
+            else "when bare"
+            if (known := named(info.name)) and known.only_shows_when_bare
+            else "",
         ]
         for info in commands.listing()
     ]

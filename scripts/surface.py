@@ -12,7 +12,8 @@ from agent_ls.arguments import COMMANDS, build_parser
 from agent_ls.permissions.needs import Category
 from agent_ls.protocol.schema import protocol_schema
 from agent_ls.providers import PROVIDERS
-from agent_ls.settings import McpServer, Settings
+from agent_ls.settings import McpServer, Settings, load_settings
+from agent_ls.terminal import run_repl
 from agent_ls.tools import toolset
 from agent_ls.workflows.trace import Trace
 
@@ -65,6 +66,8 @@ def _schema(place: str, schema: dict[str, Any]) -> Iterator[str]:
 
 
 def _python() -> Iterator[str]:
+    for function in (load_settings, run_repl):
+        yield from (f"python {function.__module__}.{function.__name__}({each})" for each in _parameters(function))
     for name in api.__all__:
         yield f"python {name}"
         public = getattr(api, name)

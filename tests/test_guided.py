@@ -7,7 +7,7 @@ from agent_ls.agent.guided.project import Project
 from agent_ls.agent.guided.references import after_move, with_identifier_renamed
 from agent_ls.agent.guided.request import Request
 from agent_ls.agent.guided.review import objection
-from agent_ls.agent.guided.tidy import tidied, with_standard_imports
+from agent_ls.agent.guided.tidy import keeping, tidied, with_standard_imports
 from agent_ls.agent.guided.units import definition_span, definitions, units_of
 from agent_ls.workspace.diff import split_lines
 
@@ -162,3 +162,29 @@ def test_a_common_word_is_renamed_in_code_only():
     text = 'class Cart:  # A Cart, see `Cart`.\n    x = Cart.load("Cart is empty")\n'
     expected = 'class Basket:  # A Cart, see `Basket`.\n    x = Basket.load("Cart is empty")\n'
     assert with_identifier_renamed("a.py", text, "Cart", "Basket") == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "targets"),
+    [
+        ("fix cart.py, but don't touch web/util.py", ["shop/cart.py"]),
+        ("Use the slug function from shop/util.py in cart.py", ["shop/cart.py"]),
+        ("README.md says that shipping is free. Leave web/util.py alone", []),
+        ("test_cart.py fails", []),
+        ("remove the loop from cart.py", ["shop/cart.py"]),
+        ("add a test to test_cart.py that fails for 0", ["tests/test_cart.py"]),
+    ],
+)
+def test_a_named_file_is_not_always_one_to_change(text, targets):
+    assert request(text).targets == targets
+
+
+def test_a_kind_of_file_that_is_only_mentioned_is_not_changed():
+    assert request("shipping is 5 and the readme promises 7").further_kinds(PROJECT) == []
+
+
+@pytest.mark.parametrize(
+    ("written", "kept"), [("check(b)\n", "check(a)\ncheck(b)\n"), ("check(a, b)\n", "check(a, b)\n")]
+)
+def test_more_of_the_same_does_not_replace_the_first(written, kept):
+    assert keeping(["check(a)\n"], "x\ncheck(a)\ny\n", f"x\n{written}y\n") == f"x\n{kept}y\n"

@@ -238,7 +238,7 @@ def test_a_plan_is_changed_approved_and_run_and_a_loop_follows(nvim, model, root
     nvim.sees("Not authorized:")
     nvim.send("make it short")
     nvim.sees("You said: make it short")
-    nvim.sees("Go ahead?")
+    nvim.sees("As you said:")
     nvim.send("yes")
     nvim.sees("May I delete this?")
     nvim.lua(

@@ -345,3 +345,9 @@ async def test_abort_while_the_model_answers_ends_the_planning(start, model):
 def test_execution_flags_outrank_a_stored_provider(flags, monkeypatch):
     monkeypatch.setenv("AGENT_LS_EXEC_ADAPTER", "openai")
     assert load_settings(flags).for_execution().provider is None
+
+
+def test_a_command_at_a_question_is_no_answer(cli, model):
+    model.script(plan())
+    done = cli("--base-url", model.url, "--repl", stdin="/plan add a file\n/status\n")
+    assert ("Planning has stopped" in done.stdout, "Workspace" in done.stdout, len(model.requests)) == (True, True, 1)

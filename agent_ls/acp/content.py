@@ -8,8 +8,8 @@ from typing import Any
 
 from acp import schema
 
-from agent_ls.acp.folders import Folders, path_in
-from agent_ls.protocol.base import well_formed
+from agent_ls.acp.folders import Folders
+from agent_ls.protocol.base import path_from_uri, well_formed
 from agent_ls.protocol.events import FileDiff
 from agent_ls.protocol.methods import ApproveParams, ProposedFile
 from agent_ls.wording import fenced, one_line
@@ -60,7 +60,7 @@ def heading(tool: str, summary: str, arguments: dict[str, Any] | None, folders: 
     if arguments is not None:
         fields["raw_input"] = json.loads(well_formed(json.dumps(arguments, ensure_ascii=False)))
         if tool in ("read_file", "edit_file", "write_file") and isinstance(name := arguments.get("path"), str):
-            fields["locations"] = [schema.ToolCallLocation(path=well_formed(str(folders.paths[0] / name)))]
+            fields["locations"] = [schema.ToolCallLocation(path=well_formed(str(folders.locate(name))))]
     return fields
 
 
@@ -78,7 +78,7 @@ def proposal(params: ApproveParams, folders: Folders) -> list[CallContent]:
 def file_change(file: FileDiff, folders: Folders) -> Iterator[CallContent]:
     if file.kind in ("rename", "delete") or not file.diff:  # A diff alone would not say that.
         yield paragraph(verbatim(f"{file.kind.capitalize()} {file.path}" + f" → {file.new_path}" * bool(file.new_path)))
-    path = folders.editor_path(path_in(file.uri) or Path(file.path))
+    path = folders.editor_path(path_from_uri(file.uri) or Path(file.path))
     whole = [(file.old_text or "", file.new_text or "")] if isinstance(file, ProposedFile) and file.diff else []
     for old, new in whole or _sections(file.diff):
         yield schema.FileEditToolCallContent(path=path, old_text=None if file.kind == "create" else old, new_text=new)

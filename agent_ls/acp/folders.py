@@ -4,17 +4,9 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from agent_ls.errors import UsageError
 from agent_ls.protocol.base import well_formed
-
-
-def path_in(uri: str) -> Path | None:
-    if not uri.startswith("file:"):
-        return None
-    return Path(url2pathname(urlsplit(uri).path))
 
 
 @dataclass(frozen=True)
@@ -34,6 +26,12 @@ class Folders:
             if real.is_relative_to(top := folder.resolve()):
                 return well_formed(str(folder / real.relative_to(top)))
         return well_formed(str(real))
+
+    def locate(self, name: str) -> Path:
+        """With several folders, the model's paths start with a folder's name."""
+        first, _, rest = name.partition("/")
+        named = [each for each in self.paths if self.paths[1:] and each.resolve().name == first]
+        return named[0] / rest if named else self.paths[0] / name
 
     def contains(self, path: Path) -> bool:
         return any(path.resolve().is_relative_to(folder.resolve()) for folder in self.paths)

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 from acp import schema
 
-from agent_ls.acp.folders import Folders, path_in
+from agent_ls.acp.folders import Folders
+from agent_ls.protocol.base import path_from_uri
 from agent_ls.protocol.methods import Attachment, FileAttachment, SelectionAttachment
 
 Block = (
@@ -35,7 +36,7 @@ class Prompt:
                     prompt._add_text(text)
                 case schema.ResourceContentBlock(uri=uri):
                     prompt._add_name(uri, folders)
-                    if (path := path_in(uri)) and not os.path.isdir(path):
+                    if (path := path_from_uri(uri)) and not os.path.isdir(path):
                         prompt.attachments.append(FileAttachment(uri=path.as_uri()))
                 case schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents(uri=uri, text=text)):
                     prompt._add_name(uri, folders)
@@ -46,7 +47,7 @@ class Prompt:
 
     def _add_name(self, uri: str, folders: Folders) -> None:
         """An editor cuts the sentence where a file is mentioned, so the name must stand in that place."""
-        path = path_in(uri)
+        path = path_from_uri(uri)
         self._add_text(folders.short_name(path) if path else uri)
 
     def _add_text(self, text: str) -> None:
@@ -55,7 +56,7 @@ class Prompt:
 
 
 def _embedded(uri: str, text: str, folders: Folders, sees_buffers: bool) -> Attachment:
-    path, place = path_in(uri), _FIRST_LINE.search(uri)
+    path, place = path_from_uri(uri), _FIRST_LINE.search(uri)
     if path and not place and sees_buffers and folders.contains(path):
         return FileAttachment(uri=path.as_uri())  # The same text, and it counts as read, which saves a call.
     first = int(place[1]) if place else 1

@@ -19,7 +19,7 @@ from agent_ls.acp.prompts import Block
 from agent_ls.acp.session import Relay, Session
 from agent_ls.acp.transport import Stdio
 from agent_ls.errors import UsageError, explain, validation_problems
-from agent_ls.protocol.base import Mode
+from agent_ls.protocol.base import MODES
 from agent_ls.protocol.methods import SessionParams
 from agent_ls.service import Service
 from agent_ls.settings import McpServer, load_settings
@@ -27,11 +27,6 @@ from agent_ls.settings import McpServer, load_settings
 P = ParamSpec("P")
 T = TypeVar("T")
 OfferedServer = schema.HttpMcpServer | schema.SseMcpServer | schema.AcpMcpServer | schema.McpServerStdio
-
-_MODES: dict[Mode, str] = {
-    "manual": "Asks before every change and command",
-    "auto": "Asks only about secrets, .git, and what reaches beyond the workspace",
-}
 
 
 async def serve(flags: Mapping[str, Any]) -> int:
@@ -158,8 +153,8 @@ class Server:
 
     @_answering
     async def set_session_mode(self, session_id: str, mode_id: str, **_: Any) -> None:
-        if mode_id not in _MODES:
-            raise UsageError(f"There is no mode {mode_id!r}. The modes are {' and '.join(_MODES)}.")
+        if mode_id not in MODES:
+            raise UsageError(f"There is no mode {mode_id!r}. The modes are {' and '.join(MODES)}.")
         self._session(session_id).set_mode(mode_id)
         await self._peer.flush()
 
@@ -197,7 +192,10 @@ class Server:
 
 
 def _modes(session: Session) -> schema.SessionModeState:
-    modes = [schema.SessionMode(id=mode, name=mode.capitalize(), description=text) for mode, text in _MODES.items()]
+    modes = [
+        schema.SessionMode(id=mode, name=mode.capitalize(), description=text.removeprefix("it ").capitalize())
+        for mode, text in MODES.items()
+    ]
     return schema.SessionModeState(current_mode_id=session.view.mode, available_modes=modes)
 
 

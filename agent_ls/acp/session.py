@@ -1,7 +1,6 @@
 """One session of the editor: its prompts, and the questions that its turns put to the user."""
 
 import asyncio
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from contextvars import ContextVar
@@ -17,7 +16,7 @@ from agent_ls.acp.peer import FAILURES, Peer
 from agent_ls.acp.prompts import Block, Prompt
 from agent_ls.acp.view import View, new_row_id
 from agent_ls.errors import AgentError
-from agent_ls.ports import NobodyToAsk
+from agent_ls.ports import NobodyToAsk, is_this_machine, model_and_place
 from agent_ls.protocol.base import Mode, well_formed
 from agent_ls.protocol.events import ConversationChanged, Notice, TurnEnded, TurnStarted
 from agent_ls.protocol.methods import (
@@ -34,6 +33,7 @@ from agent_ls.protocol.methods import (
 )
 from agent_ls.service import Service
 
+_OTHER = "Something else"
 _acting: ContextVar["Session"] = ContextVar("acting")
 """The session whose request is being served. A turn's tasks inherit it."""
 
@@ -59,7 +59,9 @@ class Session:
 
     def draw(self, warnings: Sequence[str]) -> None:
         """The conversation so far, and the commands."""
-        self.view.replay(self._service.load_session(self._held))
+        self.view.replay(snapshot := self._service.load_session(self._held))
+        if (status := snapshot.status).location and not is_this_machine(status.location):
+            self.view.say(content.verbatim(f"The model is {model_and_place(status.model, status.location)}."))
         self._warn(warnings)
         commands = [
             schema.AvailableCommand(
@@ -125,11 +127,13 @@ class Session:
 
     async def ask(self, params: AskParams) -> AskResult:
         self.view.say(params.markdown)  # A form's message and a request's title are not drawn as Markdown.
+        caption, choices = _caption(params.markdown), params.choices and [*params.choices, _OTHER]
         if self.peer.has_forms:
             with suppress(*FAILURES):
-                return AskResult(text=await self.peer.fill_in(self.id, _caption(params.markdown), params.choices))
-        if params.choices:
-            return AskResult(text=await self._choose(_caption(params.markdown), params.choices))
+                text = await self.peer.fill_in(self.id, caption, choices)
+                return AskResult(text=await self.peer.fill_in(self.id, caption, None) if text == _OTHER else text)
+        if choices and (text := await self._choose(caption, choices)) != _OTHER:
+            return AskResult(text=text)
         return AskResult(text=await self._wait_for_next_prompt())
 
     def _warn(self, warnings: Sequence[str]) -> None:
@@ -147,9 +151,10 @@ class Session:
         """Gives the prompt to the turn that waits for it. A slash command is no answer."""
         if not (self._waiting and self._next_prompt) or self._next_prompt.done():
             return None
-        known = {name for info in self._service.list_commands().commands for name in (info.name, *info.aliases)}
-        if (word := re.match(r"\s*/(\S+)", prompt.text)) and word[1].lower() in known:
+        if self._service.is_command(prompt.text):
             return None
+        if prompt.attachments:
+            self._warn(["An answer takes only text, so nothing was attached."])
         self._next_prompt.set_result(well_formed(prompt.text))
         self._waiting.pause = asyncio.Future()
         return self._waiting

@@ -2,23 +2,24 @@
 
 import asyncio
 import json
-import os
 import threading
 from contextlib import suppress
 from typing import Any
 
 from acp import RequestError
 
+from agent_ls import posix
+from agent_ls.protocol.limits import MAX_MESSAGE_BYTES
+
 _LAST_ANSWERS_SECONDS = 2
+_OVERSIZED = b"\xff"
 
 
 class Stdio:
     """The SDK's own takes only pipes, and leaves standard output open to any stray `print`."""
 
     def __init__(self) -> None:
-        self._input, self._output = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        os.dup2(2, 1)
+        self._input, self._output = posix.take_standard_streams()
         self._lines = asyncio.Queue[bytes]()
         self._owed = asyncio.Queue[None]()
         """One item for each request that has no answer yet."""
@@ -50,7 +51,11 @@ class Stdio:
     def _read(self, loop: asyncio.AbstractEventLoop) -> None:
         with suppress(RuntimeError):  # The loop has closed.
             with suppress(OSError, MemoryError):
-                for line in self._input:
+                while line := self._input.readline(MAX_MESSAGE_BYTES + 1):
+                    if len(line) > MAX_MESSAGE_BYTES:
+                        while line and not line.endswith(b"\n"):
+                            line = self._input.readline(2**20)
+                        line = _OVERSIZED
                     loop.call_soon_threadsafe(self._lines.put_nowait, line)
             loop.call_soon_threadsafe(self.end_input)
 
@@ -58,7 +63,8 @@ class Stdio:
         try:
             message = json.loads(line.decode("utf-8", "replace"))
         except (ValueError, RecursionError):
-            error = RequestError(RequestError.parse_error().code, "The message is not valid JSON.")
+            fault = f"larger than {MAX_MESSAGE_BYTES >> 20} megabytes" if line is _OVERSIZED else "not valid JSON"
+            error = RequestError(RequestError.parse_error().code, f"The message is {fault}.")
         else:
             if isinstance(message, dict) and isinstance(message.get("error") or {}, dict):
                 return message

@@ -10,6 +10,7 @@ from pathlib import Path
 from agent_ls.agent.context import output_limit
 from agent_ls.agent.turn import Turn
 from agent_ls.errors import ToolError
+from agent_ls.protocol.base import path_from_uri
 from agent_ls.protocol.events import Focus, UserMessage
 from agent_ls.protocol.methods import (
     Attachment,
@@ -21,7 +22,7 @@ from agent_ls.protocol.methods import (
 from agent_ls.tools.read_file import MAX_LINES, excerpt
 from agent_ls.wording import fenced, shortened
 from agent_ls.workspace.diff import split_lines
-from agent_ls.workspace.roots import looks_secret, path_from_uri
+from agent_ls.workspace.roots import looks_secret
 from agent_ls.workspace.text import normalise
 
 _MENTION = re.compile(r'(?<![\w@])@(?:"([^"\n]+)"|(\S+))')

@@ -163,6 +163,7 @@ class Session:
             conversation_id=self.conversation.id,
             workspace=str(runtime.workspace.roots.primary),
             mode=self.mode_in_force,
+            chosen_mode=self.mode if self.terms.is_run else None,
             model=(model.info.name or None) if model else None,
             location=model.info.location if model else None,
             tool_count=len(self.tools),

@@ -9,17 +9,13 @@ from agent_ls.errors import UsageError
 from agent_ls.permissions.gate import Verdict
 from agent_ls.permissions.ledger import SCOPE_WORDING, Rule
 from agent_ls.permissions.needs import Category, Need
+from agent_ls.protocol.base import MODES
 from agent_ls.tools import sandbox
 from agent_ls.wording import columns
 
-_MODES = {
-    "manual": "it asks before every change and command",
-    "auto": "it asks only about secrets, .git, and what reaches beyond the workspace",
-}
-
 
 async def _modes(session: Session) -> Mapping[str, str]:
-    return _MODES
+    return {str(name): text for name, text in MODES.items()}
 
 
 async def _rules(session: Session) -> Mapping[str, str]:
@@ -30,7 +26,7 @@ async def _rules(session: Session) -> Mapping[str, str]:
 async def mode(turn: Turn, argument: str) -> None:
     """Show or set whether work inside the workspace is asked about."""
     session, wanted = turn.session, argument.lower()
-    if wanted not in ("", *_MODES):
+    if wanted not in ("", *MODES):
         raise UsageError(f"There is no mode {argument!r}. Use /mode manual or /mode auto.")
     if wanted:
         session.mode = "auto" if wanted == "auto" else "manual"
@@ -81,7 +77,7 @@ async def revoke(turn: Turn, argument: str) -> None:
 
 def _mode_line(session: Session) -> str:
     during_a_run = " The plan that is running keeps to its own limits." * session.terms.is_run
-    return f"The mode is {session.mode}: {_MODES[session.mode]}.{during_a_run}"
+    return f"The mode is {session.mode}: {MODES[session.mode]}.{during_a_run}"
 
 
 def _treatment(turn: Turn, need: Need) -> str:

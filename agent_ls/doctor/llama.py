@@ -11,13 +11,13 @@ from typing import Any
 
 from agent_ls.doctor.report import Finding, Findings, fine, problem, warning
 from agent_ls.errors import ModelError
-from agent_ls.models.local.catalog import human_size
 from agent_ls.screen_text import screen_text
+from agent_ls.wording import byte_size
 
 PROBE_SECONDS = 60
 _NOT_GPUS = ("CPU", "BLAS", "RPC")
 _REBUILD = (
-    "Compile it on this machine, in agent-ls's environment: pip install --force-reinstall --no-deps --no-cache-dir "
+    f"Compile it on this machine: pip --python {sys.executable} install --force-reinstall --no-deps --no-cache-dir "
     "--no-binary llama-cpp-python llama-cpp-python"
 )
 
@@ -43,7 +43,7 @@ def check_llama(*, is_needed: bool) -> Findings:
 
 
 def check_model_file(path: Path) -> Finding:
-    described = f"{path} ({human_size(path.stat().st_size)})"
+    described = f"{path} ({byte_size(path.stat().st_size)})"
     try:
         reason = _probe(str(path)).get("error")
     except ModelError as error:

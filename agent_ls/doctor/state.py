@@ -10,13 +10,12 @@ from pathlib import Path
 
 from agent_ls.doctor.report import Finding, Findings, fine, problem, warning
 from agent_ls.errors import AgentError, StoreError, os_reason
-from agent_ls.models.local.catalog import human_size
 from agent_ls.permissions.ledger import ProjectRules
 from agent_ls.store.documents import DocumentFile
 from agent_ls.store.home import Home
 from agent_ls.store.memory import Memory
 from agent_ls.store.sessions import SessionStore
-from agent_ls.wording import plural
+from agent_ls.wording import byte_size, plural
 from agent_ls.workflows import briefs
 from agent_ls.workflows.learning import PROFILE, Profile
 
@@ -77,7 +76,7 @@ def _check_folders(tops: list[Path], inner: Iterable[Path]) -> Findings:
             yield from filter(None, [tried[nearest]])
         if folder in tops and not tried[nearest]:
             free = shutil.disk_usage(nearest).free
-            told = f"{folder} is writable, with {human_size(free)} free."
+            told = f"{folder} is writable, with {byte_size(free)} free."
             yield fine(told) if free >= LOW_SPACE_BYTES else warning(told, "Make room on that disk.")
 
 
@@ -102,7 +101,7 @@ def _check_files(kind: Kind) -> Findings:
                 if path.is_file():
                     sizes[path] = path.stat().st_size
     if sizes:
-        yield fine(f"{kind.title}: {plural(len(sizes), 'file')}, {human_size(sum(sizes.values()))}, in {kind.folder}.")
+        yield fine(f"{kind.title}: {plural(len(sizes), 'file')}, {byte_size(sum(sizes.values()))}, in {kind.folder}.")
     faults = []
     for path in sizes:
         try:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from lsprotocol import types
 
+from agent_ls.lsp.positions import LINE_END
 from agent_ls.ports import Buffer
 from agent_ls.protocol.base import Wire
 from agent_ls.protocol.methods import Attachment, CursorAttachment, SelectionAttachment
@@ -13,7 +14,6 @@ from agent_ls.wording import one_line
 START, STOP = "agent-ls.startTurn", "agent-ls.stopTurn"
 KINDS = [types.CodeActionKind.Empty, types.CodeActionKind.QuickFix, types.CodeActionKind.RefactorRewrite]
 _MAX_PROBLEMS = 5
-_LINE_END = re.compile(r"\r\n|\r|\n")
 _COMMENT_LINE = re.compile(r"\s*(?:#+ |//+|--+ |/\*+|\* |<!--|;+ |%+ )\s*(\S.*)")
 _TRAILING_COMMENT = re.compile(r"\s(?:#|//|--|/\*) +(\S.*)")
 
@@ -28,7 +28,7 @@ class Errand(Wire):
 
     def attachments(self, buffer: Buffer | None) -> list[Attachment]:
         """The lines are read now, because the user may have typed since the action was listed."""
-        lines = _LINE_END.split(buffer.text)[self.start_line - 1 : self.end_line] if buffer else []
+        lines = LINE_END.split(buffer.text)[self.start_line - 1 : self.end_line] if buffer else []
         if not lines:
             return [CursorAttachment(uri=self.uri, line=self.start_line)]
         text = "\n".join(lines)
@@ -58,7 +58,7 @@ def _for_buffer(params: types.CodeActionParams, buffer: Buffer) -> Iterator[type
         title = f"agent-ls: {title}"
         return types.CodeAction(title, kind, command=types.Command(title, START, arguments=[errand.to_wire()]))
 
-    lines, here, problems = _LINE_END.split(buffer.text), _lines_of(params.range), params.context.diagnostics
+    lines, here, problems = LINE_END.split(buffer.text), _lines_of(params.range), params.context.diagnostics
     # Editors ask at every move of the cursor, and show a light bulb for any answer.
     asked_for = params.context.trigger_kind != types.CodeActionTriggerKind.Automatic
     if problems:

@@ -63,10 +63,15 @@ class LspClient:
         if self.has_plugin:
             return ApproveResult.model_validate(await self._protocol.request("agent/approve", params.to_wire()))
         diff = "".join(file.diff for file in params.changes or ()).split("\n")
-        shown = diff if len(diff) <= _MAX_DIFF_LINES else [*diff[:_MAX_DIFF_LINES], "… and more"]
+        shown = (
+            diff
+            if len(diff) <= _MAX_DIFF_LINES
+            else [*diff[:_MAX_DIFF_LINES], f"… and {len(diff) - _MAX_DIFF_LINES} more lines"]
+        )
         options = {option.label: option for option in params.options}
+        why = [f"Reason: {wish.reason}", f"If denied: {wish.fallback}"] if (wish := params.request) else []
         asked = f"{params.question} {params.summary}" if params.question else f"allow {params.summary}?"
-        question = "\n".join([f"agent-ls: {asked}", *(params.warnings or ()), *shown]).rstrip()
+        question = "\n".join([f"agent-ls: {asked}", *why, *(params.warnings or ()), *shown]).rstrip()
         option = options.get(await self._pick(question, list(options)) or "")
         return ApproveResult(decision=option.decision, scope=option.scope) if option else ApproveResult(decision="deny")
 

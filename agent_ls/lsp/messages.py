@@ -6,8 +6,9 @@ from pathlib import Path
 from lsprotocol import types
 
 from agent_ls.lsp.transport import Protocol
+from agent_ls.ports import is_this_machine, model_and_place
 from agent_ls.protocol.base import well_formed
-from agent_ls.protocol.events import Event, Notice, PhaseChanged, ReplyEnded, TextDelta, TurnEnded
+from agent_ls.protocol.events import Event, Notice, PhaseChanged, ReplyEnded, Status, TextDelta, TurnEnded
 
 _LEVELS = {"info": types.MessageType.Info, "warning": types.MessageType.Warning, "error": types.MessageType.Error}
 _SHORT_ANSWER = 160
@@ -20,9 +21,14 @@ class MessageView:
         self._opens_documents = bool(window and window.show_document and window.show_document.support)
         self._folder: tempfile.TemporaryDirectory[str] | None = None
         self._text = ""
+        self._location: str | None = None
 
     def show(self, event: Event, turn_id: str | None) -> None:
-        if isinstance(event, TextDelta):
+        if isinstance(event, Status) and event.location not in (None, self._location):
+            self._location = event.location
+            if event.location and not is_this_machine(event.location):
+                self._say(f"The model is {model_and_place(event.model, event.location)}.")
+        elif isinstance(event, TextDelta):
             self._text += event.text
         elif isinstance(event, ReplyEnded) and event.calls:
             self._text = ""  # Only the last reply is the answer.
@@ -34,7 +40,7 @@ class MessageView:
             answer, self._text = well_formed(self._text).strip(), ""
             if event.stop_reason == "cancelled":
                 self._say("Stopped.")
-            elif answer and not self._opened(answer, f"answer-{turn_id}.md"):
+            elif answer and not self._show_as_document(answer, f"answer-{turn_id}.md"):
                 self._say(answer)
 
     def close(self) -> None:
@@ -44,7 +50,7 @@ class MessageView:
     def _say(self, text: str, level: types.MessageType = types.MessageType.Info) -> None:
         self._protocol.notify(types.WINDOW_SHOW_MESSAGE, types.ShowMessageParams(level, f"agent-ls: {text}"))
 
-    def _opened(self, answer: str, name: str) -> bool:
+    def _show_as_document(self, answer: str, name: str) -> bool:
         """Many editors cut a message to one line, so a long answer becomes a document."""
         if not self._opens_documents or (len(answer) <= _SHORT_ANSWER and "\n" not in answer):
             return False

@@ -5,7 +5,7 @@ from bisect import bisect_right
 
 from lsprotocol import types
 
-_LINE_END = re.compile(r"\r\n|\r|\n")
+LINE_END = re.compile(r"\r\n|\r|\n")
 _UNITS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 
 
@@ -13,7 +13,7 @@ class Positions:
     def __init__(self, text: str, encoding: str) -> None:
         self._text = text
         self._codec, self._unit = _UNITS[encoding]
-        self._starts = [0, *(match.end() for match in _LINE_END.finditer(text))]
+        self._starts = [0, *(match.end() for match in LINE_END.finditer(text))]
 
     def offset(self, position: types.Position) -> int:
         if position.line >= len(self._starts):

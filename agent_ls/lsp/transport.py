@@ -3,7 +3,6 @@
 import asyncio
 import json
 import logging
-import os
 import re
 import threading
 import uuid
@@ -23,6 +22,7 @@ from pygls.protocol import (
     lsp_method,
 )
 
+from agent_ls import posix
 from agent_ls.protocol.base import PROTOCOL_VERSION
 from agent_ls.protocol.limits import MAX_MESSAGE_BYTES
 
@@ -119,10 +119,7 @@ class Stdio:
     """Takes the process's standard streams for itself, so that nothing else can read or print into them."""
 
     def __init__(self) -> None:
-        self._input: BinaryIO = os.fdopen(os.dup(0), "rb")
-        self._output: BinaryIO = os.fdopen(os.dup(1), "wb")
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        os.dup2(2, 1)
+        self._input, self._output = posix.take_standard_streams()
 
     def write(self, data: bytes) -> None:
         with suppress(OSError):  # The editor has gone, and the end of our input is about to say so.

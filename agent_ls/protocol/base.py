@@ -1,7 +1,9 @@
 """The wire conventions: camelCase, nulls left out, unknown fields ignored."""
 
 import re
+from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import unquote, urlsplit
 
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
@@ -16,6 +18,10 @@ Detector = Literal["drift", "blocker", "repeat", "unbacked_claim"]
 RunOutcome = Literal["completed", "blocked", "stopped", "failed"]
 StopReason = Literal["end_turn", "cancelled", "max_tokens", "max_turn_requests", "refusal", "error"]
 
+MODES: dict[Mode, str] = {
+    "manual": "it asks before every change and command",
+    "auto": "it asks only about secrets, .git, and what reaches beyond the workspace",
+}
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -32,3 +38,8 @@ def well_formed(text: str) -> str:
     if not _SURROGATE.search(text):
         return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def path_from_uri(uri: str) -> Path | None:
+    parts = urlsplit(uri)
+    return Path(unquote(parts.path, errors="surrogateescape")) if parts.scheme == "file" else None

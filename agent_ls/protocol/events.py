@@ -252,6 +252,7 @@ class Status(Wire):
     conversation_id: str
     workspace: str
     mode: Mode
+    chosen_mode: Mode | None = Field(None, description="While a plan runs in manual mode: the mode that follows it.")
     model: str | None = None
     location: str | None = Field(None, description="`in-process`, or the host that receives the code.")
     tool_count: int

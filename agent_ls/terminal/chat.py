@@ -1,5 +1,7 @@
 """What the two REPLs share: one session of the service, and all that is printed about it."""
 
+import os
+import shlex
 import time
 from collections.abc import Sequence
 
@@ -69,7 +71,8 @@ class Chat:
         stored_id = self.service.stored_id(SessionParams(session_id=self.session_id))
         await self.service.close()
         if stored_id:
-            self._writer.line(f"Saved. Continue with: agent-ls --resume {stored_id}", "dim")
+            root = "" if self.status.workspace == os.getcwd() else f" --root {shlex.quote(self.status.workspace)}"
+            self._writer.line(harmless(f"Saved. Continue with: agent-ls --resume {stored_id}{root}"), "dim")
 
     def send(self, text: str, attachments: Sequence[Attachment] = (), *, silent: bool = False) -> OpenTurn:
         params = PromptParams(session_id=self.session_id, text=text, attachments=list(attachments))

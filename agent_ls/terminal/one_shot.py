@@ -24,7 +24,7 @@ from agent_ls.terminal.status import banner
 from agent_ls.terminal.text import Writer
 from agent_ls.terminal.turns import TurnTracker
 
-DONE, FAILED, USAGE, DENIED, INTERRUPTED = 0, 1, 2, 3, 130
+DONE, FAILED, DENIED, INTERRUPTED = 0, 1, 3, 130
 
 
 class OneShot:

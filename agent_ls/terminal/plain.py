@@ -25,6 +25,8 @@ class PlainRepl:
         self._chat = Chat(settings, self, writer, Printer(writer, writer), "/run")
         self._questions = Questions(writer, self._reader.read, lambda: self._chat.send("/mode auto"))
         self._shown_status = ""
+        self._held_back: str | None = None
+        """A command that was typed at a question. It cancels the question, and is the next message."""
         self._offered: OutputAttachment | None = None
         """The output of the block that has just run."""
         self._attached: list[OutputAttachment] = []
@@ -43,7 +45,11 @@ class PlainRepl:
 
     async def ask(self, params: AskParams) -> AskResult:
         self._set_aside_typing()
-        return await self._questions.ask(params)
+        answer = await self._questions.ask(params)
+        if answer.text and (own_command(answer.text) or self._chat.service.is_command(answer.text)):
+            self._held_back = answer.text
+            return AskResult()
+        return answer
 
     async def run(self) -> int:
         conversing, status = asyncio.create_task(self._converse()), 130
@@ -81,6 +87,9 @@ class PlainRepl:
             self._attached = [] if turn.asked_the_model else self._attached
 
     async def _read_message(self) -> str | None:
+        if held_back := self._held_back:
+            self._held_back = None
+            return held_back
         if (status := status_lines(self._chat.status)[0]) != self._shown_status:
             self._writer.line(status, "dim")
             self._shown_status = status

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from agent_ls.errors import ToolError, explain, os_reason
 from agent_ls.ports import Editor, EditorFiles, Splice
+from agent_ls.protocol.base import path_from_uri
 from agent_ls.workspace import disk
 from agent_ls.workspace.buffers import OpenFile
 from agent_ls.workspace.change import Change, FileChange
 from agent_ls.workspace.diff import carry_over, distance
 from agent_ls.workspace.disk import Content
-from agent_ls.workspace.roots import path_from_uri
 from agent_ls.workspace.text import apply_splices, normalise, splices_keeping_line_ends
 from agent_ls.workspace.workspace import Workspace
 
@@ -116,7 +116,7 @@ async def _apply_file(workspace: Workspace, proposed: FileChange, exact: bool, j
                 if not await _edit_buffer(workspace, workspace.editor, opened, file, journal):
                     continue
             else:
-                return await _remove_buffer(workspace, workspace.editor, opened, file, journal)
+                return await _rename_or_delete_open_file(workspace, workspace.editor, opened, file, journal)
         except OSError as error:
             raise ToolError(f"Cannot change {name}: {os_reason(error)}. Nothing was changed.") from error
         return file
@@ -206,7 +206,7 @@ async def _edit_buffer(
     return True
 
 
-async def _remove_buffer(
+async def _rename_or_delete_open_file(
     workspace: Workspace, editor: Editor, opened: OpenFile, file: FileChange, journal: Journal
 ) -> FileChange:
     """Renames or deletes an open file: through the editor if it can, so that its tab follows."""

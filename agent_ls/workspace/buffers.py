@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agent_ls.ports import Buffer
+from agent_ls.protocol.base import path_from_uri
 from agent_ls.workspace import disk, encoding
 from agent_ls.workspace.disk import Content
-from agent_ls.workspace.roots import path_from_uri
 from agent_ls.workspace.text import TextFile, normalise
 
 _Stamp = tuple[int, int, int] | None

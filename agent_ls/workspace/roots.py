@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from agent_ls.errors import ToolError
+from agent_ls.protocol.base import path_from_uri
 from agent_ls.workspace.names import any_glob
 
 _SECRETS = (
@@ -25,11 +24,6 @@ _is_named_like_a_secret = any_glob(_SECRETS)
 def looks_secret(path: Path | str) -> bool:
     name = str(path).rpartition(os.sep)[2].lower()
     return _is_named_like_a_secret(name) and not name.endswith(_HARMLESS_ENDINGS)
-
-
-def path_from_uri(uri: str) -> Path | None:
-    parts = urlsplit(uri)
-    return Path(url2pathname(parts.path)) if parts.scheme == "file" else None
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,13 @@ from agent_ls.agent.guided.units import Unit, definitions, units_of
 from agent_ls.agent.guided.work import GiveUp, Refused, Work
 from agent_ls.protocol.events import FileDiff, ToolResult
 from agent_ls.wording import fenced, shortened
+from agent_ls.workspace.diff import split_lines
 
 MAX_FILES = 6
 MAX_UNITS_TRIED = 2
 MAX_NOTES = 3
 _BACKGROUND_CHARACTERS = 900
+_IN_ADDITION = re.compile(r"\b(?:same|too|also|as well|likewise)\b(?!.*\binstead\b)", re.IGNORECASE)
 
 
 async def edit(work: Work) -> None:
@@ -47,7 +49,8 @@ async def _edit_among(work: Work, files: Collection[str], made: Sequence[FileDif
     if not candidates:
         raise GiveUp("I could not tell which file this is about. Please name it.")
     objections = {}
-    for unit in candidates[:MAX_UNITS_TRIED]:
+    # A small model changes whatever it is shown, so it is not sent on to a file that merely comes next in the search.
+    for unit in [each for each in candidates[:MAX_UNITS_TRIED] if each.file == candidates[0].file]:
         for _ in range(MAX_NOTES):
             try:
                 outcome = await _rewrite_unit(work, unit, _task(work, unit, candidates, made), files)
@@ -134,7 +137,17 @@ def _task(work: Work, unit: Unit, candidates: Sequence[Unit], made: Sequence[Fil
             f'My last request was: "{request.previous.text}" It is done:\n{_described(request.previous.changes)}'
         ]
         task = Task(f"{request.previous.text} {request.text}", f"My next request: {request.whole_text}")
+        if _IN_ADDITION.search(request.text):
+            task = replace(task, to_keep=_added_lines(request.previous.changes, unit.file))
     return replace(task, background=background)
+
+
+def _added_lines(changes: Sequence[FileDiff], name: str) -> list[str]:
+    """Those that took the place of no others."""
+    runs = (
+        run for change in changes if change.path == name for run in re.findall(r"(?m)^ .*\n((?:\+.*\n)+)", change.diff)
+    )
+    return [line[1:] for run in runs for line in split_lines(run)]
 
 
 def _described(changes: Sequence[FileDiff]) -> str:

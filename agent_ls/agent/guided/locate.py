@@ -48,7 +48,8 @@ async def _scored(work: Work, files: Collection[str]) -> dict[Unit, float]:
 
 def all_units(work: Work, files: Collection[str] = ()) -> list[Unit]:
     texts = work.project.texts
-    names = files or [name for name, text in texts.items() if text.strip()]
+    spared = work.request.spared
+    names = files or [name for name, text in texts.items() if text.strip() and name not in spared]
     return [unit for name in names for unit in units_of(name, texts.get(name, ""), work.room)]
 
 

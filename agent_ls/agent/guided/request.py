@@ -19,7 +19,20 @@ from agent_ls.workspace.roots import Roots
 _EARLIER_QUESTIONS = 3
 _EARLIER_CHARACTERS = 400
 _AS_A_MODEL = (
-    r"\b(?:like|as in|as with|same as|similar to|based on|according to|see|matches|match)\s+(?:in |the )*`?\S*"
+    r"\b(?:like|as in|as with|same as|similar to|based on|according to|see|matches|match|using|"
+    r"(?:defined|described|documented|listed|given|shown|explained|specified) in)\s+(?:in |the )*`?\S*{name}"
+    r"|\b(?:use|take|read|import|reuse|call)\b[^.,;]{{0,40}}\bfrom (?:the )?`?\S*{name}"
+    r"|{name}`? (?:says|shows|explains|describes|already)\b"
+)
+_TO_BE_SPARED = (
+    r"(?:n['’]t|\bnot|\bnever|\bwithout|\bno need to) (?:touch|chang|edit|modif|alter|updat)\w* "
+    r"(?:\S+ ){{0,2}}?\S*{name}"
+    r"|\b(?:leave|keep) (?:the )?\S*{name}`? (?:alone|as|un\w+ed|the same)\b"
+    r"|{name}`? (?:is (?:right|fine|correct)|(?:must|should) (?:not change|stay|remain))"
+)
+_ASKS_FOR_WORK = re.compile(
+    r"\b(?:add|update|mention|document|note|put|declare|say|write|list|describe|adjust|change|set|fix|make)\b",
+    re.I,
 )
 _LOOKS_BACK = re.compile(
     r"^\W*(?:and|now|also|actually|no|oh|ok|good|great)\b|\b(?:same|too|as well|again|likewise)\b", re.I
@@ -96,12 +109,24 @@ class Request:
 
     @property
     def examples(self) -> list[str]:
-        """The files that are named only as something to imitate."""
-        return [name for name in self.named if re.search(_AS_A_MODEL + re.escape(PurePosixPath(name).name), self.text)]
+        """The files that are named only as something to imitate, or to take a fact from."""
+        return self._named_as(_AS_A_MODEL)
+
+    @property
+    def spared(self) -> list[str]:
+        """The files that are named as ones to leave alone, and a test that is named as failing."""
+        is_failing = re.search(r"\b(?:fail\w*|pass|red|green)\b", self.text, re.IGNORECASE)
+        wants_a_test = re.search(r"\b(?:add|write|update|fix) (?:an?|the|that|this) (?:\w+ )?test", self.text, re.I)
+        tests = filter(is_test, self.named if is_failing and not wants_a_test else ())
+        return [*self._named_as(_TO_BE_SPARED), *tests]
 
     @property
     def targets(self) -> list[str]:
-        return [name for name in self.named if name not in self.examples]
+        return [name for name in self.named if name not in (*self.examples, *self.spared)]
+
+    def _named_as(self, pattern: str) -> list[str]:
+        patterns = {name: pattern.format(name=re.escape(PurePosixPath(name).name)) for name in self.named}
+        return [name for name in self.named if re.search(patterns[name], self.text, re.IGNORECASE)]
 
     def with_note(self, note: str) -> "Request":
         return replace(self, text=f"{self.text}\n{note}")
@@ -113,7 +138,7 @@ class Request:
     def further_kinds(self, project: Project) -> list[list[str]]:
         """For each later part such as "and say so in the docs", the files of that kind."""
         clauses = re.split(r"[.;!?]\s+|,?\s+(?:and|then|plus)\s+", self.text)[1:]
-        wishes = " ".join(clause for clause in clauses if not _FORBIDS.search(clause))
+        wishes = " ".join(clause for clause in clauses if _ASKS_FOR_WORK.search(clause) and not _FORBIDS.search(clause))
         kinds = (is_one for words, is_one in _KINDS_OF_FILE if re.search(words, wishes, re.IGNORECASE))
         return [names for is_one in kinds if (names := list(filter(is_one, project.texts)))]
 

@@ -33,6 +33,8 @@ class Task:
     background: Sequence[str] = ()
     """Code and changes to know of. Earlier turns stay out: a small model would make their changes again."""
     is_bug: bool = False
+    to_keep: Sequence[str] = ()
+    """Lines that the last turn added, when this one asks for more of the same."""
 
 
 @dataclass(frozen=True)
@@ -119,7 +121,7 @@ class Rewriter:
         # Lines of only spaces do not come through dedenting unchanged.
         new = tidy.tidied(unit.text, new, request) if margin else new
         whole = "".join([*lines[: unit.span.start], new, *lines[unit.span.stop :]])
-        whole = tidy.with_standard_imports(unit.file, self._whole, whole)
+        whole = tidy.with_standard_imports(unit.file, self._whole, tidy.keeping(self._task.to_keep, self._whole, whole))
         return Rewrite(whole, review.objection(unit.file, self._whole, whole, request))
 
 

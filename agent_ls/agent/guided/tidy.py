@@ -49,6 +49,20 @@ def tidied(old: str, new: str, request: str) -> str:
     return apply_hunks(old, [part for hunk in hunks for part in _line_by_line(hunk) if is_meant(part)])
 
 
+def keeping(lines: Sequence[str], old: str, new: str) -> str:
+    """Asked for the same again, a model tends to write the second case over the first."""
+    hunks, old_lines = find_hunks(old, new) if lines else [], split_lines(old)
+
+    def beside(hunk: Hunk) -> Hunk:
+        gone = old_lines[hunk.start : hunk.end]
+        is_overwritten = gone and not hunk.growth and "".join(gone).strip() == "".join(lines).strip()
+        # A line that still holds all its words has been extended.
+        is_extended = set(re.findall(r"\w+", "".join(gone))) <= set(re.findall(r"\w+", "".join(hunk.lines)))
+        return Hunk(hunk.end, hunk.end, hunk.lines) if is_overwritten and not is_extended else hunk
+
+    return apply_hunks(old, list(map(beside, hunks))) if hunks else new
+
+
 def with_standard_imports(name: str, old: str, new: str) -> str:
     """A model that sees one function cannot add the import that it needs."""
     missing = (undefined_names(name, new) - undefined_names(name, old)) & sys.stdlib_module_names

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agent_ls.models.local.source import is_language_model
+from agent_ls.wording import byte_size
 
 MAX_FOUND = 8
 _MIN_MODEL_BYTES = 10_000_000
@@ -19,7 +20,7 @@ class Offer:
 
     @property
     def label(self) -> str:
-        return f"{Path(self.model).stem} ({human_size(self.size)}, {self.remark})"
+        return f"{Path(self.model).stem} ({byte_size(self.size)}, {self.remark})"
 
 
 DOWNLOADS = (
@@ -34,12 +35,6 @@ DOWNLOADS = (
         "to download; for slow machines",
     ),
 )
-
-
-def human_size(size: int) -> str:
-    if size >= 10**9:
-        return f"{size / 10**9:.1f} GB"
-    return f"{size / 10**6:.0f} MB" if size >= 10**6 else f"{size / 10**3:.0f} kB"
 
 
 def offers(models_folder: Path) -> list[Offer]:

@@ -19,9 +19,9 @@ from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
 from agent_ls.errors import DownloadError, os_reason
-from agent_ls.models.local.catalog import human_size
 from agent_ls.models.local.source import is_language_model
 from agent_ls.ports import Progress, ReportProgress
+from agent_ls.wording import byte_size
 
 _PREFERRED = ("q4_k_m", "q4_k_s", "q5_k_m", "q4_0", "q8_0")
 _CONVERSION_FILES = ("tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
@@ -65,7 +65,9 @@ async def fetch_repository(
 def _needed(names: Iterable[str], selector: str) -> list[str]:
     """The files to have, in the order to fetch them. The last one marks the set as whole."""
     names = sorted(name for name in names if ".." not in name and not name.startswith("/"))
-    models = [name for name in names if is_language_model(name) and selector.lower() in name.lower()]
+    models = [
+        name for name in names if is_language_model(name) and re.search(rf"(?<![a-z]){re.escape(selector)}", name, re.I)
+    ]
     if models:
         best = next((name for kind in _PREFERRED for name in models if kind in name.lower()), models[0])
         best = selector if selector in models else best
@@ -127,7 +129,7 @@ async def _download_all(repository: str, files: dict[Path, _Remote], report: Rep
                 raise _refusal(repository, error.response.status_code) from error
             except httpx.HTTPError as error:
                 raise DownloadError(
-                    f"The download of {path.name} broke off ({error or type(error).__name__}). "
+                    f"The download of {path.name} broke off ({str(error) or type(error).__name__}). "
                     "Trying again continues where it stopped."
                 ) from error
             if path.name == "config.json":  # Before gigabytes of weights that could not be used.
@@ -142,7 +144,7 @@ async def _download(http: httpx.AsyncClient, remote: _Remote, path: Path, report
     partial = path.with_name(f"{path.name}.{(remote.sha256 or 'unknown')[:12]}.part")
     have, size = partial.stat().st_size if partial.exists() and remote.sha256 else 0, remote.size or 0
     if (free := shutil.disk_usage(path.parent).free) < size - have:
-        raise DownloadError(f"{path.name} takes {human_size(size)}, and {path.parent} has {human_size(free)} free.")
+        raise DownloadError(f"{path.name} takes {byte_size(size)}, and {path.parent} has {byte_size(free)} free.")
     if not have or have < size:
         async with http.stream("GET", remote.url, headers={"Range": f"bytes={have}-"} if have else {}) as response:
             response.raise_for_status()
@@ -150,7 +152,7 @@ async def _download(http: httpx.AsyncClient, remote: _Remote, path: Path, report
                 async for chunk in response.aiter_bytes():
                     file.write(chunk)
                     report(
-                        Progress(f"Downloading {path.name} ({human_size(size)})", file.tell() / (size or file.tell()))
+                        Progress(f"Downloading {path.name} ({byte_size(size)})", file.tell() / (size or file.tell()))
                     )
     if remote.sha256 and await asyncio.to_thread(_sha256, partial) != remote.sha256:
         partial.unlink()

@@ -33,7 +33,8 @@ class ModelSource:
             if not path.is_dir():
                 _check_gguf(path)
             return cls(path.name.removesuffix(".gguf"), models_folder, path)
-        match = _REPOSITORY.fullmatch(given.removeprefix("https://huggingface.co/").replace("/blob/main/", "/"))
+        address = given.removeprefix("https://huggingface.co/").partition("?")[0]
+        match = _REPOSITORY.fullmatch(re.sub(r"/(?:blob|resolve|tree)/main(?=/|$)", "", address))
         if not match or match["repository"].lower().endswith(".gguf") or ".." in given:
             raise UsageError(
                 f"There is no model at {given!r}. Give a GGUF file, a folder, a hub repository as OWNER/NAME, "

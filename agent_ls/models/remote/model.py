@@ -3,7 +3,6 @@
 import asyncio
 import json
 import math
-import re
 import ssl
 from collections.abc import Iterator, Sequence
 from contextlib import aclosing, contextmanager
@@ -22,7 +21,7 @@ from agent_ls.models.remote.gemini import Gemini
 from agent_ls.models.remote.ollama import Ollama
 from agent_ls.models.remote.responses import Responses
 from agent_ls.models.remote.sse import DONE, read_frames
-from agent_ls.ports import Finish, Message, ModelInfo, Parts, Progress, ReportProgress, ToolSpec
+from agent_ls.ports import Finish, Message, ModelInfo, Parts, Progress, ReportProgress, ToolSpec, is_this_machine
 from agent_ls.protocol.events import Notice
 from agent_ls.settings import Settings
 
@@ -181,7 +180,7 @@ class RemoteModel:
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
             is_hosted = self.endpoint.url == self.endpoint.provider.url and self.endpoint.provider.model
             advice = "Check the network." if is_hosted else "Start it, or correct --base-url."
-            message = f"Cannot reach the model server at {self.info.location} ({error or 'timed out'}). {advice}"
+            message = f"Cannot reach the model server at {self.info.location} ({str(error) or 'timed out'}). {advice}"
             raise (Passing if is_hosted else Unreachable)(message) from error
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             kind = Passing if isinstance(error, httpx.NetworkError | httpx.RemoteProtocolError) else ModelError
@@ -205,7 +204,7 @@ def _truncation_warning(messages: Sequence[Message], read_tokens: int) -> Notice
 
 def _direct(endpoint: Endpoint) -> httpx.AsyncBaseTransport | None:
     """With a transport of its own, httpx ignores the proxy variables. This machine is never behind a proxy."""
-    is_here = re.fullmatch(r"(?:localhost|127(?:\.\d+){3}|\[::1\])(?::\d+)?", endpoint.host)
+    is_here = is_this_machine(endpoint.host)
     if is_here and endpoint.url.startswith("http://"):
         # Loading the certificates is slow, and plain HTTP needs none. This context trusts nobody.
         return httpx.AsyncHTTPTransport(verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))

@@ -138,7 +138,8 @@ class ScreenRepl:
     def take_answer(self) -> None:
         line = self._area.answer.text
         self._area.answer.reset()
-        if own_command(line) or (self._area.question == APPROVAL_PROMPT and line.startswith("/")):
+        is_no_answer = self._area.question == APPROVAL_PROMPT and line.startswith("/")
+        if is_no_answer or own_command(line) or self._chat.service.is_command(line):
             self.submit(line)
         else:
             self._asker.answer(line)
@@ -177,7 +178,7 @@ class ScreenRepl:
 
     def toggle_mode(self) -> None:
         mode, turn = self._last_switch or ("", None)
-        mode = mode if turn and not turn.ended.done() else self._chat.status.mode
+        mode = mode if turn and not turn.ended.done() else self._chat.status.chosen_mode or self._chat.status.mode
         self._set_mode("auto" if mode == "manual" else "manual")
 
     def open_palette(self) -> None:
@@ -245,7 +246,7 @@ class ScreenRepl:
             self._chat.service.warm_up(SessionParams(session_id=self._chat.session_id))
 
     def _set_mode(self, mode: str) -> None:
-        self._last_switch = mode, self._chat.send(f"/mode {mode}", silent=True)
+        self._last_switch = mode, self._chat.send(f"/mode {mode}", silent=not self._chat.status.chosen_mode)
 
     def _hang_up(self) -> None:
         self._runner.interrupt(posix.KILL)

@@ -80,18 +80,16 @@ local function load(id)
       return adopt(snapshot)
     end
     -- A conversation with no question was never stored, and is no loss.
-    local had_question = vim.iter(M.transcript.items):any(function(item)
-      return item.kind == "prompt" and not item.event.command
-    end)
-    open_new(had_question and problem or nil)
+    open_new(M.transcript.had_question and problem or nil)
   end)
 end
 
 local function on_event(entry)
   local event = entry.event
   if event.type == "approval_resolved" or event.type == "ask_resolved" then
-    return questions.withdraw(event.approvalId or event.askId)
-  elseif entry.sessionId ~= session_id then
+    questions.withdraw(event.approvalId or event.askId)
+  end
+  if entry.sessionId ~= session_id then
     return
   elseif event.type == "conversation_changed" then
     return load(event.conversationId)
@@ -106,7 +104,7 @@ local function on_event(entry)
     signals.emit("Attention")
   elseif event.type == "turn_ended" then
     M.running[entry.turnId] = nil
-  elseif event.type == "tool_result" and event.tool == "run_command" then
+  elseif (event.type == "tool_result" or event.type == "tool_cancelled") and Transcript.RUNS_A_PROGRAM[event.tool] then
     buffers.reload_changed(assert(server.client()))
   end
   signals.emit("Update")

@@ -13,6 +13,7 @@
 
 ---@class agent_ls.Transcript
 ---@field items agent_ls.Item[]
+---@field had_question? boolean
 ---@field private streaming table<string, table<string, agent_ls.Item>> By turn, since turns interleave, then by kind.
 ---@field private calls table<string, agent_ls.Item>
 local Transcript = {}
@@ -20,6 +21,8 @@ Transcript.__index = Transcript
 
 local MAX_LIVE_OUTPUT = 50000
 local ENDINGS = { cancelled = "Stopped.", refusal = "The model refused." }
+
+Transcript.RUNS_A_PROGRAM = { run_command = true, run_check = true, hand_over = true }
 
 function Transcript.new()
   return setmetatable({ items = {}, streaming = {}, calls = {} }, Transcript)
@@ -101,6 +104,17 @@ end
 function folds:phase_changed(event, entry)
   local notice = { level = event.phase == "blocked" and "warning" or "info", text = "◆ " .. event.text }
   self:add("notice", { seq = entry.seq, turnId = entry.turnId, event = notice })
+end
+
+function folds:user_message()
+  self.had_question = true
+end
+
+function folds:ask_resolved(event, entry)
+  if event.markdown then
+    local said = event.markdown .. "\n\n> " .. (event.answer or "No answer.")
+    self:add("reply", { seq = entry.seq, turnId = entry.turnId, event = { text = said } })
+  end
 end
 
 function folds:turn_ended(event, entry)

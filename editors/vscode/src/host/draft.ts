@@ -12,8 +12,8 @@ import type { RunResult } from "./terminal";
 type Attachment = FileAttachment | SelectionAttachment | OutputAttachment;
 
 const HISTORY_LENGTH = 100;
-/** `/plan` and `/loop` put a question, so they use the chips up. */
-const SLASH_COMMAND = /^\s*\/(?!(?:plan|loop)\s)[\w-]+(\s|$)/i;
+/** Every command but those that put a question. */
+const KEEPS_CHIPS = /^\s*\/(?!(?:plan|loop|replay)(?:\s|$))[\w-]+(\s|$)/i;
 
 export class Draft implements Disposable {
   private readonly changed = new EventEmitter<void>();
@@ -95,7 +95,7 @@ export class Draft implements Disposable {
   async send(session: Session, text: string): Promise<void> {
     const sent = this.items.filter(({ chip }) => !chip.offered);
     await session.prompt(text, [...sent.map(({ attachment }) => attachment), ...this.cursor()]);
-    if (!SLASH_COMMAND.test(text)) this.items = this.items.filter((item) => !sent.includes(item));
+    if (!KEEPS_CHIPS.test(text)) this.items = this.items.filter((item) => !sent.includes(item));
     if (text.trim()) {
       const history = [...this.state.history.filter((earlier) => earlier !== text), text];
       void this.memory.update("history", history.slice(-HISTORY_LENGTH));

@@ -34,10 +34,12 @@ export async function pickModel(session: Session): Promise<void> {
 }
 
 export async function pickMode(session: Session): Promise<void> {
-  const modes = [
-    { label: "manual", detail: "Ask before every change and command" },
-    { label: "auto", detail: "Do not ask about work inside the workspace" },
-  ].map((mode) => ({ ...mode, description: current(mode.label === session.status?.mode) }));
+  const { items = [] } = await session.complete("/mode ");
+  const modes = items.map(({ text, description = "" }) => ({
+    label: text,
+    detail: description,
+    description: current(text === session.status?.mode),
+  }));
   const picked = await window.showQuickPick(modes, { placeHolder: "Switch the mode" });
   if (picked) await session.prompt(`/mode ${picked.label}`);
 }

@@ -6,6 +6,8 @@ import { SuggestionList, useSuggestions } from "./completion";
 import { IconButton, isSubmit } from "./controls";
 import { act, request, useKeptText } from "./host";
 
+const COMMAND = /^\s*\/[\w-]+(\s|$)/;
+
 export function Composer({ state, onSend }: { state: PanelState; onSend: () => void }) {
   const [text, setText] = useKeptText("composer");
   const input = useRef<HTMLTextAreaElement>(null);
@@ -29,7 +31,9 @@ export function Composer({ state, onSend }: { state: PanelState; onSend: () => v
     suggestions.close();
     recalled.current.depth = 0;
     onSend();
-    if ((await request("send", sent)).failed) write([sent, input.current?.value].filter(Boolean).join("\n"));
+    const [ask] = state.asks;
+    if (ask && sent.trim() && !COMMAND.test(sent)) act("answer", ask.askId, sent.trim());
+    else if ((await request("send", sent)).failed) write([sent, input.current?.value].filter(Boolean).join("\n"));
   }
 
   function pick(item: Completion) {
@@ -97,7 +101,7 @@ export function Composer({ state, onSend }: { state: PanelState; onSend: () => v
           aria-autocomplete="list"
           aria-controls={shown ? "suggestions" : undefined}
           aria-activedescendant={shown && shown.selected >= 0 ? `suggestion-${shown.selected}` : undefined}
-          placeholder={state.running ? "Send to interrupt, Esc to stop" : "Ask, / for commands, @ for files"}
+          placeholder={state.asks.length ? "Your answer…" : state.running ? "Send to interrupt, Esc to stop" : "Ask, / for commands, @ for files"}
           value={text}
           onBlur={suggestions.close}
           onInput={({ currentTarget: field }) => {

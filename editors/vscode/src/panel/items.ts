@@ -79,6 +79,11 @@ export class Items {
         this.push(entry, { kind: "notice", notice: { type: "notice", level, text: `◆ ${event.text}` } });
         break;
       }
+      case "ask_resolved": {
+        const text = `${event.markdown ?? ""}\n\n> ${event.answer ?? "No answer."}`;
+        if (event.markdown) this.push(entry, { kind: "reply", text, blocks: [] });
+        break;
+      }
       case "rewound":
         this.takeBack(event.toSeq, this.turnStarts.get(turnId) ?? entry.seq);
         break;

@@ -28,9 +28,10 @@ function draw(tokens: Iterator<Token, undefined>, blocks: CodeBlock[]): Componen
 
 function container(token: Token, children: ComponentChild[]): ComponentChild {
   if (token.hidden) return children;
+  if (token.markup === "__") return [token.markup, children, token.markup]; // Far more often a name than bold text.
   switch (token.tag) {
     case "a":
-      return link(attribute(token, "href"), children);
+      return [link(attribute(token, "href"), children), token.attrGet("title") && ` "${attribute(token, "title")}"`];
     case "ol":
       return <ol start={Number(attribute(token, "start") || 1)}>{children}</ol>;
     case "table":

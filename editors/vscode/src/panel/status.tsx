@@ -37,7 +37,7 @@ function activityOf({ connection, running, status, approvals, asks }: PanelState
   if (!running) return undefined;
   if (approvals.length + asks.length) return "Waiting for you";
   const current = items.findLast((item) => item.open);
-  return status?.activity ?? (current?.kind === "tool" ? `Running ${current.summary}` : "Working");
+  return status?.activity ?? (current?.kind === "tool" ? current.summary : "Working");
 }
 
 export function Activity({ state, items }: { state: PanelState; items: Item[] }) {

@@ -63,10 +63,10 @@ end
 ---@param message string
 function M.submit(message)
   table.insert(sent, message)
-  local chips, attached = {}, nil
-  local puts_a_question = message:lower():find("^/plan%s") or message:lower():find("^/loop%s")
-  if puts_a_question or not is_command(message) then -- Other commands take no attachments, so the chips stay.
-    chips, attached = attachments.take()
+  local chips, attached = attachments.take()
+  local puts_a_question = vim.list_contains({ "plan", "loop", "replay" }, message:lower():match("^/([%w-]+)"))
+  if is_command(message) and not puts_a_question then -- The chips wait for the next question.
+    attachments.chips, chips = chips, {}
   end
   session.prompt(message, attached, function()
     set_draft(vim.trim(message .. "\n" .. draft()))

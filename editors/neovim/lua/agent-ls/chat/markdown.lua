@@ -84,7 +84,9 @@ local function mark_captures(page, top, parser, source)
     end
     for id, node in query:iter_captures(tree:root(), source) do
       local row, column, end_row, end_column = node:range()
-      local name, conceal = query.captures[id], CONCEALED[node:type()] and "" or nil
+      -- Underscores stay, or `__init__.py` would read `init.py`.
+      local hidden = CONCEALED[node:type()] and vim.treesitter.get_node_text(node, source) ~= "_"
+      local name, conceal = query.captures[id], hidden and "" or nil
       if conceal or not (SKIPPED_CAPTURES[name] or vim.startswith(name, "_")) then
         local group = ("@%s.%s"):format(name, language:lang())
         page:mark(

@@ -1,5 +1,6 @@
 --- Draws each kind of item.
 local Page = require("agent-ls.chat.page")
+local Transcript = require("agent-ls.transcript")
 local choices = require("agent-ls.chat.choices")
 local markdown = require("agent-ls.chat.markdown")
 local text = require("agent-ls.text")
@@ -78,7 +79,7 @@ local function draw_result(page, item)
   page:text(text.terminal_output(result.headline), result.isError and "AgentLsError" or "AgentLsMuted", "  ")
   if result.changes then
     page:changes(result.changes, not item.expanded and DIFF_LINES or nil)
-  elseif item.expanded or result.tool == "run_command" then
+  elseif item.expanded or Transcript.RUNS_A_PROGRAM[result.tool] then
     local headline = vim.pesc(result.headline) -- It also begins the content, or ends it in brackets.
     local content = result.content:gsub("^" .. headline .. "\n?", ""):gsub("%[" .. headline .. "%]$", "")
     draw_output(page, content, item.expanded)
