@@ -78,6 +78,7 @@ def test_a_long_class_is_cut_into_its_methods_without_its_last_brace():
         ("def two():\n    return 3\n\n# Example usage\nprint(two())", "", ("2", "3")),
         (CODE.replace("'a'\n\n", "'b'\n"), "", ("'a'", "'b'")),
         ("def three():\n    return 3", "", ("2\n", "2\n\n\ndef three():\n    return 3\n")),
+        (CODE + "\ndef three():\n    pass", "", ("2\n", "2\n\n\ndef three():\n    pass\n")),
         (CODE.replace("import os\n\n\n", ""), "", ("", "")),
         (CODE.replace("import os\n\n\n", ""), "remove the import", ("import os\n\n\n", "")),
     ],

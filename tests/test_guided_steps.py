@@ -173,12 +173,10 @@ async def test_a_guided_loop_that_changes_nothing_stalls(guided, write):
     assert (await user.says("/loop fix add in calc.py")).notices.endswith("3 steps in a row did nothing.")
 
 
-async def test_a_small_model_writes_the_plan_and_the_program_does_the_rest(guided, write):
-    path, user = write("calc.py", CALC), guided("CHANGE", *FIX)
-    user.decoder.calls.extend(
-        make_call("propose_plan", {"summary": "Fix.", "steps": [step]}) for step in ("a", "Use plus")
-    )
-    user.will_answer({"text": "use a plus"}, {"text": "y"})
+async def test_a_plan_is_what_the_steps_would_do(guided, write):
+    path, user = write("calc.py", CALC), guided("CHANGE", " guess", " use a plus", *FIX)
+    user.will_answer({"text": "mind the sign"}, {"text": "y"})
     turn = await user.says("/plan fix add")
+    assert "1. Change `calc.py`. I will use a plus." in user.asks[1]["markdown"]
     assert (turn.stop_reason, user.approvals, "a + b" in path.read_text()) == ("end_turn", [], True)
-    assert ("use a plus" in user.decoder.prompts[-1], "1. Use plus" in user.decoder.prompts[-1]) == (True, True)
+    assert ["mind the sign" in each for each in user.decoder.prompts] == [False, True, True, True]

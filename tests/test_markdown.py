@@ -91,3 +91,8 @@ def test_the_status_line():
     path = "/a/rather/long/path/to/the/api/server"
     status = Status(conversation_id="c", workspace=path, mode="auto", model="m", location="in-process", **counts)
     assert status_lines(status)[0] == "…/api/server · auto · ctx ~3.1k/16k · 8 tools · m (in-process)"
+
+
+def test_double_underscores_belong_to_a_name():
+    stream = MarkdownStream(Ink(lambda: 80, False))
+    assert stream.feed("I changed a/__init__.py.") + stream.finish() == ["I changed a/__init__.py."]

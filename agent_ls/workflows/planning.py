@@ -69,15 +69,16 @@ async def _driver(turn: Turn, intake: Intake) -> Driver | None:
     model = await turn.model()
     if not (model.decoder and is_guided(turn.runtime.settings.style, model)):
         return PlanningDriver(turn, model)
-    from agent_ls.agent.guided.intent import Intent, judge
+    from agent_ls.agent.guided.driver import intent_of
+    from agent_ls.agent.guided.intent import Intent
     from agent_ls.agent.guided.voice import Voice
     from agent_ls.agent.guided.work import Work
     from agent_ls.workflows.guided_planner import GuidedPlanner
 
     turn.report(Progress("Thinking"))
     work = await Work.begin(turn, Voice.of(turn, model.decoder))
-    is_a_question = await judge(work.voice, work.request) in (Intent.EXPLAIN, Intent.CHAT)
-    return None if is_a_question else GuidedPlanner(work, intake)
+    intent = await intent_of(work)
+    return None if intent in (Intent.EXPLAIN, Intent.CHAT) else GuidedPlanner(work, intent, intake)
 
 
 async def _sum_up(turn: Turn, planner: Planner, facts: str) -> None:

@@ -75,7 +75,7 @@ def as_text(trace: Trace) -> str:
 def _described(step: Step) -> str:
     text = f"{step.name}: {step.text}" if step.kind in ("phase", "detector") else step.text
     grants = f" [granted by {'; '.join(step.granted_by)}]" if step.granted_by else ""
-    return one_line(text, 100) + (f" → {one_line(step.outcome, 60)}" if step.outcome else "") + grants
+    return one_line(text.replace("**", ""), 60) + (f" → {one_line(step.outcome, 30)}" if step.outcome else "") + grants
 
 
 def _time(milliseconds: int | None) -> str:

@@ -64,7 +64,7 @@ class GuidedDriver:
             elif turn.session.terms.check_fails:
                 await running.fix_tests(work)
             elif not await answering.use_another_tool(work):
-                await _STEPS[await _intent(work)](work)
+                await _STEPS[await intent_of(work)](work)
         except GiveUp as ending:
             self._gave_up = True
             self._voice.say(str(ending))
@@ -72,7 +72,7 @@ class GuidedDriver:
             self._voice.parts.put_nowait(None)
 
 
-async def _intent(work: Work) -> Intent:
+async def intent_of(work: Work) -> Intent:
     request = work.request
     intent = await judge(work.voice, request)
     if intent == Intent.FIX:

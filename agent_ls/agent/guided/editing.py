@@ -24,8 +24,7 @@ _IN_ADDITION = re.compile(r"\b(?:same|too|also|as well|likewise)\b(?!.*\binstead
 async def edit(work: Work) -> None:
     work.require("edit_file")
     request, made, problems = work.request, list[FileDiff](), list[str]()
-    places: list[list[str]] = [[name] for name in request.targets] or [[]]
-    for files in [*places, *request.further_kinds(work.project)][:MAX_FILES]:
+    for files in _places(work):
         if any(change.path in files for change in made):
             continue
         try:
@@ -39,6 +38,23 @@ async def edit(work: Work) -> None:
     if problems:
         raise GiveUp(report)
     work.voice.say(report)
+
+
+async def intentions(work: Work) -> list[str]:
+    """What `edit` would set out to do, a sentence for each place."""
+    sentences: dict[str, str] = {}
+    for files in _places(work):
+        if sentences.keys().isdisjoint(files) and (candidates := await locate(work, files)):
+            unit, task = candidates[0], _task(work, candidates[0], candidates, ())
+            plan = await Rewriter(work.voice, task, unit, work.project.texts[unit.file]).plan() if unit.text else ""
+            sentences[unit.file] = f"Change `{unit.file}`. {plan.removeprefix('To do this, ')}".strip()
+    return list(sentences.values()) or ["Find the place, and change it."]
+
+
+def _places(work: Work) -> list[list[str]]:
+    """For each change, the files to choose from. No files stand for all."""
+    named: list[list[str]] = [[name] for name in work.request.targets] or [[]]
+    return [*named, *work.request.further_kinds(work.project)][:MAX_FILES]
 
 
 async def _edit_among(work: Work, files: Collection[str], made: Sequence[FileDiff]) -> ToolResult:

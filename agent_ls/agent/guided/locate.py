@@ -31,19 +31,10 @@ async def locate(work: Work, files: Collection[str] = ()) -> list[Unit]:
     for name in files:
         if lines := request.lines_in_focus(name):
             return [_around(name, texts.get(name, ""), lines, work.room)]
-    return await chosen(work, await _scored(work, files), request.text)
-
-
-async def likeliest(work: Work, files: Collection[str] = ()) -> list[Unit]:
-    """By search alone."""
-    scored = await _scored(work, files)
-    return sorted(scored, key=lambda unit: -scored[unit])
-
-
-async def _scored(work: Work, files: Collection[str]) -> dict[Unit, float]:
     units = await asyncio.to_thread(all_units, work, files)
-    found = await asyncio.to_thread(ranking.scores, units, work.request.query)
-    return {unit: (score + 0.2) * _prior(work, unit) for unit, score in zip(units, found, strict=True)}
+    found = await asyncio.to_thread(ranking.scores, units, request.query)
+    scored = {unit: (score + 0.2) * _prior(work, unit) for unit, score in zip(units, found, strict=True)}
+    return await chosen(work, scored, request.text)
 
 
 def all_units(work: Work, files: Collection[str] = ()) -> list[Unit]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from agent_ls.agent.context import estimate
 from agent_ls.agent.guided import review, tidy
-from agent_ls.agent.guided.project import is_prose
+from agent_ls.agent.guided.project import is_prose, whole_word
 from agent_ls.agent.guided.ranking import terms
 from agent_ls.agent.guided.units import Unit, definition_span, definitions, language_of, opening_words, unit_at
 from agent_ls.agent.guided.voice import Voice
@@ -91,7 +91,11 @@ class Rewriter:
         if self._task.is_bug:
             return _BUG_OPENING
         request = self._task.request
-        named = [name for name in definitions(self._unit.text) if re.search(r"_|[a-z][A-Z]", name) and name in request]
+        # In a whole file, a plain word such as "report" may be a function's name by chance.
+        defined = (name for name in definitions(self._unit.text) if whole_word(name).search(request))
+        named = [
+            name for name in defined if re.search(r"_|[a-z][A-Z]", name) or (name.islower() and not self._unit.is_whole)
+        ]
         is_the_subject = len(set(named)) == 1 and not _WANTS_MORE_CODE.search(request)
         return f"{_PLAN_OPENING} change the `{named[0]}` function to" if is_the_subject else _PLAN_OPENING
 

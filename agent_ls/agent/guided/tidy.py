@@ -17,6 +17,7 @@ _COMMENT = re.compile(r'\s*(?:#(?![a-z])|//|/\*|\*|--|""")')
 _REMARK = r"(?:#|//) (?:Change(?:d|:| here)|Added|Updated|Fixed|Modified|Corrected|New (?:line|function|code))[^\n]*"
 _SELF_REMARK = re.compile(rf"^[ \t]*{_REMARK}\n|[ \t]+{_REMARK}", re.MULTILINE)
 _ABOUT_FORM = re.compile(r"quotes|indent|reformat|whitespace|blank line|comment|docstring", re.IGNORECASE)
+_TIGHT_DEFINITION = re.compile(r"(?<=\S)\n\n(?=def |class )")
 _IMPORT = re.compile(r"(?:import|from) \S+[^(\\]*\n")
 
 
@@ -31,6 +32,8 @@ def tidied(old: str, new: str, request: str) -> str:
     new = new.rstrip() + (old[len(body) :] if body else "\n")
     may_remove, is_about_form = asks_for_removal(request), bool(_ABOUT_FORM.search(request))
     new = new if may_remove else _with_omitted_definitions(old, new)
+    if "\n\n\n" in old and not _TIGHT_DEFINITION.search(old):
+        new = _TIGHT_DEFINITION.sub("\n\n\n", new)
     new_lines = set(map(str.strip, split_lines(new)))
 
     def is_meant(hunk: Hunk) -> bool:

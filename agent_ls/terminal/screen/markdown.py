@@ -32,7 +32,9 @@ def _parser() -> MarkdownIt:
 def _inline(source: str) -> Text:
     text, styles, address = Text(), list[str](), ""
     for token in _parser().parseInline(source)[0].children or ():
-        if token.nesting > 0:
+        if token.markup == "__":  # Far more often part of a name than bold text.
+            text.append(token.markup, " ".join(styles))
+        elif token.nesting > 0:
             styles.append(_STYLES.get(token.type.removesuffix("_open"), ""))
             address = str(token.attrs.get("href", address)) if token.markup != "autolink" else ""
         elif token.nesting < 0:

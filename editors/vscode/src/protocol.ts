@@ -135,6 +135,10 @@ export interface UserMessage {
    */
   repeats?: number;
   /**
+   * A workflow has written it, and not the user.
+   */
+  automatic?: boolean;
+  /**
    * In ISO 8601 form.
    */
   sentAt?: string;
@@ -449,6 +453,10 @@ export interface Status {
   conversationId: string;
   workspace: string;
   mode: "manual" | "auto";
+  /**
+   * While a plan runs in manual mode: the mode that follows it.
+   */
+  chosenMode?: "manual" | "auto";
   model?: string;
   /**
    * `in-process`, or the host that receives the code.

@@ -22,7 +22,13 @@ export function Ask({ ask: { askId, markdown, choices } }: { ask: AskParams }) {
         {choices && (
           <div class="choices">
             {choices.map((choice) => (
-              <button class="secondary" disabled={!armed} onClick={({ detail }) => { if (detail < 2) answer(choice); }}>
+              <button
+                class="secondary"
+                disabled={!armed}
+                onClick={({ detail }) => {
+                  if (detail < 2) answer(choice);
+                }}
+              >
                 {choice}
               </button>
             ))}

@@ -101,7 +101,13 @@ export function Composer({ state, onSend }: { state: PanelState; onSend: () => v
           aria-autocomplete="list"
           aria-controls={shown ? "suggestions" : undefined}
           aria-activedescendant={shown && shown.selected >= 0 ? `suggestion-${shown.selected}` : undefined}
-          placeholder={state.asks.length ? "Your answer…" : state.running ? "Send to interrupt, Esc to stop" : "Ask, / for commands, @ for files"}
+          placeholder={
+            state.asks.length
+              ? "Your answer…"
+              : state.running
+                ? "Send to interrupt, Esc to stop"
+                : "Ask, / for commands, @ for files"
+          }
           value={text}
           onBlur={suggestions.close}
           onInput={({ currentTarget: field }) => {
