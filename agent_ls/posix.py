@@ -83,6 +83,11 @@ def open_to_append_without_blocking(path: Path) -> int:
     return os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK, 0o666)
 
 
+def open_unless_a_link(path: str) -> int:
+    """For reading. It does not block, in case the path is a pipe."""
+    return os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+
+
 def set_owner(path: Path, like: os.stat_result) -> None:
     os.chown(path, like.st_uid, like.st_gid)
 

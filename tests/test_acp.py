@@ -189,7 +189,10 @@ async def test_without_forms_a_choice_is_a_permission_and_an_open_question_takes
     assert (await editor.says("/interview yes no")).text == "Which one?\n\nHeard no."
     assert (await editor.says("/interview a b")).text == "Which one?\n\nHeard None."
     options = editor.asked("session/request_permission")[0]["options"]
-    assert [(each["name"], each["kind"]) for each in options] == [("yes", "allow_once"), ("no", "reject_once")]
+    assert [(each["name"], each["kind"]) for each in options[:2]] == [("yes", "allow_once"), ("no", "reject_once")]
+    editor.will_answer(choose("Something else"))
+    await editor.says("/interview yes no")
+    assert (await editor.says("neither")).text == "Heard neither."
 
     asking = await editor.says("/interview")
     assert (asking.stop_reason, asking.text) == ("end_turn", "Which one?\n\nYour next message is the answer.")

@@ -107,7 +107,7 @@ def test_the_first_run_offers_a_choice_returns_to_it_and_remembers(cli, hub, ggu
     (refused, _, _), (served, _, name) = (offer.model.rpartition("/") for offer in DOWNLOADS)
     hub.repositories |= {refused: 403, served: {name: gguf}}
     screen = cli("--repl", stdin="2\n3\n").stdout
-    assert screen.count("1  mine (12 MB, on this machine)") == 2
+    assert screen.count("1  mine (12.0 MB, on this machine)") == 2
     assert "2.5 GB" in screen
     assert "(HTTP 403): access is denied" in screen
     again = cli("--repl")

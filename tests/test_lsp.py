@@ -280,7 +280,7 @@ async def test_the_model_hears_only_of_errors_that_its_edit_introduced(launch, m
 @pytest.mark.parametrize(
     ("draft", "replaces", "items"),
     [
-        ("/re", "/re", ["/reset", "/resume", "/retry", "/revoke"]),
+        ("/res", "/res", ["/reset", "/resume"]),
         ("/NE", "/NE", ["/new"]),
         ("/mode a", "a", ["auto"]),
         ("/model ", "", ["scripted"]),

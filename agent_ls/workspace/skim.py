@@ -3,6 +3,7 @@
 import codecs
 import os
 
+from agent_ls import posix
 from agent_ls.workspace.disk import MAX_FILE_BYTES
 from agent_ls.workspace.text import TextFile, normalise
 
@@ -13,7 +14,7 @@ _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_
 def skim(path: str) -> str | None:
     """None for a file that is binary, unreadable, too large or a link: a link's target is searched by itself."""
     try:
-        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb", buffering=0) as file:
+        with open(posix.open_unless_a_link(path), "rb", buffering=0) as file:
             data = file.read(_FIRST_BYTES) or b""
             # Only text with a byte order mark can have three NULs in a row this early.
             is_binary = b"\0\0\0" in data and not data.startswith(_MARKS)
