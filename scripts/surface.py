@@ -66,8 +66,8 @@ def _schema(place: str, schema: dict[str, Any]) -> Iterator[str]:
 
 
 def _python() -> Iterator[str]:
-    for function in (load_settings, run_repl):
-        yield from (f"python {function.__module__}.{function.__name__}({each})" for each in _parameters(function))
+    for name, documented in (("settings.load_settings", load_settings), ("terminal.run_repl", run_repl)):
+        yield from (f"python agent_ls.{name}({each})" for each in _parameters(documented))
     for name in api.__all__:
         yield f"python {name}"
         public = getattr(api, name)

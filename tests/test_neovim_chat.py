@@ -211,15 +211,17 @@ def test_a_question_takes_free_text_and_can_be_cancelled(nvim, root):
     assert "g1  " in nvim.chat
     assert "Your answer" in nvim.winbar(INPUT)
     nvim.send(root / "absent.gguf")
-    nvim.until(lambda: "absent.gguf" in nvim.chat and "Which model" in nvim.chat)
+    nvim.until(lambda: "absent.gguf" in nvim.chat and nvim.chat.count("Which model") == 2 and "g1  " in nvim.chat)
     nvim.keys("gd")
     nvim.finishes("No model is chosen")
-    assert "Which model" not in nvim.chat
+    assert ("g1  " in nvim.chat, "No answer." in nvim.chat) == (False, True)
 
 
 def test_a_download_shows_its_progress(nvim):
     nvim.keys(":Agent<CR><Esc>")
-    nvim.until(lambda: "manual" in nvim.status)
+    nvim.until(lambda: "scripted" in nvim.status)  # The server's own reports are over.
+    nvim.send("/mode")
+    nvim.finishes("The mode is")
     nvim.lua("""
       local status = require("agent-ls.session").status
       local event = vim.tbl_extend("force", status, { activity = "Downloading qwen", progress = 0.255 })

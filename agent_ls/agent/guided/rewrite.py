@@ -64,16 +64,22 @@ class Rewriter:
         self._chat = [Message("user", question)]
         self._ways: list[_Way] = []
         self._spelt_out: str | None = None
+        self._doubts: list[tuple[int, int]] = []
 
     async def plan(self) -> str:
-        """Saying what must change usually helps. Where the plan is wrong, the model may do better without it."""
+        """Saying what must change usually helps. Where the plan is wrong, the model may do better without it.
+
+        Each further call gives another plan.
+        """
         unit, opening = self._unit, self._opening()
-        planning = Sample(opening, ["\n", "```", ". "], 80, draft=f"{self._task.instruction}\n{unit.text}")
-        sentence, _ = await self._voice.sample(self._chat, planning, echo=opening.removeprefix("To do this, "))
+        draft, is_first = f"{self._task.instruction}\n{unit.text}", not self._ways
+        planning = Sample(opening, ["\n", "```", ". "], 80, draft, tuple(self._doubts))
+        sentence, ending = await self._voice.sample(self._chat, planning, echo=opening.removeprefix("To do this, "))
+        self._doubts += ending.doubts[:1]
         plan = f"{opening}{sentence.rstrip(' .:')}."
         self._voice.go_on(plan[len(opening + sentence) :])
         self._spelt_out = _spelt_out(plan, unit.text, self._task.request)
-        self._ways = [self._way(f"{plan}\n\n", unit), self._way("", unit)]
+        self._ways = [self._way(f"{plan}\n\n", unit), *[self._way("", unit)] * is_first]
         if part := self._only_part_named(plan):
             self._ways.insert(0, self._way(f"{plan} Here is the updated function:\n\n", part))
         return plan

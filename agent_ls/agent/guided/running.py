@@ -17,8 +17,9 @@ from agent_ls.ports import Message, Sample
 from agent_ls.protocol.events import ToolResult
 from agent_ls.wording import fenced
 
-_ORDER_OF_TRIES = (0, 0, 1, 0, 2)
-"""Which candidate each round rewrites."""
+MAX_TRIES = 5
+_ORDER_OF_SAMPLES = (0, 0, 1, 0, 2, 0, 1, 0)
+"""Which candidate each one rewrites. A rewrite that is unsound or known already costs no try."""
 
 
 async def run(work: Work) -> None:
@@ -61,8 +62,13 @@ class _Mending:
             is_bug=True,
         )
         suspects = await self._suspects(test)
-        for suspect in (suspects[rank] for rank in _ORDER_OF_TRIES if rank < len(suspects)):
+        order = [suspects[rank] for rank in _ORDER_OF_SAMPLES if rank < len(suspects)]
+        for position, suspect in enumerate(order):
+            if len(tried) == MAX_TRIES:
+                break
             unit, rewriter = rewriters[suspect] = rewriters.get(suspect) or await editing.prepared(work, suspect, task)
+            if order[:position].count(suspect) >= 2:  # Both with its diagnosis and without, the model has failed.
+                await rewriter.plan()
             before, rewrite = work.project.texts[unit.file], await rewriter.best(attempts=1)
             if rewrite.objection or rewrite.text in tried:
                 continue

@@ -15,7 +15,7 @@ from prompt_toolkit.output.vt100 import Vt100_Output
 from prompt_toolkit.styles import DummyStyle
 
 from agent_ls import posix
-from agent_ls.errors import explain
+from agent_ls.errors import UsageError, explain
 from agent_ls.protocol.events import CodeBlock, ConversationChanged
 from agent_ls.protocol.methods import (
     ApproveParams,
@@ -152,8 +152,13 @@ class ScreenRepl:
                 self._scrollback.clear()
             case (_, _):
                 self.leave(0)
+            case None if text.strip() and self._begun.is_set():  # At once, so that the very next key can stop it.
+                try:
+                    self._spawn(self._follow(self._chat.send(text, outputs or [])))
+                except UsageError as error:
+                    self._writer.line(harmless(str(error)), "red")
             case None if text.strip():
-                self._spawn(self._send(text, outputs or []))
+                self._spawn(self._send_when_ready(text, outputs or []))
 
     def stop_turn(self) -> None:
         self._chat.stop()
@@ -228,11 +233,12 @@ class ScreenRepl:
             if self._area.is_moving:
                 self._app.invalidate()
 
-    async def _send(self, text: str, outputs: list[OutputAttachment]) -> None:
-        if not self._begun.is_set():
-            self.hint("Your message goes out when the model is ready.")
+    async def _send_when_ready(self, text: str, outputs: list[OutputAttachment]) -> None:
+        self.hint("Your message goes out when the model is ready.")
         await self._begun.wait()  # Sending now would interrupt the loading.
-        turn = self._chat.send(text, outputs)
+        await self._follow(self._chat.send(text, outputs))
+
+    async def _follow(self, turn: OpenTurn) -> None:
         await turn.wait()
         if turn.started and turn.started.command == "help":
             self._writer.line(_KEYS, "dim")

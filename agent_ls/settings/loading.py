@@ -1,0 +1,56 @@
+"""Puts the sources of settings together."""
+
+import difflib
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic.alias_generators import to_snake
+
+from agent_ls.errors import UsageError
+from agent_ls.settings.config_file import read_config
+from agent_ls.settings.fields import Settings, flag_name
+from agent_ls.settings.outranking import without_outranked
+from agent_ls.store.home import Home
+
+
+def load_settings(flags: Mapping[str, Any], editor_options: Mapping[str, Any] | None = None) -> Settings:
+    """A flag outranks the editor's options, those a variable, and that `config.toml`."""
+    home = Home.locate()
+    variables = {field: os.environ.get(f"AGENT_LS_{field.upper()}") or None for field in Settings.model_fields}
+    layers = (
+        (f"{{}} in {home.settings_file}", str, read_config(home.settings_file)),
+        ("AGENT_LS_{}", str.upper, variables),
+        ("{} in the editor's settings", str, editor_options or {}),
+        ("{}", flag_name, flags),
+    )
+    values: dict[str, Any] = {}
+    origins: dict[str, str] = {}
+    for wording, spell, given in layers:
+        layer = {}
+        for key, value in given.items():
+            field = to_snake(key.strip()).replace("-", "_")
+            field = "provider" if field == "adapter" else field
+            if value is not None:
+                layer[field], origins[field] = value, wording.replace("{}", spell(key), 1)
+        values = without_outranked(values, layer) | layer
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        raise UsageError(" ".join(dict.fromkeys(_sentence(detail, origins) for detail in error.errors()))) from error
+
+
+def _sentence(detail: Any, origins: dict[str, str]) -> str:
+    message: str = detail["msg"].removeprefix("Value error, ")
+    if not detail["loc"]:
+        return message
+    field = detail["loc"][0]
+    if detail["type"] == "extra_forbidden":
+        close = difflib.get_close_matches(field, Settings.model_fields, n=1)
+        return f"{origins[field]} is not a setting." + (f" Did you mean {close[0]}?" if close else "")
+    if field == "mcp_servers":  # Its value may hold a token.
+        return (
+            f"{' '.join([origins[field], *map(str, detail['loc'][1:])])} is wrong: {message[0].lower()}{message[1:]}."
+        )
+    return f"{origins[field]} cannot be {detail['input']!r}: {message[0].lower()}{message[1:]}."
