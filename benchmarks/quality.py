@@ -115,6 +115,7 @@ def report(results: Sequence[Result]) -> None:
     solved, seconds = sum(result.solved for result in results), sum(result.seconds for result in results)
     print(f"all: {solved} of {len(results)} in {seconds:.0f} s, {seconds / max(solved, 1):.0f} s for each one solved")
     print(f"failures: {dict(Counter(result.failure for result in results if result.failure))}")
+    print(f"cases of {TIME_LIMIT_SECONDS} s or more: {sum(result.seconds >= TIME_LIMIT_SECONDS for result in results)}")
     print(f"malformed calls: {sum(result.malformed_calls for result in results)}")
 
 
