@@ -15,11 +15,11 @@ _LANGUAGES = {"py": "python", "js": "javascript", "ts": "typescript", "rs": "rus
 _GROUPS = "class|struct|enum|interface|trait|impl|module|namespace|object"
 _CONTINUES = re.compile(r"[{})\]]|end$")
 _DEFINITION = re.compile(
-    rf"""^[ \t]*(?!(?:if|for|while|switch|catch|else|return|with|elif|until|do|await|new)\b)(?:
+    rf"""^[ \t]*+(?!(?:if|for|while|switch|catch|else|return|with|elif|until|do|await|new)\b)(?:
         (?:(?:export|default|pub|public|private|static|async|local|abstract|final|typedef)[ ]+)*
             (?:def|function\*?|fn|func|sub|{_GROUPS})[ \t]+(?:\([^)\n]*\)[ ]*)?([A-Za-z_$][\w$]*)
       | (?:export[ ]+)?(?:const|let|var)[ ]+([\w$]+)[ ]*=[ ]*(?:async[ ]*)?(?:function|(?:\([^)\n]*\)|\w+)[ ]*=>)
-      | (?:[\w<>\[\]*&:]+[ *&]+)*(\#?[A-Za-z_]\w*)[ ]*\([^;"'()\n]*\)[\w :<>\[\],]*\n?[ \t]*\{{
+      | (?:[\w<>\[\]:]++[ *&]++)*(\#?[A-Za-z_]\w*+)[ ]*\([^;"'()\n]*+\)[\w :<>\[\],]*+\n?[ \t]*\{{
     )""",
     re.MULTILINE | re.VERBOSE,
 )
