@@ -20,6 +20,18 @@ _DESCRIPTION = (
     "A coding agent. With no mode it is the REPL on a terminal, and otherwise the language server.\n\ncommands:\n"
     + columns([[f"  {name} {argument}", does] for name, (argument, does) in COMMANDS.items()])
 )
+_EVERYDAY_SETTINGS = (
+    "model",
+    "provider",
+    "base_url",
+    "offline",
+    "auto",
+    "allow_shell",
+    "sandbox",
+    "root",
+    "resume",
+    "plan",
+)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -29,6 +41,9 @@ class _Parser(argparse.ArgumentParser):
 
 def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     given = (parser := build_parser()).parse_intermixed_args(argv)
+    if given.help_all:
+        build_parser(all_help=True).print_help()
+        parser.exit()
     has_a_mode = given.repl or given.no_interactive or given.stdio or given.acp or given.prompt is not None
     if given.command not in (None, *COMMANDS):
         parser.error(f"there is no command {given.command!r}. A request goes after --prompt")
@@ -45,7 +60,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     return given
 
 
-def build_parser() -> argparse.ArgumentParser:
+def build_parser(*, all_help: bool = False) -> argparse.ArgumentParser:
     parser = _Parser(
         prog="agent-ls",
         usage="agent-ls [MODE | COMMAND] [options]",
@@ -57,6 +72,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("target", nargs="?", help=argparse.SUPPRESS)
     parser.add_argument("--apply", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("--reset", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--help-all", action="store_true", help="the same, with the less common flags too")
     parser.add_argument("--version", action="version", version=f"agent-ls {__version__}")
     how = parser.add_argument_group("modes")
     modes = how.add_mutually_exclusive_group()
@@ -72,10 +88,10 @@ def build_parser() -> argparse.ArgumentParser:
         extra: Any = field.json_schema_extra
         if extra["group"] not in groups:
             groups[extra["group"]] = parser.add_argument_group(extra["group"])
-        options = {"action": "store_true"} if field.annotation is bool else {"metavar": extra["metavar"]}
+        options: dict[str, Any] = {"action": "store_true"} if field.annotation is bool else {"metavar": extra["metavar"]}
         if get_origin(field.annotation) is list:
             options["action"] = "append"
-        groups[extra["group"]].add_argument(
-            flag_name(name), *["--adapter"] * (name == "provider"), default=None, help=field.description, **options
-        )
+        options["help"] = field.description if all_help or name in _EVERYDAY_SETTINGS else argparse.SUPPRESS
+        groups[extra["group"]].add_argument(flag_name(name), default=None, **options)
+    parser.add_argument("--adapter", dest="provider", help=argparse.SUPPRESS)
     return parser

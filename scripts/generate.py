@@ -42,7 +42,8 @@ def reference() -> str:
         "# Reference\n\nWritten by `scripts/generate.py`.\n\n"
         "## Commands\n\nAn immediate command runs beside a turn. Any other prompt interrupts the turn.\n\n"
         f"{table(['Command', 'Does', 'Immediate'], slash)}\n"
-        "## Flags\n\nEach is also a [setting](settings.md).\n\n"
+        "## Flags\n\nEach is also a [setting](settings.md). "
+        "`agent-ls --help` lists the common ones, and `--help-all` all.\n\n"
         f"{table(['Flag', 'Meaning', 'Default'], flags)}"
     )
 

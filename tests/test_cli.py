@@ -9,7 +9,7 @@ import pytest
 
 from agent_ls.errors import UsageError
 from agent_ls.models.endpoint import endpoint_for
-from agent_ls.settings import load_settings, remember_model
+from agent_ls.settings import Settings, flag_name, load_settings, remember_model
 from agent_ls.store.home import Home
 from tests.support.model_server import Reply, call, delta, edit, fail, read, say, stall
 
@@ -175,3 +175,9 @@ def test_remembering_a_model_keeps_the_settings_file(configure):
     home = configure(b"\xef\xbb\xbf# mine\r\nauto = true\r\n")
     remember_model(home, "a/b")
     assert home.settings_file.read_bytes() == b'\xef\xbb\xbf# mine\r\nauto = true\r\nmodel = "a/b"\r\n'
+
+
+def test_help_is_short_and_says_where_the_rest_is(cli):
+    short, whole = cli("--help").stdout, cli("--help-all").stdout
+    assert (len(short.splitlines()) <= 48, "--help-all" in short, "--exec-arg" in short) == (True, True, False)
+    assert [name for name in Settings.model_fields if flag_name(name) not in whole] == []
