@@ -90,6 +90,7 @@ def test_model_text_stays_text(window, model):
     expect(window.transcript.locator("p").first).to_have_text(html)
     expect(window.transcript.locator("img, script, b")).to_have_count(0)
     expect(window.transcript.locator("a")).to_have_text(["Image: pixel"])
+    expect(window.transcript).to_contain_text("quit (command:workbench.action.quit)")
 
 
 def test_an_unsaved_buffer_is_edited_and_one_undo_takes_it_back(window, model):

@@ -77,7 +77,7 @@ function link(address: string, label: ComponentChild): ComponentChild {
       {label}
     </a>
   ) : (
-    label
+    [label, address && `\u00a0(${parser.normalizeLinkText(address)})`] // It may be code, such as `table[key](value)`.
   );
 }
 
