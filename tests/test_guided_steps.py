@@ -180,3 +180,17 @@ async def test_a_plan_is_what_the_steps_would_do(guided, write):
     assert "1. Change `calc.py`. I will use a plus." in user.asks[1]["markdown"]
     assert (turn.stop_reason, user.approvals, "a + b" in path.read_text()) == ("end_turn", [], True)
     assert ["mind the sign" in each for each in user.decoder.prompts] == [False, True, True, True]
+
+
+async def test_a_run_whose_command_fails_is_not_called_finished(guided):
+    user = guided("RUN", "exit 3", auto=True, allow_shell=True)
+    turn = await user.says("/loop --max 1 run the build")
+    assert turn.notices.endswith("the task is not complete.")
+
+
+async def test_a_further_wish_leaves_a_spared_file_alone(guided, write):
+    path, readme = write("calc.py", CALC), write("README.md", "Adds numbers.\n")
+    user = guided("CHANGE", *FIX, "say so", "Adds them.", auto=True)
+    turn = await user.says("Fix add in calc.py and update the docs. Don't touch README.md.")
+    assert (turn.text.endswith("I changed calc.py."), "a + b" in path.read_text()) == (True, True)
+    assert readme.read_text() == "Adds numbers.\n"

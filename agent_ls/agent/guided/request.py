@@ -140,7 +140,8 @@ class Request:
         clauses = re.split(r"[.;!?]\s+|,?\s+(?:and|then|plus)\s+", self.text)[1:]
         wishes = " ".join(clause for clause in clauses if _ASKS_FOR_WORK.search(clause) and not _FORBIDS.search(clause))
         kinds = (is_one for words, is_one in _KINDS_OF_FILE if re.search(words, wishes, re.IGNORECASE))
-        return [names for is_one in kinds if (names := list(filter(is_one, project.texts)))]
+        free = [name for name in project.texts if name not in (*self.examples, *self.spared)]
+        return [names for is_one in kinds if (names := list(filter(is_one, free)))]
 
 
 def _is_file(roots: Roots, name: str) -> bool:

@@ -28,8 +28,9 @@ async def run(work: Work) -> None:
     command = command or await _command_by_the_model(work)
     if "run_command" not in work.turn.session.tools:
         raise GiveUp(f"You can run this; I could too, with --allow-shell.\n\n{fenced(command, 'sh')}")
-    result = await _run(work, command)
-    work.voice.say(f"It failed. {result.headline}" if result.is_error else "It succeeded.")
+    if (result := await _run(work, command)).is_error:
+        raise GiveUp(f"It failed. {result.headline}")
+    work.voice.say("It succeeded.")
 
 
 async def fix_tests(work: Work) -> None:
