@@ -83,10 +83,10 @@ class Service:
             raise UsageError("The prompt is empty.")
         wants_a_plan = self._runtime.settings.plan and text.strip()
         if invocation := commands.find(text) or (commands.planned(text) if wants_a_plan else None):
-            used = labels if invocation.name in ("plan", "loop", "replay") else None
+            used = labels if invocation.takes_attachments else []
             started = TurnStarted(text=text, command=invocation.name, attachments=used or None)
-            run = partial(invocation.run, attachments)
-            return PromptResult(turn_id=session.start(started, run, immediate=invocation.immediate))
+            turn_id = session.start(started, partial(invocation.run, attachments), immediate=invocation.immediate)
+            return PromptResult(turn_id=turn_id, attachments_unused=used != labels or None)
 
         async def work(turn: Turn) -> StopReason:
             await asking.record_question(turn, text, attachments)

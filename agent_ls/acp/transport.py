@@ -9,10 +9,9 @@ from typing import Any
 from acp import RequestError
 
 from agent_ls import posix
-from agent_ls.protocol.limits import MAX_MESSAGE_BYTES
+from agent_ls.protocol.limits import MAX_MESSAGE_BYTES, MESSAGE_TOO_LARGE, OVERSIZED_MESSAGE
 
 _LAST_ANSWERS_SECONDS = 2
-_OVERSIZED = b"\xff"
 
 
 class Stdio:
@@ -55,7 +54,7 @@ class Stdio:
                     if len(line) > MAX_MESSAGE_BYTES:
                         while line and not line.endswith(b"\n"):
                             line = self._input.readline(2**20)
-                        line = _OVERSIZED
+                        line = OVERSIZED_MESSAGE
                     loop.call_soon_threadsafe(self._lines.put_nowait, line)
             loop.call_soon_threadsafe(self.end_input)
 
@@ -63,8 +62,8 @@ class Stdio:
         try:
             message = json.loads(line.decode("utf-8", "replace"))
         except (ValueError, RecursionError):
-            fault = f"larger than {MAX_MESSAGE_BYTES >> 20} megabytes" if line is _OVERSIZED else "not valid JSON"
-            error = RequestError(RequestError.parse_error().code, f"The message is {fault}.")
+            fault = MESSAGE_TOO_LARGE if line is OVERSIZED_MESSAGE else "The message is not valid JSON."
+            error = RequestError(RequestError.parse_error().code, fault)
         else:
             if isinstance(message, dict) and isinstance(message.get("error") or {}, dict):
                 return message

@@ -15,7 +15,7 @@ from agent_ls.agent.instructions import Instructions, as_reminder
 from agent_ls.agent.prompts import prompt
 from agent_ls.agent.runtime import Runtime
 from agent_ls.agent.terms import Terms
-from agent_ls.agent.turn import Turn, Work
+from agent_ls.agent.turn import Turn, TurnBody
 from agent_ls.errors import UsageError, explain
 from agent_ls.models.selection import ModelSelection
 from agent_ls.permissions.gate import Verdict
@@ -192,7 +192,7 @@ class Session:
             pending_asks=list(self.pending_asks.values()),
         )
 
-    def start(self, started: TurnStarted, work: Work, *, immediate: bool = False) -> str:
+    def start(self, started: TurnStarted, work: TurnBody, *, immediate: bool = False) -> str:
         """Interrupts the running turn, unless the new one is immediate."""
         turn, previous = Turn(self, started.command), None
         if not immediate:
@@ -209,7 +209,7 @@ class Session:
         await asyncio.gather(*self._tasks.values())
         self.conversation.close()
 
-    async def _run(self, turn: Turn, started: TurnStarted, work: Work, previous: asyncio.Task[None] | None) -> None:
+    async def _run(self, turn: Turn, started: TurnStarted, work: TurnBody, previous: asyncio.Task[None] | None) -> None:
         """Never cancelled itself, so that every turn gets exactly one `turn_ended`."""
         if previous:
             await previous

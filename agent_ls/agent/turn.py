@@ -21,7 +21,7 @@ from agent_ls.protocol.methods import AskParams, Attachment
 if TYPE_CHECKING:
     from agent_ls.agent.session import Session
 
-Work = Callable[["Turn"], Awaitable[StopReason | None]]
+TurnBody = Callable[["Turn"], Awaitable[StopReason | None]]
 
 
 def new_id() -> str:
@@ -81,7 +81,7 @@ class Turn:
     def report(self, progress: Progress | None) -> None:
         self.session.report(progress, self.id)
 
-    async def perform(self, work: Work) -> StopReason | None:
+    async def perform(self, work: TurnBody) -> StopReason | None:
         task = asyncio.ensure_future(work(self))
         await asyncio.sleep(0)  # The work always begins, so that an interrupted question is still recorded.
         self._task = task

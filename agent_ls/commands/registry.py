@@ -24,6 +24,7 @@ class Command:
     handler: Handler
     choices: Choices | None
     only_shows_when_bare: bool
+    takes_attachments: bool
 
 
 _COMMANDS: dict[str, Command] = {}
@@ -37,6 +38,7 @@ def command(
     aliases: tuple[str, ...] = (),
     immediate: bool | Literal["when bare"] = False,
     choices: Choices | None = None,
+    takes_attachments: bool = False,
 ) -> Callable[[Handler], Handler]:
     """The handler's docstring is the help line. An immediate command runs beside a turn without stopping it."""
 
@@ -44,7 +46,8 @@ def command(
         info = CommandInfo(
             name=name, aliases=list(aliases), argument=argument, help=handler.__doc__ or "", immediate=immediate is True
         )
-        _COMMANDS.update(dict.fromkeys((name, *aliases), Command(info, handler, choices, immediate == "when bare")))
+        registered = Command(info, handler, choices, immediate == "when bare", takes_attachments)
+        _COMMANDS.update(dict.fromkeys((name, *aliases), registered))
         return handler
 
     return register
@@ -64,6 +67,7 @@ class Invocation:
     immediate: bool
     handler: Handler
     argument: str
+    takes_attachments: bool = False
 
     async def run(self, attachments: Sequence[Attachment], turn: Turn) -> StopReason | None:
         turn.attachments = attachments
@@ -83,14 +87,15 @@ def find(text: str) -> Invocation | None:
         if not argument and info.argument and not info.argument.endswith("]"):
             return _mistake(word, f"Give it as /{info.name} {info.argument}.")
         immediate = info.immediate or (known.only_shows_when_bare and not argument)
-        return Invocation(info.name, immediate, known.handler, argument)
+        return Invocation(info.name, immediate, known.handler, argument, known.takes_attachments)
     near = [name for name in difflib.get_close_matches(word, _COMMANDS, cutoff=0.7) if _one_slip_apart(word, name)]
     return _mistake(word, f"There is no /{word}. Did you mean /{near[0]}?") if near else None
 
 
 def planned(text: str) -> Invocation:
     """For `--plan`."""
-    return Invocation("plan", False, _COMMANDS["plan"].handler, text.strip())
+    plan = _COMMANDS["plan"]
+    return Invocation(plan.info.name, False, plan.handler, text.strip(), plan.takes_attachments)
 
 
 def _one_slip_apart(word: str, name: str) -> bool:

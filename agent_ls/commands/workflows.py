@@ -14,7 +14,7 @@ async def _briefs(session: Session) -> Mapping[str, str]:
     return dict.fromkeys(briefs.names(session.runtime.home), "")
 
 
-@command("loop", "[--every 5m] [--max 20] [--check 'cmd'] task")
+@command("loop", "[--every 5m] [--max 20] [--check 'cmd'] task", takes_attachments=True)
 async def loop(turn: Turn, argument: str) -> StopReason:
     """Work on a task step by step, with nobody typing."""
     from agent_ls.workflows.loop_options import LoopOptions
@@ -23,7 +23,7 @@ async def loop(turn: Turn, argument: str) -> StopReason:
     return await run_loop(turn, LoopOptions.parse(argument))
 
 
-@command("plan", "[request]")
+@command("plan", "[request]", takes_attachments=True)
 async def plan(turn: Turn, request: str) -> StopReason:
     """Agree on a plan first, and then run it. Alone, it resumes the planning."""
     from agent_ls.workflows.planning import plan_and_run
@@ -31,7 +31,7 @@ async def plan(turn: Turn, request: str) -> StopReason:
     return await plan_and_run(turn, request)
 
 
-@command("replay", "brief", choices=_briefs)
+@command("replay", "brief", choices=_briefs, takes_attachments=True)
 async def replay(turn: Turn, argument: str) -> StopReason:
     """Run a brief, given by its name or path."""
     from agent_ls.workflows.running import replay_brief

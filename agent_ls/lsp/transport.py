@@ -24,13 +24,11 @@ from pygls.protocol import (
 
 from agent_ls import posix
 from agent_ls.protocol.base import PROTOCOL_VERSION
-from agent_ls.protocol.limits import MAX_MESSAGE_BYTES
+from agent_ls.protocol.limits import MAX_MESSAGE_BYTES, MESSAGE_TOO_LARGE, OVERSIZED_MESSAGE
 
 _log = logging.getLogger(__name__)
 # Anywhere in the line: it may follow what is left of a message whose length was wrong.
 _LENGTH = re.compile(rb"content-length\s*:\s*(\d{1,9})\s*$", re.IGNORECASE)
-_OVERSIZED = b"\xff"
-"""Stands for a body that is not kept. It is not UTF-8, so no real one looks like it."""
 
 
 def converter() -> Converter:
@@ -59,10 +57,8 @@ class Protocol(LanguageServerProtocol):
         return result
 
     def receive(self, body: bytes) -> None:
-        if body == _OVERSIZED:
-            self._refuse(
-                None, JsonRpcInvalidRequest(f"The message is larger than {MAX_MESSAGE_BYTES >> 20} megabytes.")
-            )
+        if body == OVERSIZED_MESSAGE:
+            self._refuse(None, JsonRpcInvalidRequest(MESSAGE_TOO_LARGE))
             return
         try:
             data = json.loads(body.decode("utf-8", "surrogateescape"))  # Neovim passes on a buffer's invalid bytes.
@@ -155,7 +151,7 @@ def _bodies(stream: BinaryIO) -> Iterator[bytes]:
         elif line.strip():
             length = length or 0
         elif length and length > MAX_MESSAGE_BYTES:
-            yield _OVERSIZED
+            yield OVERSIZED_MESSAGE
             while length and (skipped := stream.read(min(length, 2**20))):
                 length -= len(skipped)
             length = None

@@ -60,6 +60,9 @@ class PromptParams(SessionParams):
 
 class PromptResult(Wire):
     turn_id: str
+    attachments_unused: bool | None = Field(
+        None, description="It is a command that puts no question, so the attachments should wait for the next one."
+    )
 
 
 class CancelParams(SessionParams):

@@ -102,8 +102,7 @@ class Delete(ChangingTool):
         path = workspace.roots.resolve(self.path, follow_link=False)
         files = await _files_at(workspace, path)
         for unsaved in workspace.buffers.unsaved().keys() & files.keys():
-            name = workspace.roots.name(unsaved)
-            raise ToolError(f"{name} has unsaved changes in the editor. Ask the user to save it first.")
+            raise workspace.unsaved_error(unsaved)
         return Change(tuple(FileChange(old, content, None) for old, content in files.items()), emptied=(path,))
 
 

@@ -140,7 +140,7 @@ async def _replace_whole(
     if opened and opened.dirty:
         # Where the editor could not decode the file, saving its text would destroy those bytes.
         if file.kind != "edit" or not files.can_write or "\ufffd" in file.old_text:
-            raise _unsaved(workspace, file)
+            raise workspace.unsaved_error(file.path)
         text = apply_splices(opened.buffer.text, _splices(opened, file))
     elif after and not file.new_path and files.can_write and _survives_any_editor(after):
         # A file that comes back through undo has a mode, which only the disk can give it.
@@ -169,11 +169,6 @@ def _survives_any_editor(content: Content) -> bool:
 def _splices(opened: OpenFile, file: FileChange) -> list[Splice]:
     raw = opened.buffer.text
     return splices_keeping_line_ends(raw, "\ufeff" * raw.startswith("\ufeff") + file.new_text)
-
-
-def _unsaved(workspace: Workspace, file: FileChange) -> ToolError:
-    name = workspace.roots.name(file.path)
-    return ToolError(f"{name} has unsaved changes in the editor. Ask the user to save it first.")
 
 
 async def _edit_buffer(
@@ -211,7 +206,7 @@ async def _rename_or_delete_open_file(
 ) -> FileChange:
     """Renames or deletes an open file: through the editor if it can, so that its tab follows."""
     if opened.dirty and not file.new_path:
-        raise _unsaved(workspace, file)
+        raise workspace.unsaved_error(file.path)
     if file.new_path and os.path.lexists(file.new_path) and not disk.differs_only_in_case(file.path, file.new_path):
         raise ToolError(f"{workspace.roots.name(file.new_path)} exists now. Nothing was changed.")
     if not opened.dirty:  # Undo needs the bytes, not the editor's reading of them.
@@ -227,7 +222,7 @@ async def _rename_or_delete_open_file(
     )
     if not handled:
         if opened.dirty:
-            raise _unsaved(workspace, file)
+            raise workspace.unsaved_error(file.path)
         await asyncio.to_thread(_write_to_disk, file)
     else:
         workspace.buffers.closed(buffer.uri)

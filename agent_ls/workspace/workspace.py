@@ -50,6 +50,9 @@ class Workspace:
             raise ToolError(f"{self.roots.name(path)} is a binary file of {len(content.data):,} bytes.")
         return content, content.text
 
+    def unsaved_error(self, path: Path) -> ToolError:
+        return ToolError(f"{self.roots.name(path)} has unsaved changes in the editor. Ask the user to save it first.")
+
     def scan(self, start: Path | None = None) -> "Scan":
         """The files under `start`, or in all roots."""
         return Scan(self.roots, [start] if start else list(self.roots.folders), self.buffers.unsaved())

@@ -622,6 +622,10 @@ export interface CursorAttachment {
 }
 export interface PromptResult {
   turnId: string;
+  /**
+   * It is a command that puts no question, so the attachments should wait for the next one.
+   */
+  attachmentsUnused?: boolean;
 }
 export interface CancelParams {
   sessionId: string;

@@ -204,11 +204,11 @@ end
 
 ---@param message string
 ---@param attachments? table[]
----@param on_failure? fun()
-function M.prompt(message, attachments, on_failure)
-  M.request("agent/prompt", { text = text.well_formed(message), attachments = attachments }, function(problem)
-    if problem and on_failure then
-      on_failure()
+---@param on_reply? fun(result?: { attachmentsUnused?: boolean }) No result means that it was not sent.
+function M.prompt(message, attachments, on_reply)
+  M.request("agent/prompt", { text = text.well_formed(message), attachments = attachments }, function(problem, result)
+    if on_reply then
+      on_reply(not problem and result or nil)
     end
     if problem and M.state ~= "stopped" then -- A stop has been reported already.
       M.report(problem)

@@ -12,8 +12,6 @@ import type { RunResult } from "./terminal";
 type Attachment = FileAttachment | SelectionAttachment | OutputAttachment;
 
 const HISTORY_LENGTH = 100;
-/** Every command but those that put a question. */
-const KEEPS_CHIPS = /^\s*\/(?!(?:plan|loop|replay)(?:\s|$))[\w-]+(\s|$)/i;
 
 export class Draft implements Disposable {
   private readonly changed = new EventEmitter<void>();
@@ -94,8 +92,8 @@ export class Draft implements Disposable {
   /** The chips stay if sending fails, and wait through a command for the next question. */
   async send(session: Session, text: string): Promise<void> {
     const sent = this.items.filter(({ chip }) => !chip.offered);
-    await session.prompt(text, [...sent.map(({ attachment }) => attachment), ...this.cursor()]);
-    if (!KEEPS_CHIPS.test(text)) this.items = this.items.filter((item) => !sent.includes(item));
+    const result = await session.prompt(text, [...sent.map(({ attachment }) => attachment), ...this.cursor()]);
+    if (!result.attachmentsUnused) this.items = this.items.filter((item) => !sent.includes(item));
     if (text.trim()) {
       const history = [...this.state.history.filter((earlier) => earlier !== text), text];
       void this.memory.update("history", history.slice(-HISTORY_LENGTH));

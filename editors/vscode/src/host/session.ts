@@ -2,7 +2,16 @@
 
 import { EventEmitter, type Memento, type OutputChannel, workspace } from "vscode";
 import type { Connection } from "../panel-api";
-import type { CompleteResult, Entry, EventParams, PromptParams, SessionInfo, Snapshot, Status } from "../protocol";
+import type {
+  CompleteResult,
+  Entry,
+  EventParams,
+  PromptParams,
+  PromptResult,
+  SessionInfo,
+  Snapshot,
+  Status,
+} from "../protocol";
 import { messageOf, showError } from "./errors";
 import { type RequestHandlers, Server } from "./server";
 
@@ -49,9 +58,9 @@ export class Session {
     await server?.stop();
   }
 
-  async prompt(text: string, attachments: PromptParams["attachments"] = []): Promise<void> {
+  async prompt(text: string, attachments: PromptParams["attachments"] = []): Promise<PromptResult> {
     const server = await this.connected();
-    await server.request("agent/prompt", { sessionId: this.id, text, attachments });
+    return server.request("agent/prompt", { sessionId: this.id, text, attachments });
   }
 
   async cancel(scope: "turn" | "tool"): Promise<void> {

@@ -59,18 +59,18 @@ local function is_command(message)
   return message:find("^/[%w-]+%f[%s%z]") ~= nil
 end
 
---- Sends a message with the chips. If it cannot be sent, both come back.
+--- Sends a message with the chips. If it cannot be sent, both come back. Chips wait through a command.
 ---@param message string
 function M.submit(message)
   table.insert(sent, message)
   local chips, attached = attachments.take()
-  local puts_a_question = vim.list_contains({ "plan", "loop", "replay" }, message:lower():match("^/([%w-]+)"))
-  if is_command(message) and not puts_a_question then -- The chips wait for the next question.
-    attachments.chips, chips = chips, {}
-  end
-  session.prompt(message, attached, function()
-    set_draft(vim.trim(message .. "\n" .. draft()))
-    vim.iter(chips):each(attachments.add)
+  session.prompt(message, attached, function(result)
+    if not result then
+      set_draft(vim.trim(message .. "\n" .. draft()))
+    end
+    if not result or result.attachmentsUnused then
+      vim.iter(chips):each(attachments.add)
+    end
   end)
   signals.emit("Update")
 end
