@@ -88,7 +88,9 @@ def build_parser(*, all_help: bool = False) -> argparse.ArgumentParser:
         extra: Any = field.json_schema_extra
         if extra["group"] not in groups:
             groups[extra["group"]] = parser.add_argument_group(extra["group"])
-        options: dict[str, Any] = {"action": "store_true"} if field.annotation is bool else {"metavar": extra["metavar"]}
+        options: dict[str, Any] = (
+            {"action": "store_true"} if field.annotation is bool else {"metavar": extra["metavar"]}
+        )
         if get_origin(field.annotation) is list:
             options["action"] = "append"
         options["help"] = field.description if all_help or name in _EVERYDAY_SETTINGS else argparse.SUPPRESS

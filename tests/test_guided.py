@@ -3,13 +3,13 @@
 import pytest
 
 from agent_ls.agent.guided import ranking, suites
+from agent_ls.agent.guided.outline import definitions, outline
 from agent_ls.agent.guided.project import Project
 from agent_ls.agent.guided.references import after_move, with_identifier_renamed
 from agent_ls.agent.guided.request import Request
 from agent_ls.agent.guided.review import objection
 from agent_ls.agent.guided.tidy import keeping, tidied, with_standard_imports
-from agent_ls.agent.guided.units import definition_span, definitions, units_of
-from agent_ls.workspace.diff import split_lines
+from agent_ls.agent.guided.units import units_of
 
 PROJECT = Project(
     {
@@ -68,7 +68,7 @@ def test_a_long_class_is_cut_into_its_methods_without_its_last_brace():
     text = "class A {\n  x = 1;\n\n" + "\n".join(methods) + "}\n"
     units = units_of("a.js", text, 3000)
     assert [unit.text.rstrip() for unit in units[1:-1]] == [method.rstrip() for method in methods]
-    assert definition_span(split_lines(text), "m79") == units[-2].span
+    assert outline(text)[-1].span == units[-2].span
 
 
 @pytest.mark.parametrize(

@@ -194,3 +194,49 @@ async def test_a_further_wish_leaves_a_spared_file_alone(guided, write):
     turn = await user.says("Fix add in calc.py and update the docs. Don't touch README.md.")
     assert (turn.text.endswith("I changed calc.py."), "a + b" in path.read_text()) == (True, True)
     assert readme.read_text() == "Adds numbers.\n"
+
+
+DOCSTRING = '        """Counts them.\n\n' + "        More on that.\n\n" * 20 + '        """\n'
+LONG = "class Shelf:\n" + "\n".join(f"    def count_{n}(self):\n{DOCSTRING}        return {n}\n" for n in range(8))
+
+
+async def test_a_long_docstring_is_not_shown_and_stays_as_it_is(guided, write):
+    path = write("shelf.py", LONG)
+    user = guided("CHANGE", " return 30", '(self):\n    """Other words."""\n    return 30', auto=True)
+    await user.says("count_3 should give 30")
+    assert (path.read_text(), "More on that" in user.decoder.prompts[0]) == (LONG.replace("n 3", "n 30"), False)
+
+
+async def test_of_a_new_method_only_what_is_new_is_put_in(guided, write):
+    path, written = write("shelf.py", LONG), " count_1(self):\n    pass\n\ndef total(self):\n    return 28"
+    await guided("CHANGE", " add a `total` method", written, auto=True).says("Give Shelf a total(), after count_7")
+    assert path.read_text() == LONG + "\n    def total(self):\n        return 28\n"
+
+
+@pytest.mark.parametrize(("scope", "changed"), [("", 8), ("In count_2, ", 1)])
+async def test_a_quoted_phrase_is_replaced_by_the_program(guided, write, scope, changed):
+    path = write("shelf.py", LONG)
+    await guided("CHANGE", auto=True).says(f'{scope}change "Counts them" to "Adds them up"')
+    assert path.read_text().count("Adds them up.") == changed
+    assert path.read_text().replace("Adds them up", "Counts them") == LONG
+
+
+@pytest.mark.parametrize(
+    ("wish", "line"),
+    [
+        ("Shelf.count_5 is off", "def count_5"),
+        ("stop after 200 rather than 1000", "= 1000"),
+        ('"no room" is rude', "no room"),
+    ],
+)
+async def test_names_and_quotations_lead_past_lookalikes(guided, write, wish, line):
+    other = LONG.replace("Shelf", "Box").replace("return 5", "return 'room'  # Stop after that; 5 is off, or rude.")
+    write(
+        "shelf.py",
+        f"{other}\n\n{LONG}\n    def go(self):\n        stop = 1000\n\n    def fail(self):\n        exit('no room')\n",
+    )
+    write("PKG-INFO", wish)
+    user = guided("QUESTION", "So.")
+    await user.says(wish)
+    likeliest = user.decoder.prompts[0].split("shelf.py, lines")[-1]
+    assert (line in likeliest, "inside Shelf" in likeliest) == (True, True)

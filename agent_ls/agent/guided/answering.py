@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import aclosing
 
 from agent_ls.agent.guided.locate import locate
-from agent_ls.agent.guided.project import is_settings
+from agent_ls.agent.guided.project import is_prose, is_settings, is_test
 from agent_ls.agent.guided.ranking import terms
 from agent_ls.agent.guided.units import Unit
 from agent_ls.agent.guided.work import GiveUp, Work
@@ -89,6 +89,7 @@ def _source(units: Sequence[Unit], answer: str) -> str | None:
     said = set(terms(answer))
     lines = {
         f"{unit.file}:{number}": sum(1 + 2 * term[0].isdigit() for term in said.intersection(terms(line)))
+        / (2 if is_prose(unit.file) or is_test(unit.file) else 1)
         for unit in units
         for number, line in enumerate(unit.text.split("\n"), unit.span.start + 1)
     }

@@ -4,11 +4,12 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from agent_ls.agent.guided import review
+from agent_ls.agent.guided import docstrings, review
 from agent_ls.agent.guided.locate import all_units, locate
-from agent_ls.agent.guided.project import is_test
+from agent_ls.agent.guided.outline import CONSTRUCTORS, definitions
+from agent_ls.agent.guided.project import is_test, whole_word
 from agent_ls.agent.guided.rewrite import Rewriter, Task
-from agent_ls.agent.guided.units import Unit, definitions, units_of
+from agent_ls.agent.guided.units import Unit, units_of
 from agent_ls.agent.guided.work import GiveUp, Refused, Work
 from agent_ls.protocol.events import FileDiff, ToolResult
 from agent_ls.wording import fenced, shortened
@@ -80,13 +81,15 @@ async def _edit_among(work: Work, files: Collection[str], made: Sequence[FileDif
         if isinstance(outcome, ToolResult):
             return outcome
         objections[unit.file] = outcome
-        if outcome != review.NO_CHANGE:  # The place was right, so another would only be damaged.
+        if outcome != review.NO_CHANGE or _is_named(work, unit):  # The place was right, and another would be damaged.
             break
     raise GiveUp(" ".join(f"I left {name} alone: I tried a rewrite, but {why}." for name, why in objections.items()))
 
 
 async def _rewrite_unit(work: Work, unit: Unit, task: Task, files: Collection[str]) -> ToolResult | str:
     """The result of the edit, or else what was wrong with every attempt."""
+    if (wording := work.request.new_wording) and wording[0] in unit.text:
+        return await _reword(work, unit, *wording)
     unit, rewriter = await prepared(work, unit, task, files)
     text, rewrite = work.project.texts[unit.file], await rewriter.best()
     if rewrite.objection:
@@ -95,6 +98,16 @@ async def _rewrite_unit(work: Work, unit: Unit, task: Task, files: Collection[st
     if result.new_errors:
         await _repair(work, unit, result.new_errors)
     return result
+
+
+async def _reword(work: Work, unit: Unit, old: str, new: str) -> ToolResult | str:
+    """The program cannot mistype it, nor miss a second place in the file."""
+    text = await work.read(unit.file, unit)
+    is_narrowed = _is_named(work, unit) or work.request.lines_in_focus(unit.file)
+    lines = split_lines(text)
+    span = _current(work, unit).span if is_narrowed else range(len(lines))
+    changed = "".join(line.replace(old, new) if number in span else line for number, line in enumerate(lines))
+    return review.objection(unit.file, text, changed, work.request.text) or await work.change(unit.file, text, changed)
 
 
 async def prepared(work: Work, unit: Unit, task: Task, files: Collection[str] = ()) -> tuple[Unit, Rewriter]:
@@ -107,7 +120,7 @@ async def prepared(work: Work, unit: Unit, task: Task, files: Collection[str] = 
             r"`(?:[\w.]+\.)?(\w+)(?:\(\))?` (?:function|method)|(?:function|method) `(\w+)", await rewriter.plan()
         )
         name = "".join(named[0]) if named else None
-        if not (may_move_on and name) or name in definitions(unit.text):
+        if not (may_move_on and name) or name in (*unit.within, *definitions(unit.text)):
             break
         others = [each for each in all_units(work, files) if name in definitions(each.text) and not is_test(each.file)]
         if len(others) != 1:
@@ -141,9 +154,12 @@ def _task(work: Work, unit: Unit, candidates: Sequence[Unit], made: Sequence[Fil
     task = Task(request.text, f"Request: {request.whole_text}", is_bug=request.reports_a_bug)
     shown = [each for name in request.examples for each in all_units(work, [name])[:1]]
     if not unit.is_whole:
-        shown += [each for each in candidates[:3] if each != unit and each.file == unit.file and len(each.text) < 600][
-            :1
+        near = [
+            *([] if _is_named(work, unit) else _constructors(work, unit)),
+            *(each for each in candidates[:3] if each.file == unit.file),
         ]
+        near = [replace(each, text=docstrings.folded(each.text)) for each in near if each != unit]
+        shown += [each for each in near if len(each.text) < _BACKGROUND_CHARACTERS][:1]
     background = [f"For reference, {each.quoted}" for each in shown if len(each.text) < _BACKGROUND_CHARACTERS * 2]
     if made:
         background += [f"This part is done already:\n{_described(made)}"]
@@ -156,6 +172,18 @@ def _task(work: Work, unit: Unit, candidates: Sequence[Unit], made: Sequence[Fil
         if _IN_ADDITION.search(request.text):
             task = replace(task, to_keep=_added_lines(request.previous.changes, unit.file))
     return replace(task, background=background)
+
+
+def _is_named(work: Work, unit: Unit) -> bool:
+    """Whether the request names the function that the unit is."""
+    return any(name[0].islower() and whole_word(name).search(work.request.text) for name in definitions(unit.text)[:1])
+
+
+def _constructors(work: Work, unit: Unit) -> list[Unit]:
+    """They show what a class has to work with, which a new method needs to know."""
+    group = unit.within or tuple(definitions(unit.text)[:1])
+    members = (each for each in all_units(work, [unit.file]) if each.within == group)
+    return [each for each in members if CONSTRUCTORS.intersection(definitions(each.text))]
 
 
 def _added_lines(changes: Sequence[FileDiff], name: str) -> list[str]:

@@ -8,10 +8,11 @@ from pathlib import PurePosixPath
 
 from agent_ls.agent.guided import editing, intent, ranking
 from agent_ls.agent.guided.locate import MAX_OFFERED, all_units, weigh
+from agent_ls.agent.guided.outline import definitions
 from agent_ls.agent.guided.project import is_prose, is_test, whole_word
 from agent_ls.agent.guided.references import after_move, with_identifier_renamed
 from agent_ls.agent.guided.rewrite import write_new
-from agent_ls.agent.guided.units import Unit, definitions
+from agent_ls.agent.guided.units import Unit
 from agent_ls.agent.guided.work import GiveUp, Work
 from agent_ls.agent.prompts import prompt
 from agent_ls.ports import Message, Sample

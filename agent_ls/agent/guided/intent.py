@@ -63,6 +63,7 @@ def _hints(request: Request) -> dict[Intent, float]:
     return {
         Intent.CREATE: _STRONG_HINT if request.unknown else 1 / _STRONG_HINT,
         Intent.RENAME: _STRONG_HINT ** (says(r"\brename\b") + bool(request.named and request.unknown)),
+        Intent.FIX: _STRONG_HINT if says(r"\bfix (?:it|that|this)\b") else 1,
         Intent.DELETE: 1 / _STRONG_HINT if is_inside_a_file else 1,
         Intent.FIX_TESTS: 1 if says(r"test|spec|green|red\b|check") else 1 / _STRONG_HINT,
         Intent.EXPLAIN: _STRONG_HINT**2 if asks_for_a_fact else 1,  # Editing by mistake is worse than answering.

@@ -8,14 +8,14 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from agent_ls.agent.guided import ranking
-from agent_ls.agent.guided.project import is_prose, is_test
+from agent_ls.agent.guided.outline import CONSTRUCTORS, definitions
+from agent_ls.agent.guided.project import is_prose, is_test, whole_word
 from agent_ls.agent.guided.ranking import terms
-from agent_ls.agent.guided.units import Unit, definitions, unit_at, units_of
+from agent_ls.agent.guided.units import Unit, unit_at, units_of
 from agent_ls.agent.guided.work import Work
 from agent_ls.agent.prompts import prompt
 from agent_ls.ports import Message
 from agent_ls.wording import one_line
-from agent_ls.workspace.diff import split_lines
 
 MAX_OFFERED = 8
 _CLEAR_LEAD = 2.0
@@ -23,6 +23,8 @@ _CLEAR_LEAD = 2.0
 _SEARCH_WEIGHT = 4.0
 """The worth of the best score, in units of the model's log-probability."""
 _OUTLINE_CHARACTERS = 150
+_RARELY = 6
+"""A quotation that is in more units than this points to none of them."""
 
 
 async def locate(work: Work, files: Collection[str] = ()) -> list[Unit]:
@@ -33,7 +35,8 @@ async def locate(work: Work, files: Collection[str] = ()) -> list[Unit]:
             return [_around(name, texts.get(name, ""), lines, work.room)]
     units = await asyncio.to_thread(all_units, work, files)
     found = await asyncio.to_thread(ranking.scores, units, request.query)
-    scored = {unit: (score + 0.2) * _prior(work, unit) for unit, score in zip(units, found, strict=True)}
+    priors = await asyncio.to_thread(_priors, work, units)
+    scored = {unit: (score + 0.2) * prior for unit, score, prior in zip(units, found, priors, strict=True)}
     return await chosen(work, scored, request.text)
 
 
@@ -76,7 +79,14 @@ async def weigh(work: Work, units: Sequence[Unit], about: str) -> dict[Unit, flo
 def _around(name: str, text: str, lines: range, room: int) -> Unit:
     units = units_of(name, text, room)
     touched = [unit.span for unit in units if unit.span.start < lines.stop and lines.start < unit.span.stop]
-    return unit_at(name, split_lines(text), range(touched[0].start, touched[-1].stop)) if touched else units[-1]
+    return unit_at(name, text, range(touched[0].start, touched[-1].stop)) if touched else units[-1]
+
+
+def _priors(work: Work, units: Sequence[Unit]) -> list[float]:
+    patterns = map(whole_word, work.request.quotations)
+    holders = ([unit for unit in units if pattern.search(unit.text)] for pattern in patterns)
+    quoted = {unit for each in holders if len(each) <= _RARELY for unit in each}
+    return [_prior(work, unit) * (2.5 if unit in quoted else 1) for unit in units]
 
 
 def _prior(work: Work, unit: Unit) -> float:
@@ -85,11 +95,20 @@ def _prior(work: Work, unit: Unit) -> float:
     words = set(re.findall(r"[\w$]+", request.text))
     if is_test(unit.file) and "test" not in terms(request.text):
         factor *= 0.3
-    if is_prose(unit.file) and not re.search(r"readme|\bdoc|changelog|typo", request.text, re.IGNORECASE):
+    is_aside = is_prose(unit.file) or re.match(r"(?:docs?|examples?)/", unit.file)
+    if is_aside and not re.search(r"readme|\bdoc|changelog|typo|example", request.text, re.IGNORECASE):
         factor *= 0.4
     if PurePosixPath(unit.file).stem.lower() in set(map(str.lower, words)):
         factor *= 1.5
-    for name in words.intersection(definitions(unit.text)):
+    defined = definitions(unit.text)
+    holders = [] if unit.is_whole else [*unit.within, *(name for name in defined[:1] if name[0].isupper())]
+    if words.intersection(holders):
+        factor *= 3 if CONSTRUCTORS.intersection(defined) else 2
+    elif words.intersection(map(str.lower, holders[:1])):
+        factor *= 1.5
+    if unit.within and any(f"{unit.within[-1]}.{name}" in request.text for name in defined):
+        factor *= 2
+    for name in words.intersection(defined):
         looks_like_code = re.search(r"_|[a-z][A-Z]", name) or re.search(rf"`{name}|{name}\(", request.text)
         factor *= 1 if name[0].isupper() else 2 if looks_like_code else 1.2  # A type is named in passing.
     if cursor := request.lines_in_focus(unit.file, or_cursor=True):
@@ -101,7 +120,8 @@ def _prior(work: Work, unit: Unit) -> float:
 
 def _label(unit: Unit, among: Sequence[Unit]) -> str:
     def name(each: Unit) -> str:
-        return each.file if each.is_whole else f"{''.join(definitions(each.text)[:1]) or 'top'} in {each.file}"
+        dotted = ".".join([*each.within, *definitions(each.text)[:1]])
+        return each.file if each.is_whole else f"{dotted or 'top'} in {each.file}"
 
     is_unique = sum(name(each) == name(unit) for each in among) == 1
     return name(unit) if is_unique else f"line {unit.span.start + 1} of {unit.file}"

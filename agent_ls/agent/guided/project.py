@@ -15,6 +15,8 @@ _ENDINGS = frozenset(
     "py js jsx mjs ts tsx go rs c h cpp hpp java kt cs rb php swift lua sh sql html css md txt rst json toml yaml yml "
     "ini cfg xml csv env log".split()
 )
+_GENERATED = re.compile(r"(?:^|/)PKG-INFO$|\.egg-info/|\.lock$|-lock\.(?:json|yaml)$|\.min\.\w+$|\.(?:map|svg|pot?)$")
+"""They repeat the words of real files, and nobody wants them edited unasked."""
 _TEST = re.compile(r"(^|[/_.-])(tests?|specs?)([/_.-]|$)", re.IGNORECASE)
 
 
@@ -23,7 +25,7 @@ def is_test(name: str) -> bool:
 
 
 def is_prose(name: str) -> bool:
-    return name.lower().endswith((".md", ".rst", ".adoc", "readme", "readme.txt", ".lock", "-lock.json"))
+    return name.lower().endswith((".md", ".rst", ".adoc", "readme", "readme.txt"))
 
 
 def is_settings(name: str) -> bool:
@@ -39,8 +41,10 @@ class Project:
     def read(cls, scan: Scan) -> "Project":
         texts = {}
         for path in islice(scan, MAX_FILES):
-            searchable = path in scan.unsaved or (path.exists() and path.stat().st_size <= MAX_INDEXED_BYTES)
-            texts[scan.roots.name(path)] = (scan.text(path) or "") if searchable and not looks_secret(path) else ""
+            name = scan.roots.name(path)
+            is_small = path in scan.unsaved or (path.exists() and path.stat().st_size <= MAX_INDEXED_BYTES)
+            is_searched = is_small and not (looks_secret(path) or _GENERATED.search(name))
+            texts[name] = (scan.text(path) or "") if is_searched else ""
         texts.pop(LOOP_FILE, None)  # It repeats the request, so every search would find it first.
         return cls(texts)
 

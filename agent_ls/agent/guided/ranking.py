@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
-from agent_ls.agent.guided.units import Unit, definitions
+from agent_ls.agent.guided.outline import definitions
+from agent_ls.agent.guided.units import Unit
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+(?:\.\d+)?|[^\W\dA-Za-z_]+")
 _FILLER = frozenset(
@@ -14,6 +15,7 @@ _FILLER = frozenset(
     "its just like make me my need no not now of on or our please s should so t thanks that the their them then there "
     "they this to up us want was we well what when where which who why will with would you".split()
 )
+_CONSTANT = re.compile(r"^[ \t]*+(?:\w++ ){0,3}([A-Z][A-Z\d_]{2,}+|__\w++)(?:: [^=\n]++| *+)=(?!=)", re.MULTILINE)
 _NAME_WEIGHT = 3
 
 
@@ -41,5 +43,5 @@ def scores(units: Sequence[Unit], query: Mapping[str, float]) -> list[float]:
 
 @lru_cache(maxsize=20_000)
 def _counted(unit: Unit) -> Counter[str]:
-    names = definitions(unit.text) + ([unit.file] if unit.is_whole else [])
-    return Counter(terms(f"{unit.file} {unit.text}") + _NAME_WEIGHT * terms(" ".join(names)))
+    names = definitions(unit.text) + _CONSTANT.findall(unit.text) + ([unit.file] if unit.is_whole else [])
+    return Counter(terms(" ".join([unit.file, *unit.within, unit.text])) + _NAME_WEIGHT * terms(" ".join(names)))

@@ -37,6 +37,16 @@ _ASKS_FOR_WORK = re.compile(
 _LOOKS_BACK = re.compile(
     r"^\W*(?:and|now|also|actually|no|oh|ok|good|great)\b|\b(?:same|too|as well|again|likewise)\b", re.I
 )
+_QUOTATION = re.compile(
+    r"""["“]([^"”\n]{4,})["”] | `([^`\n]{4,})` | (?<!\w)'([^'\n]{4,})'(?!\w) | (?<![\w-])(--\w[\w-]+)
+    | \b(?:instead\ of|rather\ than|from|not)\ (\d[\d.]*\d)\b""",
+    re.VERBOSE,
+)
+_REWORDING = re.compile(
+    r"""(?P<before>[^"“\n]*\b(?:change|replace|reword)\b[^"“\n]*)["“](?P<old>[^"”\n]+)["”]\ (?:to|with|into)
+    \ ["“](?P<new>[^"”'\\\n]+)["”](?:\ in\ \S+)?[.!]?""",
+    re.IGNORECASE | re.VERBOSE,
+)
 _FORBIDS = re.compile(r"\b(?:not|no|never|without|leave|keep)\b|n't", re.IGNORECASE)
 _KINDS_OF_FILE = (
     (r"\bheader\b", lambda name: name.endswith((".h", ".hpp"))),
@@ -106,6 +116,18 @@ class Request:
         """The terms to search for, each with its weight."""
         before = self.previous.text if self.follows_up and self.previous else ""
         return dict.fromkeys(terms(f"{before} {self.attached}"), 0.4) | dict.fromkeys(terms(self.text), 1.0)
+
+    @property
+    def quotations(self) -> list[str]:
+        """What may stand in a file just so: quoted text, flags, and a number that is to go."""
+        return ["".join(groups) for groups in _QUOTATION.findall(self.text)]
+
+    @property
+    def new_wording(self) -> tuple[str, str] | None:
+        """The old words and the new, if all that is asked is to put one quoted phrase for another."""
+        found = _REWORDING.fullmatch(self.text.strip())
+        is_plain = found and not re.search(r"\b(?:and|only|first|last|when|if)\b", found["before"], re.IGNORECASE)
+        return (found["old"], found["new"]) if found and is_plain and " " in found["old"] else None
 
     @property
     def examples(self) -> list[str]:

@@ -3,15 +3,14 @@
 import re
 from collections import Counter
 
+from agent_ls.agent.guided.outline import definitions, outline
 from agent_ls.agent.guided.syntax import syntax_errors, undefined_names
-from agent_ls.agent.guided.units import definitions
 from agent_ls.workspace.change import placeholder_in
 from agent_ls.workspace.diff import Hunk, apply_hunks, find_hunks, split_lines
 
 NO_CHANGE = "it changed nothing"
 _REMOVES = re.compile(r"\b(?:remov|delet|drop|rid\b|strip|simplif|refactor|rewrit|replac|merg|inlin|short|clean)", re.I)
 _MOST_LINES_LOST = 4
-_MAY_RECUR = ("__init__", "__repr__", "constructor", "setUp", "new")
 _ELISION = re.compile(r"rest of the|remains? (?:the same|unchanged)|existing code", re.IGNORECASE)
 
 
@@ -30,8 +29,8 @@ def objection(name: str, old: str, new: str, request: str) -> str | None:
         return "it replaced code by a placeholder"
     if unknown := undefined_names(name, new) - undefined_names(name, old):
         return f"it used {min(unknown)}, which is not defined"
-    counts, old_counts = Counter(definitions(new)), Counter(definitions(old))
-    if any(count > max(1, old_counts[each]) for each, count in counts.items() if each not in _MAY_RECUR):
+    counts, old_counts = (Counter((*each.within, each.name) for each in outline(text)) for text in (new, old))
+    if any(count > max(1, old_counts[each]) for each, count in counts.items()):
         return "it repeated a definition"
     lost = set(definitions(old)) - set(definitions(new))
     unasked = [definition for definition in lost if definition.lower() not in request.lower()]

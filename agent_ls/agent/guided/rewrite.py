@@ -6,10 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from agent_ls.agent.context import estimate
-from agent_ls.agent.guided import review, tidy
+from agent_ls.agent.guided import adding, docstrings, review, tidy
+from agent_ls.agent.guided.outline import definitions, opening_words, outline
 from agent_ls.agent.guided.project import is_prose, whole_word
 from agent_ls.agent.guided.ranking import terms
-from agent_ls.agent.guided.units import Unit, definition_span, definitions, language_of, opening_words, unit_at
+from agent_ls.agent.guided.units import Unit, language_of, unit_at
 from agent_ls.agent.guided.voice import Voice
 from agent_ls.agent.prompts import prompt
 from agent_ls.ports import Message, Sample
@@ -23,6 +24,7 @@ _BUG_OPENING = "The cause is that"
 _SHORT_FILE_CHARACTERS = 1000
 _WANTS_MORE_CODE = re.compile(r"\b(?:add|new|create|write|extract|split|remove|delete|test|use|call)\b", re.IGNORECASE)
 _ADDS_A_DEFINITION = re.compile(r"\b(?:add|create|define)\b.{0,30}\b(?:function|method|class|constant|import)", re.I)
+_ABOUT_DOCUMENTATION = re.compile(r"docstring|\bdocs\b|\bdocument(?:ation| it| th)|comment|typo|example|spell", re.I)
 
 
 @dataclass(frozen=True)
@@ -56,9 +58,10 @@ class Rewriter:
 
     def __init__(self, voice: Voice, task: Task, unit: Unit, whole_text: str) -> None:
         self._voice, self._task, self._unit, self._whole = voice, task, unit, whole_text
+        self._folds = unit.file.endswith(".py") and not _ABOUT_DOCUMENTATION.search(task.request)
         question = prompt("guided_edit").format(
             background="".join(f"{part}\n\n" for part in task.background),
-            code=replace(unit, text=_dedented(unit)).quoted,
+            code=replace(unit, text=self._shown(unit)).quoted,
             request=task.instruction,
         )
         self._chat = [Message("user", question)]
@@ -72,15 +75,17 @@ class Rewriter:
         Each further call gives another plan.
         """
         unit, opening = self._unit, self._opening()
-        draft, is_first = f"{self._task.instruction}\n{unit.text}", not self._ways
+        draft, is_first = f"{self._task.instruction}\n{self._shown(unit)}", not self._ways
         planning = Sample(opening, ["\n", "```", ". "], 80, draft, tuple(self._doubts))
         sentence, ending = await self._voice.sample(self._chat, planning, echo=opening.removeprefix("To do this, "))
         self._doubts += ending.doubts[:1]
         plan = f"{opening}{sentence.rstrip(' .:')}."
         self._voice.go_on(plan[len(opening + sentence) :])
-        self._spelt_out = _spelt_out(plan, unit.text, self._task.request)
+        self._spelt_out = _spelt_out(plan, self._shown(unit), self._task.request)
         self._ways = [self._way(f"{plan}\n\n", unit), *[self._way("", unit)] * is_first]
-        if part := self._only_part_named(plan):
+        if neighbour := adding.neighbour_for(unit, self._whole, self._task.request, plan):
+            self._ways.insert(0, self._way_of_adding(plan, neighbour))
+        elif part := self._only_part_named(plan):
             self._ways.insert(0, self._way(f"{plan} Here is the updated function:\n\n", part))
         return plan
 
@@ -88,7 +93,7 @@ class Rewriter:
         if not self._ways:
             await self.plan()
         text, self._spelt_out = self._spelt_out, None
-        if text and not (rewrite := self._judged(self._unit, _dedented(replace(self._unit, text=text)))).objection:
+        if text and not (rewrite := self._judged(self._unit, text)).objection:
             return rewrite
         return await _best_of(self._voice, self._chat, self._ways, f"Rewriting {self._unit.file}", attempts)
 
@@ -109,14 +114,24 @@ class Rewriter:
         """Rewriting one function of several is quicker, and cannot damage the others."""
         if self._task.is_bug and len(self._unit.text) < _SHORT_FILE_CHARACTERS:  # Its diagnosis is often just beside.
             return None
-        lines = split_lines(self._whole)
-        names = {name for name in definitions(self._unit.text) if f"`{name}`" in plan or f"`{name}(" in plan}
-        span = definition_span(lines, names.pop()) if len(names) == 1 and not _ADDS_A_DEFINITION.search(plan) else None
-        return unit_at(self._unit.file, lines, span) if span and 3 * len(span) < 2 * len(self._unit.span) else None
+        held = [each for each in outline(self._whole) if each.span.start in self._unit.span]
+        named = [each.span for each in held if f"`{each.name}`" in plan or f"`{each.name}(" in plan]
+        if len(named) != 1 or _ADDS_A_DEFINITION.search(plan) or 3 * len(named[0]) >= 2 * len(self._unit.span):
+            return None
+        return unit_at(self._unit.file, self._whole, named[0]) if named[0].stop <= self._unit.span.stop else None
+
+    def _way_of_adding(self, plan: str, neighbour: Unit) -> _Way:
+        old, start = self._shown(neighbour), adding.opening_words(neighbour, self._task.request)
+        opening = f"{plan} Here is only the new code:\n\n```{language_of(neighbour.file)}\n{start}"
+
+        def judged(rest: str) -> Rewrite:
+            return self._judged(neighbour, old.rstrip() + adding.what_is_new(start + rest, neighbour, self._whole))
+
+        return _Way(Sample(opening, ["\n```"], NEW_CODE_TOKENS // 2, draft=old), judged)
 
     def _way(self, plan: str, unit: Unit) -> _Way:
         """The code's first words are dictated, or the model might begin with some other part of the prompt."""
-        old = _dedented(unit)
+        old = self._shown(unit)
         fence, start = fence_for(old), "" if is_prose(unit.file) or unit.file.endswith(".txt") else opening_words(old)
         most = estimate(old) + NEW_CODE_TOKENS // 3
         sample = Sample(
@@ -124,10 +139,14 @@ class Rewriter:
         )
         return _Way(sample, lambda rest: self._judged(unit, start + rest))
 
+    def _shown(self, unit: Unit) -> str:
+        return docstrings.folded(_dedented(unit)) if self._folds else _dedented(unit)
+
     def _judged(self, unit: Unit, new: str) -> Rewrite:
         old, lines, request = _dedented(unit), split_lines(self._whole), self._task.request
         margin = unit.text[: len(unit.text.partition("\n")[0]) - len(old.partition("\n")[0])]
-        new = textwrap.indent(tidy.tidied(old, new, request), margin)
+        new = tidy.tidied(self._shown(unit), new, request)
+        new = textwrap.indent(docstrings.unfolded(new, old) if self._folds else new, margin)
         # Lines of only spaces do not come through dedenting unchanged.
         new = tidy.tidied(unit.text, new, request) if margin else new
         whole = "".join([*lines[: unit.span.start], new, *lines[unit.span.stop :]])

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from agent_ls.agent.guided import editing, ranking, suites
 from agent_ls.agent.guided.locate import all_units, chosen
+from agent_ls.agent.guided.outline import definitions
 from agent_ls.agent.guided.project import is_prose, is_settings, is_test
 from agent_ls.agent.guided.ranking import terms
 from agent_ls.agent.guided.rewrite import Rewriter, Task
-from agent_ls.agent.guided.units import Unit, definitions
+from agent_ls.agent.guided.units import Unit
 from agent_ls.agent.guided.work import GiveUp, Work
 from agent_ls.agent.prompts import prompt
 from agent_ls.agent.terms import CHECK_TOOL

@@ -4,17 +4,20 @@ import re
 import sys
 from collections.abc import Sequence
 
+from agent_ls.agent.guided.outline import definitions
 from agent_ls.agent.guided.project import whole_word
 from agent_ls.agent.guided.review import asks_for_removal
 from agent_ls.agent.guided.syntax import undefined_names
-from agent_ls.agent.guided.units import blocks, definitions
+from agent_ls.agent.guided.units import blocks
 from agent_ls.workspace.diff import Hunk, apply_hunks, find_hunks, split_lines
 
 _DEMONSTRATION = re.compile(
     r"\n+(?:#|//|/\*) *(?:example|usage|test(?:ing|s)? (?:the|case))[^\n]*\n.*\Z", re.I | re.DOTALL
 )
 _COMMENT = re.compile(r'\s*(?:#(?![a-z])|//|/\*|\*|--|""")')
-_REMARK = r"(?:#|//) (?:Change(?:d|:| here)|Added|Updated|Fixed|Modified|Corrected|New (?:line|function|code))[^\n]*"
+_REMARK = (
+    r"(?:#|//) (?:Change(?:d|:| here| this)|Added|Updated|Fixed|Modified|Corrected|New (?:line|function|code))[^\n]*"
+)
 _SELF_REMARK = re.compile(rf"^[ \t]*{_REMARK}\n|[ \t]+{_REMARK}", re.MULTILINE)
 _ABOUT_FORM = re.compile(r"quotes|indent|reformat|whitespace|blank line|comment|docstring", re.IGNORECASE)
 _TIGHT_DEFINITION = re.compile(r"(?<=\S)\n\n(?=def |class )")
@@ -110,9 +113,9 @@ def _with_omitted_definitions(old: str, new: str) -> str:
     """If the model gave only the definitions that it changed or added, they are put into the old text."""
     if set(definitions(old)) <= set(definitions(new)):
         return new
-    merged, position = _named_blocks(old), None
+    merged, position = named_blocks(old), None
     names = [name for name, _ in merged]
-    given = [(name, text) for name, text in _named_blocks(new) if name]
+    given = [(name, text) for name, text in named_blocks(new) if name]
     if not given or sum(name in names for name, _ in given) == sum(map(bool, names)):
         return new
     for name, text in given:
@@ -127,7 +130,7 @@ def _with_omitted_definitions(old: str, new: str) -> str:
     return "".join(text for _, text in merged)
 
 
-def _named_blocks(text: str) -> list[tuple[str | None, str]]:
+def named_blocks(text: str) -> list[tuple[str | None, str]]:
     """The outermost blocks, each with what it defines."""
     lines, found = split_lines(text), list[str]()
     for span in blocks(lines, range(len(lines))):

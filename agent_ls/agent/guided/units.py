@@ -1,54 +1,18 @@
-"""Cuts a file into pieces that a small model can read and rewrite. It goes by layout, so it suits any language."""
+"""Cuts a file into pieces that a small model can read and rewrite."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import PurePosixPath
 
+from agent_ls.agent.guided.outline import Definition, indentation, layout, outline
 from agent_ls.wording import fenced
 from agent_ls.workspace.diff import split_lines
 
 WHOLE_FILE_CHARACTERS = 2200
 _LARGEST_GROUP = 1200
+_SCRAP_CHARACTERS = 400
 _LANGUAGES = {"py": "python", "js": "javascript", "ts": "typescript", "rs": "rust", "rb": "ruby", "md": "markdown"}
-_GROUPS = "class|struct|enum|interface|trait|impl|module|namespace|object"
-_CONTINUES = re.compile(r"[{})\]]|end$")
-_DEFINITION = re.compile(
-    rf"""^[ \t]*+(?!(?:if|for|while|switch|catch|else|return|with|elif|until|do|await|new)\b)(?:
-        (?:(?:export|default|pub|public|private|static|async|local|abstract|final|typedef)[ ]+)*
-            (?:def|function\*?|fn|func|sub|{_GROUPS})[ \t]+(?:\([^)\n]*\)[ ]*)?([A-Za-z_$][\w$]*)
-      | (?:export[ ]+)?(?:const|let|var)[ ]+([\w$]+)[ ]*=[ ]*(?:async[ ]*)?(?:function|(?:\([^)\n]*\)|\w+)[ ]*=>)
-      | (?:[\w<>\[\]:]++[ *&]++)*(\#?[A-Za-z_]\w*+)[ ]*\([^;"'()\n]*+\)[\w :<>\[\],]*+\n?[ \t]*\{{
-    )""",
-    re.MULTILINE | re.VERBOSE,
-)
-
-
-def definitions(code: str) -> list[str]:
-    return [next(filter(None, groups)) for groups in _DEFINITION.findall(code)]
-
-
-def definition_span(lines: Sequence[str], name: str) -> range | None:
-    """The lines of the one definition of this name, at any depth."""
-    text = "".join(lines)
-    found = [match for match in _DEFINITION.finditer(text) if name in match.groups()]
-    if len(found) != 1:
-        return None
-    start = end = text.count("\n", 0, found[0].start())
-    for index in range(start + 1, len(lines)):
-        line, is_outer = lines[index].strip(), indentation(lines[index]) <= indentation(lines[start])
-        if line and is_outer and (indentation(lines[index]) < indentation(lines[start]) or not _CONTINUES.match(line)):
-            break
-        end = index if line else end
-    return range(start, end + 1)
-
-
-def opening_words(code: str) -> str:
-    """Up to the name that its first line defines, or else up to the end of its first word."""
-    if definition := _DEFINITION.match(code):
-        return code[: definition.end(definition.lastindex or 0)]
-    return "".join(re.findall(r"\A\W*[A-Za-z]+", code))
 
 
 def language_of(name: str) -> str:
@@ -62,10 +26,15 @@ class Unit:
     span: range
     text: str
     is_whole: bool
+    within: tuple[str, ...] = ()
+    """The definitions that it is a part of, the outermost first."""
 
     @property
     def place(self) -> str:
-        return self.file if self.is_whole else f"{self.file}, lines {self.span.start + 1}-{self.span.stop}"
+        if self.is_whole:
+            return self.file
+        holder = f", inside {'.'.join(self.within)}" if self.within else ""
+        return f"{self.file}, lines {self.span.start + 1}-{self.span.stop}{holder}"
 
     @property
     def quoted(self) -> str:
@@ -73,15 +42,18 @@ class Unit:
 
 
 def units_of(file: str, text: str, room: int) -> list[Unit]:
-    """The whole of a short file, and the definitions of a long one. None has more than `room` characters."""
+    """The whole of a short file, and the definitions of a long one. None has more than `room` characters of code."""
     lines = split_lines(text)
     if len(text) <= min(room, WHOLE_FILE_CHARACTERS):
         return [Unit(file, range(len(lines)), text, True)]
-    return [unit_at(file, lines, span) for span in _pieces(lines, range(len(lines)), room, file.endswith(".md"))]
+    found, by_heading = outline(text), file.endswith(".md")
+    spans = _Cutter(lines, split_lines(layout(text)), found, room, by_heading).pieces(range(len(lines)))
+    units = [_unit(file, lines, span, found) for span in spans]
+    return units if by_heading else _without_scraps(units, found, min(room, _LARGEST_GROUP))
 
 
-def unit_at(file: str, lines: Sequence[str], span: range) -> Unit:
-    return Unit(file, span, "".join(lines[span.start : span.stop]), len(span) == len(lines))
+def unit_at(file: str, text: str, span: range) -> Unit:
+    return _unit(file, split_lines(text), span, outline(text))
 
 
 def blocks(lines: Sequence[str], span: range, *, by_heading: bool = False) -> list[range]:
@@ -93,25 +65,58 @@ def blocks(lines: Sequence[str], span: range, *, by_heading: bool = False) -> li
     return [range(start, stop) for start, stop in pairwise([span.start, *cuts, span.stop])]
 
 
-def indentation(line: str) -> int:
-    return len(line) - len(line.lstrip())
+def _unit(file: str, lines: Sequence[str], span: range, found: Sequence[Definition]) -> Unit:
+    within = tuple(each.name for each in found if each.span.start < span.start < each.span.stop)
+    return Unit(file, span, "".join(lines[span.start : span.stop]), len(span) == len(lines), within)
 
 
-def _pieces(lines: Sequence[str], span: range, room: int, by_heading: bool) -> list[range]:
-    parts = blocks(lines, span, by_heading=by_heading)
-    if len(parts) == 1:
-        if len(span) == 1 or sum(len(lines[index]) for index in span) <= room:
-            return parts
-        parts = [span[: len(span) // 2], span[len(span) // 2 :]]
-    pieces = []
-    for part in parts:
-        text = "".join(lines[part.start : part.stop])
-        is_group = re.search(rf"^[\w ]*\b(?:{_GROUPS})\b", text, re.MULTILINE) and len(definitions(text)) > 2
-        if len(text) > (min(room, _LARGEST_GROUP) if is_group else room):
-            pieces += _pieces(lines, part, room, by_heading)
+@dataclass(frozen=True)
+class _Cutter:
+    lines: Sequence[str]
+    layout: Sequence[str]
+    found: Sequence[Definition]
+    room: int
+    by_heading: bool
+
+    def pieces(self, span: range) -> list[range]:
+        parts = blocks(self.layout, span, by_heading=self.by_heading)
+        if len(parts) == 1:
+            if len(span) == 1 or self._fits(span):
+                return parts
+            parts = [span[: len(span) // 2], span[len(span) // 2 :]]
+        return [
+            piece
+            for part in parts
+            for piece in (self.pieces(part) if self._is_too_large(part) else _without_outer_end(self.layout, part))
+        ]
+
+    def _fits(self, span: range) -> bool:
+        """Long strings count less, because a docstring is left out of a rewrite."""
+        return _size(self.layout, span) <= self.room and _size(self.lines, span) <= 1.5 * self.room
+
+    def _is_too_large(self, span: range) -> bool:
+        held = (
+            [each for each in self.found if each.span.start in span] if _size(self.lines, span) > _LARGEST_GROUP else []
+        )
+        return not self._fits(span) or (len(held) > 2 and any(each.is_group for each in held))
+
+
+def _size(lines: Sequence[str], span: range) -> int:
+    return sum(len(lines[index]) for index in span)
+
+
+def _without_scraps(units: Sequence[Unit], found: Sequence[Definition], most: int) -> list[Unit]:
+    """A few lines alone mislead both the search and the model, so they join what follows in the same definition."""
+    starts, ends = {each.span.start for each in found}, {each.span.stop - 1 for each in found}
+    joined = [units[0]]
+    for unit in units[1:]:
+        last = joined[-1]
+        is_scrap = len(last.text) < _SCRAP_CHARACTERS and len(last.text) + len(unit.text) <= most
+        if is_scrap and ends.isdisjoint(last.span) and starts.isdisjoint(unit.span):
+            joined[-1] = replace(last, span=range(last.span.start, unit.span.stop), text=last.text + unit.text)
         else:
-            pieces += _without_outer_end(lines, part)
-    return pieces
+            joined.append(unit)
+    return joined
 
 
 def _without_outer_end(lines: Sequence[str], span: range) -> list[range]:
