@@ -240,3 +240,29 @@ async def test_names_and_quotations_lead_past_lookalikes(guided, write, wish, li
     await user.says(wish)
     likeliest = user.decoder.prompts[0].split("shelf.py, lines")[-1]
     assert (line in likeliest, "inside Shelf" in likeliest) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("question", "shown"),
+    [("What does this project do?", "Keeps books"), ("What is the project's licence?", "MIT")],
+)
+async def test_only_a_general_question_is_answered_from_the_readme(guided, write, question, shown):
+    write("README.md", "# Shelf\n\nKeeps books in order.\n" + "\nMore on that.\n" * 400)
+    write("setup.cfg", "[project]\nproject_urls = none\nlicence = MIT\n")
+    user = guided("QUESTION", "So.")
+    await user.says(question)
+    assert shown in user.decoder.prompts[0].split("```")[-2]
+
+
+async def test_a_test_for_a_property_is_no_property(guided, write):
+    before = "def test_one():\n    assert 1\n"
+    path, user = write("test_shelf.py", before), guided("CHANGE", " add a test", "_size():\n    assert 2", auto=True)
+    await user.says("Add a test for the size property to test_shelf.py")
+    assert path.read_text() == before + "\ndef test_size():\n    assert 2\n"
+
+
+async def test_a_rename_does_not_fill_the_window_with_whole_files(guided, write):
+    path = write("shelf.py", LONG)
+    turn = await guided("RENAME", " count_5 to five_of", auto=True).says("Rename count_5 to five_of")
+    assert path.read_text() == LONG.replace("count_5", "five_of")
+    assert turn.of("tool_result")[0]["headline"] == "1 line"

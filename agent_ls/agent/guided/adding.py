@@ -4,7 +4,7 @@ import re
 import textwrap
 
 from agent_ls.agent.guided.outline import definitions, outline
-from agent_ls.agent.guided.project import whole_word
+from agent_ls.agent.guided.project import is_test, whole_word
 from agent_ls.agent.guided.tidy import named_blocks, without_demonstration
 from agent_ls.agent.guided.units import Unit, unit_at
 
@@ -37,7 +37,11 @@ def neighbour_for(unit: Unit, whole: str, request: str, plan: str) -> Unit | Non
 
 
 def opening_words(neighbour: Unit, request: str) -> str:
-    return "@property\n" * ("property" in request) + "def" if neighbour.file.endswith(".py") else ""
+    if not neighbour.file.endswith(".py"):
+        return ""
+    if is_test(neighbour.file) and re.search(r"\btests?\b(?![/.])", request, re.IGNORECASE):
+        return "def test"
+    return "@property\ndef" if neighbour.within and "property" in request else "def"
 
 
 def what_is_new(written: str, neighbour: Unit, whole: str) -> str:

@@ -7,7 +7,7 @@ from contextlib import aclosing
 from agent_ls.agent.guided.locate import locate
 from agent_ls.agent.guided.project import is_prose, is_settings, is_test
 from agent_ls.agent.guided.ranking import terms
-from agent_ls.agent.guided.units import Unit
+from agent_ls.agent.guided.units import Unit, unit_at
 from agent_ls.agent.guided.work import GiveUp, Work
 from agent_ls.agent.prompts import prompt
 from agent_ls.agent.terms import CHECK_TOOL
@@ -19,6 +19,8 @@ from agent_ls.wording import fenced, one_line, shortened
 ANSWER_TOKENS = 600
 MAX_EXCERPTS = 4
 _MAX_CONSTANTS = 6
+_THE_WHOLE = set(terms("project repo repository codebase package library app application program"))
+_IN_GENERAL = set(terms("about overview purpose explain describe summarize summarise summary tell give work briefly"))
 
 
 async def chat(work: Work) -> None:
@@ -30,7 +32,7 @@ async def explain(work: Work) -> None:
     for name in request.named:
         if not work.project.texts.get(name):
             await work.read(name)
-    found = await locate(work, request.named)
+    found = _introduction(work) or await locate(work, request.named)
     # Code says how a value is used, and the settings say what it is.
     wanted = set(terms(request.text))
     settings = [unit for unit in found if is_settings(unit.file) and wanted.intersection(terms(unit.text))]
@@ -72,6 +74,15 @@ async def _answer(work: Work, question: str, draft: str = "") -> str:
     text, ending = await work.voice.sample(chat, Sample(max_tokens=ANSWER_TOKENS, draft=draft))
     work.voice.cut_off = ending.reason == "max_tokens"
     return text
+
+
+def _introduction(work: Work) -> list[Unit]:
+    """The start of the README, for a question about the whole project, which has no words to search for."""
+    asked, texts = set(terms(work.request.text)), work.project.texts
+    readme = next((name for name in texts if re.fullmatch(r"(?i)readme(?:\.\w+)?", name) and texts[name]), None)
+    if not (readme and asked & _THE_WHOLE and asked <= _THE_WHOLE | _IN_GENERAL) or work.request.named:
+        return []
+    return [unit_at(readme, texts[readme], range(texts[readme].count("\n", 0, work.room * 3 // 4) or 1))]
 
 
 def _constants(work: Work, units: Sequence[Unit]) -> list[str]:

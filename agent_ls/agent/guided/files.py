@@ -12,10 +12,11 @@ from agent_ls.agent.guided.outline import definitions
 from agent_ls.agent.guided.project import is_prose, is_test, whole_word
 from agent_ls.agent.guided.references import after_move, with_identifier_renamed
 from agent_ls.agent.guided.rewrite import write_new
-from agent_ls.agent.guided.units import Unit
+from agent_ls.agent.guided.units import Unit, unit_at
 from agent_ls.agent.guided.work import GiveUp, Work
 from agent_ls.agent.prompts import prompt
 from agent_ls.ports import Message, Sample
+from agent_ls.workspace.diff import find_hunks
 
 MAX_FOLLOWING_FILES = 10
 _SURE_ENOUGH = 0.6
@@ -110,7 +111,10 @@ async def _rename_symbol(work: Work, old: str, new: str) -> None:
 async def _follow(work: Work, names: list[str], updated: Callable[[str, str], str]) -> list[str]:
     affected = [name for name in names if updated(name, work.project.texts[name]) != work.project.texts[name]]
     for name in affected[:MAX_FOLLOWING_FILES]:
-        text = await work.read(name)
+        known = work.project.texts[name]
+        first = find_hunks(known, updated(name, known))[0].start
+        # One line passes the gate as well as the whole file, which would fill the window.
+        text = await work.read(name, unit_at(name, known, range(first, first + 1)))
         await work.change(name, text, updated(name, text))
     if left := affected[MAX_FOLLOWING_FILES:]:
         work.voice.say(f"These still use the old name, and are more than I change in one turn: {', '.join(left)}.")
