@@ -266,3 +266,18 @@ async def test_a_rename_does_not_fill_the_window_with_whole_files(guided, write)
     turn = await guided("RENAME", " count_5 to five_of", auto=True).says("Rename count_5 to five_of")
     assert path.read_text() == LONG.replace("count_5", "five_of")
     assert turn.of("tool_result")[0]["headline"] == "1 line"
+
+
+async def test_what_was_denied_is_not_proposed_again(guided, write):
+    write("calc.py", CALC)
+    user = guided("CHANGE", *FIX, "again", *FIX[1:] * 3)
+    user.will_answer({"decision": "deny", "note": "b first"})
+    assert (await user.says("fix add")).text.endswith("it was what you had denied.")
+    assert len(user.approvals) == 1
+
+
+async def test_a_new_file_that_is_denied_with_a_note_is_written_again(guided, root):
+    user = guided("NEW", "print(1)", "print(2)")
+    user.will_answer({"decision": "deny", "note": "two, please"}, ALLOW)
+    await user.says("create hello.py")
+    assert ("two, please" in user.decoder.prompts[-1], (root / "hello.py").read_text()) == (True, "print(2)\n")

@@ -8,7 +8,7 @@ from agent_ls.agent.guided import docstrings, review
 from agent_ls.agent.guided.locate import all_units, locate
 from agent_ls.agent.guided.outline import CONSTRUCTORS, definitions
 from agent_ls.agent.guided.project import is_test, whole_word
-from agent_ls.agent.guided.rewrite import Rewriter, Task
+from agent_ls.agent.guided.rewrite import Denial, Rewrite, Rewriter, Task
 from agent_ls.agent.guided.units import Unit, units_of
 from agent_ls.agent.guided.work import GiveUp, Refused, Work
 from agent_ls.protocol.events import FileDiff, ToolResult
@@ -17,7 +17,8 @@ from agent_ls.workspace.diff import split_lines
 
 MAX_FILES = 6
 MAX_UNITS_TRIED = 2
-MAX_NOTES = 3
+MAX_PROPOSALS = 3
+NOT_FOUND_WHAT_IS_WANTED = "I have not found what you want. Please ask again in other words."
 _BACKGROUND_CHARACTERS = 900
 _IN_ADDITION = re.compile(r"\b(?:same|too|also|as well|likewise)\b(?!.*\binstead\b)", re.IGNORECASE)
 
@@ -68,16 +69,7 @@ async def _edit_among(work: Work, files: Collection[str], made: Sequence[FileDif
     objections = {}
     # A small model changes whatever it is shown, so it is not sent on to a file that merely comes next in the search.
     for unit in [each for each in candidates[:MAX_UNITS_TRIED] if each.file == candidates[0].file]:
-        for _ in range(MAX_NOTES):
-            try:
-                outcome = await _rewrite_unit(work, unit, _task(work, unit, candidates, made), files)
-                break
-            except Refused as refusal:
-                if not refusal.note:
-                    raise
-                work.request = work.request.with_note(refusal.note)
-        else:
-            raise GiveUp("I have not found what you want. Please ask again in other words.")
+        outcome = await _rewrite_unit(work, unit, _task(work, unit, candidates, made), files)
         if isinstance(outcome, ToolResult):
             return outcome
         objections[unit.file] = outcome
@@ -88,26 +80,36 @@ async def _edit_among(work: Work, files: Collection[str], made: Sequence[FileDif
 
 async def _rewrite_unit(work: Work, unit: Unit, task: Task, files: Collection[str]) -> ToolResult | str:
     """The result of the edit, or else what was wrong with every attempt."""
-    if (wording := work.request.new_wording) and wording[0] in unit.text:
-        return await _reword(work, unit, *wording)
-    unit, rewriter = await prepared(work, unit, task, files)
-    text, rewrite = work.project.texts[unit.file], await rewriter.best()
-    if rewrite.objection:
-        return rewrite.objection
-    result = await work.change(unit.file, text, rewrite.text)
-    if result.new_errors:
-        await _repair(work, unit, result.new_errors)
-    return result
+    for _ in range(MAX_PROPOSALS):
+        if (wording := work.request.new_wording) and wording[0] in unit.text:
+            rewrite = await _reworded(work, unit, *wording)
+        else:
+            unit, rewriter = await prepared(work, unit, task, files)
+            rewrite = await rewriter.best()
+        if rewrite.objection:
+            return rewrite.objection
+        try:
+            result = await work.change(unit.file, work.project.texts[unit.file], rewrite.text)
+        except Refused as refusal:
+            if not refusal.note:
+                raise
+            task, work.request = task.after(Denial(rewrite, refusal.note)), work.request.with_note(refusal.note)
+            continue
+        if result.new_errors:
+            await _repair(work, unit, result.new_errors)
+        return result
+    raise GiveUp(NOT_FOUND_WHAT_IS_WANTED)
 
 
-async def _reword(work: Work, unit: Unit, old: str, new: str) -> ToolResult | str:
+async def _reworded(work: Work, unit: Unit, old: str, new: str) -> Rewrite:
     """The program cannot mistype it, nor miss a second place in the file."""
     text = await work.read(unit.file, unit)
     is_narrowed = _is_named(work, unit) or work.request.lines_in_focus(unit.file)
     lines = split_lines(text)
     span = _current(work, unit).span if is_narrowed else range(len(lines))
     changed = "".join(line.replace(old, new) if number in span else line for number, line in enumerate(lines))
-    return review.objection(unit.file, text, changed, work.request.text) or await work.change(unit.file, text, changed)
+    objection = review.objection(unit.file, text, changed, work.request.text)
+    return Rewrite(changed, objection, f'I will put "{new}" for "{old}" everywhere.')
 
 
 async def prepared(work: Work, unit: Unit, task: Task, files: Collection[str] = ()) -> tuple[Unit, Rewriter]:

@@ -11,9 +11,9 @@ from agent_ls.agent.guided.locate import MAX_OFFERED, all_units, weigh
 from agent_ls.agent.guided.outline import definitions
 from agent_ls.agent.guided.project import is_prose, is_test, whole_word
 from agent_ls.agent.guided.references import after_move, with_identifier_renamed
-from agent_ls.agent.guided.rewrite import write_new
+from agent_ls.agent.guided.rewrite import Denial, write_new
 from agent_ls.agent.guided.units import Unit, unit_at
-from agent_ls.agent.guided.work import GiveUp, Work
+from agent_ls.agent.guided.work import GiveUp, Refused, Work
 from agent_ls.agent.prompts import prompt
 from agent_ls.ports import Message, Sample
 from agent_ls.workspace.diff import find_hunks
@@ -36,11 +36,19 @@ async def create(work: Work) -> None:
         name, _ = await work.voice.sample(chat, Sample(opening, ["`", "\n"], max_tokens=40), activity="Thinking")
         if name in work.project.texts:
             return await editing.edit(work)
-    written = await write_new(work.voice, chat, f"{opening}{name}`:", name)
-    if written.objection:
-        raise GiveUp(f"I did not create {name}: I tried, but {written.objection}.")
-    await work.call("write_file", path=name, content=written.text)
-    return work.voice.say(f"I created {name}.")
+    denials: list[Denial] = []
+    while len(denials) < editing.MAX_PROPOSALS:
+        written = await write_new(work.voice, chat, f"{opening}{name}`:", name, denials)
+        if written.objection:
+            raise GiveUp(f"I did not create {name}: I tried, but {written.objection}.")
+        try:
+            await work.call("write_file", path=name, content=written.text)
+            return work.voice.say(f"I created {name}.")
+        except Refused as refusal:
+            if not refusal.note:
+                raise
+            denials.append(Denial(written, refusal.note))
+    raise GiveUp(editing.NOT_FOUND_WHAT_IS_WANTED)
 
 
 def _documentation(work: Work) -> list[str]:

@@ -14,7 +14,7 @@ from agent_ls.agent.guided.units import Unit, language_of, unit_at
 from agent_ls.agent.guided.voice import Voice
 from agent_ls.agent.prompts import prompt
 from agent_ls.ports import Message, Sample
-from agent_ls.wording import fence_for
+from agent_ls.wording import fence_for, fenced
 from agent_ls.workspace.diff import split_lines
 
 ATTEMPTS = 3
@@ -28,6 +28,25 @@ _ABOUT_DOCUMENTATION = re.compile(r"docstring|\bdocs\b|\bdocument(?:ation| it| t
 
 
 @dataclass(frozen=True)
+class Rewrite:
+    text: str
+    objection: str | None
+    reply: str = ""
+    """What the model wrote for it."""
+
+
+@dataclass(frozen=True)
+class Denial:
+    rewrite: Rewrite
+    note: str
+
+    @property
+    def exchange(self) -> list[Message]:
+        """A small model overlooks a note that is merely added to the request."""
+        return [Message("assistant", self.rewrite.reply), Message("user", prompt("guided_note").format(note=self.note))]
+
+
+@dataclass(frozen=True)
 class Task:
     request: str
     """The user's own words, against which the result is checked."""
@@ -37,12 +56,10 @@ class Task:
     is_bug: bool = False
     to_keep: Sequence[str] = ()
     """Lines that the last turn added, when this one asks for more of the same."""
+    denials: Sequence[Denial] = ()
 
-
-@dataclass(frozen=True)
-class Rewrite:
-    text: str
-    objection: str | None
+    def after(self, denial: Denial) -> "Task":
+        return replace(self, request=f"{self.request}\n{denial.note}", denials=[*self.denials, denial])
 
 
 @dataclass(frozen=True)
@@ -64,7 +81,7 @@ class Rewriter:
             code=replace(unit, text=self._shown(unit)).quoted,
             request=task.instruction,
         )
-        self._chat = [Message("user", question)]
+        self._chat = _with_denials([Message("user", question)], task.denials)
         self._ways: list[_Way] = []
         self._spelt_out: str | None = None
         self._doubts: list[tuple[int, int]] = []
@@ -81,9 +98,11 @@ class Rewriter:
         self._doubts += ending.doubts[:1]
         plan = f"{opening}{sentence.rstrip(' .:')}."
         self._voice.go_on(plan[len(opening + sentence) :])
-        self._spelt_out = _spelt_out(plan, self._shown(unit), self._task.request)
+        # After a denial, the plan starts from the denied code and not from the file.
+        self._spelt_out = None if self._task.denials else _spelt_out(plan, self._shown(unit), self._task.request)
         self._ways = [self._way(f"{plan}\n\n", unit), *[self._way("", unit)] * is_first]
-        if neighbour := adding.neighbour_for(unit, self._whole, self._task.request, plan):
+        first_plan = self._task.denials[0].rewrite.reply.partition("\n")[0] if self._task.denials else plan
+        if neighbour := adding.neighbour_for(unit, self._whole, self._task.request, first_plan):
             self._ways.insert(0, self._way_of_adding(plan, neighbour))
         elif part := self._only_part_named(plan):
             self._ways.insert(0, self._way(f"{plan} Here is the updated function:\n\n", part))
@@ -94,11 +113,13 @@ class Rewriter:
             await self.plan()
         text, self._spelt_out = self._spelt_out, None
         if text and not (rewrite := self._judged(self._unit, text)).objection:
-            return rewrite
+            return replace(rewrite, reply=fenced(text.rstrip(), language_of(self._unit.file)))
         return await _best_of(self._voice, self._chat, self._ways, f"Rewriting {self._unit.file}", attempts)
 
     def _opening(self) -> str:
         """Left to itself, a small model would rather add a new function than change the one that the user named."""
+        if self._task.denials:
+            return _PLAN_OPENING
         if self._task.is_bug:
             return _BUG_OPENING
         request = self._task.request
@@ -151,7 +172,16 @@ class Rewriter:
         new = tidy.tidied(unit.text, new, request) if margin else new
         whole = "".join([*lines[: unit.span.start], new, *lines[unit.span.stop :]])
         whole = tidy.with_standard_imports(unit.file, self._whole, tidy.keeping(self._task.to_keep, self._whole, whole))
-        return Rewrite(whole, review.objection(unit.file, self._whole, whole, request))
+        objection = review.objection(unit.file, self._whole, whole, request)
+        return Rewrite(whole, _as_before(whole, self._task.denials) or objection)
+
+
+def _with_denials(chat: Sequence[Message], denials: Sequence[Denial]) -> list[Message]:
+    return [*chat, *(message for denial in denials for message in denial.exchange)]
+
+
+def _as_before(text: str, denials: Sequence[Denial]) -> str | None:
+    return "it was what you had denied" if any(text == denial.rewrite.text for denial in denials) else None
 
 
 def _spelt_out(plan: str, code: str, request: str) -> str | None:
@@ -173,15 +203,17 @@ def _dedented(unit: Unit) -> str:
     return unit.text if unit.file.endswith((".yml", ".yaml")) else textwrap.dedent(unit.text)
 
 
-async def write_new(voice: Voice, chat: Sequence[Message], forced: str, name: str) -> Rewrite:
+async def write_new(
+    voice: Voice, chat: Sequence[Message], forced: str, name: str, denials: Sequence[Denial]
+) -> Rewrite:
     fence = "````" if language_of(name) == "markdown" else "```"
     sample = Sample(f"{forced}\n\n{fence}{language_of(name)}\n", [f"\n{fence}"], NEW_CODE_TOKENS)
 
     def judged(new: str) -> Rewrite:
         text = tidy.with_standard_imports(name, "", tidy.without_demonstration(new).rstrip() + "\n")
-        return Rewrite(text, review.objection(name, "", text, ""))
+        return Rewrite(text, _as_before(text, denials) or review.objection(name, "", text, ""))
 
-    return await _best_of(voice, chat, [_Way(sample, judged)], f"Writing {name}", ATTEMPTS)
+    return await _best_of(voice, _with_denials(chat, denials), [_Way(sample, judged)], f"Writing {name}", ATTEMPTS)
 
 
 async def _best_of(voice: Voice, chat: Sequence[Message], ways: list[_Way], activity: str, attempts: int) -> Rewrite:
@@ -193,4 +225,4 @@ async def _best_of(voice: Voice, chat: Sequence[Message], ways: list[_Way], acti
         result = Rewrite(new, "it ran out of tokens") if ending.reason == "max_tokens" else way.judged(new)
         if not result.objection:
             break
-    return result
+    return replace(result, reply=way.sample.forced + new + way.sample.stop[0])
