@@ -2,6 +2,8 @@
 
 import threading
 
+import pytest
+
 from tests.support import neovim
 from tests.support.model_server import DONE, Reply, call, calls, delta, say, stall
 from tests.support.neovim import SERVER, on_both_versions
@@ -217,6 +219,20 @@ def test_a_question_takes_free_text_and_can_be_cancelled(nvim, root):
     assert ("g1  " in nvim.chat, "No answer." in nvim.chat) == (False, True)
 
 
+@pytest.mark.parametrize("typed", ["1", "g1"])
+def test_a_choice_can_be_sent_as_its_number(nvim, typed):
+    nvim.keys(":Agent<CR><Esc>")
+    nvim.lua("""
+      local question = { askId = "a", markdown = "Which?", choices = { "tea", "milk" } }
+      coroutine.wrap(function()
+        vim.g.answer = require("agent-ls.questions").await("ask", question).text
+      end)()
+    """)
+    nvim.sees("Which?")
+    nvim.send(typed)
+    nvim.until(lambda: nvim.lua("return vim.g.answer") == "tea")
+
+
 def test_a_download_shows_its_progress(nvim):
     nvim.keys(":Agent<CR><Esc>")
     nvim.until(lambda: "scripted" in nvim.status)  # The server's own reports are over.
@@ -253,3 +269,13 @@ def test_a_plan_is_changed_approved_and_run_and_a_loop_follows(nvim, model, root
     nvim.send("yes")
     nvim.finishes("the task is complete")
     assert (sorted(path.name for path in root.iterdir()), nvim.status.split()[0]) == (["new.txt", "old"], "auto")
+
+
+def test_a_narrow_bar_cuts_the_model_and_keeps_the_mode(nvim):
+    nvim.keys(":Agent<CR><Esc>")
+    nvim.until(lambda: "scripted" in nvim.status)
+    shown = nvim.lua("""
+      require("agent-ls.session").status.model = ("long-"):rep(20)
+      return vim.api.nvim_eval_statusline(require("agent-ls.status").winbar(), { maxwidth = 50 }).str
+    """)
+    assert ("manual" in shown, shown.endswith("long- "), len(shown)) == (True, True, 50)

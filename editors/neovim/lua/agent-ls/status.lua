@@ -47,9 +47,14 @@ end
 
 function M.winbar()
   local group = (#questions.pending > 0 or session.state == "stopped") and "AgentLsWarning" or "AgentLsTitle"
-  return text.bar((" %s "):format(M.activity() or "Agent"), group)
-    .. "%=%<"
-    .. text.bar(table.concat(facts(), " · ") .. " ", "AgentLsMuted")
+  local parts = vim.tbl_map(function(fact)
+    return text.bar(fact, "AgentLsMuted")
+  end, facts())
+  if parts[3] then -- In a narrow window the model's name is cut, and the mode stays.
+    parts[3] = "%<" .. parts[3]
+  end
+  local separator = text.bar(" · ", "AgentLsMuted")
+  return text.bar((" %s "):format(M.activity() or "Agent"), group) .. "%=" .. table.concat(parts, separator) .. " "
 end
 
 return M

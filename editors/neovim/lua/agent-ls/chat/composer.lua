@@ -85,7 +85,8 @@ function M.send()
   set_draft("")
   if question and not is_command(message) then
     table.insert(sent, message)
-    questions.answer(question, { text = message })
+    local number = tonumber(message:match("^g?(%d+)$")) -- The choices are shown as g1, g2 and so on.
+    questions.answer(question, { text = (question.params.choices or {})[number] or message })
   else
     M.submit(message)
   end
