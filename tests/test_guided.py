@@ -138,6 +138,12 @@ def test_references_follow_a_moved_file(name, move, before, after):
     ("text", "files", "command"),
     [
         ("`make check` fails", {}, "make check"),
+        ("Run the tests with python3 -m unittest test_cart.", {}, "python3 -m unittest test_cart"),
+        ("run pytest -q tests/test_cart.py::test_a and fix it", {}, "pytest -q tests/test_cart.py::test_a"),
+        ("test it using npm run test, please", {}, "npm run test"),
+        ("run the tests with pytest", {}, "pytest"),
+        ("the tests fail with python 3.12", {}, "python3 -m unittest discover -s tests"),
+        ("run the tests with python", {}, "python3 -m unittest discover -s tests"),
         ("", {"README.md": "go test it's the way\n\n    ./run tests  # all\n"}, "./run tests"),
         ("", {"package.json": '{"scripts": {"test": "x"}}'}, "npm test"),
         ("", {}, "python3 -m unittest discover -s tests"),

@@ -8,6 +8,7 @@ from agent_ls.models.calls import make_call
 from agent_ls.ports import IN_PROCESS, Finish, ModelInfo, Sampled
 from agent_ls.protocol.events import TextDelta
 from agent_ls.tools.base import DirectTool, Outcome
+from agent_ls.workspace.buffers import Buffer
 from tests.support.user import ALLOW
 
 CALC = "def add(a, b):\n    return a - b\n"
@@ -281,3 +282,12 @@ async def test_a_new_file_that_is_denied_with_a_note_is_written_again(guided, ro
     user.will_answer({"decision": "deny", "note": "two, please"}, ALLOW)
     await user.says("create hello.py")
     assert ("two, please" in user.decoder.prompts[-1], (root / "hello.py").read_text()) == (True, "print(2)\n")
+
+
+async def test_no_fix_is_judged_by_tests_that_cannot_see_it(guided, write):
+    path, user = write("calc.py", CALC), guided("TESTS", *FIX, auto=True, allow_shell=True)
+    write("test_calc.py", "import calc\n\nassert calc.add(1, 2) == 3\n")
+    user.service.buffers.update(Buffer(path.as_uri(), f"# Mine.\n{CALC}", 1))
+    turn = await user.says("make the test pass: python3 -B test_calc.py")
+    assert turn.of("tool_result")[0]["headline"] == "Exit code 1. It did not see the unsaved changes to calc.py."
+    assert turn.text.endswith("Please save calc.py first: the tests see only what is on disk.")

@@ -8,6 +8,7 @@ from agent_ls.permissions.shell import command_needs
 from agent_ls.tools import sandbox
 from agent_ls.tools.base import DirectTool, Outcome, ToolContext
 from agent_ls.tools.capture import Capture
+from agent_ls.wording import one_line
 from agent_ls.workspace.workspace import Workspace
 
 
@@ -55,6 +56,8 @@ class RunCommand(DirectTool):
         lines = [context.partial_output, ending]
         if status != 0 and context.shell.sandbox:
             lines.append("[It ran in a sandbox: no network, and only the workspace is writable, apart from .git.]")
+        headline = ending.strip("[]")
         if unsaved := [roots.name(path) for path in context.workspace.buffers.unsaved() if roots.contains(path)]:
             lines.append(f"[The command did not see the unsaved changes in the editor to: {', '.join(unsaved)}.]")
-        return Outcome("\n".join(filter(None, lines)), is_error=status != 0, headline=ending.strip("[]"))
+            headline += f" It did not see the unsaved changes to {one_line(', '.join(unsaved), 120)}."
+        return Outcome("\n".join(filter(None, lines)), is_error=status != 0, headline=headline)

@@ -56,7 +56,7 @@ class _Mending:
     async def attempt(self) -> str | None:
         """What still fails after a change that helped. A change that does not help is taken back."""
         work, rewriters, tried = self.work, dict[Unit, tuple[Unit, Rewriter]](), set[str]()
-        test = suites.failing_test(self.failure, work.project)
+        test, workspace = suites.failing_test(self.failure, work.project), work.turn.workspace
         task = Task(
             work.request.text,
             "The test is right, and this code has a bug that makes it fail. Fix the bug.",
@@ -69,6 +69,8 @@ class _Mending:
             if len(tried) == MAX_TRIES:
                 break
             unit, rewriter = rewriters[suspect] = rewriters.get(suspect) or await editing.prepared(work, suspect, task)
+            if workspace.roots.resolve(unit.file) in workspace.buffers.unsaved():  # A right fix would seem not to help.
+                raise GiveUp(f"Please save {unit.file} first: the tests see only what is on disk.")
             if order[:position].count(suspect) >= 2:  # Both with its diagnosis and without, the model has failed.
                 await rewriter.plan()
             before, rewrite = work.project.texts[unit.file], await rewriter.best(attempts=1)

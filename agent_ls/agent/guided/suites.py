@@ -11,6 +11,9 @@ from agent_ls.wording import shortened
 from agent_ls.workspace.diff import split_lines
 
 _RUNNER = r"(?:python[\d.]*|pytest|node|npm|pnpm|yarn|make|cargo|go|bash|sh|uv|mvn|\./[\w./-]+)"
+_ARGUMENT = r" +(?!\d)(?:-[mks] +[\w./]*\w|[\w./:=-]*[./:=_-][\w./:=-]*[\w/]|(?:tests?|run|check|discover|pytest)\b)"
+_IN_PLAIN_WORDS = re.compile(rf"(?:\b(?:[Rr]un|with|using|via)|:) +({_RUNNER}(?:{_ARGUMENT})++|pytest\b)")
+"""A command without backticks ends at the first word that looks like English."""
 _NOISE = re.compile(
     r"^\s*(?:ok\b|✔|[-=.~^ ]*$|# (?:Subtest|tests|suites|pass|cancelled|skipped|todo|duration)|TAP version|1\.\.\d|> |"
     r"(?:duration_ms|failureType|code|name|operator|type|stack):|Traceback|Ran \d)|node:|site-packages|\.\.\. ok$"
@@ -21,7 +24,7 @@ _TEST_CHARACTERS = 900
 
 def command_for(request: Request, project: Project) -> str | None:
     texts = project.texts
-    if given := re.search(rf"`({_RUNNER}(?: [^`\n]*)?)`", request.text):
+    if given := re.search(rf"`({_RUNNER}(?: [^`\n]*)?)`", request.text) or _IN_PLAIN_WORDS.search(request.text):
         return given[1]
     for readme in filter(is_prose, texts):
         for line in re.findall(rf"(?:^[ \t$]*|`)({_RUNNER}(?: [^`\n#]*)?)(?:`|#|$)", texts[readme], re.MULTILINE):
