@@ -84,3 +84,9 @@ def test_the_sdk_is_imported_only_when_a_server_is_configured(cli, model, monkey
     model.script(say("ok"))
     packages = set(re.findall(r"\| +([a-z]+)", cli("--base-url", model.url, "--prompt", "hi").stderr))
     assert ("httpx" in packages, "mcp" in packages) == (True, False)
+
+
+async def test_a_header_that_cannot_be_sent_is_named_but_not_shown(start):
+    with pytest.raises(UsageError, match="the header Authorization may hold only printable ASCII") as raised:
+        start(mcp_servers={"s": {"url": "http://localhost:1/mcp", "headers": {"Authorization": "secret…"}}})
+    assert "secret" not in str(raised.value)

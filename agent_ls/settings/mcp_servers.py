@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from agent_ls.settings.values import absolute, checked_url, read_user_text
 
@@ -33,6 +33,15 @@ class McpServer(BaseModel):
     @classmethod
     def _without_nulls(cls, given: object) -> object:
         return {key: value for key, value in given.items() if value is not None} if isinstance(given, dict) else given
+
+    @field_validator("headers")
+    @classmethod
+    def _can_be_sent(cls, headers: dict[str, str]) -> dict[str, str]:
+        headers = {name.strip(): value.strip() for name, value in headers.items()}
+        for name, value in headers.items():
+            if not ((name + value).isascii() and (name + value).isprintable()):
+                raise ValueError(f"the header {name} may hold only printable ASCII characters")
+        return headers
 
     @model_validator(mode="after")
     def _has_one_transport(self) -> Self:
