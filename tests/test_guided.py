@@ -2,14 +2,14 @@
 
 import pytest
 
-from agent_ls.agent.guided import ranking, suites
+from agent_ls.agent.guided import adding, docstrings, ranking, suites
 from agent_ls.agent.guided.outline import definitions, outline
 from agent_ls.agent.guided.project import Project
 from agent_ls.agent.guided.references import after_move, with_identifier_renamed
 from agent_ls.agent.guided.request import Request
 from agent_ls.agent.guided.review import objection
 from agent_ls.agent.guided.tidy import keeping, tidied, with_standard_imports
-from agent_ls.agent.guided.units import units_of
+from agent_ls.agent.guided.units import Unit, units_of
 
 PROJECT = Project(
     {
@@ -21,6 +21,7 @@ PROJECT = Project(
     }
 )
 CODE = "import os\n\n\ndef one():\n    # Why.\n    return 'a'\n\n\ndef two():\n    return 2\n"
+RUST = "impl<T> A<T> {\n    fn new() {}\n}\n"
 
 
 def request(text):
@@ -97,6 +98,10 @@ def test_accidents_are_taken_out_of_a_rewrite(written, request_text, change):
         ("f.py", CODE, CODE + "# The rest of the code.\n", "", "it replaced code by a placeholder"),
         ("f.py", CODE, CODE.replace("2", "LIMIT"), "", "it used LIMIT, which is not defined"),
         ("f.py", CODE, CODE + "def one():\n    pass\n", "", "it repeated a definition"),
+        ("f.py", CODE, CODE.replace("2", "await one()"), "", "it had a syntax error"),
+        ("f.rs", RUST, RUST + RUST.replace("A<", "B<"), "", None),
+        ("f.rs", RUST, RUST + RUST.replace("A<T> {", "Make for A<T> {"), "", None),
+        ("f.rs", RUST, RUST + RUST, "", "it repeated a definition"),
         ("f.py", CODE, CODE[: CODE.index("def two")], "fix one", "it dropped code"),
         ("f.py", CODE, CODE[: CODE.index("def two")], "remove two", None),
     ],
@@ -195,3 +200,34 @@ def test_a_kind_of_file_that_is_only_mentioned_is_not_changed():
 )
 def test_more_of_the_same_does_not_replace_the_first(written, kept):
     assert keeping(["check(a)\n"], "x\ncheck(a)\ny\n", f"x\n{written}y\n") == f"x\n{kept}y\n"
+
+
+@pytest.mark.parametrize(
+    ("wish", "opening"),
+    [
+        ("Add an async method that fetches it", "async def"),
+        ("Add a size property", "@property\ndef"),
+        ("Add a method that doubles the size property", "def"),
+        ("Add a static method to parse it", "@staticmethod\ndef"),
+    ],
+)
+def test_a_new_method_opens_as_the_kind_that_was_asked_for(wish, opening):
+    assert adding.opening_words(Unit("a.py", range(1), "", False, ("A",)), wish) == opening
+
+
+DOCUMENTED = 'def f():\n    """Short.\n\n' + "    More.\n" * 5 + '    """\n    return 1\n'
+
+
+@pytest.mark.parametrize(
+    ("old", "change"),
+    [
+        (DOCUMENTED, ("def f", "def g")),
+        (DOCUMENTED, ("return 1\n", "return 1\n\nclass B:\n    def f(self):\n        pass\n")),
+        (f"class E(Exception): pass\n\n{DOCUMENTED}", ("class E", "class F")),
+        (f'def e():\n    """One."""  # noqa\n    return 0\n\n{DOCUMENTED}', ("return 0", "return 2")),
+    ],
+)
+def test_a_long_docstring_comes_back_to_its_own_definition(old, change):
+    shown = docstrings.folded(old)
+    assert "More." not in shown
+    assert docstrings.unfolded(shown.replace(*change), old) == old.replace(*change)

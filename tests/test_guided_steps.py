@@ -291,3 +291,42 @@ async def test_no_fix_is_judged_by_tests_that_cannot_see_it(guided, write):
     turn = await user.says("make the test pass: python3 -B test_calc.py")
     assert turn.of("tool_result")[0]["headline"] == "Exit code 1. It did not see the unsaved changes to calc.py."
     assert turn.text.endswith("Please save calc.py first: the tests see only what is on disk.")
+
+
+GREETINGS = 'def Hello():\n    print("log in", "catalog includes")\n\n\ndef bye():\n    print("log in")\n'
+
+
+@pytest.mark.parametrize(("scope", "lines"), [("", [1, 5]), ("In Hello, ", [1]), ("In bye, ", [5])])
+async def test_a_phrase_is_replaced_as_whole_words_and_only_where_asked(guided, write, scope, lines):
+    path = write("say.py", GREETINGS)
+    await guided("CHANGE", auto=True).says(f'{scope}change "log in" to "sign in"')
+    assert [number for number, line in enumerate(path.read_text().split("\n")) if "sign in" in line] == lines
+    assert "catalog includes" in path.read_text()
+
+
+async def test_a_phrase_in_one_numbered_line_is_left_to_the_model(guided, write):
+    path, wanted = write("say.py", GREETINGS), GREETINGS.replace('"log in")', '"sign in")')
+    user = guided("CHANGE", " do it", wanted.removeprefix("def Hello"), auto=True)
+    await user.says('On line 6, change "log in" to "sign in"')
+    assert path.read_text() == wanted
+
+
+@pytest.mark.parametrize(
+    ("before", "margin"),
+    [
+        ("class Shelf:\n    def one(self):\n        a = 1\n# print(a)\n        return a\n", "    "),
+        ('class Shelf:\n    def one(self):\n        return """\nOne\n"""\n', "    "),
+        ("class Shelf:\n\tdef one(self):\n\t\treturn 1\n", "\t"),
+    ],
+)
+async def test_a_new_method_follows_the_last_however_that_is_laid_out(guided, write, before, margin):
+    path = write("shelf.py", before)
+    await guided("CHANGE", " add a `two` method", " two(self):\n    return 2", auto=True).says("Add a method to Shelf")
+    assert path.read_text() == f"{before}\n{margin}def two(self):\n{margin * 2}return 2\n"
+
+
+async def test_a_readme_without_a_last_line_end_is_shown_whole(guided, write):
+    write("README.md", "# Shelf\nKeeps books.")
+    user = guided("QUESTION", "So.")
+    await user.says("What does this project do?")
+    assert "Keeps books." in user.decoder.prompts[0]

@@ -3,7 +3,7 @@
 import re
 import textwrap
 
-from agent_ls.agent.guided.outline import definitions, outline
+from agent_ls.agent.guided.outline import definitions, indentation, outline
 from agent_ls.agent.guided.project import is_test, whole_word
 from agent_ls.agent.guided.tidy import named_blocks, without_demonstration
 from agent_ls.agent.guided.units import Unit, unit_at
@@ -13,6 +13,9 @@ _ONLY_ADDS = re.compile(
     r"(?:\b(?:function|method|property|test)\b|\w\()(?!.*\b(?:use|call)s? it\b)",
     re.IGNORECASE,
 )
+_ASYNCHRONOUS = re.compile(r"\b(?:async(?:hronous)? (?:\S+ )?(?:function|method|test|def)|coroutine)\b", re.IGNORECASE)
+_KIND = re.compile(r"\b(?:(property|static ?method|class ?method)|function|method|that|which)\b", re.IGNORECASE)
+"""What is to be added is named first. Later words tell what it does."""
 
 
 def neighbour_for(unit: Unit, whole: str, request: str, plan: str) -> Unit | None:
@@ -39,14 +42,21 @@ def neighbour_for(unit: Unit, whole: str, request: str, plan: str) -> Unit | Non
 def opening_words(neighbour: Unit, request: str) -> str:
     if not neighbour.file.endswith(".py"):
         return ""
+    keyword = "async def" if _ASYNCHRONOUS.search(request) else "def"
     if is_test(neighbour.file) and re.search(r"\btests?\b(?![/.])", request, re.IGNORECASE):
-        return "def test"
-    return "@property\ndef" if neighbour.within and "property" in request else "def"
+        return f"{keyword} test"
+    kind = _KIND.search(request)
+    decorator = (kind[1] or "").replace(" ", "").lower() if kind and neighbour.within else ""
+    return f"@{decorator}\n{keyword}" if decorator else keyword
 
 
-def what_is_new(written: str, neighbour: Unit, whole: str) -> str:
-    """With the gap that goes before it. The model may have repeated some of what it was shown."""
+def with_what_is_new(shown: str, written: str, neighbour: Unit, whole: str) -> str:
+    """The neighbour as it was shown, and the new definitions. The rest is repetition, or a demonstration."""
     existing = {each.name for each in outline(whole) if each.within == neighbour.within}
     blocks = named_blocks(textwrap.dedent(without_demonstration(written)))
     gap = "\n\n\n" if "\n\n\n" in whole and not neighbour.within else "\n\n"
-    return "".join(gap + text.strip() for name, text in blocks if name and name not in existing)
+    new = "".join(gap + text.strip() for name, text in blocks if name and name not in existing)
+    if "\n\t" in neighbour.text:
+        new = re.sub(r"(?m)^(?: {4})+", lambda spaces: "\t" * (len(spaces[0]) // 4), new)
+    # A method is shown with its margin if one of its lines has none, as in a long string.
+    return shown.rstrip() + textwrap.indent(new, shown[: indentation(shown)])

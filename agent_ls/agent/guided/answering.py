@@ -82,7 +82,8 @@ def _introduction(work: Work) -> list[Unit]:
     readme = next((name for name in texts if re.fullmatch(r"(?i)readme(?:\.\w+)?", name) and texts[name]), None)
     if not (readme and asked & _THE_WHOLE and asked <= _THE_WHOLE | _IN_GENERAL) or work.request.named:
         return []
-    return [unit_at(readme, texts[readme], range(texts[readme].count("\n", 0, work.room * 3 // 4) or 1))]
+    lines = (texts[readme].rstrip() + "\n").count("\n", 0, work.room * 3 // 4)
+    return [unit_at(readme, texts[readme], range(lines or 1))]
 
 
 def _constants(work: Work, units: Sequence[Unit]) -> list[str]:

@@ -3,9 +3,10 @@
 import re
 
 _LONG_LINES = 5
+_OPENING = r"[ \t]*+(?:async )?(?:def|class) "
 _DOCUMENTED = re.compile(
-    r"^(?P<header>[ \t]*+(?:async )?(?:def|class) (?P<name>\w++)(?:.*\n){0,40}?.*:[ \t]*(?:#.*)?\n)"
-    r'(?P<docstring>[ \t]++r?"""(?s:.*?)"""[ \t]*(?:\n|\Z))?',
+    rf"^(?P<header>{_OPENING}(?P<name>\w++)(?:.*\n(?!{_OPENING})){{0,40}}?.*:[ \t]*(?:#.*)?\n)"
+    r'(?P<docstring>[ \t]++r?"""(?>(?s:.*?)""")[ \t]*+(?:#.*)?(?:\n|\Z))?',
     re.MULTILINE,
 )
 
@@ -15,23 +16,32 @@ def folded(code: str) -> str:
     long = _long_ones(code)
 
     def fold(match: re.Match[str]) -> str:
-        if not (docstring := long.get(match["name"])):
-            return match[0]
-        margin, _, words = docstring.partition('"""')
-        summary = words.strip().partition("\n")[0].strip().rstrip('"\\')
-        return f'{match["header"]}{margin}"""{summary}"""\n'
+        return match["header"] + _summary(long[match["name"]]) if match["name"] in long else match[0]
 
     return _DOCUMENTED.sub(fold, code)
 
 
 def unfolded(new: str, old: str) -> str:
     """Each long docstring of `old` takes the place of whatever its definition has in `new`."""
-    long = _long_ones(old)
+    found, old_names = list(_DOCUMENTED.finditer(new)), {match["name"] for match in _DOCUMENTED.finditer(old)}
+    places: dict[int, str] = {}
+    for name, docstring in _long_ones(old).items():
+        namesakes = [match for match in found if match["name"] == name]
+        heirs = namesakes or [match for match in found if match["name"] not in old_names]  # It may have been renamed.
+        alike = [match for match in heirs if (match["docstring"] or "").strip() == _summary(docstring).strip()]
+        if owners := alike or namesakes or (heirs if len(heirs) == 1 else []):
+            places.setdefault(owners[0].start(), docstring)
 
     def unfold(match: re.Match[str]) -> str:
-        return match["header"] + long[match["name"]] if match["name"] in long else match[0]
+        return match["header"] + places[match.start()] if match.start() in places else match[0]
 
     return _DOCUMENTED.sub(unfold, new)
+
+
+def _summary(docstring: str) -> str:
+    margin, _, words = docstring.partition('"""')
+    first_line = words.strip().partition("\n")[0].strip().rstrip('"\\')
+    return f'{margin}"""{first_line}"""\n'
 
 
 def _long_ones(code: str) -> dict[str, str]:

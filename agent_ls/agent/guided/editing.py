@@ -3,10 +3,11 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from pathlib import PurePosixPath
 
 from agent_ls.agent.guided import docstrings, review
 from agent_ls.agent.guided.locate import all_units, locate
-from agent_ls.agent.guided.outline import CONSTRUCTORS, definitions
+from agent_ls.agent.guided.outline import CONSTRUCTORS, definitions, outline
 from agent_ls.agent.guided.project import is_test, whole_word
 from agent_ls.agent.guided.rewrite import Denial, Rewrite, Rewriter, Task
 from agent_ls.agent.guided.units import Unit, units_of
@@ -81,9 +82,7 @@ async def _edit_among(work: Work, files: Collection[str], made: Sequence[FileDif
 async def _rewrite_unit(work: Work, unit: Unit, task: Task, files: Collection[str]) -> ToolResult | str:
     """The result of the edit, or else what was wrong with every attempt."""
     for _ in range(MAX_PROPOSALS):
-        if (wording := work.request.new_wording) and wording[0] in unit.text:
-            rewrite = await _reworded(work, unit, *wording)
-        else:
+        if not (rewrite := await _reworded(work, unit)):
             unit, rewriter = await prepared(work, unit, task, files)
             rewrite = await rewriter.best()
         if rewrite.objection:
@@ -101,13 +100,20 @@ async def _rewrite_unit(work: Work, unit: Unit, task: Task, files: Collection[st
     raise GiveUp(NOT_FOUND_WHAT_IS_WANTED)
 
 
-async def _reworded(work: Work, unit: Unit, old: str, new: str) -> Rewrite:
-    """The program cannot mistype it, nor miss a second place in the file."""
-    text = await work.read(unit.file, unit)
-    is_narrowed = _is_named(work, unit) or work.request.lines_in_focus(unit.file)
-    lines = split_lines(text)
-    span = _current(work, unit).span if is_narrowed else range(len(lines))
-    changed = "".join(line.replace(old, new) if number in span else line for number, line in enumerate(lines))
+async def _reworded(work: Work, unit: Unit) -> Rewrite | None:
+    """The program cannot mistype a quoted phrase, nor miss a second place. None if this is no such request."""
+    if not (wording := work.request.new_wording) or wording[0] not in unit.text:
+        return None
+    (old, new), text = wording, await work.read(unit.file, unit)
+    phrase, lines = whole_word(old), split_lines(text)
+    holding = {number for number, line in enumerate(lines) if phrase.search(line)}
+    unquoted = work.request.text.replace(old, "").replace(new, "").replace(PurePosixPath(unit.file).name, "")
+    named = [each.span for each in outline(text) if whole_word(each.name).search(unquoted) and holding & set(each.span)]
+    span = work.request.lines_in_focus(unit.file) or min(named, key=len, default=range(len(lines)))
+    for number in holding.intersection(span):
+        lines[number] = phrase.sub(lambda match: new, lines[number])
+    if (changed := "".join(lines)) == text:
+        return None
     objection = review.objection(unit.file, text, changed, work.request.text)
     return Rewrite(changed, objection, f'I will put "{new}" for "{old}" everywhere.')
 

@@ -12,13 +12,13 @@ _CONTINUES = re.compile(r"[{})\]]|end$")
 _DEFINITION = re.compile(
     rf"""^[ \t]*+(?!(?:if|for|while|switch|catch|else|return|with|elif|until|do|await|new)\b)(?:
         (?:(?:export|default|pub|public|private|static|async|local|abstract|final|typedef)[ ]+)*
-            (?:def|function\*?|fn|func|sub|{_GROUPS})[ \t]+(?:\([^)\n]*\)[ ]*)?([A-Za-z_$][\w$]*)
+            (?:def|function\*?|fn|func|sub|{_GROUPS})(?:<[^\n{{]{{1,80}}?>)?[ \t]+(?:\([^)\n]*\)[ ]*)?([A-Za-z_$][\w$]*)
       | (?:export[ ]+)?(?:const|let|var)[ ]+([\w$]+)[ ]*=[ ]*(?:async[ ]*)?(?:function|(?:\([^)\n]*\)|\w+)[ ]*=>)
       | (?:[\w<>\[\]:]++[ *&]++)*(\#?[A-Za-z_]\w*+)[ ]*\([^;"'()\n]*+\)[\w :<>\[\],]*+\n?[ \t]*\{{
     )""",
     re.MULTILINE | re.VERBOSE,
 )
-_OPENS_A_GROUP = re.compile(rf"\b(?:{_GROUPS})\s+[\w$]+$")
+_OPENS_A_GROUP = re.compile(rf"\b(?:{_GROUPS})(?:<.{{1,80}}>)?\s+[\w$]+$")
 _LONG_STRING = re.compile(r'''("""|\'\'\')(?s:.*?)\1''')
 
 
@@ -73,8 +73,9 @@ def indentation(line: str) -> int:
 def _span_from(lines: Sequence[str], start: int) -> range:
     end, depth = start, indentation(lines[start])
     for index in range(start + 1, len(lines)):
-        if line := lines[index].strip():
-            if indentation(lines[index]) < depth + (not _CONTINUES.match(line)):
-                break
+        line = lines[index].strip()
+        if line and indentation(lines[index]) >= depth + (not _CONTINUES.match(line)):
             end = index
+        elif line and not line.startswith(("#", "//")):  # A comment may stand at the margin inside a function.
+            break
     return range(start, end + 1)

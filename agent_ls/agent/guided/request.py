@@ -47,6 +47,7 @@ _REWORDING = re.compile(
     \ ["“](?P<new>[^"”'\\\n]+)["”](?:\ in\ \S+)?[.!]?""",
     re.IGNORECASE | re.VERBOSE,
 )
+_A_CONDITION = re.compile(r"\b(?:and|only|except|first|second|third|last|when|if|\d+)\b", re.IGNORECASE)
 _FORBIDS = re.compile(r"\b(?:not|no|never|without|leave|keep)\b|n't", re.IGNORECASE)
 _KINDS_OF_FILE = (
     (r"\bheader\b", lambda name: name.endswith((".h", ".hpp"))),
@@ -126,7 +127,7 @@ class Request:
     def new_wording(self) -> tuple[str, str] | None:
         """The old words and the new, if all that is asked is to put one quoted phrase for another."""
         found = _REWORDING.fullmatch(self.text.strip())
-        is_plain = found and not re.search(r"\b(?:and|only|first|last|when|if)\b", found["before"], re.IGNORECASE)
+        is_plain = found and not _A_CONDITION.search(found["before"])
         return (found["old"], found["new"]) if found and is_plain and " " in found["old"] else None
 
     @property

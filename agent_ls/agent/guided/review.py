@@ -11,6 +11,7 @@ from agent_ls.workspace.diff import Hunk, apply_hunks, find_hunks, split_lines
 NO_CHANGE = "it changed nothing"
 _REMOVES = re.compile(r"\b(?:remov|delet|drop|rid\b|strip|simplif|refactor|rewrit|replac|merg|inlin|short|clean)", re.I)
 _MOST_LINES_LOST = 4
+_WITH_OVERLOADS = (".rs", ".go", ".java", ".cs", ".cpp", ".cc", ".hpp")
 _ELISION = re.compile(r"rest of the|remains? (?:the same|unchanged)|existing code", re.IGNORECASE)
 
 
@@ -29,7 +30,7 @@ def objection(name: str, old: str, new: str, request: str) -> str | None:
         return "it replaced code by a placeholder"
     if unknown := undefined_names(name, new) - undefined_names(name, old):
         return f"it used {min(unknown)}, which is not defined"
-    counts, old_counts = (Counter((*each.within, each.name) for each in outline(text)) for text in (new, old))
+    counts, old_counts = _definition_counts(name, new), _definition_counts(name, old)
     if any(count > max(1, old_counts[each]) for each, count in counts.items()):
         return "it repeated a definition"
     lost = set(definitions(old)) - set(definitions(new))
@@ -40,6 +41,16 @@ def objection(name: str, old: str, new: str, request: str) -> str | None:
     if shrinks or (old.strip() and not new.strip()) or (unasked and not (asks_for_removal(request) and len(lost) == 1)):
         return "it dropped code"
     return None
+
+
+def _definition_counts(name: str, text: str) -> Counter[tuple[str, ...]]:
+    """Where a name may be defined many times, as an overload or for a trait, the whole first line tells them apart."""
+    found, lines = outline(text), split_lines(text)
+    if not name.endswith(_WITH_OVERLOADS):
+        return Counter((*each.within, each.name) for each in found)
+    return Counter(
+        tuple(lines[holder.span.start].strip() for holder in found if each.span.start in holder.span) for each in found
+    )
 
 
 def as_edits(old: str, new: str) -> list[dict[str, str]]:

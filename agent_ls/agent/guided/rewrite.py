@@ -146,7 +146,7 @@ class Rewriter:
         opening = f"{plan} Here is only the new code:\n\n```{language_of(neighbour.file)}\n{start}"
 
         def judged(rest: str) -> Rewrite:
-            return self._judged(neighbour, old.rstrip() + adding.what_is_new(start + rest, neighbour, self._whole))
+            return self._judged(neighbour, adding.with_what_is_new(old, start + rest, neighbour, self._whole))
 
         return _Way(Sample(opening, ["\n```"], NEW_CODE_TOKENS // 2, draft=old), judged)
 

@@ -1,6 +1,5 @@
 """Tells whether a text can be right, without running it."""
 
-import ast
 import builtins
 import json
 import symtable
@@ -14,7 +13,12 @@ from pathlib import PurePosixPath
 
 from tree_sitter import Language, Parser
 
-_PARSERS: dict[str, Callable[[str], object]] = {".py": ast.parse, ".json": json.loads, ".toml": tomllib.loads}
+_PARSERS: dict[str, Callable[[str], object]] = {
+    # Parsing alone would let through an `await` or a `return` that is out of place.
+    ".py": lambda text: compile(text, "<rewrite>", "exec", dont_inherit=True),
+    ".json": json.loads,
+    ".toml": tomllib.loads,
+}
 _GRAMMARS = {
     **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs"), "javascript.language"),
     **dict.fromkeys((".cpp", ".cc", ".hpp"), "cpp.language"),
