@@ -117,10 +117,11 @@ async def _rename_symbol(work: Work, old: str, new: str) -> None:
 
 
 async def _follow(work: Work, names: list[str], updated: Callable[[str, str], str]) -> list[str]:
-    affected = [name for name in names if updated(name, work.project.texts[name]) != work.project.texts[name]]
+    wanted = {name: updated(name, work.project.texts[name]) for name in names}
+    affected = [name for name in names if wanted[name] != work.project.texts[name]]
     for name in affected[:MAX_FOLLOWING_FILES]:
         known = work.project.texts[name]
-        first = find_hunks(known, updated(name, known))[0].start
+        first = find_hunks(known, wanted[name])[0].start
         # One line passes the gate as well as the whole file, which would fill the window.
         text = await work.read(name, unit_at(name, known, range(first, first + 1)))
         await work.change(name, text, updated(name, text))

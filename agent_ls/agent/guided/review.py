@@ -45,12 +45,11 @@ def objection(name: str, old: str, new: str, request: str) -> str | None:
 
 def _definition_counts(name: str, text: str) -> Counter[tuple[str, ...]]:
     """Where a name may be defined many times, as an overload or for a trait, the whole first line tells them apart."""
-    found, lines = outline(text), split_lines(text)
-    if not name.endswith(_WITH_OVERLOADS):
-        return Counter((*each.within, each.name) for each in found)
-    return Counter(
-        tuple(lines[holder.span.start].strip() for holder in found if each.span.start in holder.span) for each in found
-    )
+    lines, path, counts = split_lines(text), list[str](), Counter[tuple[str, ...]]()
+    for each in outline(text):
+        path[len(each.within) :] = [lines[each.span.start].strip() if name.endswith(_WITH_OVERLOADS) else each.name]
+        counts[tuple(path)] += 1
+    return counts
 
 
 def as_edits(old: str, new: str) -> list[dict[str, str]]:

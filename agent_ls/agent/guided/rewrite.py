@@ -190,7 +190,7 @@ def _spelt_out(plan: str, code: str, request: str) -> str | None:
     if not found or re.search(r"\b(?:and|all|every\w*|both|each)\b", request, re.IGNORECASE):
         return None
     lines, words = split_lines(code), set(terms(plan.replace(found[1], "")))
-    pattern = re.compile(rf"(?<!\w){re.escape(found[1])}(?!\w)")
+    pattern = whole_word(found[1])
     merits = {number: len(words.intersection(terms(line))) for number, line in enumerate(lines) if pattern.search(line)}
     best = [number for number, merit in merits.items() if merit == max(merits.values())]
     if len(best) != 1 or len(pattern.findall(lines[best[0]])) != 1 or (len(merits) > 1 and found[1].isidentifier()):
