@@ -36,6 +36,7 @@ _SETTINGS = {
     "json.schemaDownload.enable": False,
     "workbench.enableExperiments": False,
     "workbench.editor.useModal": "off",
+    "workbench.quickOpen.closeOnFocusLost": False,  # VS Code focuses a webview again after a delay.
     "workbench.startupEditor": "none",
     "workbench.secondarySideBar.defaultVisibility": "hidden",
 }

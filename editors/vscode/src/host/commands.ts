@@ -32,7 +32,7 @@ export function registerCommands(
 
   const handlers: Record<string, (...args: unknown[]) => unknown> = {
     focusChat: () => chat.focus(),
-    newConversation: () => session.prompt("/new").then(() => chat.focus()),
+    newConversation: () => chat.focus().then(() => session.prompt("/new")),
     resumeConversation: () => pickConversation(session),
     pickModel: () => pickModel(session),
     pickMode: () => pickMode(session),
