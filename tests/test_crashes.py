@@ -183,6 +183,22 @@ async def test_a_kill_at_any_line_leaves_whole_files_and_a_conversation_that_res
     assert mended == {"litter", "linked"}  # Only a file with hard links is written in place.
 
 
+async def test_the_diff_leaves_out_a_change_that_a_kill_prevented(killer, start):
+    ((root, _),) = killer.kills([[has_litter for _, has_litter in killer.survey()].index(True)])
+    user = start([root], resume="last", auto=True)
+    assert (await user.says("/diff")).notices.endswith("This conversation has changed no file.")
+    await user.says("first")
+    assert (await user.says("/diff")).notices.count("+one more") == 1
+
+
+async def test_the_diff_has_a_change_that_was_made_just_before_a_kill(killer, start):
+    litter = [has_litter for _, has_litter in killer.survey()]
+    ((root, _),) = killer.kills([litter.index(False, litter.index(True)) + 1])
+    user = start([root], resume="last")
+    assert [entry["event"]["type"] for entry in user.snapshot["events"]].count("tool_result") == 5  # The reads.
+    assert "+one more" in (await user.says("/diff")).notices
+
+
 async def test_a_new_conversation_clears_up_after_a_killed_one_and_says_so(killer, start):
     ((root, _),) = killer.kills([[has_litter for _, has_litter in killer.survey()].index(True)])
     assert len(torn(files(root))) == 1

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -22,12 +23,14 @@ from agent_ls.workspace.workspace import Workspace
 class Made:
     file: FileChange
     record: FileRecord
+    is_certain: bool
+    """False without its call's result: the journal is written before the file."""
 
 
 async def changes_made(conversation: Conversation, since_seq: int = 0) -> list[Made]:
     """Those of a retried answer count: its messages were taken back, and its changes were not."""
-    by_call: list[list[FileRecord]] = []
-    open_calls: dict[str, list[FileRecord]] = {}
+    by_call: list[list[tuple[FileRecord, bool]]] = []
+    open_calls: dict[str, list[tuple[FileRecord, bool]]] = {}
     for entry in standing(conversation.entries, ["undo"]):
         event = entry.event
         if entry.seq < since_seq:
@@ -35,16 +38,31 @@ async def changes_made(conversation: Conversation, since_seq: int = 0) -> list[M
         if isinstance(event, ChangeJournaled):  # All that there is of a call during which the process died.
             if event.call_id not in open_calls:
                 by_call.append(open_calls.setdefault(event.call_id, []))
-            open_calls[event.call_id].append(event.file)
+            open_calls[event.call_id].append((event.file, False))
         elif isinstance(event, ToolResult) and event.call_id in open_calls:
-            open_calls.pop(event.call_id)[:] = event.records or []
+            open_calls.pop(event.call_id)[:] = [(record, True) for record in event.records or []]
 
-    def load(record: FileRecord) -> Made:
+    def load(record: FileRecord, is_certain: bool) -> Made:
         before, after = map(conversation.copies.load, (record.before, record.after))
         new_path = Path(record.new_path) if record.new_path else None
-        return Made(FileChange(Path(record.path), before, after, new_path), record)
+        return Made(FileChange(Path(record.path), before, after, new_path), record, is_certain)
 
-    return await asyncio.to_thread(lambda: [load(record) for records in by_call for record in records])
+    return await asyncio.to_thread(lambda: [load(*each) for records in by_call for each in records])
+
+
+async def without_unmade(made: Sequence[Made], workspace: Workspace) -> list[Made]:
+    """Leaves out an uncertain change if its file was still as before when it was next seen."""
+    kept: list[Made] = []
+    next_seen: dict[Path, Content | None] = {}
+    for each in reversed(made):
+        path = each.file.path
+        if not each.is_certain and path not in next_seen:
+            with suppress(ToolError):
+                next_seen[path] = await workspace.read(path)
+        if each.is_certain or path not in next_seen or not disk.same(next_seen[path], each.file.before):
+            kept.append(each)
+        next_seen |= {each.file.new_path or path: None} | {path: each.file.before}
+    return kept[::-1]
 
 
 def net_changes(made: Iterable[Made]) -> list[FileChange]:
