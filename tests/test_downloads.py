@@ -82,6 +82,13 @@ def test_a_damaged_download_is_thrown_away(cli, hub, gguf, home):
     assert list(home.rglob("*.gguf*")) == []
 
 
+def test_a_file_whose_name_leads_out_of_the_models_folder_is_not_fetched(cli, hub, gguf, tmp_path):
+    strays = {"../a-Q4_K_M.gguf": gguf, f"{tmp_path}/b-Q4_K_M.gguf": gguf}
+    hub.repositories["org/m"] = strays | {"m-Q8_0.gguf": gguf}
+    assert cli("--repl", "--model", "org/m").returncode == 0
+    assert hub.fetched == [("m-Q8_0.gguf", 0)]
+
+
 def test_safetensors_are_converted_once(cli, hub):
     hub.repositories["org/m"] = tiny_model_files() | {"README.md": b"not needed"}
     first, second = cli("--repl", "--model", "org/m"), cli("--repl", "--model", "org/m")

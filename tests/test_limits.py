@@ -67,6 +67,14 @@ def test_an_editors_message_that_is_too_large_is_passed_over(cli):
     ]
 
 
+def test_an_acp_message_that_is_too_large_is_passed_over(cli):
+    request = b'{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":1}}'
+    done = cli("--acp", stdin=b"x" * (MAX_MESSAGE_BYTES + 2**21) + b"\n" + request)
+    refusal, answer = map(json.loads, done.stdout.splitlines())
+    assert (refusal["id"], refusal["error"]["message"]) == (None, "The message is larger than 256 megabytes.")
+    assert (answer["id"], answer["result"]["protocolVersion"]) == (1, 1)
+
+
 @pytest.mark.parametrize("piece", [b"x" * 2**23, b"data: " + b"x" * 2**23 + b"\n"], ids=["one line", "many lines"])
 async def test_a_frame_without_an_end_stops_the_turn(start, model, piece):
     model.script(Reply([b"data: {\n", *[piece] * (MAX_FRAME_BYTES // 2**23 + 1)]))

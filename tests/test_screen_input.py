@@ -11,6 +11,7 @@ import pytest
 from agent_ls.settings import Settings
 from agent_ls.terminal import run_repl
 from tests.support.model_server import Reply, call, edit, read, say, stall
+from tests.support.planning import plan, start_execution
 from tests.support.terminal import DOWN, ENTER, ESC, SHIFT_TAB, TAB, UP, ctrl, pasted
 
 
@@ -34,6 +35,13 @@ def test_tab_completes_commands_arguments_and_paths(repl, model, write):
 def test_shift_tab_toggles_the_mode_and_keeps_the_draft(repl):
     terminal = repl().type("draft" + SHIFT_TAB).sees("· auto ·").type(SHIFT_TAB).sees("· manual ·")
     assert (terminal.cursor_row, "/mode" in terminal.text) == ("> draft", False)
+
+
+def test_shift_tab_during_a_plan_toggles_the_mode_that_follows_it(repl, model):
+    model.script(plan(), start_execution(), stall("halfway"))
+    terminal = repl("--auto").type("/plan add a file" + ENTER).has_input("Your choice:")
+    terminal.type("yes" + ENTER).sees("halfway").sees("· manual ·")
+    terminal.type(SHIFT_TAB).sees("The mode is manual")
 
 
 def test_the_palette_searches_all_commands(repl):
