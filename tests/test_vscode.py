@@ -334,16 +334,6 @@ def test_chips_and_the_cursor_go_with_the_prompt(window, model):
     expect(window.panel.locator(".composer .chip")).to_have_count(0)
 
 
-def test_a_late_request_for_the_keyboard_waits_until_the_user_comes_back(window, model):
-    window.button("manual").focus()
-    path = window.open("late.txt", "\n")
-    window.transcript.evaluate("() => dispatchEvent(new MessageEvent('message', {data: {type: 'focus'}}))")
-    window.keyboard.type("still here")
-    window.expect_text(path.name, "still here\n")
-    window.command("View: Focus into Primary Side Bar")
-    expect(window.composer).to_be_focused()
-
-
 def test_the_composer_completes_recalls_and_leaves_input_methods_alone(window, model):
     (window.root / "mentioned.txt").write_text("the content\n")
     window.composer.fill("/comp")

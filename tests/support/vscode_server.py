@@ -36,7 +36,7 @@ _SETTINGS = {
     "json.schemaDownload.enable": False,
     "workbench.enableExperiments": False,
     "workbench.editor.useModal": "off",
-    "workbench.quickOpen.closeOnFocusLost": False,  # VS Code focuses a webview again after a delay.
+    "workbench.quickOpen.closeOnFocusLost": False,  # A webview may take the keyboard a moment late.
     "workbench.startupEditor": "none",
     "workbench.secondarySideBar.defaultVisibility": "hidden",
 }

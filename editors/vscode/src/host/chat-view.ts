@@ -56,6 +56,7 @@ export class ChatView implements WebviewViewProvider {
     else this.view.show(true);
   }
 
+  /** The panel takes the keyboard itself, because VS Code may leave it in the frame around the page. */
   async focus(): Promise<void> {
     await commands.executeCommand(`${CHAT_VIEW}.focus`);
     this.wantsFocus = !this.loaded;

@@ -33,14 +33,8 @@ function draw(): void {
   const root = document.getElementById("panel");
   if (!connected || !root) return;
   render(<App state={state} items={items.all} />, root);
-  if (wantsFocus) focusComposerOnArrival();
+  if (wantsFocus) focusComposer();
   wantsFocus = false;
-}
-
-/** Only VS Code moves the keyboard into the panel: by the time a request gets here, the user may type elsewhere. */
-function focusComposerOnArrival(): void {
-  if (document.hasFocus()) focusComposer();
-  else window.addEventListener("focus", focusComposer, { once: true });
 }
 
 void connect(receive).then(() => {
