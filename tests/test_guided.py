@@ -5,7 +5,8 @@ import pytest
 from agent_ls.agent.guided import adding, docstrings, ranking, suites
 from agent_ls.agent.guided.outline import definitions, outline
 from agent_ls.agent.guided.project import Project
-from agent_ls.agent.guided.references import after_move, with_identifier_renamed
+from agent_ls.agent.guided.references import after_deletion, after_move, with_identifier_renamed
+from agent_ls.agent.guided.removing import without_function
 from agent_ls.agent.guided.request import Request
 from agent_ls.agent.guided.review import objection
 from agent_ls.agent.guided.tidy import keeping, tidied, with_standard_imports
@@ -184,6 +185,9 @@ def test_a_common_word_is_renamed_in_code_only():
         ("README.md says that shipping is free. Leave web/util.py alone", []),
         ("test_cart.py fails", []),
         ("remove the loop from cart.py", ["shop/cart.py"]),
+        ("remove the unused import from cart.py", ["shop/cart.py"]),
+        ("take the debug call out from cart.py", ["shop/cart.py"]),
+        ("add a flag to cart.py that prints the title from README.md", ["shop/cart.py"]),
         ("add a test to test_cart.py that fails for 0", ["tests/test_cart.py"]),
     ],
 )
@@ -231,3 +235,46 @@ def test_a_long_docstring_comes_back_to_its_own_definition(old, change):
     shown = docstrings.folded(old)
     assert "More." not in shown
     assert docstrings.unfolded(shown.replace(*change), old) == old.replace(*change)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("LIB = a.c src/b.c c.c\n", "LIB = a.c c.c\n"),
+        ("LIB := $(MORE) a.c \\\n\tsrc/b.c\nX = 1\n", "LIB := $(MORE) a.c\nX = 1\n"),
+        ("LIB += src/b.c a.c src/b.cc.c\n", "LIB += a.c src/b.cc.c\n"),
+        ("MAIN = src/b.c\n", None),
+        ("COPY = cp a.c src/b.c\n", None),
+        ("b: a.c src/b.c\n\tcc a.c src/b.c\n", None),
+    ],
+)
+def test_a_deleted_file_leaves_only_a_makefiles_lists(before, after):
+    assert after_deletion("Makefile", before, "src/b.c") == (after or before)
+    assert after_deletion("notes.txt", before, "src/b.c") == before
+
+
+SCRIPT = "function one() {\n}\n\n// Why.\nfunction two() {\n}\n\nmodule.exports = { one, two };\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "wish", "rest"),
+    [
+        (SCRIPT, "Nothing calls two() now, get rid of it.", "function one() {\n}\n\nmodule.exports = { one };\n"),
+        (SCRIPT, "delete the one function", "// Why.\nfunction two() {\n}\n\nmodule.exports = { two };\n"),
+        (CODE, "Remove `one` from a.py", "import os\n\n\ndef two():\n    return 2\n"),
+        (CODE, "drop the unused two()", "import os\n\n\ndef one():\n    # Why.\n    return 'a'\n"),
+        (CODE + "\n\nx = one()\n", "remove one()", None),
+        (CODE, "remove one", None),
+        (CODE, "remove the comment from one()", None),
+        (CODE, "one() has a comment, remove it", None),
+        (CODE, "remove one() and add three()", None),
+        (CODE, "don't remove one()", None),
+    ],
+)
+def test_an_unused_function_is_removed_only_when_just_that_is_asked(code, wish, rest):
+    removal = without_function(Project({"a.py": code}), "a.py", wish)
+    assert (removal and removal[1]) == rest
+
+
+def test_a_function_that_another_file_uses_is_not_removed_by_the_program():
+    assert without_function(Project({"a.py": CODE, "b.py": "from a import one\n"}), "a.py", "remove one()") is None

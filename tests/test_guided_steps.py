@@ -330,3 +330,77 @@ async def test_a_readme_without_a_last_line_end_is_shown_whole(guided, write):
     user = guided("QUESTION", "So.")
     await user.says("What does this project do?")
     assert "Keeps books." in user.decoder.prompts[0]
+
+
+def first_read(turn):
+    return turn.of("tool_started")[0]["summary"].split()[1]
+
+
+@pytest.mark.parametrize(
+    ("intent", "wish", "file"),
+    [
+        ("CHANGE", "make the score of a win 4 points", "game.ini"),
+        ("CHANGE", "make the score 0 points if a win is late", "score.py"),
+        ("CHANGE", "the score of a win is missing in the docs", "README.md"),
+        ("CHANGE", "with -q, print no points or score", "cli.py"),
+        ("BUG", "the Otters and Herons score is too low", "score.py"),
+        ("CHANGE", "Otters beat Herons again", "results.csv"),
+    ],
+)
+async def test_the_kind_of_request_leads_to_the_kind_of_file(guided, write, intent, wish, file):
+    write("score.py", 'def score(points):\n    return points["win"]\n')
+    write("cli.py", "import sys\n\nprint(score(sys.argv[1]))\n")
+    write("game.ini", "[points]\nwin = 3\n")
+    write("results.csv", "Otters,Herons\nHerons,Otters\n")
+    write("README.md", "A win has a score.\n")
+    assert first_read(await guided(intent, *[""] * 9).says(wish)) == file
+
+
+async def test_a_failure_names_the_file_that_was_tried(guided, write):
+    write("main.py", "print('total', add(1, 2))\n")
+    write("calc.py", CALC)
+    user = guided("CHANGE", "change the `add` function", "fix it", *["(a, b:"] * 3)
+    assert "I left calc.py alone" in (await user.says("the printed total is wrong")).text
+
+
+@pytest.mark.parametrize("first", ["sum.c", "sum.h"])
+async def test_a_new_c_function_is_both_declared_and_defined(guided, write, first):
+    bodies = {"sum.c": "\n{\n    return 1;\n}\n", "sum.h": ";\n"}
+    wanted = {name: f"int one(void){body}\nint two(void){body}" for name, body in bodies.items()}
+    paths = {name: write(name, f"int one(void){body}") for name, body in bodies.items()}
+    samples = [
+        part
+        for name in sorted(wanted, key=lambda name: name != first)
+        for part in ("do it", wanted[name].removeprefix("int one" if name == "sum.c" else "int"))
+    ]
+    await guided("CHANGE", *samples, auto=True).says(f"I need int two(void) in {first}")
+    assert {name: path.read_text() for name, path in paths.items()} == wanted
+
+
+async def test_a_deletion_updates_the_makefile_and_names_what_it_leaves(guided, write):
+    write("old.c", "int x;\n")
+    makefile, readme = write("Makefile", "LIB = new.c old.c\n"), write("README.md", "See old.c.\n")
+    turn = await guided("DELETE", auto=True).says("delete old.c")
+    assert (makefile.read_text(), readme.read_text()) == ("LIB = new.c\n", "See old.c.\n")
+    assert turn.text.endswith("old.c is still mentioned in README.md.")
+
+
+async def test_a_deletion_reaches_the_docs_if_that_is_asked_for(guided, write):
+    write("old.sh", "true\n")
+    readme = write("README.md", "Hello.\nRun old.sh.\n")
+    await guided("DELETE", "drop it", "Hello.", auto=True).says("delete old.sh, and the line about it in the readme")
+    assert readme.read_text() == "Hello.\n"
+
+
+@pytest.mark.parametrize("wish", ["delete docs/old.md", "delete docs/old.md, and leave the mention in the readme"])
+async def test_a_deletion_leaves_the_docs_alone_otherwise(guided, write, wish):
+    write("docs/old.md", "Old.\n")
+    readme = write("README.md", "Hello.\nSee docs/old.md.\n")
+    await guided("DELETE", "drop it", "Hello.", auto=True).says(wish)
+    assert readme.read_text() == "Hello.\nSee docs/old.md.\n"
+
+
+async def test_an_unused_function_is_removed_by_the_program(guided, write):
+    path = write("calc.py", f"{CALC}\n\ndef old_add():\n    pass\n")
+    await guided("CHANGE", auto=True).says("remove old_add")
+    assert path.read_text() == CALC

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from agent_ls.agent.guided import docstrings, review
+from agent_ls.agent.guided import docstrings, headers, removing, review
 from agent_ls.agent.guided.locate import all_units, locate
 from agent_ls.agent.guided.outline import CONSTRUCTORS, definitions, outline
 from agent_ls.agent.guided.project import is_test, whole_word
@@ -27,11 +27,15 @@ _IN_ADDITION = re.compile(r"\b(?:same|too|also|as well|likewise)\b(?!.*\binstead
 async def edit(work: Work) -> None:
     work.require("edit_file")
     request, made, problems = work.request, list[FileDiff](), list[str]()
-    for files in _places(work):
+    places = _places(work)
+    for files in places:  # It grows when a change calls for another.
         if any(change.path in files for change in made):
             continue
         try:
-            made += (await _edit_among(work, files, made)).changes or ()
+            changes = (await edit_among(work, files, made)).changes or []
+            made += changes
+            halves = (headers.lacking_its_half(work.project, change, request.text) for change in changes)
+            places += [[name] for name in halves if name and name not in request.spared]
         except Refused:
             raise
         except GiveUp as problem:
@@ -60,7 +64,7 @@ def _places(work: Work) -> list[list[str]]:
     return [*named, *work.request.further_kinds(work.project)][:MAX_FILES]
 
 
-async def _edit_among(work: Work, files: Collection[str], made: Sequence[FileDiff]) -> ToolResult:
+async def edit_among(work: Work, files: Collection[str], made: Sequence[FileDiff]) -> ToolResult:
     for name in files if len(files) == 1 else ():
         if not work.project.texts.get(name):  # It is not searched: a secret, an ignored file or a very large one.
             await work.read(name)
@@ -73,20 +77,22 @@ async def _edit_among(work: Work, files: Collection[str], made: Sequence[FileDif
         outcome = await _rewrite_unit(work, unit, _task(work, unit, candidates, made), files)
         if isinstance(outcome, ToolResult):
             return outcome
-        objections[unit.file] = outcome
-        if outcome != review.NO_CHANGE or _is_named(work, unit):  # The place was right, and another would be damaged.
+        tried, why = outcome
+        objections[tried] = why
+        if why != review.NO_CHANGE or _is_named(work, unit):  # The place was right, and another would be damaged.
             break
     raise GiveUp(" ".join(f"I left {name} alone: I tried a rewrite, but {why}." for name, why in objections.items()))
 
 
-async def _rewrite_unit(work: Work, unit: Unit, task: Task, files: Collection[str]) -> ToolResult | str:
-    """The result of the edit, or else what was wrong with every attempt."""
+async def _rewrite_unit(work: Work, unit: Unit, task: Task, files: Collection[str]) -> ToolResult | tuple[str, str]:
+    """The result of the edit, or else the file that was tried and what was wrong with every attempt."""
     for _ in range(MAX_PROPOSALS):
-        if not (rewrite := await _reworded(work, unit)):
+        rewrite = await _reworded(work, unit) or (None if task.denials else await _removed(work, unit))
+        if not rewrite:
             unit, rewriter = await prepared(work, unit, task, files)
             rewrite = await rewriter.best()
         if rewrite.objection:
-            return rewrite.objection
+            return unit.file, rewrite.objection
         try:
             result = await work.change(unit.file, work.project.texts[unit.file], rewrite.text)
         except Refused as refusal:
@@ -116,6 +122,18 @@ async def _reworded(work: Work, unit: Unit) -> Rewrite | None:
         return None
     objection = review.objection(unit.file, text, changed, work.request.text)
     return Rewrite(changed, objection, f'I will put "{new}" for "{old}" everywhere.')
+
+
+async def _removed(work: Work, unit: Unit) -> Rewrite | None:
+    """None unless all that is asked is to remove a function that nothing uses."""
+    if not removing.without_function(work.project, unit.file, work.request.text):
+        return None
+    text = await work.read(unit.file, unit)
+    if not (removal := removing.without_function(work.project, unit.file, work.request.text)):
+        return None
+    name, rest = removal
+    objection = review.objection(unit.file, text, rest, work.request.text)
+    return None if objection else Rewrite(rest, None, f"I will remove the `{name}` function.")
 
 
 async def prepared(work: Work, unit: Unit, task: Task, files: Collection[str] = ()) -> tuple[Unit, Rewriter]:
@@ -159,7 +177,11 @@ async def _repair(work: Work, unit: Unit, errors: list[str]) -> None:
 
 def _task(work: Work, unit: Unit, candidates: Sequence[Unit], made: Sequence[FileDiff]) -> Task:
     request = work.request
-    task = Task(request.text, f"Request: {request.whole_text}", is_bug=request.reports_a_bug)
+    task = Task(
+        request.text,
+        f"Request: {request.whole_text}",
+        is_bug=request.reports_a_bug and not _gives_the_cause(work, unit),
+    )
     shown = [each for name in request.examples for each in all_units(work, [name])[:1]]
     if not unit.is_whole:
         near = [
@@ -180,6 +202,12 @@ def _task(work: Work, unit: Unit, candidates: Sequence[Unit], made: Sequence[Fil
         if _IN_ADDITION.search(request.text):
             task = replace(task, to_keep=_added_lines(request.previous.changes, unit.file))
     return replace(task, background=background)
+
+
+def _gives_the_cause(work: Work, unit: Unit) -> bool:
+    """As "201, not 200" does. Asked for a diagnosis all the same, the model would invent one."""
+    wrong = re.search(r"\d,? (?:instead of|rather than|not) (\d+)\b", work.request.text)
+    return bool(wrong and len(wrong[1]) > 1 and whole_word(wrong[1]).search(unit.text))
 
 
 def _is_named(work: Work, unit: Unit) -> bool:

@@ -10,12 +10,13 @@ from agent_ls.agent.guided import editing, intent, ranking
 from agent_ls.agent.guided.locate import MAX_OFFERED, all_units, weigh
 from agent_ls.agent.guided.outline import definitions
 from agent_ls.agent.guided.project import is_prose, is_test, whole_word
-from agent_ls.agent.guided.references import after_move, with_identifier_renamed
+from agent_ls.agent.guided.references import after_deletion, after_move, with_identifier_renamed
 from agent_ls.agent.guided.rewrite import Denial, write_new
 from agent_ls.agent.guided.units import Unit, unit_at
 from agent_ls.agent.guided.work import GiveUp, Refused, Work
 from agent_ls.agent.prompts import prompt
 from agent_ls.ports import Message, Sample
+from agent_ls.wording import one_line
 from agent_ls.workspace.diff import find_hunks
 
 MAX_FOLLOWING_FILES = 10
@@ -146,9 +147,33 @@ async def delete(work: Work) -> None:
         request.text,
     ):
         names = []
-    for name in names or [await _described_file(work, "delete", set(request.named) - set(in_question))]:
+    names = names or [await _described_file(work, "delete", set(request.named) - set(in_question))]
+    for name in names:
         await work.call("delete", path=name)
         work.voice.say(f"I deleted {name}.")
+        work.project.texts.pop(name, None)
+    for name in names:
+        await _clear_up_after(work, name)
+
+
+async def _clear_up_after(work: Work, gone: str) -> None:
+    project, request, file_name = work.project, work.request, os.path.basename(gone)
+    has_namesake = any(os.path.basename(name) == file_name for name in project.texts)
+    word = gone if has_namesake else file_name
+    free = [name for name in project.containing(word) if name not in request.spared]
+    changed = await _follow(work, free, partial(after_deletion, gone=gone))
+    for name in list(filter(is_prose, free))[: editing.MAX_FILES] if request.mentions_the_docs else ():
+        try:
+            await editing.edit_among(work, [name], ())
+            changed.append(name)
+        except Refused:
+            raise
+        except GiveUp as problem:
+            work.voice.say(str(problem))
+    if changed:
+        work.voice.say(f"I updated {', '.join(changed)}.")
+    if left := project.containing(word):
+        work.voice.say(f"{word} is still mentioned in {one_line(', '.join(left), 300)}.")
 
 
 async def _described_file(work: Work, verb: str, spared: Container[str] = ()) -> str:

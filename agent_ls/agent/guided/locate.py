@@ -7,10 +7,11 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import PurePosixPath
 
-from agent_ls.agent.guided import ranking
+from agent_ls.agent.guided import ranking, values
 from agent_ls.agent.guided.outline import CONSTRUCTORS, definitions
-from agent_ls.agent.guided.project import is_prose, is_test, whole_word
+from agent_ls.agent.guided.project import is_data, is_prose, is_test, whole_word
 from agent_ls.agent.guided.ranking import terms
+from agent_ls.agent.guided.request import Request
 from agent_ls.agent.guided.units import Unit, unit_at, units_of
 from agent_ls.agent.guided.work import Work
 from agent_ls.agent.prompts import prompt
@@ -25,6 +26,8 @@ _SEARCH_WEIGHT = 4.0
 _OUTLINE_CHARACTERS = 150
 _RARELY = 6
 """A quotation that is in more units than this points to none of them."""
+_A_FLAG = re.compile(r"(?<![\w-])--?[a-z]")
+_READS_ARGUMENTS = re.compile(r"\bargv\b|add_argument\(|\bgetopts?\b|\bos\.Args\b|\bflag\.Parse\(|env::args\(")
 
 
 async def locate(work: Work, files: Collection[str] = ()) -> list[Unit]:
@@ -37,7 +40,9 @@ async def locate(work: Work, files: Collection[str] = ()) -> list[Unit]:
     found = await asyncio.to_thread(ranking.scores, units, request.query)
     priors = await asyncio.to_thread(_priors, work, units)
     scored = {unit: (score + 0.2) * prior for unit, score, prior in zip(units, found, priors, strict=True)}
-    return await chosen(work, scored, request.text)
+    best = await chosen(work, scored, request.text)
+    setting = values.setting_read_by(best[0], units, request) if best else None
+    return list(dict.fromkeys([setting, *best])) if setting else best
 
 
 def all_units(work: Work, files: Collection[str] = ()) -> list[Unit]:
@@ -91,13 +96,8 @@ def _priors(work: Work, units: Sequence[Unit]) -> list[float]:
 
 def _prior(work: Work, unit: Unit) -> float:
     """What speaks for a unit, apart from its words."""
-    request, factor = work.request, 1.0
+    request, factor = work.request, _prior_of_its_kind(work.request, unit)
     words = set(re.findall(r"[\w$]+", request.text))
-    if is_test(unit.file) and "test" not in terms(request.text):
-        factor *= 0.3
-    is_aside = is_prose(unit.file) or re.match(r"(?:docs?|examples?)/", unit.file)
-    if is_aside and not re.search(r"readme|\bdoc|changelog|typo|example", request.text, re.IGNORECASE):
-        factor *= 0.4
     if PurePosixPath(unit.file).stem.lower() in set(map(str.lower, words)):
         factor *= 1.5
     defined = definitions(unit.text)
@@ -116,6 +116,22 @@ def _prior(work: Work, unit: Unit) -> float:
     if request.follows_up and request.previous and any(unit.file == each.path for each in request.previous.changes):
         factor *= 1.3
     return factor * (0.2 if unit.file in request.examples else 1)
+
+
+def _prior_of_its_kind(request: Request, unit: Unit) -> float:
+    factor = 1.0
+    if is_test(unit.file) and "test" not in terms(request.text):
+        factor *= 0.3
+    is_aside = is_prose(unit.file) or re.match(r"(?:docs?|examples?)/", unit.file)
+    if is_aside and not re.search(r"readme|\bdoc|changelog|typo|example", request.text, re.IGNORECASE):
+        factor *= 0.4
+    if is_prose(unit.file) and request.is_for_the_docs:
+        factor *= 3
+    if is_data(unit.file) and request.reports_a_bug:  # A symptom quotes the data, but its cause is in the code.
+        factor *= 0.2
+    if _A_FLAG.search(request.text) and _READS_ARGUMENTS.search(unit.text) and not request.reports_a_bug:
+        factor *= 2.5
+    return factor
 
 
 def _label(unit: Unit, among: Sequence[Unit]) -> str:

@@ -17,6 +17,10 @@ _ENDINGS = frozenset(
 )
 _GENERATED = re.compile(r"(?:^|/)PKG-INFO$|\.egg-info/|\.lock$|-lock\.(?:json|yaml)$|\.min\.\w+$|\.(?:map|svg|pot?)$")
 """They repeat the words of real files, and nobody wants them edited unasked."""
+_DATA = re.compile(
+    r"\.(?:[ct]sv|log|dat|jsonl|ndjson)$"
+    r"|(?:^|/)(?:data|samples?|fixtures|testdata)/[^/]*\.(?!(?:py|[jt]s|sh|rb|go|rs|java|kt|cs|[ch]|cpp|sql)$)\w+$"
+)
 _TEST = re.compile(r"(^|[/_.-])(tests?|specs?)([/_.-]|$)", re.IGNORECASE)
 
 
@@ -30,6 +34,10 @@ def is_prose(name: str) -> bool:
 
 def is_settings(name: str) -> bool:
     return bool(re.search(r"\.(json|toml|ya?ml|ini|cfg|conf|properties)$|config|settings", name, re.IGNORECASE))
+
+
+def is_data(name: str) -> bool:
+    return bool(_DATA.search(name))
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Updates what refers to a file that has moved."""
+"""Updates what refers to a file that has moved or gone."""
 
 import posixpath
 import re
@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from agent_ls.agent.guided.project import is_prose, whole_word
 
 _RELATIVE_PATH = re.compile(r"""(?<=["'(])\.{1,2}/[\w./-]+(?=["')])|(?<=#include ")[\w./-]+(?=")""")
+_MAKE_VARIABLE = re.compile(r"^\w++ *+[:+?]?=((?:\\\n|.)*+)", re.MULTILINE)
 
 
 def after_move(name: str, text: str, old: str, new: str, *, has_namesake: bool = False) -> str:
@@ -37,6 +38,21 @@ def after_move(name: str, text: str, old: str, new: str, *, has_namesake: bool =
         if name.endswith(".py") and old.endswith(".py")
         else text
     )
+
+
+def after_deletion(name: str, text: str, gone: str) -> str:
+    """Takes the file out of a Makefile's lists. Any other use of it needs someone to decide what should happen."""
+    if not re.fullmatch(r"(?:GNU)?[Mm]akefile", posixpath.basename(name)):
+        return text
+    path = re.escape(posixpath.relpath(gone, posixpath.dirname(name) or "."))
+    entry = re.compile(rf"(?<=\S)(?:[ \t]|\\\n)++{path}(?!\S)")
+
+    def shortened(variable: re.Match[str]) -> str:
+        files = [word for word in variable[1].split() if word != "\\" and not word.startswith("$")]
+        is_a_list = len(files) > 1 and len({PurePosixPath(each).suffix for each in files}) == 1
+        return entry.sub("", variable[0]) if is_a_list else variable[0]
+
+    return _MAKE_VARIABLE.sub(shortened, text)
 
 
 def _is_done(match: re.Match[str], new: str) -> bool:

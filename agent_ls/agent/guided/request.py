@@ -21,8 +21,11 @@ _EARLIER_CHARACTERS = 400
 _AS_A_MODEL = (
     r"\b(?:like|as in|as with|same as|similar to|based on|according to|see|matches|match|using|"
     r"(?:defined|described|documented|listed|given|shown|explained|specified) in)\s+(?:in |the )*`?\S*{name}"
-    r"|\b(?:use|take|read|import|reuse|call)\b[^.,;]{{0,40}}\bfrom (?:the )?`?\S*{name}"
+    r"|\b(?:use|take|read|import|reuse|call|print|show|get|load|return)s?\b[^.,;]{{0,40}}\bfrom (?:the )?`?\S*{name}"
     r"|{name}`? (?:says|shows|explains|describes|already)\b"
+)
+_TO_TAKE_OUT_OF = (
+    r"\b(?:remove|delete|drop|rid|strip|move|extract|cut|out|away|stop)\b[^.,;]{{0,60}}\bfrom (?:the )?`?\S*{name}"
 )
 _TO_BE_SPARED = (
     r"(?:n['’]t|\bnot|\bnever|\bwithout|\bno need to) (?:touch|chang|edit|modif|alter|updat)\w* "
@@ -49,6 +52,15 @@ _REWORDING = re.compile(
 )
 _A_CONDITION = re.compile(r"\b(?:and|only|except|first|second|third|last|when|if|\d+)\b", re.IGNORECASE)
 _FORBIDS = re.compile(r"\b(?:not|no|never|without|leave|keep)\b|n't", re.IGNORECASE)
+_IN_THE_DOCS = re.compile(r"\b(?:in|to|from|update) (?:the|our) (?:readme|docs|documentation|manual)\b", re.IGNORECASE)
+_THE_DOCS_TOO = re.compile(
+    r"\b(?:in|from|of|update|fix) (?:the |our )?`?(?:readme|docs|documentation)\b|\breadme (?:line|entry|section)",
+    re.IGNORECASE,
+)
+_DOCS_AS_A_SOURCE = re.compile(
+    r"\b(?:code|implement\w*|according|as in|like in|(?:described|documented|listed|shown|promised) in)\b",
+    re.IGNORECASE,
+)
 _KINDS_OF_FILE = (
     (r"\bheader\b", lambda name: name.endswith((".h", ".hpp"))),
     (r"\b(?:readme|docs?|documentation|document it)\b", is_prose),
@@ -133,7 +145,13 @@ class Request:
     @property
     def examples(self) -> list[str]:
         """The files that are named only as something to imitate, or to take a fact from."""
-        return self._named_as(_AS_A_MODEL)
+        return [name for name in self._named_as(_AS_A_MODEL) if name not in self._named_as(_TO_TAKE_OUT_OF)]
+
+    @property
+    def is_for_the_docs(self) -> bool:
+        """Whether the documentation is the first place to change, and not a source or an afterthought."""
+        first = _clauses(self.text)[0]
+        return bool(_IN_THE_DOCS.search(first)) and not (self.reports_a_bug or _DOCS_AS_A_SOURCE.search(self.text))
 
     @property
     def spared(self) -> list[str]:
@@ -151,6 +169,11 @@ class Request:
         patterns = {name: pattern.format(name=re.escape(PurePosixPath(name).name)) for name in self.named}
         return [name for name in self.named if re.search(patterns[name], self.text, re.IGNORECASE)]
 
+    @property
+    def mentions_the_docs(self) -> bool:
+        """In a later clause, as something to bring up to date."""
+        return any(_THE_DOCS_TOO.search(clause) and not _FORBIDS.search(clause) for clause in _clauses(self.text)[1:])
+
     def with_note(self, note: str) -> "Request":
         return replace(self, text=f"{self.text}\n{note}")
 
@@ -160,11 +183,15 @@ class Request:
 
     def further_kinds(self, project: Project) -> list[list[str]]:
         """For each later part such as "and say so in the docs", the files of that kind."""
-        clauses = re.split(r"[.;!?]\s+|,?\s+(?:and|then|plus)\s+", self.text)[1:]
+        clauses = _clauses(self.text)[1:]
         wishes = " ".join(clause for clause in clauses if _ASKS_FOR_WORK.search(clause) and not _FORBIDS.search(clause))
         kinds = (is_one for words, is_one in _KINDS_OF_FILE if re.search(words, wishes, re.IGNORECASE))
         free = [name for name in project.texts if name not in (*self.examples, *self.spared)]
         return [names for is_one in kinds if (names := list(filter(is_one, free)))]
+
+
+def _clauses(text: str) -> list[str]:
+    return re.split(r"[.;!?]\s+|,?\s+(?:and|then|plus)\s+", text)
 
 
 def _is_file(roots: Roots, name: str) -> bool:
