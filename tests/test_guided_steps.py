@@ -80,6 +80,31 @@ async def test_a_symbol_is_renamed_everywhere_by_the_program(guided, write):
     ]
 
 
+@pytest.mark.parametrize(
+    ("wish", "suggested", "path"),
+    [
+        ("move src/a.py to old/", "old/src/a.py", "old/a.py"),
+        ("move src/a.py to the old folder", "old/src/a.py", "old/a.py"),
+        ("move src/a.py to old/src/", "old/a.py", "old/src/a.py"),
+        ("move a.py from src/ into lib/", "a.py", "lib/a.py"),
+        ("put a.py in lib", "lib", "lib/a.py"),
+        ("put a.py in the util folder of lib", "lib/util/a.py", "lib/util/a.py"),
+        ("rename a.py to b.py, which tests/ imports", "", "src/b.py"),
+        ("rename a.py to lib/b.py and point tests to lib/util/", "", "lib/b.py"),
+        ("rename a.py to b.py and add a note to docs/", "", "src/b.py"),
+        ("rename a.py to b.py and move it to ./lib/", "", "lib/b.py"),
+        ("move a.py to lib/ as b.py", "", "lib/b.py"),
+        ("move a.py somewhere better", "ter/a.py", "src/a.py"),
+    ],
+)
+async def test_a_file_moves_only_to_a_folder_that_the_user_named(guided, write, root, wish, suggested, path):
+    write("src/a.py", "x = 1\n")
+    write("lib/util/c.txt", "")
+    turn = await guided("RENAME", f" a.py to {suggested}", auto=True).says(wish)
+    assert list(root.rglob("*.py")) == [root / path]
+    assert turn.text.startswith("Where should" if path == "src/a.py" else "I moved")
+
+
 async def test_an_edit_that_does_not_help_the_test_is_taken_back(guided, write):
     path = write("calc.py", CALC)
     write("test_calc.py", "import calc\n\nassert calc.add(1, 2) == 3\n")

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import PurePosixPath
 
 from agent_ls.agent.guided import editing, intent, ranking
+from agent_ls.agent.guided.destination import destination
 from agent_ls.agent.guided.locate import MAX_OFFERED, all_units, weigh
 from agent_ls.agent.guided.outline import definitions
 from agent_ls.agent.guided.project import is_prose, is_test, whole_word
@@ -86,14 +87,10 @@ async def rename(work: Work) -> None:
     return await editing.edit(work)
 
 
-async def _move(work: Work, old: str, new: str) -> None:
-    if not new or not all(part in work.request.text for part in new.split("/")[:-1]):
+async def _move(work: Work, old: str, suggested: str) -> None:
+    new = suggested and destination(work.project, work.request.text, old, suggested)
+    if not new or new == old:
         raise GiveUp(f"Where should {old} go? Please give its new path.")
-    if new.endswith("/") or (PurePosixPath(old).suffix and not PurePosixPath(new).suffix):
-        new = os.path.join(new, os.path.basename(old))
-    elif "/" not in new:
-        folder = next((word for word in work.request.unknown if word.endswith("/")), os.path.dirname(old))
-        new = os.path.join(folder, new)
     await work.call("rename", path=old, new_path=new)
     texts = work.project.texts
     texts[new] = texts.pop(old, "")
