@@ -3,6 +3,7 @@
 import pytest
 
 from agent_ls.agent.guided import adding, docstrings, ranking, suites
+from agent_ls.agent.guided.move import Move
 from agent_ls.agent.guided.outline import definitions, outline
 from agent_ls.agent.guided.project import Project
 from agent_ls.agent.guided.references import after_deletion, after_move, with_identifier_renamed
@@ -134,10 +135,29 @@ def test_a_missing_standard_import_is_added():
             "from k.p import a\nfrom .p import b\nu = 1",
         ),
         ("a.py", ("u.py", "p.py"), "import u\nu.f(menu.x)", "import p\np.f(menu.x)"),
+        ("a.py", ("src/u.py", "lib/u.py"), "from src.u import f", "from lib.u import f"),
+        ("t/a.py", ("src/k/u.py", "src/k/p.py"), "import os, k.u\npatch('k.u.f')", "import os, k.p\npatch('k.p.f')"),
+        ("k/a.py", ("k/u.py", "m/u.py"), "from .u import f  # Why.", "from m.u import f  # Why."),
+        ("k/a.py", ("k/u.py", "k/m/u.py"), "from .u import f\nfrom . import u", "from .m.u import f\nfrom .m import u"),
+        ("k/a.py", ("k/u.py", "k/p.py"), "from . import b, u\nu.f()", "from . import b, p\np.f()"),
+        ("a.py", ("k/u.py", "k/p.py"), "from k import u\nu()", "from k import u\nu()"),
+        ("m/u.py", ("k/u.py", "m/u.py"), "from .a import f\nfrom . import b", "from k.a import f\nfrom k import b"),
+        ("a.py", ("k/u.py", "m/u.py"), "from k import b, u as v", "from k import b\nfrom m import u as v"),
+        ("a.py", ("k/u.py", "u.py"), "from k import u\nfrom os import u", "import u\nfrom os import u"),
+        (
+            "a.py",
+            ("k", "m", True),
+            "import k.u\nfrom k import v\nk.u.f(k2.x)",
+            "import m.u\nfrom m import v\nm.u.f(k2.x)",
+        ),
+        ("m/a.py", ("k", "m", True), "from .u import f\nimport k2, u", "from .u import f\nimport k2, u"),
+        ("m/k/a.js", ("k", "m/k", True), "require('./u'); require('../b')", "require('./u'); require('../../b')"),
+        ("a.js", ("k", "m/k", True), "require('./k/u'); require('./k')", "require('./m/k/u'); require('./m/k')"),
+        ("README.md", ("k", "m", True), "k is in k/, not x/k/. Run ./k/u", "k is in m/, not x/k/. Run ./m/u"),
     ],
 )
 def test_references_follow_a_moved_file(name, move, before, after):
-    assert after_move(name, before, *move) == after
+    assert after_move(name, before, Move(*move)) == after
 
 
 @pytest.mark.parametrize(
@@ -167,8 +187,13 @@ def test_the_failing_test_is_found_by_its_line():
 
 def test_references_to_a_namesake_of_the_moved_file_stay():
     script, module = "require('./b/index.js') // b/a/index.js, index.js", "from .utils import g"
-    assert after_move("x.js", script, "a/index.js", "a/main.js", has_namesake=True) == script
-    assert after_move("b/x.py", module, "a/utils.py", "a/helpers.py", has_namesake=True) == module
+    assert after_move("x.js", script, Move("a/index.js", "a/main.js", has_namesake=True)) == script
+    assert after_move("b/x.py", module, Move("a/utils.py", "a/helpers.py", has_namesake=True)) == module
+
+
+def test_a_library_that_is_called_like_a_moved_module_stays():
+    move = Move("k/json.py", "k/coding.py", is_in_a_package=True)
+    assert after_move("k/a.py", "import json\nfrom .json import f", move) == "import json\nfrom .coding import f"
 
 
 def test_a_common_word_is_renamed_in_code_only():

@@ -105,6 +105,32 @@ async def test_a_file_moves_only_to_a_folder_that_the_user_named(guided, write, 
     assert turn.text.startswith("Where should" if path == "src/a.py" else "I moved")
 
 
+@pytest.mark.parametrize(
+    ("intent", "wish", "suggested", "files"),
+    [
+        ("RENAME", "Move a.sh and b.sh to lib, since c.sh is there", "b.sh to lib/b.sh", "lib/a.sh lib/b.sh lib/c.sh"),
+        ("RENAME", "move a.sh to the top level", "a.sh to top", "a.sh bin/b.sh lib/c.sh"),
+        ("RENAME", "rename a.sh to start", "a.sh to start", "bin/b.sh bin/start lib/c.sh"),
+        ("RENAME", "rename the bin folder to tools", "", "lib/c.sh tools/a.sh tools/b.sh"),
+        ("RENAME", "move bin/ to lib", "", "lib/bin/a.sh lib/bin/b.sh lib/c.sh"),
+        ("DELETE", "We don't need the bin directory any more", "", "lib/c.sh"),
+        ("DELETE", "delete a.sh in the bin folder", "", "bin/b.sh lib/c.sh"),
+        ("DELETE", "remove the bin/ script a.sh", "", "bin/b.sh lib/c.sh"),
+    ],
+)
+async def test_folders_and_lists_of_files_move_or_go_whole(guided, write, root, intent, wish, suggested, files):
+    for name in ("bin/a.sh", "bin/b.sh", "lib/c.sh"):
+        write(name, "true\n")
+    await guided(intent, f" {suggested}", auto=True).says(wish)
+    assert sorted(str(path.relative_to(root)) for path in root.rglob("*") if path.is_file()) == files.split()
+
+
+async def test_a_file_that_is_to_be_moved_is_not_deleted(guided, write, root):
+    write("a.sh", "true\n")
+    await guided("DELETE", *[""] * 9, auto=True).says("We don't need a.sh now, move it to attic/")
+    assert list(root.rglob("a.sh"))
+
+
 async def test_an_edit_that_does_not_help_the_test_is_taken_back(guided, write):
     path = write("calc.py", CALC)
     write("test_calc.py", "import calc\n\nassert calc.add(1, 2) == 3\n")

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 
 from agent_ls.agent.drivers import GaveUp
-from agent_ls.agent.guided import answering, editing, files, running
+from agent_ls.agent.guided import answering, creating, deleting, editing, renaming, running
 from agent_ls.agent.guided.intent import Intent, judge
 from agent_ls.agent.guided.voice import Voice
 from agent_ls.agent.guided.work import GiveUp, Work
@@ -16,9 +16,9 @@ MIN_WORKING_PARAMETERS = 300_000_000
 
 _STEPS = {
     Intent.EDIT: editing.edit,
-    Intent.CREATE: files.create,
-    Intent.RENAME: files.rename,
-    Intent.DELETE: files.delete,
+    Intent.CREATE: creating.create,
+    Intent.RENAME: renaming.rename,
+    Intent.DELETE: deleting.delete,
     Intent.RUN: running.run,
     Intent.FIX_TESTS: running.fix_tests,
     Intent.EXPLAIN: answering.explain,

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import PurePosixPath
 
 from agent_ls.agent.terms import LOOP_FILE
 from agent_ls.workspace.roots import looks_secret
@@ -57,8 +58,11 @@ class Project:
         return cls(texts)
 
     def named_in(self, request: str) -> list[str]:
+        return list(dict.fromkeys(name for _, name in self.mentions(request)))
+
+    def mentions(self, request: str) -> list[tuple[range, str]]:
         """In the order of mention. Of several files of one name, the fullest match wins, then the shallowest."""
-        lowered, found = request.lower(), dict[int, str]()
+        lowered, found = request.lower(), dict[int, tuple[range, str]]()
         for name in sorted(self.texts, key=lambda name: name.count("/")):
             parts = name.lower().split("/")
             if parts[-1] not in lowered or ("." not in parts[-1] and name.rpartition("/")[2] not in request):
@@ -66,8 +70,18 @@ class Project:
             for start in range(len(parts)):
                 suffix = re.escape("/".join(parts[start:]))
                 for match in re.finditer(rf"(?<![\w./-])(?:\./)?{suffix}(?![\w/-]|\.\w)", lowered):
-                    found.setdefault(match.start(), name)
-        return list(dict.fromkeys(found[position] for position in sorted(found)))
+                    found.setdefault(match.start(), (range(*match.span()), name))
+        return [found[position] for position in sorted(found)]
+
+    def inside(self, folder: str) -> list[str]:
+        return [name for name in self.texts if name.startswith(f"{folder.rstrip('/')}/")]
+
+    def folder_called(self, words: str) -> str | None:
+        """The folder of that path, or the only one whose path ends so."""
+        path = words.removeprefix("./").rstrip("/")
+        folders = {str(parent) for name in self.texts for parent in PurePosixPath(name).parents[:-1]}
+        fitting = [path] if path in folders else [each for each in folders if each.endswith(f"/{path}")]
+        return fitting[0] if len(fitting) == 1 else None
 
     def path_like_words(self, request: str) -> list[str]:
         """`os.path` and `and/or` look like paths too, so a word needs a familiar ending, or to be a folder's."""
@@ -85,4 +99,5 @@ class Project:
 
 
 def whole_word(word: str) -> re.Pattern[str]:
-    return re.compile(rf"(?<!\w){re.escape(word)}(?!\w)")
+    """A folder's slash ends it, whatever follows."""
+    return re.compile(rf"(?<!\w){re.escape(word)}" + ("" if word.endswith("/") else r"(?!\w)"))

@@ -4,40 +4,38 @@ import posixpath
 import re
 from pathlib import PurePosixPath
 
+from agent_ls.agent.guided import imports
+from agent_ls.agent.guided.move import Move
 from agent_ls.agent.guided.project import is_prose, whole_word
 
 _RELATIVE_PATH = re.compile(r"""(?<=["'(])\.{1,2}/[\w./-]+(?=["')])|(?<=#include ")[\w./-]+(?=")""")
 _MAKE_VARIABLE = re.compile(r"^\w++ *+[:+?]?=((?:\\\n|.)*+)", re.MULTILINE)
 
 
-def after_move(name: str, text: str, old: str, new: str, *, has_namesake: bool = False) -> str:
-    """`text` is that of the file `name`, which may be the moved one. A namesake makes a bare file name ambiguous."""
-    old_path, new_path = PurePosixPath(old), PurePosixPath(new)
-    folder = posixpath.dirname(name)
-    old_folder = posixpath.dirname(old) if name == new else folder
+def after_move(name: str, text: str, move: Move) -> str:
+    """`text` is that of the file `name`, which may be a moved one."""
+    old, new = PurePosixPath(move.old), PurePosixPath(move.new)
+    folder, old_folder = posixpath.dirname(name), posixpath.dirname(move.before(name))
+    without_suffix = {} if move.is_a_folder else {str(old.with_suffix("")): str(new.with_suffix(""))}
 
     def relative(match: re.Match[str]) -> str:
         target = posixpath.normpath(posixpath.join(old_folder, match[0]))
-        moved = {old: new, str(old_path.with_suffix("")): str(new_path.with_suffix(""))}.get(target)
-        if moved is None and folder == old_folder:
+        moved = without_suffix.get(target) or move.after(target)
+        if moved == posixpath.normpath(posixpath.join(folder, match[0])):
             return match[0]
-        path = posixpath.relpath(moved or target, folder or ".")
+        path = posixpath.relpath(moved, folder or ".") + "/" * match[0].endswith("/")
         return f"./{path}" if match[0].startswith(".") and not path.startswith(".") else path
 
     text = _RELATIVE_PATH.sub(relative, text)
+    end = "(?=/)" if move.is_a_folder and "/" not in move.old else r"(?![\w-]|\.\w)"
     text = re.sub(
-        rf"(?<![\w.-])(?<!\w/){re.escape(old)}(?![\w-]|\.\w)",
-        lambda match: match[0] if _is_done(match, new) else new,
+        rf"(?<![\w.-])(?<!\w/){re.escape(move.old)}{end}",
+        lambda match: match[0] if _is_done(match, move.new) else move.new,
         text,
     )
-    if old_path.parent == new_path.parent and not has_namesake:
-        text = re.sub(rf"(?<![\w./-]){re.escape(old_path.name)}(?![\w-]|\.\w)", new_path.name, text)
-    is_near = folder == posixpath.dirname(old)
-    return (
-        _python_imports(text, old_path, new_path, is_near, has_namesake)
-        if name.endswith(".py") and old.endswith(".py")
-        else text
-    )
+    if old.parent == new.parent and old.suffix and not move.has_namesake:
+        text = re.sub(rf"(?<![\w./-]){re.escape(old.name)}(?![\w-]|\.\w)", lambda match: new.name, text)
+    return imports.after_move(name, text, move) if name.endswith(".py") else text
 
 
 def after_deletion(name: str, text: str, gone: str) -> str:
@@ -57,23 +55,6 @@ def after_deletion(name: str, text: str, gone: str) -> str:
 
 def _is_done(match: re.Match[str], new: str) -> bool:
     return match.string.endswith(new, 0, match.end())
-
-
-def _python_imports(text: str, old: PurePosixPath, new: PurePosixPath, is_near: bool, has_namesake: bool) -> str:
-    def dotted(path: PurePosixPath) -> str:
-        return ".".join(path.with_suffix("").parts).removeprefix("src.")
-
-    if "." in dotted(old):
-        text = re.sub(rf"(?<![\w.]){re.escape(dotted(old))}\b", dotted(new), text)
-    if has_namesake and not is_near:
-        return text
-    bare, stem = new.stem if old.parent == new.parent else dotted(new), re.escape(old.stem)
-    text = re.sub(rf"^(\s*from \.*){stem}(?= import)", rf"\g<1>{bare}", text, flags=re.MULTILINE)
-    as_module = rf"^\s*(?:from [\w.]+ )?import (?:[\w, ]*, )?{stem}\b"
-    if re.search(as_module, text, re.MULTILINE) and (old.parent == new.parent or "." not in dotted(old)):
-        text = re.sub(as_module, lambda match: match[0].removesuffix(old.stem) + bare, text, flags=re.MULTILINE)
-        text = re.sub(rf"(?<![\w.]){stem}(?=\.[A-Za-z_])", bare, text)
-    return text
 
 
 def with_identifier_renamed(name: str, text: str, old: str, new: str) -> str:

@@ -1,0 +1,51 @@
+"""Which files or folder a request wants moved or deleted."""
+
+import re
+from collections.abc import Container
+from itertools import pairwise
+
+from agent_ls.agent.guided import ranking
+from agent_ls.agent.guided.locate import MAX_OFFERED, weigh
+from agent_ls.agent.guided.project import Project
+from agent_ls.agent.guided.units import Unit
+from agent_ls.agent.guided.work import GiveUp, Work
+
+_SURE_ENOUGH = 0.6
+_A_FOLDER = re.compile(
+    r"(?:^|\b(?:delete|remove|drop|rid of|need|move|rename|put) )(?:(?:the|whole|entire|old|unused) )*+"
+    r"(?:(?:folder|directory) `?(?P<after>[\w./-]*[\w-])/?`?"
+    r"|`?(?P<before>[\w./-]*[\w-])(?:/?`? (?:folder|directory|dir)|/`?))"
+    r"(?=$|[.,;!?](?:\s|$)| (?:to|into|under|and|is|any|anymore|because|since|please|can|should)\b)",
+    re.IGNORECASE,
+)
+_AND = re.compile(r"`?(?:,? and |, | )`?")
+
+
+def folder(project: Project, request: str) -> str | None:
+    """The folder itself, and not one that only says where a file is."""
+    if not (found := _A_FOLDER.search(request.strip())) or project.named_in(request.strip()[: found.start()]):
+        return None
+    return project.folder_called(found["after"] or found["before"])
+
+
+def in_a_row(project: Project, request: str) -> list[str]:
+    """The first file that is named, and those that are listed with it."""
+    mentions = project.mentions(request)
+    listed = [name for _, name in mentions[:1]]
+    for (before, _), (span, name) in pairwise(mentions):
+        if not _AND.fullmatch(request[before.stop : span.start]):
+            break
+        listed.append(name)
+    return list(dict.fromkeys(listed))
+
+
+async def described_file(work: Work, verb: str, spared: Container[str] = ()) -> str:
+    """Only if the search and the model agree on it."""
+    texts = work.project.texts
+    units = [Unit(name, range(0), texts[name][:1000], True) for name in texts]
+    scores = dict(zip(units, ranking.scores(units, work.request.query), strict=True))
+    best = sorted((unit for unit in units if unit.file not in spared), key=lambda unit: -scores[unit])[:MAX_OFFERED]
+    chances = await weigh(work, best, work.request.text) if best else {}
+    if not (sure := [unit for unit in best[:2] if chances[unit] > _SURE_ENOUGH and scores[unit]]):
+        raise GiveUp(f"Which file should I {verb}? Please name it.")
+    return sure[0].file
