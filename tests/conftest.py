@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 from agent_ls.providers import KEY_VARIABLES
+from tests.support.decoder import ScriptedDecoder
 from tests.support.editor import Editor
 from tests.support.model_server import ModelServer, calls, say
 from tests.support.requirements import absent
@@ -135,3 +136,13 @@ def repl(root, model):
 @pytest.fixture(scope="session")
 def real_model():
     return os.environ.get("AGENT_LS_TEST_MODEL") or absent("AGENT_LS_TEST_MODEL does not name a GGUF model")
+
+
+@pytest.fixture
+def guided(start):
+    def guided(intent, *samples, parameters=10**9, **flags):
+        user = start(**flags)
+        user.decoder = user.service._runtime.models.current = ScriptedDecoder(intent, samples, parameters)
+        return user
+
+    return guided

@@ -6,10 +6,11 @@ from agent_ls.agent.guided import adding, docstrings, ranking, suites
 from agent_ls.agent.guided.move import Move
 from agent_ls.agent.guided.outline import definitions, outline
 from agent_ls.agent.guided.project import Project
-from agent_ls.agent.guided.references import after_deletion, after_move, with_identifier_renamed
+from agent_ls.agent.guided.references import after_deletion, after_move
 from agent_ls.agent.guided.removing import without_function
 from agent_ls.agent.guided.request import Request
 from agent_ls.agent.guided.review import objection
+from agent_ls.agent.guided.symbols import with_identifier_renamed
 from agent_ls.agent.guided.tidy import keeping, tidied, with_standard_imports
 from agent_ls.agent.guided.units import Unit, units_of
 
@@ -303,3 +304,11 @@ def test_an_unused_function_is_removed_only_when_just_that_is_asked(code, wish, 
 
 def test_a_function_that_another_file_uses_is_not_removed_by_the_program():
     assert without_function(Project({"a.py": CODE, "b.py": "from a import one\n"}), "a.py", "remove one()") is None
+
+
+@pytest.mark.parametrize(
+    ("name", "code"),
+    [("a.py", 'print(f"cap {NAME()} {{cap}} {NAME}", "{cap}")'), ("a.js", "say(`Wear a cap, ${NAME(x)}`, NAME)")],
+)
+def test_a_name_in_a_string_is_renamed_only_where_it_is_code(name, code):
+    assert with_identifier_renamed(name, code.replace("NAME", "cap"), "cap", "up") == code.replace("NAME", "up")

@@ -5,50 +5,12 @@ from collections import deque
 import pytest
 
 from agent_ls.models.calls import make_call
-from agent_ls.ports import IN_PROCESS, Finish, ModelInfo, Sampled
-from agent_ls.protocol.events import TextDelta
 from agent_ls.tools.base import DirectTool, Outcome
 from agent_ls.workspace.buffers import Buffer
 from tests.support.user import ALLOW
 
 CALC = "def add(a, b):\n    return a - b\n"
 FIX = ["fix it", "(a, b):\n    return a + b"]
-
-
-class ScriptedDecoder:
-    def __init__(self, intent, samples, parameters=10**9):
-        self.info, self.decoder = ModelInfo("scripted", IN_PROCESS, 8000, parameters), self
-        self.intent, self.samples, self.prompts, self.calls = intent, deque(samples), [], deque()
-
-    async def prepare(self, report=None, *_):
-        pass
-
-    close = read_ahead = prepare
-
-    async def choose(self, messages, forced, options):
-        return [1.0 if option.strip() == self.intent else 0.001 for option in options]
-
-    async def sample(self, messages, sample):
-        self.prompts.append(messages[-1].text)
-        yield TextDelta(text=self.samples.popleft())
-        yield Sampled()
-
-    async def call(self, messages, tools):
-        yield self.calls.popleft()
-
-    async def stream(self, messages, tools):
-        yield make_call("edit_file", {"path": f"missing-{len(messages)}"})
-        yield Finish()
-
-
-@pytest.fixture
-def guided(start):
-    def guided(intent, *samples, parameters=10**9, **flags):
-        user = start(**flags)
-        user.decoder = user.service._runtime.models.current = ScriptedDecoder(intent, samples, parameters)
-        return user
-
-    return guided
 
 
 async def test_bad_rewrites_are_never_shown_and_the_failure_is_admitted(guided, write):
@@ -71,66 +33,6 @@ async def test_the_plan_can_lead_to_another_file(guided, write):
     assert "a + b" in path.read_text()
 
 
-async def test_a_symbol_is_renamed_everywhere_by_the_program(guided, write):
-    files = [write("a.py", "def fmt_x():\n    pass\n"), write("b.py", "from a import fmt_x\nfmt_x(fmt_xy)\n")]
-    await guided("RENAME", " fmt_x to show_x", auto=True).says("Rename fmt_x to show_x")
-    assert [path.read_text() for path in files] == [
-        "def show_x():\n    pass\n",
-        "from a import show_x\nshow_x(fmt_xy)\n",
-    ]
-
-
-@pytest.mark.parametrize(
-    ("wish", "suggested", "path"),
-    [
-        ("move src/a.py to old/", "old/src/a.py", "old/a.py"),
-        ("move src/a.py to the old folder", "old/src/a.py", "old/a.py"),
-        ("move src/a.py to old/src/", "old/a.py", "old/src/a.py"),
-        ("move a.py from src/ into lib/", "a.py", "lib/a.py"),
-        ("put a.py in lib", "lib", "lib/a.py"),
-        ("put a.py in the util folder of lib", "lib/util/a.py", "lib/util/a.py"),
-        ("rename a.py to b.py, which tests/ imports", "", "src/b.py"),
-        ("rename a.py to lib/b.py and point tests to lib/util/", "", "lib/b.py"),
-        ("rename a.py to b.py and add a note to docs/", "", "src/b.py"),
-        ("rename a.py to b.py and move it to ./lib/", "", "lib/b.py"),
-        ("move a.py to lib/ as b.py", "", "lib/b.py"),
-        ("move a.py somewhere better", "ter/a.py", "src/a.py"),
-    ],
-)
-async def test_a_file_moves_only_to_a_folder_that_the_user_named(guided, write, root, wish, suggested, path):
-    write("src/a.py", "x = 1\n")
-    write("lib/util/c.txt", "")
-    turn = await guided("RENAME", f" a.py to {suggested}", auto=True).says(wish)
-    assert list(root.rglob("*.py")) == [root / path]
-    assert turn.text.startswith("Where should" if path == "src/a.py" else "I moved")
-
-
-@pytest.mark.parametrize(
-    ("intent", "wish", "suggested", "files"),
-    [
-        ("RENAME", "Move a.sh and b.sh to lib, since c.sh is there", "b.sh to lib/b.sh", "lib/a.sh lib/b.sh lib/c.sh"),
-        ("RENAME", "move a.sh to the top level", "a.sh to top", "a.sh bin/b.sh lib/c.sh"),
-        ("RENAME", "rename a.sh to start", "a.sh to start", "bin/b.sh bin/start lib/c.sh"),
-        ("RENAME", "rename the bin folder to tools", "", "lib/c.sh tools/a.sh tools/b.sh"),
-        ("RENAME", "move bin/ to lib", "", "lib/bin/a.sh lib/bin/b.sh lib/c.sh"),
-        ("DELETE", "We don't need the bin directory any more", "", "lib/c.sh"),
-        ("DELETE", "delete a.sh in the bin folder", "", "bin/b.sh lib/c.sh"),
-        ("DELETE", "remove the bin/ script a.sh", "", "bin/b.sh lib/c.sh"),
-    ],
-)
-async def test_folders_and_lists_of_files_move_or_go_whole(guided, write, root, intent, wish, suggested, files):
-    for name in ("bin/a.sh", "bin/b.sh", "lib/c.sh"):
-        write(name, "true\n")
-    await guided(intent, f" {suggested}", auto=True).says(wish)
-    assert sorted(str(path.relative_to(root)) for path in root.rglob("*") if path.is_file()) == files.split()
-
-
-async def test_a_file_that_is_to_be_moved_is_not_deleted(guided, write, root):
-    write("a.sh", "true\n")
-    await guided("DELETE", *[""] * 9, auto=True).says("We don't need a.sh now, move it to attic/")
-    assert list(root.rglob("a.sh"))
-
-
 async def test_an_edit_that_does_not_help_the_test_is_taken_back(guided, write):
     path = write("calc.py", CALC)
     write("test_calc.py", "import calc\n\nassert calc.add(1, 2) == 3\n")
@@ -140,13 +42,6 @@ async def test_an_edit_that_does_not_help_the_test_is_taken_back(guided, write):
     turn = await user.says("make the test pass: `python3 -B test_calc.py`")
     assert (turn.text.endswith("passes now."), path.read_text()) == (True, CALC.replace("a - b", "b + a + 0"))
     assert [each["tool"] for each in turn.of("tool_result")].count("edit_file") == 3
-
-
-async def test_a_file_is_not_deleted_on_a_weak_guess(guided, write, root):
-    for name in "ab":
-        write(f"{name}.txt", "old notes")
-    assert "Which file" in (await guided("DELETE", auto=True).says("delete the old notes")).text
-    assert len(list(root.iterdir())) == 2
 
 
 async def test_a_secret_is_read_only_through_the_gate(guided, write):
@@ -164,12 +59,6 @@ async def test_failing_native_calls_give_way_to_guided_steps(guided, write, styl
     )
     await user.says("fix add")
     assert ("a + b" in path.read_text()) == fixed
-
-
-async def test_a_file_that_is_named_as_the_reason_is_not_deleted(guided, write):
-    path = write("main.py", "the old backup script\n")
-    await guided("DELETE", auto=True).says("Delete the old backup script, since main.py no longer uses it")
-    assert path.exists()
 
 
 async def test_new_errors_in_the_editor_get_a_repair_round(guided, write, monkeypatch):
@@ -426,29 +315,6 @@ async def test_a_new_c_function_is_both_declared_and_defined(guided, write, firs
     ]
     await guided("CHANGE", *samples, auto=True).says(f"I need int two(void) in {first}")
     assert {name: path.read_text() for name, path in paths.items()} == wanted
-
-
-async def test_a_deletion_updates_the_makefile_and_names_what_it_leaves(guided, write):
-    write("old.c", "int x;\n")
-    makefile, readme = write("Makefile", "LIB = new.c old.c\n"), write("README.md", "See old.c.\n")
-    turn = await guided("DELETE", auto=True).says("delete old.c")
-    assert (makefile.read_text(), readme.read_text()) == ("LIB = new.c\n", "See old.c.\n")
-    assert turn.text.endswith("old.c is still mentioned in README.md.")
-
-
-async def test_a_deletion_reaches_the_docs_if_that_is_asked_for(guided, write):
-    write("old.sh", "true\n")
-    readme = write("README.md", "Hello.\nRun old.sh.\n")
-    await guided("DELETE", "drop it", "Hello.", auto=True).says("delete old.sh, and the line about it in the readme")
-    assert readme.read_text() == "Hello.\n"
-
-
-@pytest.mark.parametrize("wish", ["delete docs/old.md", "delete docs/old.md, and leave the mention in the readme"])
-async def test_a_deletion_leaves_the_docs_alone_otherwise(guided, write, wish):
-    write("docs/old.md", "Old.\n")
-    readme = write("README.md", "Hello.\nSee docs/old.md.\n")
-    await guided("DELETE", "drop it", "Hello.", auto=True).says(wish)
-    assert readme.read_text() == "Hello.\nSee docs/old.md.\n"
 
 
 async def test_an_unused_function_is_removed_by_the_program(guided, write):

@@ -1,5 +1,7 @@
 """The step for a new file."""
 
+import re
+from itertools import pairwise
 from pathlib import PurePosixPath
 
 from agent_ls.agent.guided import editing
@@ -14,8 +16,17 @@ _EXAMPLE_CHARACTERS = 700
 
 
 async def create(work: Work) -> None:
+    """The first new path in the request, and those that are listed with it."""
+    paths = [word for word in work.request.unknown if not word.endswith("/")]
+    await _create(work, paths[0] if paths else None)
+    for before, name in pairwise(paths):
+        if not re.search(rf"{re.escape(before)}`?(?:,? and|,) (?:an? )?`?{re.escape(name)}", work.request.text):
+            break
+        await _create(work, name)
+
+
+async def _create(work: Work, name: str | None) -> None:
     request, opening = work.request, "The new file is `"
-    name = next((word for word in request.unknown if not word.endswith("/")), None)
     shown = [unit.quoted for unit in all_units(work, request.named)[:2]] if request.named else []
     background = "".join(f"{part}\n\n" for part in shown or [*_a_sibling(work, name), *_documentation(work)])
     question = prompt("guided_create").format(

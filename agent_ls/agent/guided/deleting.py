@@ -1,19 +1,42 @@
 """The step for deleting files and folders."""
 
+import asyncio
 import os
 import re
 from functools import partial
 
 from agent_ls.agent.guided import editing, subjects
 from agent_ls.agent.guided.following import follow
+from agent_ls.agent.guided.move import Move
+from agent_ls.agent.guided.orders import FILES, Orders
 from agent_ls.agent.guided.project import is_prose
-from agent_ls.agent.guided.references import after_deletion
+from agent_ls.agent.guided.references import after_deletion, after_move
 from agent_ls.agent.guided.work import GiveUp, Refused, Work
 from agent_ls.wording import one_line
 
+_VERB = r"\b(?:delete|remove|drop|erase|rm|trash|nuke|ditch|rid of|throw (?:away|out)|(?:no longer|n['’]t|not) need)"
+_ADJECTIVES = (
+    r"(?:(?!(?:of|from|in|to|for|on|at|about|with|like|that|except|but|besides|than|and|not)\b)[\w/-]++ ){0,4}"
+)
+_AS_THE_OBJECT = rf"{_VERB}:? {_ADJECTIVES}{FILES}(?!['’]s\b|:\d| (?:from|in) (?:the )?(?:§|readme|docs|make|list))"
+_AS_THE_SUBJECT = (
+    rf"{FILES} (?:(?:can|should|must|has to|needs to) (?:go(?! \w)|be (?:deleted|removed))"
+    r"|(?:is|are) (?:no longer|not) needed)"
+)
+_IT = rf"{_VERB} (?:it|them|both|this|that|these)(?: files?)?(?! (?!please|and|now|too|for me|any)\w)"
+_WHAT_IT_IS = (
+    rf"(?:^|[,.;:] |\b(?:think|uses?|needs?|wants?|the|old) ){FILES}(?=$|[,.;:]| (?:is|are|was|were|has been|any))"
+)
+_AS_A_PLACE = r"\b(?:from|in|inside|lines?(?: [\d-]++)? of) (?:the )?§\d|§\d+(?:['’]s\b|:\d)|^(?:empty|clear) §"
+_TOO_WIDE = r"\b(?:everything|all|every|except)\b"
+
 
 async def delete(work: Work) -> None:
-    names = await _unwanted(work)
+    orders = Orders.of(work.request)
+    names = _named(work, orders)
+    if not names and orders.says(_VERB) and orders.says(_AS_A_PLACE):
+        return await editing.edit(work)
+    names = names or [await _described(work, orders)]
     for name in names:
         await work.call("delete", path=name)
         work.voice.say(f"I deleted {name}.")
@@ -21,27 +44,28 @@ async def delete(work: Work) -> None:
             work.project.texts.pop(each, None)
     for name in names:
         await _clear_up_after(work, name)
+    return None
 
 
-async def _unwanted(work: Work) -> list[str]:
-    """Of several files that are named, only those that come first: the others tend to be the reason."""
+def _named(work: Work, orders: Orders) -> list[str]:
+    """Only what the request plainly gives up. Any other file in it may be the reason, or the one to keep."""
     request = work.request
-    if folder := subjects.folder(work.project, request.text):
+    if folder := subjects.folder(work.project, orders.text):
         return [f"{folder}/"]
-    first_sentence = re.split(r"[.;!?]\s|\b(?:since|because|but|now that)\b", request.text)[0]
-    names = in_question = [name for name in request.named if os.path.basename(name).lower() in first_sentence.lower()]
-    if (
-        not names
-        and len(request.named) == 1
-        and not re.search(r"\b(?:the|old|unused)\b", first_sentence, re.IGNORECASE)
-    ):
-        names = request.named
-    if len(names) > 1 and not re.search(
-        rf"{re.escape(os.path.basename(names[0]))}`?(?:,| and)\s+\S*{re.escape(os.path.basename(names[1]))}",
-        request.text,
-    ):
-        names = []
-    return names or [await subjects.described_file(work, "delete", set(request.named) - set(in_question))]
+    if names := orders.files_in(f"{_AS_THE_OBJECT}|{_AS_THE_SUBJECT}"):
+        return names
+    if orders.says(_IT):
+        is_attached = not orders.files and len(request.named) == 1
+        return request.named if is_attached else orders.files_in(rf"{_WHAT_IT_IS}(?=[^§]*$)")
+    return orders.files_in(FILES) if request.follows_up and not orders.says(r"\b(?:not|keep|leave)\b") else []
+
+
+async def _described(work: Work, orders: Orders) -> str:
+    if not orders.says(_VERB) or orders.says(_TOO_WIDE):
+        raise GiveUp('I have deleted nothing. To delete files, say "delete" and their names.')
+    if missing := [word for word in work.request.unknown if re.search(r"\w\.\w+$", word)]:
+        raise GiveUp(f"There is no {missing[0]}, so I have deleted nothing.")
+    return await subjects.described_file(work, "delete", work.request.named)
 
 
 async def _clear_up_after(work: Work, gone: str) -> None:
@@ -60,5 +84,8 @@ async def _clear_up_after(work: Work, gone: str) -> None:
             work.voice.say(str(problem))
     if changed:
         work.voice.say(f"I updated {', '.join(changed)}.")
-    if left := project.containing(word):
+    elsewhere = Move(gone.rstrip("/"), f"elsewhere/{gone}".rstrip("/"), not file_name, has_namesake)
+    # An import has no file name in it, but a move would change it.
+    users = (name for name, text in project.texts.items() if after_move(name, text, elsewhere) != text)
+    if left := dict.fromkeys([*project.containing(word), *await asyncio.to_thread(list, users)]):
         work.voice.say(f"{word} is still mentioned in {one_line(', '.join(left), 300)}.")

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 
 from agent_ls.agent.drivers import GaveUp
-from agent_ls.agent.guided import answering, creating, deleting, editing, renaming, running
+from agent_ls.agent.guided import answering, chores, creating, deleting, editing, renaming, running
 from agent_ls.agent.guided.intent import Intent, judge
 from agent_ls.agent.guided.voice import Voice
 from agent_ls.agent.guided.work import GiveUp, Work
@@ -63,7 +63,7 @@ class GuidedDriver:
                 await answering.chat(work)
             elif turn.session.terms.check_fails:
                 await running.fix_tests(work)
-            elif not await answering.use_another_tool(work):
+            elif not (await chores.do_one(work) or await answering.use_another_tool(work)):
                 await _STEPS[await intent_of(work)](work)
         except GiveUp as ending:
             self._gave_up = True

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from agent_ls.agent.guided import docstrings, headers, removing, review
 from agent_ls.agent.guided.locate import all_units, locate
 from agent_ls.agent.guided.outline import CONSTRUCTORS, definitions, outline
-from agent_ls.agent.guided.project import is_test, whole_word
+from agent_ls.agent.guided.project import is_prose, is_test, whole_word
 from agent_ls.agent.guided.rewrite import Denial, Rewrite, Rewriter, Task
 from agent_ls.agent.guided.units import Unit, units_of
 from agent_ls.agent.guided.work import GiveUp, Refused, Work
@@ -27,7 +27,7 @@ _IN_ADDITION = re.compile(r"\b(?:same|too|also|as well|likewise)\b(?!.*\binstead
 async def edit(work: Work) -> None:
     work.require("edit_file")
     request, made, problems = work.request, list[FileDiff](), list[str]()
-    places = _places(work)
+    places, targets = _places(work), _targets(work)
     for files in places:  # It grows when a change calls for another.
         if any(change.path in files for change in made):
             continue
@@ -40,7 +40,7 @@ async def edit(work: Work) -> None:
             raise
         except GiveUp as problem:
             problems.append(str(problem))
-    problems += [f"I did not get to {name}." for name in request.targets[MAX_FILES:]]
+    problems += [f"I did not get to {name}." for name in targets[MAX_FILES:]]
     report = " ".join([f"I changed {', '.join(change.path for change in made)}."] * bool(made) + problems)
     if problems:
         raise GiveUp(report)
@@ -60,8 +60,17 @@ async def intentions(work: Work) -> list[str]:
 
 def _places(work: Work) -> list[list[str]]:
     """For each change, the files to choose from. No files stand for all."""
-    named: list[list[str]] = [[name] for name in work.request.targets] or [[]]
+    if work.request.is_for_the_tests and (
+        tests := [name for name, text in work.project.texts.items() if text and is_test(name)]
+    ):
+        return [tests]
+    named: list[list[str]] = [[name] for name in _targets(work)] or [[]]
     return [*named, *work.request.further_kinds(work.project)][:MAX_FILES]
+
+
+def _targets(work: Work) -> list[str]:
+    word = work.request.swept_word
+    return [name for name in work.project.containing(word) if not is_prose(name)] if word else work.request.targets
 
 
 async def edit_among(work: Work, files: Collection[str], made: Sequence[FileDiff]) -> ToolResult:
@@ -182,7 +191,11 @@ def _task(work: Work, unit: Unit, candidates: Sequence[Unit], made: Sequence[Fil
         f"Request: {request.whole_text}",
         is_bug=request.reports_a_bug and not _gives_the_cause(work, unit),
     )
-    shown = [each for name in request.examples for each in all_units(work, [name])[:1]]
+    shown = [
+        each
+        for name in (request.named if request.is_for_the_tests else request.examples)
+        for each in all_units(work, [name])[:1]
+    ]
     if not unit.is_whole:
         near = [
             *([] if _is_named(work, unit) else _constructors(work, unit)),

@@ -60,10 +60,11 @@ def _hints(request: Request) -> dict[Intent, float]:
     names = (re.escape(name.rpartition("/")[2]) for name in request.named)
     is_inside_a_file = any(says(rf"\b(?:from|in|to)\s+(?:the\s+)?`?\S*{name}") for name in names)
     is_to_be_kept = says(r"\b(?:move|rename|put|archive)\b") and not says(r"\b(?:delete|remove|drop|rid|trash)\b")
+    has_two_paths = bool(request.named and request.unknown) and not says(r"\b(?:copy|duplicate|create|write)\b")
     asks_for_a_fact = says(_ENDS_IN_A_QUESTION) and not says(r"\b(?:fix|please|instead|supposed)\b")
     return {
         Intent.CREATE: _STRONG_HINT if request.unknown else 1 / _STRONG_HINT,
-        Intent.RENAME: _STRONG_HINT ** (says(r"\brename\b") + bool(request.named and request.unknown)),
+        Intent.RENAME: _STRONG_HINT ** (says(r"\brename\b") + has_two_paths),
         Intent.FIX: _STRONG_HINT if says(r"\bfix (?:it|that|this)\b") else 1,
         Intent.DELETE: 0 if is_to_be_kept else 1 / _STRONG_HINT if is_inside_a_file else 1,
         Intent.FIX_TESTS: 1 if says(r"test|spec|green|red\b|check") else 1 / _STRONG_HINT,

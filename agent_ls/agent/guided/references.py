@@ -6,7 +6,6 @@ from pathlib import PurePosixPath
 
 from agent_ls.agent.guided import imports
 from agent_ls.agent.guided.move import Move
-from agent_ls.agent.guided.project import is_prose, whole_word
 
 _RELATIVE_PATH = re.compile(r"""(?<=["'(])\.{1,2}/[\w./-]+(?=["')])|(?<=#include ")[\w./-]+(?=")""")
 _MAKE_VARIABLE = re.compile(r"^\w++ *+[:+?]?=((?:\\\n|.)*+)", re.MULTILINE)
@@ -55,14 +54,3 @@ def after_deletion(name: str, text: str, gone: str) -> str:
 
 def _is_done(match: re.Match[str], new: str) -> bool:
     return match.string.endswith(new, 0, match.end())
-
-
-def with_identifier_renamed(name: str, text: str, old: str, new: str) -> str:
-    """For a name that is a common word too: prose, comments and strings keep it, unless they quote it as code."""
-    word = whole_word(old).pattern
-    quoted = rf"(?P<code>(?<=`){word}|{word}(?=\())"
-    if is_prose(name):
-        return re.sub(quoted, new, text)
-    comment = r"#.*" if name.endswith((".py", ".sh", ".rb", ".toml", ".yml", ".yaml")) else r"//.*|/\*(?s:.*?)\*/"
-    prose = rf'{comment}|"""(?s:.*?)"""|"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])*\''
-    return re.sub(f"{prose}|{word}", lambda match: new if match[0] == old else re.sub(quoted, new, match[0]), text)

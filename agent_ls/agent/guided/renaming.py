@@ -1,39 +1,73 @@
-"""The step for moving and renaming. A new name is put in by the program, which cannot mistype it."""
+"""The step for renaming. It tells a symbol from a file or folder, and moves those."""
 
 import os
 import re
 from functools import partial
 from pathlib import PurePosixPath
 
-from agent_ls.agent.guided import editing, intent, subjects
+from agent_ls.agent.guided import editing, intent, subjects, symbols
 from agent_ls.agent.guided.destination import destination, folder_destination
 from agent_ls.agent.guided.following import follow
 from agent_ls.agent.guided.move import Move
+from agent_ls.agent.guided.orders import FILES, Orders
 from agent_ls.agent.guided.outline import definitions
 from agent_ls.agent.guided.project import whole_word
-from agent_ls.agent.guided.references import after_move, with_identifier_renamed
+from agent_ls.agent.guided.references import after_move
 from agent_ls.agent.guided.work import GiveUp, Work
+
+_PAIR = re.compile(r"(?:\brename|,|\band) (?:the )?([\w$§]++)(?:\(\))? to ([\w$./-]*\w)", re.IGNORECASE)
+_KEEPS_THE_FILE = r"\b(?:copy|duplicate|split|extract)\b"
+_WHAT_MOVES = r"\b(?:move|put) (?:the )?(?:function |class )?(\w++)"
 
 
 async def rename(work: Work) -> None:
-    request = work.request
-    new_paths = [word for word in request.unknown if not word.endswith("/")]
-    if folder := subjects.folder(work.project, request.text):
+    request, orders = work.request, Orders.of(work.request)
+    new_paths = [word for word in request.unknown if not word.endswith("/") and word in orders.text]
+    if orders.forbids and not orders.says(r"\b(?:rename|move|put|call)"):
+        raise GiveUp("I have changed nothing.")
+    if folder := subjects.folder(work.project, orders.text):
         return await _move(work, [folder], "")
-    if request.named and new_paths:
-        return await _move(work, request.named[:1], new_paths[-1])
+    if (new_paths or orders.files) and _is_about_a_part(work, orders):
+        raise GiveUp(
+            "I cannot carry code from one file to another in one step, so I have changed nothing. "
+            "Ask me to write it in the new place, and then to remove the old one."
+        )
+    if len(pairs := _PAIR.findall(orders.text)) > 1 and orders.says(r"\brename\b"):
+        return await _rename_each(work, orders, pairs)
+    listed = orders.files_in(rf"^[^§]*+{FILES}") or ([] if orders.files else request.named)
+    if listed and new_paths:
+        return await _move(work, listed[:1], next(filter(partial(_is_a_goal, orders), new_paths), new_paths[-1]))
     old, new = await intent.renaming(work.voice, request, None)
     if moved := next(iter(work.project.named_in(old)), None):
-        listed = subjects.in_a_row(work.project, request.text)
         return await _move(work, listed if moved in listed else [moved], new)
     in_request = all(
-        re.fullmatch(r"[A-Za-z_$][\w$]*", name) and whole_word(name).search(request.text) for name in (old, new)
+        re.fullmatch(r"[A-Za-z_$][\w$]*", name) and whole_word(name).search(orders.text) for name in (old, new)
     )
     if in_request and old != new and work.project.containing(old):
-        return await _rename_symbol(work, old, new)
+        return await symbols.rename(work, old, new)
     if new_paths:
         return await _move(work, [await subjects.described_file(work, "move")], new_paths[-1])
     return await editing.edit(work)
+
+
+def _is_a_goal(orders: Orders, path: str) -> bool:
+    return bool(orders.says(rf"\b(?:to|into|as|called|named) (?:\./)?{re.escape(path)}"))
+
+
+def _is_about_a_part(work: Work, orders: Orders) -> bool:
+    if orders.says(_KEEPS_THE_FILE):
+        return not orders.says(r"\b(?:rename|move) §")
+    if not (moved := orders.says(_WHAT_MOVES)):
+        return False
+    return any(moved[1] in definitions(work.project.texts[name]) for name in work.project.containing(moved[1]))
+
+
+async def _rename_each(work: Work, orders: Orders, pairs: list[tuple[str, str]]) -> None:
+    for old, new in pairs:
+        if old.startswith("§"):
+            await _move(work, [orders.files[int(old[1:])]], new)
+        elif work.project.containing(old) and new.isidentifier():
+            await symbols.rename(work, old, new)
 
 
 async def _move(work: Work, paths: list[str], suggested: str) -> None:
@@ -54,18 +88,3 @@ async def _move(work: Work, paths: list[str], suggested: str) -> None:
         move = Move(old, new, is_a_folder, has_namesake, is_in_a_package)
         changed = await follow(work, list(project.texts), partial(after_move, move=move))
         work.voice.say(f"I moved {old} to {new}" + (f", and updated {', '.join(changed)}." if changed else "."))
-
-
-async def _rename_symbol(work: Work, old: str, new: str) -> None:
-    project, files = work.project, work.project.containing(old)
-    is_distinctive = bool(re.search(r"_|[a-z][A-Z]", old))
-    is_defined = any(old in definitions(project.texts[name]) for name in files)
-    if not (is_distinctive or is_defined):  # It may be a local variable, and a common word.
-        return await editing.edit(work)
-
-    def renamed(name: str, text: str) -> str:
-        return whole_word(old).sub(new, text) if is_distinctive else with_identifier_renamed(name, text, old, new)
-
-    if not (changed := await follow(work, files, renamed)):
-        return await editing.edit(work)
-    return work.voice.say(f"I renamed {old} to {new} in {', '.join(changed)}.")

@@ -32,6 +32,8 @@ _TO_BE_SPARED = (
     r"(?:\S+ ){{0,2}}?\S*{name}"
     r"|\b(?:leave|keep) (?:the )?\S*{name}`? (?:alone|as|un\w+ed|the same)\b"
     r"|{name}`? (?:is (?:right|fine|correct)|(?:must|should) (?:not change|stay|remain))"
+    r"|\b(?:add|list|mention|include|import|remove|drop|link to) `?\S*{name}`? (?:to|in|into|from) (?:the )?`?"
+    r"(?:\S*\.\w|makefile|readme|docs)"
 )
 _ASKS_FOR_WORK = re.compile(
     r"\b(?:add|update|mention|document|note|put|declare|say|write|list|describe|adjust|change|set|fix|make)\b",
@@ -60,6 +62,10 @@ _THE_DOCS_TOO = re.compile(
 _DOCS_AS_A_SOURCE = re.compile(
     r"\b(?:code|implement\w*|according|as in|like in|(?:described|documented|listed|shown|promised) in)\b",
     re.IGNORECASE,
+)
+_A_NEW_TEST = re.compile(r"(?:please )?(?:add|write) (?:an? |some )?(?:\w+ )?tests? (?:for|that|of)\b", re.IGNORECASE)
+_SWEEP = re.compile(
+    r"\b(?:remove|delete|replace) (?:all|every) (?:the )?(?:`([\w.]+)|(\w+[._][\w.]*\w))", re.IGNORECASE
 )
 _KINDS_OF_FILE = (
     (r"\bheader\b", lambda name: name.endswith((".h", ".hpp"))),
@@ -102,7 +108,7 @@ class Request:
         for word in project.path_like_words(text):
             if not any(f"/{name.lower()}".endswith(f"/{word.lower()}") for name in named):
                 # An ignored file is not in the project's list.
-                (named if _is_file(roots, word) else unknown).append(word)
+                (named if is_file(roots, word) else unknown).append(word)
         excerpts = re.findall(
             rf"^(?:Selected in|I ran:|{AGREED_STEPS}).*?(?=\n\n(?:\S+, as read_file|\(My cursor)|\Z)",
             question.asked.context or "",
@@ -154,8 +160,18 @@ class Request:
         return bool(_IN_THE_DOCS.search(first)) and not (self.reports_a_bug or _DOCS_AS_A_SOURCE.search(self.text))
 
     @property
+    def is_for_the_tests(self) -> bool:
+        return bool(_A_NEW_TEST.match(self.text)) and not any(map(is_test, self.named))
+
+    @property
+    def swept_word(self) -> str | None:
+        """What is to go from every file, as in "remove all console.log calls"."""
+        found = _SWEEP.search(self.text)
+        return found[1] or found[2] if found and not self.named else None
+
+    @property
     def spared(self) -> list[str]:
-        """The files that are named as ones to leave alone, and a test that is named as failing."""
+        """The files that are named as ones to leave alone or to mention elsewhere, and a test that is failing."""
         is_failing = re.search(r"\b(?:fail\w*|pass|red|green)\b", self.text, re.IGNORECASE)
         wants_a_test = re.search(r"\b(?:add|write|update|fix) (?:an?|the|that|this) (?:\w+ )?test", self.text, re.I)
         tests = filter(is_test, self.named if is_failing and not wants_a_test else ())
@@ -194,7 +210,7 @@ def _clauses(text: str) -> list[str]:
     return re.split(r"[.;!?]\s+|,?\s+(?:and|then|plus)\s+", text)
 
 
-def _is_file(roots: Roots, name: str) -> bool:
+def is_file(roots: Roots, name: str) -> bool:
     try:
         return os.path.isfile(roots.resolve(name))
     except ToolError:

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Container
-from itertools import pairwise
 
 from agent_ls.agent.guided import ranking
 from agent_ls.agent.guided.locate import MAX_OFFERED, weigh
 from agent_ls.agent.guided.project import Project
+from agent_ls.agent.guided.ranking import terms
 from agent_ls.agent.guided.units import Unit
 from agent_ls.agent.guided.work import GiveUp, Work
 
@@ -18,25 +18,14 @@ _A_FOLDER = re.compile(
     r"(?=$|[.,;!?](?:\s|$)| (?:to|into|under|and|is|any|anymore|because|since|please|can|should)\b)",
     re.IGNORECASE,
 )
-_AND = re.compile(r"`?(?:,? and |, | )`?")
+_VAGUE = frozenset(terms("old unused obsolete stale leftover file script good"))
 
 
-def folder(project: Project, request: str) -> str | None:
+def folder(project: Project, orders: str) -> str | None:
     """The folder itself, and not one that only says where a file is."""
-    if not (found := _A_FOLDER.search(request.strip())) or project.named_in(request.strip()[: found.start()]):
+    if not (found := _A_FOLDER.search(orders)) or "§" in orders[: found.start()]:
         return None
     return project.folder_called(found["after"] or found["before"])
-
-
-def in_a_row(project: Project, request: str) -> list[str]:
-    """The first file that is named, and those that are listed with it."""
-    mentions = project.mentions(request)
-    listed = [name for _, name in mentions[:1]]
-    for (before, _), (span, name) in pairwise(mentions):
-        if not _AND.fullmatch(request[before.stop : span.start]):
-            break
-        listed.append(name)
-    return list(dict.fromkeys(listed))
 
 
 async def described_file(work: Work, verb: str, spared: Container[str] = ()) -> str:
@@ -46,6 +35,13 @@ async def described_file(work: Work, verb: str, spared: Container[str] = ()) -> 
     scores = dict(zip(units, ranking.scores(units, work.request.query), strict=True))
     best = sorted((unit for unit in units if unit.file not in spared), key=lambda unit: -scores[unit])[:MAX_OFFERED]
     chances = await weigh(work, best, work.request.text) if best else {}
-    if not (sure := [unit for unit in best[:2] if chances[unit] > _SURE_ENOUGH and scores[unit]]):
+    sure = [unit for unit in best[:2] if chances[unit] > _SURE_ENOUGH and scores[unit]]
+    if not sure or _lacks_a_topic(work.project, sure[0].file, work.request.text):
         raise GiveUp(f"Which file should I {verb}? Please name it.")
     return sure[0].file
+
+
+def _lacks_a_topic(project: Project, name: str, request: str) -> bool:
+    """As the tests of a cart do, if those "for users" are asked for."""
+    topics = set(terms(" ".join(re.findall(r"\b(?:for|of|about) (?:the )?(\S+)", request)))) - _VAGUE
+    return not topics.issubset(terms(f"{name} {project.texts[name]}"))

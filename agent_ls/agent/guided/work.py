@@ -7,7 +7,7 @@ from typing import Any
 from agent_ls.agent.context import output_limit
 from agent_ls.agent.guided import review
 from agent_ls.agent.guided.project import Project
-from agent_ls.agent.guided.request import Request
+from agent_ls.agent.guided.request import Request, is_file
 from agent_ls.agent.guided.units import Unit
 from agent_ls.agent.guided.voice import Voice
 from agent_ls.agent.history import Reply
@@ -73,6 +73,9 @@ class Work:
         part = {"offset": unit.span.start + 1, "limit": len(unit.span)} if unit and not unit.is_whole else {}
         await self.call("read_file", path=name, **part)
         return await self._refresh(name)
+
+    async def exists(self, name: str) -> bool:
+        return name in self.project.texts or await asyncio.to_thread(is_file, self.turn.workspace.roots, name)
 
     async def change(self, name: str, old: str, new: str) -> ToolResult:
         edits = review.as_edits(old, new)

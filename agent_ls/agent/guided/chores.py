@@ -1,0 +1,63 @@
+"""Requests that have one right outcome, which the model would miss: it would edit, move or delete the named file."""
+
+import re
+import shlex
+
+from agent_ls.agent.guided.orders import FILES, Orders
+from agent_ls.agent.guided.units import unit_at
+from agent_ls.agent.guided.work import GiveUp, Work
+
+_START = r"^(?:(?:oops|no|ok|now|wait|actually|please|can you|could you)\W++)*+"
+_END = r"(?:,? please)?[.!?]?$"
+_UNDO = (
+    rf"{_START}(?:(?:undo|revert|roll back)(?: (?:that|it|this|(?:the|that|your)(?: last)? (?:change|edit|rename)s?))?"
+    rf"|(?:take|put|change|bring) (?:that|it) back|restore (?:it|[\w/-]++\.\w++)){_END}"
+)
+_IGNORE = rf"{_START}(?:(?:make )?git ?ignore {FILES}|ignore {FILES} in git){_END}"
+_ADD_TO = rf"{_START}add {FILES} to (?:the )?\S+{_END}"
+_UNTRACK = rf"{_START}(?:(?:stop tracking|untrack) {FILES}|(?:remove|delete) {FILES} from (?:git|version control)\b)"
+_COPY = rf"{_START}(?:copy|duplicate|make a copy of) §0 (?:to|as|called|named) (?P<copy>[\w./-]*[\w/]|§1){_END}"
+_IGNORE_FILE = ".gitignore"
+
+
+async def do_one(work: Work) -> bool:
+    """Whether the request was a chore."""
+    orders = Orders.of(work.request)
+    if orders.says(_UNDO):
+        work.voice.say("I have changed nothing. Type /undo to take back my last changes.")
+    elif names := orders.files_in(_ADD_TO if f" {_IGNORE_FILE}" in work.request.text else _IGNORE):
+        await _ignore(work, [name for name in names if name != _IGNORE_FILE])
+    elif names := orders.files_in(_UNTRACK):
+        await _untrack(work, names)
+    elif found := orders.says(_COPY):
+        await _copy(work, orders.files[0], found["copy"].replace("§1", orders.files[-1]))
+    else:
+        return False
+    return True
+
+
+async def _ignore(work: Work, names: list[str]) -> None:
+    lines = (await work.read(_IGNORE_FILE)).splitlines() if await work.exists(_IGNORE_FILE) else []
+    entries = [re.sub(r"[\\*?\[]|^[#!]", r"\\\g<0>", name) for name in names]
+    if not (missing := [entry for entry in entries if entry not in lines]):
+        return work.voice.say(f"{_IGNORE_FILE} has that already.")
+    await work.call("write_file", path=_IGNORE_FILE, content="".join(f"{line}\n" for line in (*lines, *missing)))
+    return work.voice.say(f"I added {', '.join(missing)} to {_IGNORE_FILE}.")
+
+
+async def _untrack(work: Work, names: list[str]) -> None:
+    command = shlex.join(["git", "rm", "--cached", "--", *names])
+    if "run_command" not in work.turn.session.tools:
+        raise GiveUp(f"The shell is off. This takes it out of git, and leaves it on disk:\n\n```sh\n{command}\n```")
+    await work.call("run_command", command=command)
+    work.voice.say(f"I took {', '.join(names)} out of git, and not off the disk.")
+
+
+async def _copy(work: Work, name: str, copy: str) -> None:
+    if copy.endswith("/") or work.project.inside(copy):
+        copy = f"{copy.rstrip('/')}/{name.rpartition('/')[2]}"
+    if await work.exists(copy):
+        raise GiveUp(f"{copy} exists already, so I left it.")
+    text = await work.read(name, unit_at(name, work.project.texts.get(name, ""), range(1)))
+    await work.call("write_file", path=copy, content=text)
+    work.voice.say(f"I copied the text of {name} to {copy}.")

@@ -1,0 +1,41 @@
+"""Reads what a request orders done to whole files. The model only tells a request's topic: to it, "don't delete
+a.txt" and "delete a line of a.txt" are deletions too."""
+
+import re
+from dataclasses import dataclass
+
+from agent_ls.agent.guided.project import Project
+from agent_ls.agent.guided.request import Request
+
+FILES = r"§\d++(?:(?:,? and |, | )§\d++)*+"
+"""For the patterns that are matched against `Orders.text`: a list of files."""
+_PROHIBITION = re.compile(
+    r"(?:n['’]?t|\bnot|\bnever|\bwithout|\bno need to) (?:\w++ ){0,2}?(?:delet|remov|drop|renam|mov|cop)(?:e|y|ing)?\b"
+    r".*?(?=[,.;!?](?:\s|$)| but |$)",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+@dataclass(frozen=True)
+class Orders:
+    text: str
+    """The request without what it forbids, and with §0, §1 and so on for the files that it names."""
+    files: list[str]
+    forbids: bool
+
+    @classmethod
+    def of(cls, request: Request) -> "Orders":
+        text = request.text.replace("§", "")
+        mentions = Project(dict.fromkeys(request.named, "")).mentions(text)
+        for number, (span, _) in reversed(list(enumerate(mentions))):
+            text = f"{text[: span.start]}§{number}{text[span.stop :]}"
+        text, prohibitions = _PROHIBITION.subn("", re.sub(r"""[`"“”]|'(?=§)|(?<=\d)'(?!s\b)""", "", text))
+        return cls(text.strip(), [name for _, name in mentions], bool(prohibitions))
+
+    def says(self, pattern: str) -> re.Match[str] | None:
+        return re.search(pattern, self.text, re.IGNORECASE)
+
+    def files_in(self, pattern: str) -> list[str]:
+        """The files that stand in any match of the pattern."""
+        matches = (match[0] for match in re.finditer(pattern, self.text, re.IGNORECASE))
+        return list(dict.fromkeys(self.files[int(number)] for number in re.findall(r"§(\d+)", " ".join(matches))))

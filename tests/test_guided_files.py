@@ -1,0 +1,245 @@
+"""What the guided style does to whole files and to names, also when the model misjudges the request."""
+
+import subprocess
+
+import pytest
+
+FILES = {
+    "a.txt": "first\n",
+    "b.log": "started\n",
+    "bin/run.sh": "true\n",
+    "shop/prices.py": "def old_format():\n    pass\n\n\ndef format_price():\n    pass\n",
+    "shop/cart.py": "from shop.prices import format_price\n",
+    "tests/test_cart.py": "def test_cart():\n    assert 1\n",
+}
+
+
+@pytest.fixture
+def files(write, root):
+    for name, text in FILES.items():
+        write(name, text)
+    return lambda: {str(path.relative_to(root)): path.read_text() for path in root.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    ("wish", "gone"),
+    [
+        ("Delete a.txt, b.log, and keep run.sh", "a.txt b.log"),
+        ("remove the stale file `a.txt` and delete 'b.log'", "a.txt b.log"),
+        ("Don't delete a.txt, delete b.log", "b.log"),
+        ("a.txt and b.log can go", "a.txt b.log"),
+        ("we no longer need a.txt because run.sh does that", "a.txt"),
+        ("b.log is junk. Get rid of it.", "b.log"),
+        ("Nobody uses run.sh any more, so delete it", "bin/run.sh"),
+        ("Don't delete a.txt", ""),
+        ("never remove the bin folder", ""),
+        ("Delete everything except a.txt", ""),
+        ("I accidentally deleted a.txt yesterday", ""),
+        ("Empty b.log", ""),
+        ("Delete the first line of a.txt", ""),
+        ("Delete prices.py's old_format", ""),
+        ("a.txt has a typo, remove it", ""),
+        ("Delete tests/test_users.py", ""),
+        ("Delete the backup of a.txt", ""),
+        ("Stop tracking a.txt", ""),
+    ],
+)
+async def test_only_what_is_plainly_given_up_is_deleted(guided, files, wish, gone):
+    await guided("DELETE", *[""] * 20, auto=True).says(wish)
+    assert FILES.keys() - files().keys() == set(gone.split())
+
+
+@pytest.mark.parametrize(("topic", "is_deleted"), [("cart", True), ("prices", False)])
+async def test_a_described_file_must_be_about_its_topic(guided, files, monkeypatch, topic, is_deleted):
+    async def weigh(work, units, request):
+        return {unit: float("test" in unit.file) for unit in units}
+
+    monkeypatch.setattr("agent_ls.agent.guided.subjects.weigh", weigh)
+    await guided("DELETE", auto=True).says(f"Delete the tests for {topic}")
+    assert ("tests/test_cart.py" not in files()) == is_deleted
+
+
+async def test_a_deletion_names_the_file_that_still_imports_it(guided, files):
+    turn = await guided("DELETE", auto=True).says("delete prices.py")
+    assert turn.text.endswith("still mentioned in shop/cart.py.")
+
+
+@pytest.mark.parametrize(
+    ("wish", "answer"),
+    [
+        ("Move format_price to shop/formatting.py", "cannot carry code"),
+        ("Split prices.py: put format_price in shop/formatting.py", "cannot carry code"),
+        ("Don't rename old_format to legacy, I like the name", "changed nothing"),
+        ("Rename old_format to format_price", "has a format_price already"),
+        ("copy a.txt to b.log", "exists already"),
+        ("Oops, undo that", "/undo"),
+        ("Restore notes.txt", "/undo"),
+        ("Remove b.log from git but keep it on disk", "git rm --cached -- b.log"),
+    ],
+)
+async def test_what_cannot_be_done_safely_is_left(guided, files, wish, answer):
+    turn = await guided("RENAME", " old_format to format_price", auto=True).says(wish)
+    assert (answer in turn.text, files()) == (True, FILES)
+
+
+@pytest.mark.parametrize(
+    ("wish", "added"),
+    [
+        ("Copy a.txt to c.txt", {"c.txt": "first\n"}),
+        ("please copy a.txt to bin", {"bin/a.txt": "first\n"}),
+        ("Ignore b.log in git", {".gitignore": "b.log\n"}),
+        ("Add a.txt and b.log to .gitignore", {".gitignore": "a.txt\nb.log\n"}),
+    ],
+)
+async def test_chores_need_no_model(guided, files, wish, added):
+    await guided("RENAME", auto=True).says(wish)
+    assert files() == FILES | added
+
+
+async def test_an_ignore_file_keeps_its_lines(guided, files, write):
+    write(".gitignore", "build/")
+    await guided("CHANGE", auto=True).says("add b.log to .gitignore")
+    assert files() == FILES | {".gitignore": "build/\nb.log\n"}
+
+
+async def test_a_file_leaves_git_and_stays_on_disk(guided, write, root):
+    path = write("a.txt", "x\n")
+    subprocess.run("git init -q && git add a.txt", shell=True, cwd=root, check=True)
+    user = guided("DELETE", auto=True, allow_shell=True)
+    user.will_answer({"decision": "allow_once"})
+    await user.says("stop tracking a.txt")
+    assert (path.exists(), subprocess.check_output(["git", "ls-files"], cwd=root)) == (True, b"")
+
+
+async def test_each_of_several_renames_is_made(guided, files):
+    await guided("RENAME", auto=True).says("Rename a.txt to c.txt, b.log to d.log and old_format to legacy")
+    now = files()
+    assert (now["c.txt"], now["d.log"], "def legacy(" in now["shop/prices.py"]) == ("first\n", "started\n", True)
+
+
+async def test_a_rename_keeps_to_the_file_that_it_is_limited_to(guided, files):
+    await guided("RENAME", " format_price to show", auto=True).says("Rename format_price to show in cart.py only")
+    assert files() == FILES | {"shop/cart.py": "from shop.prices import show\n"}
+
+
+async def test_a_method_is_told_from_a_built_in_one_of_its_name(guided, write):
+    code = "class Cart:\n    def NAME(self):\n        return self.items.get(get)\n\n\n"
+    code += "c = Cart()\nmy_cart.NAME(Cart().NAME(), c.NAME(), abc.get())\n"
+    path = write("cart.py", code.replace("NAME", "get"))
+    turn = await guided("RENAME", " get to price", auto=True).says("Rename get to price")
+    assert path.read_text() == code.replace("NAME", "price")
+    assert "check the calls of .get() in cart.py" in turn.text
+
+
+async def test_each_of_several_new_files_is_written(guided, files):
+    await guided("NEW", "x = 1", "y = 2", auto=True).says("Create x.py and y.py, which write to out.txt")
+    assert files() == FILES | {"x.py": "x = 1\n", "y.py": "y = 2\n"}
+
+
+@pytest.mark.parametrize(
+    ("wish", "read"),
+    [
+        ("Add a test for format_price in prices.py", {"tests/test_cart.py"}),
+        ("mention b.log in a.txt", {"a.txt"}),
+        ("Remove all format_price uses", {"shop/cart.py", "shop/prices.py"}),
+    ],
+)
+async def test_a_change_goes_to_the_files_that_are_meant(guided, files, wish, read):
+    turn = await guided("CHANGE", *[""] * 30).says(wish)
+    assert {each["summary"].split()[1].partition(":")[0] for each in turn.of("tool_started")} == read
+
+
+async def test_a_symbol_is_renamed_everywhere_by_the_program(guided, write):
+    files = [write("a.py", "def fmt_x():\n    pass\n"), write("b.py", "from a import fmt_x\nfmt_x(fmt_xy)\n")]
+    await guided("RENAME", " fmt_x to show_x", auto=True).says("Rename fmt_x to show_x")
+    assert [path.read_text() for path in files] == [
+        "def show_x():\n    pass\n",
+        "from a import show_x\nshow_x(fmt_xy)\n",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("wish", "suggested", "path"),
+    [
+        ("move src/a.py to old/", "old/src/a.py", "old/a.py"),
+        ("move src/a.py to the old folder", "old/src/a.py", "old/a.py"),
+        ("move src/a.py to old/src/", "old/a.py", "old/src/a.py"),
+        ("move a.py from src/ into lib/", "a.py", "lib/a.py"),
+        ("put a.py in lib", "lib", "lib/a.py"),
+        ("put a.py in the util folder of lib", "lib/util/a.py", "lib/util/a.py"),
+        ("rename a.py to b.py, which tests/ imports", "", "src/b.py"),
+        ("rename a.py to lib/b.py and point tests to lib/util/", "", "lib/b.py"),
+        ("rename a.py to b.py and add a note to docs/", "", "src/b.py"),
+        ("rename a.py to b.py and move it to ./lib/", "", "lib/b.py"),
+        ("move a.py to lib/ as b.py", "", "lib/b.py"),
+        ("move a.py somewhere better", "ter/a.py", "src/a.py"),
+    ],
+)
+async def test_a_file_moves_only_to_a_folder_that_the_user_named(guided, write, root, wish, suggested, path):
+    write("src/a.py", "x = 1\n")
+    write("lib/util/c.txt", "")
+    turn = await guided("RENAME", f" a.py to {suggested}", auto=True).says(wish)
+    assert list(root.rglob("*.py")) == [root / path]
+    assert turn.text.startswith("Where should" if path == "src/a.py" else "I moved")
+
+
+@pytest.mark.parametrize(
+    ("intent", "wish", "suggested", "files"),
+    [
+        ("RENAME", "Move a.sh and b.sh to lib, since c.sh is there", "b.sh to lib/b.sh", "lib/a.sh lib/b.sh lib/c.sh"),
+        ("RENAME", "move a.sh to the top level", "a.sh to top", "a.sh bin/b.sh lib/c.sh"),
+        ("RENAME", "rename a.sh to start", "a.sh to start", "bin/b.sh bin/start lib/c.sh"),
+        ("RENAME", "rename the bin folder to tools", "", "lib/c.sh tools/a.sh tools/b.sh"),
+        ("RENAME", "move bin/ to lib", "", "lib/bin/a.sh lib/bin/b.sh lib/c.sh"),
+        ("DELETE", "We don't need the bin directory any more", "", "lib/c.sh"),
+        ("DELETE", "delete a.sh in the bin folder", "", "bin/b.sh lib/c.sh"),
+        ("DELETE", "remove the bin/ script a.sh", "", "bin/b.sh lib/c.sh"),
+    ],
+)
+async def test_folders_and_lists_of_files_move_or_go_whole(guided, write, root, intent, wish, suggested, files):
+    for name in ("bin/a.sh", "bin/b.sh", "lib/c.sh"):
+        write(name, "true\n")
+    await guided(intent, f" {suggested}", auto=True).says(wish)
+    assert sorted(str(path.relative_to(root)) for path in root.rglob("*") if path.is_file()) == files.split()
+
+
+async def test_a_file_that_is_to_be_moved_is_not_deleted(guided, write, root):
+    write("a.sh", "true\n")
+    await guided("DELETE", *[""] * 9, auto=True).says("We don't need a.sh now, move it to attic/")
+    assert list(root.rglob("a.sh"))
+
+
+async def test_a_file_is_not_deleted_on_a_weak_guess(guided, write, root):
+    for name in "ab":
+        write(f"{name}.txt", "old notes")
+    assert "Which file" in (await guided("DELETE", auto=True).says("delete the old notes")).text
+    assert len(list(root.iterdir())) == 2
+
+
+async def test_a_file_that_is_named_as_the_reason_is_not_deleted(guided, write):
+    path = write("main.py", "the old backup script\n")
+    await guided("DELETE", auto=True).says("Delete the old backup script, since main.py no longer uses it")
+    assert path.exists()
+
+
+async def test_a_deletion_updates_the_makefile_and_names_what_it_leaves(guided, write):
+    write("old.c", "int x;\n")
+    makefile, readme = write("Makefile", "LIB = new.c old.c\n"), write("README.md", "See old.c.\n")
+    turn = await guided("DELETE", auto=True).says("delete old.c")
+    assert (makefile.read_text(), readme.read_text()) == ("LIB = new.c\n", "See old.c.\n")
+    assert turn.text.endswith("old.c is still mentioned in README.md.")
+
+
+async def test_a_deletion_reaches_the_docs_if_that_is_asked_for(guided, write):
+    write("old.sh", "true\n")
+    readme = write("README.md", "Hello.\nRun old.sh.\n")
+    await guided("DELETE", "drop it", "Hello.", auto=True).says("delete old.sh, and the line about it in the readme")
+    assert readme.read_text() == "Hello.\n"
+
+
+@pytest.mark.parametrize("wish", ["delete docs/old.md", "delete docs/old.md, and leave the mention in the readme"])
+async def test_a_deletion_leaves_the_docs_alone_otherwise(guided, write, wish):
+    write("docs/old.md", "Old.\n")
+    readme = write("README.md", "Hello.\nSee docs/old.md.\n")
+    await guided("DELETE", "drop it", "Hello.", auto=True).says(wish)
+    assert readme.read_text() == "Hello.\nSee docs/old.md.\n"
