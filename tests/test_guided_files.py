@@ -42,6 +42,23 @@ def files(write, root):
         ("Delete tests/test_users.py", ""),
         ("Delete the backup of a.txt", ""),
         ("Stop tracking a.txt", ""),
+        ("can you get rid of a.txt?", "a.txt"),
+        ("Would it be possible to delete a.txt?", "a.txt"),
+        ("should I remove a.txt", ""),
+        ("a.txt looks stale. Can I delete it?", ""),
+        ("Do we not need a.txt?", ""),
+        ("Why did you delete a.txt?", ""),
+        ("If nothing imports prices.py, delete it", ""),
+        ("If nothing uses run.sh, delete it", "bin/run.sh"),
+        ("Delete a.txt if it is empty", ""),
+        ("Delete a.txt if you can", "a.txt"),
+        ("Delete a.txt, and tell me if that worked", "a.txt"),
+        ("delete *.log", "b.log"),
+        ("clean up the .log file", "b.log"),
+        ("remove all py files in the shop folder", "shop/cart.py shop/prices.py"),
+        ("remove the .py file in shop/", ""),
+        ("delete the py files in nowhere/", ""),
+        ("delete the py files that nobody uses", ""),
     ],
 )
 async def test_only_what_is_plainly_given_up_is_deleted(guided, files, wish, gone):
@@ -71,6 +88,10 @@ async def test_a_deletion_names_the_file_that_still_imports_it(guided, files):
         ("Split prices.py: put format_price in shop/formatting.py", "cannot carry code"),
         ("Don't rename old_format to legacy, I like the name", "changed nothing"),
         ("Rename old_format to format_price", "has a format_price already"),
+        ("Is it safe to delete prices.py?", "prices.py is mentioned in shop/cart.py. I have changed nothing."),
+        ("What would break if I renamed a.txt to c.txt?", "a.txt is mentioned in no other file"),
+        ("Should we move the shop folder to lib?", "shop/ is mentioned in no other file"),
+        ("Rename a.txt to c.txt if it is a draft", "cannot check that condition"),
         ("copy a.txt to b.log", "exists already"),
         ("Oops, undo that", "/undo"),
         ("Restore notes.txt", "/undo"),
@@ -88,6 +109,7 @@ async def test_what_cannot_be_done_safely_is_left(guided, files, wish, answer):
         ("Copy a.txt to c.txt", {"c.txt": "first\n"}),
         ("please copy a.txt to bin", {"bin/a.txt": "first\n"}),
         ("Ignore b.log in git", {".gitignore": "b.log\n"}),
+        ("ignore all log files in git", {".gitignore": "*.log\n"}),
         ("Add a.txt and b.log to .gitignore", {".gitignore": "a.txt\nb.log\n"}),
     ],
 )
@@ -115,6 +137,39 @@ async def test_each_of_several_renames_is_made(guided, files):
     await guided("RENAME", auto=True).says("Rename a.txt to c.txt, b.log to d.log and old_format to legacy")
     now = files()
     assert (now["c.txt"], now["d.log"], "def legacy(" in now["shop/prices.py"]) == ("first\n", "started\n", True)
+
+
+async def test_a_deletion_and_a_move_are_both_made(guided, files):
+    await guided("DELETE", auto=True).says("Delete b.log, then rename a.txt to c.txt")
+    assert FILES.keys() ^ files().keys() == {"a.txt", "b.log", "c.txt"}
+
+
+async def test_too_many_files_of_a_kind_are_left(guided, write):
+    paths = [write(f"{number}.bak", "") for number in range(11)]
+    turn = await guided("DELETE", auto=True).says("delete all .bak files")
+    assert ("11 files" in turn.text, all(path.exists() for path in paths)) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("wish", "code"),
+    [
+        (
+            "rename the parameter cost to n",
+            'def f(@=cost):\n    return {"é cost": @, 1: g(cost=@), 2: x.cost}\nf(@=cost)\n',
+        ),
+        ("rename cost to n in f", 'def f():\n    @ = 1  # cost\n    return f"{@}"\ndef g(cost):\n    return cost\n'),
+        ("rename cost to n in B.f", "class A:\n    def f(s, cost): ...\nclass B:\n    def f(s, *@): ...\n"),
+        ("rename the argument cost to n", "class A:\n    def __init__(s, @):\n        s.cost = @\nm.A(@=1)\n"),
+        ("rename cost to n in f", "def f(cost):\n    return cost + n\n"),
+        ("rename cost to n in f", "def f():\n    global cost\n    cost = 1\n"),
+        ("rename a_cost to n in f", "def f(@):\n    return @\ndef g(a_cost):\n    return a_cost\n"),
+    ],
+)
+async def test_a_python_variable_is_renamed_in_its_function_alone(guided, write, wish, code):
+    old = wish.partition(" to ")[0].split()[-1]
+    path = write("a.py", code.replace("@", old))
+    await guided("RENAME", f" {old} to n", *[""] * 20, auto=True).says(wish)
+    assert path.read_text() == code.replace("@", "n")
 
 
 async def test_a_rename_keeps_to_the_file_that_it_is_limited_to(guided, files):
@@ -190,6 +245,7 @@ async def test_a_file_moves_only_to_a_folder_that_the_user_named(guided, write, 
         ("RENAME", "move a.sh to the top level", "a.sh to top", "a.sh bin/b.sh lib/c.sh"),
         ("RENAME", "rename a.sh to start", "a.sh to start", "bin/b.sh bin/start lib/c.sh"),
         ("RENAME", "rename the bin folder to tools", "", "lib/c.sh tools/a.sh tools/b.sh"),
+        ("RENAME", "rename bin to tools", "bin to tools", "lib/c.sh tools/a.sh tools/b.sh"),
         ("RENAME", "move bin/ to lib", "", "lib/bin/a.sh lib/bin/b.sh lib/c.sh"),
         ("DELETE", "We don't need the bin directory any more", "", "lib/c.sh"),
         ("DELETE", "delete a.sh in the bin folder", "", "bin/b.sh lib/c.sh"),

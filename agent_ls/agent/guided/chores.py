@@ -2,7 +2,9 @@
 
 import re
 import shlex
+from dataclasses import replace
 
+from agent_ls.agent.guided import deleting, renaming
 from agent_ls.agent.guided.orders import FILES, Orders
 from agent_ls.agent.guided.units import unit_at
 from agent_ls.agent.guided.work import GiveUp, Work
@@ -14,9 +16,13 @@ _UNDO = (
     rf"|(?:take|put|change|bring) (?:that|it) back|restore (?:it|[\w/-]++\.\w++)){_END}"
 )
 _IGNORE = rf"{_START}(?:(?:make )?git ?ignore {FILES}|ignore {FILES} in git){_END}"
+_IGNORE_A_KIND = rf"{_START}(?=.*\bgit)(?:(?:make )?git ?)?ignore (?:all |the )*+\*?\.?(\w++) files(?: in git)?{_END}"
 _ADD_TO = rf"{_START}add {FILES} to (?:the )?\S+{_END}"
 _UNTRACK = rf"{_START}(?:(?:stop tracking|untrack) {FILES}|(?:remove|delete) {FILES} from (?:git|version control)\b)"
 _COPY = rf"{_START}(?:copy|duplicate|make a copy of) §0 (?:to|as|called|named) (?P<copy>[\w./-]*[\w/]|§1){_END}"
+_DELETION = rf"{_START}(?:delete|remove|rm) {FILES}{_END}"
+_MOVE = rf"{_START}(?:move|rename) {FILES} (?:to|into) \S++{_END}"
+_NEXT_ORDER = re.compile(r"(?:[.;,]|,? and|,? (?:and )?then) (?=(?:delete|remove|rm|move|rename) )", re.IGNORECASE)
 _IGNORE_FILE = ".gitignore"
 
 
@@ -26,19 +32,34 @@ async def do_one(work: Work) -> bool:
     if orders.says(_UNDO):
         work.voice.say("I have changed nothing. Type /undo to take back my last changes.")
     elif names := orders.files_in(_ADD_TO if f" {_IGNORE_FILE}" in work.request.text else _IGNORE):
-        await _ignore(work, [name for name in names if name != _IGNORE_FILE])
+        await _ignore(work, [re.sub(r"[\\*?\[]|^[#!]", r"\\\g<0>", name) for name in names if name != _IGNORE_FILE])
+    elif (found := orders.says(_IGNORE_A_KIND)) and work.project.path_like_words(f"a.{found[1]}"):
+        await _ignore(work, [f"*.{found[1]}"])
     elif names := orders.files_in(_UNTRACK):
         await _untrack(work, names)
     elif found := orders.says(_COPY):
         await _copy(work, orders.files[0], found["copy"].replace("§1", orders.files[-1]))
     else:
-        return False
+        return await _delete_and_move(work)
     return True
 
 
-async def _ignore(work: Work, names: list[str]) -> None:
+async def _delete_and_move(work: Work) -> bool:
+    """The model would name one of the two as the topic, and the other would be left undone."""
+    parts = [work.request.part(clause, work.project) for clause in _NEXT_ORDER.split(work.request.text)]
+    steps = [
+        deleting.delete if orders.says(_DELETION) else renaming.rename if orders.says(_MOVE) else None
+        for orders in map(Orders.of, parts)
+    ]
+    if set(steps) != {deleting.delete, renaming.rename}:
+        return False
+    for step, part in zip(filter(None, steps), parts, strict=True):
+        await step(replace(work, request=part))
+    return True
+
+
+async def _ignore(work: Work, entries: list[str]) -> None:
     lines = (await work.read(_IGNORE_FILE)).splitlines() if await work.exists(_IGNORE_FILE) else []
-    entries = [re.sub(r"[\\*?\[]|^[#!]", r"\\\g<0>", name) for name in names]
     if not (missing := [entry for entry in entries if entry not in lines]):
         return work.voice.say(f"{_IGNORE_FILE} has that already.")
     await work.call("write_file", path=_IGNORE_FILE, content="".join(f"{line}\n" for line in (*lines, *missing)))

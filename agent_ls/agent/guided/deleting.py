@@ -1,18 +1,14 @@
 """The step for deleting files and folders."""
 
-import asyncio
-import os
 import re
 from functools import partial
 
-from agent_ls.agent.guided import editing, subjects
+from agent_ls.agent.guided import editing, subjects, usage
 from agent_ls.agent.guided.following import follow
-from agent_ls.agent.guided.move import Move
 from agent_ls.agent.guided.orders import FILES, Orders
 from agent_ls.agent.guided.project import is_prose
-from agent_ls.agent.guided.references import after_deletion, after_move
+from agent_ls.agent.guided.references import after_deletion
 from agent_ls.agent.guided.work import GiveUp, Refused, Work
-from agent_ls.wording import one_line
 
 _VERB = r"\b(?:delete|remove|drop|erase|rm|trash|nuke|ditch|rid of|throw (?:away|out)|(?:no longer|n['’]t|not) need)"
 _ADJECTIVES = (
@@ -25,9 +21,11 @@ _AS_THE_SUBJECT = (
 )
 _IT = rf"{_VERB} (?:it|them|both|this|that|these)(?: files?)?(?! (?!please|and|now|too|for me|any)\w)"
 _WHAT_IT_IS = (
-    rf"(?:^|[,.;:] |\b(?:think|uses?|needs?|wants?|the|old) ){FILES}(?=$|[,.;:]| (?:is|are|was|were|has been|any))"
+    rf"(?:^|[,.;:] |\b(?:think|if|uses?|imports|needs?|wants?|the|old) )"
+    rf"{FILES}(?=$|[,.;:]| (?:is|are|was|were|has been|any))"
 )
 _AS_A_PLACE = r"\b(?:from|in|inside|lines?(?: [\d-]++)? of) (?:the )?§\d|§\d+(?:['’]s\b|:\d)|^(?:empty|clear) §"
+_ABOUT_USE = r"\b(?:(?:un)?use[sd]?|import|referen|mention|depend|need|dead)"
 _TOO_WIDE = r"\b(?:everything|all|every|except)\b"
 
 
@@ -37,6 +35,7 @@ async def delete(work: Work) -> None:
     if not names and orders.says(_VERB) and orders.says(_AS_A_PLACE):
         return await editing.edit(work)
     names = names or [await _described(work, orders)]
+    await _check_condition(work, orders, names)
     for name in names:
         await work.call("delete", path=name)
         work.voice.say(f"I deleted {name}.")
@@ -54,6 +53,8 @@ def _named(work: Work, orders: Orders) -> list[str]:
         return [f"{folder}/"]
     if names := orders.files_in(f"{_AS_THE_OBJECT}|{_AS_THE_SUBJECT}"):
         return names
+    if names := subjects.files_of_a_kind(work.project, orders.text):
+        return names
     if orders.says(_IT):
         is_attached = not orders.files and len(request.named) == 1
         return request.named if is_attached else orders.files_in(rf"{_WHAT_IT_IS}(?=[^§]*$)")
@@ -68,10 +69,19 @@ async def _described(work: Work, orders: Orders) -> str:
     return await subjects.described_file(work, "delete", work.request.named)
 
 
+async def _check_condition(work: Work, orders: Orders, names: list[str]) -> None:
+    """The only one that the program can check is that nothing uses the files."""
+    if orders.condition is None:
+        return
+    if not re.search(_ABOUT_USE, orders.condition, re.IGNORECASE):
+        raise GiveUp("I cannot check that condition, so I have deleted nothing.")
+    for name in names:
+        if users := await usage.users_of(work.project, name):
+            raise GiveUp(f"{name} is mentioned in {users}, so I have deleted nothing.")
+
+
 async def _clear_up_after(work: Work, gone: str) -> None:
-    project, request, file_name = work.project, work.request, os.path.basename(gone)
-    has_namesake = any(os.path.basename(name) == file_name for name in project.texts)
-    word = gone if has_namesake or not file_name else file_name
+    project, request, word = work.project, work.request, usage.short_name(work.project, gone)
     free = [name for name in project.containing(word) if name not in request.spared]
     changed = await follow(work, free, partial(after_deletion, gone=gone))
     for name in list(filter(is_prose, free))[: editing.MAX_FILES] if request.mentions_the_docs else ():
@@ -84,8 +94,5 @@ async def _clear_up_after(work: Work, gone: str) -> None:
             work.voice.say(str(problem))
     if changed:
         work.voice.say(f"I updated {', '.join(changed)}.")
-    elsewhere = Move(gone.rstrip("/"), f"elsewhere/{gone}".rstrip("/"), not file_name, has_namesake)
-    # An import has no file name in it, but a move would change it.
-    users = (name for name, text in project.texts.items() if after_move(name, text, elsewhere) != text)
-    if left := dict.fromkeys([*project.containing(word), *await asyncio.to_thread(list, users)]):
-        work.voice.say(f"{word} is still mentioned in {one_line(', '.join(left), 300)}.")
+    if users := await usage.users_of(project, gone):
+        work.voice.say(f"{word} is still mentioned in {users}.")

@@ -4,8 +4,9 @@ import asyncio
 from dataclasses import replace
 
 from agent_ls.agent.drivers import GaveUp
-from agent_ls.agent.guided import answering, chores, creating, deleting, editing, renaming, running
+from agent_ls.agent.guided import answering, chores, creating, deleting, editing, renaming, running, usage
 from agent_ls.agent.guided.intent import Intent, judge
+from agent_ls.agent.guided.orders import Orders
 from agent_ls.agent.guided.voice import Voice
 from agent_ls.agent.guided.work import GiveUp, Work
 from agent_ls.agent.turn import Turn
@@ -21,7 +22,7 @@ _STEPS = {
     Intent.DELETE: deleting.delete,
     Intent.RUN: running.run,
     Intent.FIX_TESTS: running.fix_tests,
-    Intent.EXPLAIN: answering.explain,
+    Intent.EXPLAIN: usage.answer,
     Intent.CHAT: answering.chat,
 }
 
@@ -75,6 +76,8 @@ class GuidedDriver:
 async def intent_of(work: Work) -> Intent:
     request = work.request
     intent = await judge(work.voice, request)
+    if intent in (Intent.DELETE, Intent.RENAME) and Orders.of(request).muses:
+        return Intent.EXPLAIN
     if intent == Intent.FIX:
         work.request = replace(request, reports_a_bug=True)
         return Intent.EDIT

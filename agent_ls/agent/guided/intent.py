@@ -17,7 +17,7 @@ _SORTING = [
 _STRONG_HINT = 8
 _ENDS_IN_A_QUESTION = (
     r"(?:^|[.,:!?]\s+)(?:(?:on|at|in|to) )?"
-    r"(?:which|where|when|who|what(?! about)|how (?:many|much|long|often))\b[^.?]*\?\s*$"
+    r"(?:which|where|when|who|what(?! about)|how (?:many|much|long|often)|should i)\b(?:[^.?]|\.\w)*+\?\s*$"
 )
 
 

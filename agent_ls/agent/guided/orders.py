@@ -14,6 +14,16 @@ _PROHIBITION = re.compile(
     r".*?(?=[,.;!?](?:\s|$)| but |$)",
     re.IGNORECASE | re.MULTILINE,
 )
+_MUSING = (
+    r"(?:^|[.,;:!?]\s++)(?:(?:so|and|but) )?(?:(?:should|shall) (?:i|we)|(?:can|could|may) i|do (?:i|we)|did you"
+    r"|(?:is|are|would|will) (?:it|this|that|there|anything|§\d++)|what (?:would|will|happens|breaks|if)"
+    r"|(?:why|how) (?:do|did|can|would|should)|can §\d++"
+    r"|i(?: wonder|['’]m (?:wondering|thinking)))\b(?! (?:be )?possible)"
+)
+_AN_ORDER = r"\b(?:delete|remove|drop|rid of|rename|move)\b"
+_IF = r"(?<!even )\b(?:if|unless|provided|as long as) (?!you|needed|necessary|possible|it exists|it['’]s there)"
+_CONDITION = rf"^{_IF}([^,;]{{0,200}}?),? (?:\w++ ){{0,2}}{_AN_ORDER}|^(?:(?! and )[^.;]|\.\w){{0,200}}? {_IF}([^,;]*)"
+"""On the order itself, and not on a later part such as "and fix the README if it has a link"."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +44,15 @@ class Orders:
 
     def says(self, pattern: str) -> re.Match[str] | None:
         return re.search(pattern, self.text, re.IGNORECASE)
+
+    @property
+    def muses(self) -> bool:
+        """As "should I delete a.txt?" does, unlike "can you delete a.txt?"."""
+        return bool(self.says(_MUSING))
+
+    @property
+    def condition(self) -> str | None:
+        return found[1] or found[2] if (found := self.says(_CONDITION)) else None
 
     def files_in(self, pattern: str) -> list[str]:
         """The files that stand in any match of the pattern."""

@@ -25,6 +25,8 @@ async def rename(work: Work) -> None:
     new_paths = [word for word in request.unknown if not word.endswith("/") and word in orders.text]
     if orders.forbids and not orders.says(r"\b(?:rename|move|put|call)"):
         raise GiveUp("I have changed nothing.")
+    if orders.condition is not None:
+        raise GiveUp("I cannot check that condition, so I have changed nothing.")
     if folder := subjects.folder(work.project, orders.text):
         return await _move(work, [folder], "")
     if (new_paths or orders.files) and _is_about_a_part(work, orders):
@@ -40,6 +42,8 @@ async def rename(work: Work) -> None:
     old, new = await intent.renaming(work.voice, request, None)
     if moved := next(iter(work.project.named_in(old)), None):
         return await _move(work, listed if moved in listed else [moved], new)
+    if (folder := work.project.folder_called(old)) and not symbols.is_defined(work.project, old):
+        return await _move(work, [folder], "")
     in_request = all(
         re.fullmatch(r"[A-Za-z_$][\w$]*", name) and whole_word(name).search(orders.text) for name in (old, new)
     )

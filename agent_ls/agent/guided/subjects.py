@@ -10,12 +10,19 @@ from agent_ls.agent.guided.ranking import terms
 from agent_ls.agent.guided.units import Unit
 from agent_ls.agent.guided.work import GiveUp, Work
 
+MAX_OF_A_KIND = 10
 _SURE_ENOUGH = 0.6
 _A_FOLDER = re.compile(
     r"(?:^|\b(?:delete|remove|drop|rid of|need|move|rename|put) )(?:(?:the|whole|entire|old|unused) )*+"
     r"(?:(?:folder|directory) `?(?P<after>[\w./-]*[\w-])/?`?"
-    r"|`?(?P<before>[\w./-]*[\w-])(?:/?`? (?:folder|directory|dir)|/`?))"
+    r"|`?(?P<before>[\w./-]*[\w-])(?:/?`? (?:folder|directory|dir)|/`?)|(?P<path>[\w.-]++(?:/[\w-]++)++))"
     r"(?=$|[.,;!?](?:\s|$)| (?:to|into|under|and|is|any|anymore|because|since|please|can|should)\b)",
+    re.IGNORECASE,
+)
+_A_KIND = re.compile(
+    r"\b(?:delete|remove|rm|rid of|clean up) (?:(?:all|of|the) )*+(?=(?P<all>\*|\S++ files)?)"
+    r"(?:\*?\.(?P<ending>\w++)(?: files?)?|(?P<word>\w++) files?)"
+    r"(?: (?:in|under|from) (?:the )?(?P<folder>[\w./-]*[\w/])(?: folder| directory)?)?(?:,? please)?[.!?]?$",
     re.IGNORECASE,
 )
 _VAGUE = frozenset(terms("old unused obsolete stale leftover file script good"))
@@ -25,7 +32,21 @@ def folder(project: Project, orders: str) -> str | None:
     """The folder itself, and not one that only says where a file is."""
     if not (found := _A_FOLDER.search(orders)) or "§" in orders[: found.start()]:
         return None
-    return project.folder_called(found["after"] or found["before"])
+    return project.folder_called(found["after"] or found["before"] or found["path"])
+
+
+def files_of_a_kind(project: Project, orders: str) -> list[str]:
+    """As in "delete *.log" or "remove the .bak files in data/". More than a few would be a question each."""
+    if not (found := _A_KIND.search(orders)):
+        return []
+    names = list(project.texts)
+    if found["folder"]:
+        place = project.folder_called(found["folder"])
+        names = project.inside(place) if place else []
+    names = [name for name in names if name.endswith(f".{found['ending'] or found['word']}")]
+    if len(names) > MAX_OF_A_KIND:
+        raise GiveUp(f"That is {len(names)} files, and I delete at most {MAX_OF_A_KIND} at once, or a whole folder.")
+    return names if len(names) == 1 or found["all"] else []
 
 
 async def described_file(work: Work, verb: str, spared: Container[str] = ()) -> str:
