@@ -92,6 +92,13 @@ def test_accidents_are_taken_out_of_a_rewrite(written, request_text, change):
 
 
 @pytest.mark.parametrize(
+    ("wish", "left"), [("remove the print", ""), ("remove it, with a comment", "# Removed print\n")]
+)
+def test_no_remark_takes_the_place_of_removed_code(wish, left):
+    assert tidied("a = 1\nprint(a)\nb = 2\n", "a = 1\n# Removed print\nb = 2\n", wish) == f"a = 1\n{left}b = 2\n"
+
+
+@pytest.mark.parametrize(
     ("name", "old", "new", "request_text", "expected"),
     [
         ("f.py", CODE, CODE, "", "it changed nothing"),

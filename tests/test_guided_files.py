@@ -76,6 +76,19 @@ async def test_a_described_file_must_be_about_its_topic(guided, files, monkeypat
     assert ("tests/test_cart.py" not in files()) == is_deleted
 
 
+@pytest.mark.parametrize(
+    ("wish", "answer"), [("remove logs", '"delete logs/"'), ("remove the boot output", "Which file")]
+)
+async def test_one_of_two_like_files_is_not_picked(guided, write, monkeypatch, wish, answer):
+    async def weigh(work, units, request):
+        return {unit: float(unit == units[0]) for unit in units}
+
+    monkeypatch.setattr("agent_ls.agent.guided.subjects.weigh", weigh)
+    paths = [write(f"logs/{name}.log", "boot output\n") for name in "xy"]
+    turn = await guided("DELETE", auto=True).says(wish)
+    assert (answer in turn.text, all(path.exists() for path in paths)) == (True, True)
+
+
 async def test_a_deletion_names_the_file_that_still_imports_it(guided, files):
     turn = await guided("DELETE", auto=True).says("delete prices.py")
     assert turn.text.endswith("still mentioned in shop/cart.py.")

@@ -66,6 +66,8 @@ async def _described(work: Work, orders: Orders) -> str:
         raise GiveUp('I have deleted nothing. To delete files, say "delete" and their names.')
     if missing := [word for word in work.request.unknown if re.search(r"\w\.\w+$", word)]:
         raise GiveUp(f"There is no {missing[0]}, so I have deleted nothing.")
+    if (word := orders.says(rf"{_VERB} (?:the )?([\w-]++)\W*$")) and (folder := work.project.folder_called(word[1])):
+        raise GiveUp(f'I have deleted nothing. For the whole folder, say "delete {folder}/".')
     return await subjects.described_file(work, "delete", work.request.named)
 
 

@@ -57,7 +57,8 @@ async def described_file(work: Work, verb: str, spared: Container[str] = ()) -> 
     best = sorted((unit for unit in units if unit.file not in spared), key=lambda unit: -scores[unit])[:MAX_OFFERED]
     chances = await weigh(work, best, work.request.text) if best else {}
     sure = [unit for unit in best[:2] if chances[unit] > _SURE_ENOUGH and scores[unit]]
-    if not sure or _lacks_a_topic(work.project, sure[0].file, work.request.text):
+    is_tied = sure and list(scores.values()).count(scores[sure[0]]) > 1
+    if not sure or is_tied or _lacks_a_topic(work.project, sure[0].file, work.request.text):
         raise GiveUp(f"Which file should I {verb}? Please name it.")
     return sure[0].file
 

@@ -19,6 +19,7 @@ _REMARK = (
     r"(?:#|//) (?:Change(?:d|:| here| this)|Added|Updated|Fixed|Modified|Corrected|New (?:line|function|code))[^\n]*"
 )
 _SELF_REMARK = re.compile(rf"^[ \t]*{_REMARK}\n|[ \t]+{_REMARK}", re.MULTILINE)
+_IN_ITS_PLACE = re.compile(r"^[ \t]*+(?:#|//) (?:remov|delet)(?:ed|ing)\b.*\n", re.MULTILINE | re.IGNORECASE)
 _ABOUT_FORM = re.compile(r"quotes|indent|reformat|whitespace|blank line|comment|docstring", re.IGNORECASE)
 _TIGHT_DEFINITION = re.compile(r"(?<=\S)\n\n(?=def |class )")
 _IMPORT = re.compile(r"(?:import|from) \S+[^(\\]*\n")
@@ -34,6 +35,8 @@ def tidied(old: str, new: str, request: str) -> str:
     new = _SELF_REMARK.sub(lambda match: match[0] if match[0] in old else "", without_demonstration(new, old))
     new = new.rstrip() + (old[len(body) :] if body else "\n")
     may_remove, is_about_form = asks_for_removal(request), bool(_ABOUT_FORM.search(request))
+    if may_remove and not is_about_form:
+        new = _IN_ITS_PLACE.sub(lambda match: match[0] if match[0] in old else "", new)
     new = new if may_remove else _with_omitted_definitions(old, new)
     if "\n\n\n" in old and not _TIGHT_DEFINITION.search(old):
         new = _TIGHT_DEFINITION.sub("\n\n\n", new)
