@@ -53,6 +53,26 @@ def files(write, root):
         ("Delete a.txt if it is empty", ""),
         ("Delete a.txt if you can", "a.txt"),
         ("Delete a.txt, and tell me if that worked", "a.txt"),
+        ("Delete a.txt and b.log if they are empty", ""),
+        ("Delete a.txt, but only if it is empty", ""),
+        ("Delete a.txt if nothing uses it and it is empty", ""),
+        ("Is it safe to delete a.txt? Delete it if so", ""),
+        ("Delete a.txt if present", "a.txt"),
+        ("Delete prices.py, I don't care if it is imported", "shop/prices.py"),
+        ("If nothing uses them, delete prices.py and cart.py", "shop/prices.py shop/cart.py"),
+        ("Delete a.txt. Is there anything else to clean up?", "a.txt"),
+        ("Can I get you to delete a.txt?", "a.txt"),
+        ("Remove bin/ and a.txt", "bin/run.sh a.txt"),
+        ("We don't need a.txt any more", "a.txt"),
+        ("We don't need a.txt to be so long", ""),
+        ("I don't need to keep a.txt sorted", ""),
+        ("bin/ can go", "bin/run.sh"),
+        ("bin/ is dead code, remove it", "bin/run.sh"),
+        ("bin/ is new, so delete the backup", ""),
+        ("Keep cart.py, delete all .py files", ""),
+        ("delete *.py without deleting cart.py", ""),
+        ("Add a make target to delete *.log", ""),
+        ("clean up the py files in shop", ""),
         ("delete *.log", "b.log"),
         ("clean up the .log file", "b.log"),
         ("remove all py files in the shop folder", "shop/cart.py shop/prices.py"),
@@ -152,9 +172,35 @@ async def test_each_of_several_renames_is_made(guided, files):
     assert (now["c.txt"], now["d.log"], "def legacy(" in now["shop/prices.py"]) == ("first\n", "started\n", True)
 
 
-async def test_a_deletion_and_a_move_are_both_made(guided, files):
-    await guided("DELETE", auto=True).says("Delete b.log, then rename a.txt to c.txt")
-    assert FILES.keys() ^ files().keys() == {"a.txt", "b.log", "c.txt"}
+@pytest.mark.parametrize("new", ["c.txt", "b.log"])
+async def test_a_deletion_and_a_move_are_both_made(guided, files, new):
+    await guided("DELETE", auto=True).says(f"Delete b.log, then rename a.txt to {new}")
+    assert files() == {name: FILES[name] for name in FILES.keys() - {"a.txt", "b.log"}} | {new: "first\n"}
+
+
+async def test_a_folder_stays_when_a_name_like_its_own_is_renamed(guided, files):
+    await guided("RENAME", " bin to box", *[""] * 20, auto=True).says("Rename the column bin to box")
+    assert files() == FILES
+
+
+async def test_only_calls_of_the_function_itself_get_the_new_keyword(guided, write):
+    codes = {
+        "web.py": "def get($):\n    return requests.get(wait=$)\n",
+        "a.py": "from web import get\nget($=1)\nweb.get($=2)\n",
+        "b.py": "from requests import get\nget(wait=1)\n",
+    }
+    paths = {write(name, code.replace("$", "wait")): code for name, code in codes.items()}
+    turn = await guided("RENAME", " wait to secs", auto=True).says("rename wait to secs in get")
+    assert [path.read_text() for path in paths] == [code.replace("$", "secs") for code in paths.values()]
+    assert "check the calls with wait= in b.py, web.py" in turn.text
+
+
+@pytest.mark.parametrize("other", ["", "function g(a_id) {\n  return a_id;\n}\n"])
+async def test_a_javascript_variable_is_not_renamed_in_another_function(guided, write, other):
+    code = "function f(a_id) {\n  return a_id;\n}\n"
+    path = write("a.js", code + other)
+    await guided("RENAME", " a_id to n", *[""] * 20, auto=True).says("rename a_id to n in f")
+    assert path.read_text() == (code + other if other else code.replace("a_id", "n"))
 
 
 async def test_too_many_files_of_a_kind_are_left(guided, write):
@@ -168,21 +214,30 @@ async def test_too_many_files_of_a_kind_are_left(guided, write):
     [
         (
             "rename the parameter cost to n",
-            'def f(@=cost):\n    return {"é cost": @, 1: g(cost=@), 2: x.cost}\nf(@=cost)\n',
+            'def f($=cost):\n    return {"é cost": $, 1: g(cost=$), 2: x.cost}\nf($=cost)\n',
         ),
-        ("rename cost to n in f", 'def f():\n    @ = 1  # cost\n    return f"{@}"\ndef g(cost):\n    return cost\n'),
-        ("rename cost to n in B.f", "class A:\n    def f(s, cost): ...\nclass B:\n    def f(s, *@): ...\n"),
-        ("rename the argument cost to n", "class A:\n    def __init__(s, @):\n        s.cost = @\nm.A(@=1)\n"),
+        ("rename cost to n in f", 'def f():\n    $ = 1  # cost\n    return f"{$}"\ndef g(cost):\n    return cost\n'),
+        ("rename cost to n in B.f", "class A:\n    def f(s, cost): ...\nclass B:\n    def f(s, *$): ...\n"),
+        ("rename the argument cost to n", "class A:\n    def __init__(s, $):\n        s.cost = cls($=$)\nA($=1)\n"),
         ("rename cost to n in f", "def f(cost):\n    return cost + n\n"),
         ("rename cost to n in f", "def f():\n    global cost\n    cost = 1\n"),
-        ("rename a_cost to n in f", "def f(@):\n    return @\ndef g(a_cost):\n    return a_cost\n"),
+        ("rename cost to n in f", "def f(cost):\n    def g(cost): ...\n    return g(cost=cost)\n"),
+        ("rename cost to n in f", "def f():\n    return [cost for cost in cost]\n"),
+        ("rename cost to n in f", "def f(cost):\n    import math as n\n"),
+        ("rename cost to n in f", "@mark('cost')\ndef f(cost): ...\n"),
+        ("rename cost to n in f", "def f():\n    $ = 1\nf(cost=1)\n"),
+        ("rename cost to n in f and g", "def f($): ...\ndef g($): ...\ndef h(cost): ...\n"),
+        ("rename a_cost to n everywhere except in f", "def f(a_cost): ...\ndef g(a_cost): ...\n"),
+        ("rename a_cost to n in f", "$ = 1\ndef f():\n    return $\n"),
+        ("rename the attribute a_cost to n in A", "class A:\n    def f(s, $):\n        s.$ = $\n"),
+        ("rename a_cost to n in f", "def f($):\n    return $\ndef g(a_cost):\n    return a_cost\n"),
     ],
 )
 async def test_a_python_variable_is_renamed_in_its_function_alone(guided, write, wish, code):
     old = wish.partition(" to ")[0].split()[-1]
-    path = write("a.py", code.replace("@", old))
+    path = write("a.py", code.replace("$", old))
     await guided("RENAME", f" {old} to n", *[""] * 20, auto=True).says(wish)
-    assert path.read_text() == code.replace("@", "n")
+    assert path.read_text() == code.replace("$", "n")
 
 
 async def test_a_rename_keeps_to_the_file_that_it_is_limited_to(guided, files):

@@ -5,23 +5,21 @@ import shlex
 from dataclasses import replace
 
 from agent_ls.agent.guided import deleting, renaming
-from agent_ls.agent.guided.orders import FILES, Orders
+from agent_ls.agent.guided.orders import END, FILES, START, Orders
 from agent_ls.agent.guided.units import unit_at
 from agent_ls.agent.guided.work import GiveUp, Work
 
-_START = r"^(?:(?:oops|no|ok|now|wait|actually|please|can you|could you)\W++)*+"
-_END = r"(?:,? please)?[.!?]?$"
 _UNDO = (
-    rf"{_START}(?:(?:undo|revert|roll back)(?: (?:that|it|this|(?:the|that|your)(?: last)? (?:change|edit|rename)s?))?"
-    rf"|(?:take|put|change|bring) (?:that|it) back|restore (?:it|[\w/-]++\.\w++)){_END}"
+    rf"{START}(?:(?:undo|revert|roll back)(?: (?:that|it|this|(?:the|that|your)(?: last)? (?:change|edit|rename)s?))?"
+    rf"|(?:take|put|change|bring) (?:that|it) back|restore (?:it|[\w/-]++\.\w++)){END}"
 )
-_IGNORE = rf"{_START}(?:(?:make )?git ?ignore {FILES}|ignore {FILES} in git){_END}"
-_IGNORE_A_KIND = rf"{_START}(?=.*\bgit)(?:(?:make )?git ?)?ignore (?:all |the )*+\*?\.?(\w++) files(?: in git)?{_END}"
-_ADD_TO = rf"{_START}add {FILES} to (?:the )?\S+{_END}"
-_UNTRACK = rf"{_START}(?:(?:stop tracking|untrack) {FILES}|(?:remove|delete) {FILES} from (?:git|version control)\b)"
-_COPY = rf"{_START}(?:copy|duplicate|make a copy of) §0 (?:to|as|called|named) (?P<copy>[\w./-]*[\w/]|§1){_END}"
-_DELETION = rf"{_START}(?:delete|remove|rm) {FILES}{_END}"
-_MOVE = rf"{_START}(?:move|rename) {FILES} (?:to|into) \S++{_END}"
+_IGNORE = rf"{START}(?:(?:make )?git ?ignore {FILES}|ignore {FILES} in git){END}"
+_IGNORE_A_KIND = rf"{START}(?=.*\bgit)(?:(?:make )?git ?)?ignore (?:all |the )*+\*?\.?(\w++) files(?: in git)?{END}"
+_ADD_TO = rf"{START}add {FILES} to (?:the )?\S+{END}"
+_UNTRACK = rf"{START}(?:(?:stop tracking|untrack) {FILES}|(?:remove|delete) {FILES} from (?:git|version control)\b)"
+_COPY = rf"{START}(?:copy|duplicate|make a copy of) §0 (?:to|as|called|named) (?P<copy>[\w./-]*[\w/]|§1){END}"
+_DELETION = rf"{START}(?:delete|remove|rm) {FILES}{END}"
+_MOVE = rf"{START}(?:move|rename) {FILES} (?:to|into) \S++{END}"
 _NEXT_ORDER = re.compile(r"(?:[.;,]|,? and|,? (?:and )?then) (?=(?:delete|remove|rm|move|rename) )", re.IGNORECASE)
 _IGNORE_FILE = ".gitignore"
 
@@ -46,7 +44,7 @@ async def do_one(work: Work) -> bool:
 
 async def _delete_and_move(work: Work) -> bool:
     """The model would name one of the two as the topic, and the other would be left undone."""
-    parts = [work.request.part(clause, work.project) for clause in _NEXT_ORDER.split(work.request.text)]
+    parts = [replace(work.request, text=clause) for clause in _NEXT_ORDER.split(work.request.text)]
     steps = [
         deleting.delete if orders.says(_DELETION) else renaming.rename if orders.says(_MOVE) else None
         for orders in map(Orders.of, parts)
@@ -54,7 +52,12 @@ async def _delete_and_move(work: Work) -> bool:
     if set(steps) != {deleting.delete, renaming.rename}:
         return False
     for step, part in zip(filter(None, steps), parts, strict=True):
-        await step(replace(work, request=part))
+        named = [
+            name for name in Orders.of(part).files if await work.exists(name)
+        ]  # An earlier step may have taken it.
+        words = work.project.path_like_words(part.text)
+        unknown = [word for word in words if not any(f"/{name}".endswith(f"/{word}") for name in named)]
+        await step(replace(work, request=replace(part, named=named, unknown=unknown)))
     return True
 
 

@@ -5,20 +5,22 @@ from functools import partial
 
 from agent_ls.agent.guided import editing, subjects, usage
 from agent_ls.agent.guided.following import follow
-from agent_ls.agent.guided.orders import FILES, Orders
+from agent_ls.agent.guided.orders import END, FILES, Orders
 from agent_ls.agent.guided.project import is_prose
 from agent_ls.agent.guided.references import after_deletion
 from agent_ls.agent.guided.work import GiveUp, Refused, Work
 
-_VERB = r"\b(?:delete|remove|drop|erase|rm|trash|nuke|ditch|rid of|throw (?:away|out)|(?:no longer|n['’]t|not) need)"
+_VERB = r"\b(?:delete|remove|drop|erase|rm|trash|nuke|ditch|rid of|throw (?:away|out)|(?:no longer|don['’]?t|not) need)"
 _ADJECTIVES = (
     r"(?:(?!(?:of|from|in|to|for|on|at|about|with|like|that|except|but|besides|than|and|not)\b)[\w/-]++ ){0,4}"
 )
-_AS_THE_OBJECT = rf"{_VERB}:? {_ADJECTIVES}{FILES}(?!['’]s\b|:\d| (?:from|in) (?:the )?(?:§|readme|docs|make|list))"
-_AS_THE_SUBJECT = (
-    rf"{FILES} (?:(?:can|should|must|has to|needs to) (?:go(?! \w)|be (?:deleted|removed))"
-    r"|(?:is|are) (?:no longer|not) needed)"
+_AS_THE_OBJECT = (
+    rf"{_VERB}:? {_ADJECTIVES}{FILES}(?!['’]s\b|:\d| to be\b| (?:from|in) (?:the )?(?:§|readme|docs|make|list))"
 )
+_CAN_GO = (
+    r"(?:(?:can|should|must|has to|needs to) (?:go(?! \w)|be (?:deleted|removed))|(?:is|are) (?:no longer|not) needed)"
+)
+_AS_THE_SUBJECT = f"{FILES} {_CAN_GO}"
 _IT = rf"{_VERB} (?:it|them|both|this|that|these)(?: files?)?(?! (?!please|and|now|too|for me|any)\w)"
 _WHAT_IT_IS = (
     rf"(?:^|[,.;:] |\b(?:think|if|uses?|imports|needs?|wants?|the|old) )"
@@ -26,6 +28,7 @@ _WHAT_IT_IS = (
 )
 _AS_A_PLACE = r"\b(?:from|in|inside|lines?(?: [\d-]++)? of) (?:the )?§\d|§\d+(?:['’]s\b|:\d)|^(?:empty|clear) §"
 _ABOUT_USE = r"\b(?:(?:un)?use[sd]?|import|referen|mention|depend|need|dead)"
+_AND_FILES = rf"^(?:(?! and )[^§,;])*+ and {FILES}{END}"
 _TOO_WIDE = r"\b(?:everything|all|every|except)\b"
 
 
@@ -49,16 +52,22 @@ async def delete(work: Work) -> None:
 def _named(work: Work, orders: Orders) -> list[str]:
     """Only what the request plainly gives up. Any other file in it may be the reason, or the one to keep."""
     request = work.request
-    if folder := subjects.folder(work.project, orders.text):
-        return [f"{folder}/"]
+    if (folder := subjects.folder(work.project, orders.text)) and orders.says(_gives_up(folder)):
+        return [f"{folder}/", *orders.files_in(_AND_FILES)]
     if names := orders.files_in(f"{_AS_THE_OBJECT}|{_AS_THE_SUBJECT}"):
         return names
-    if names := subjects.files_of_a_kind(work.project, orders.text):
+    if not orders.forbids and (names := subjects.files_of_a_kind(work.project, orders.text)):
         return names
     if orders.says(_IT):
         is_attached = not orders.files and len(request.named) == 1
         return request.named if is_attached else orders.files_in(rf"{_WHAT_IT_IS}(?=[^§]*$)")
     return orders.files_in(FILES) if request.follows_up and not orders.says(r"\b(?:not|keep|leave)\b") else []
+
+
+def _gives_up(folder: str) -> str:
+    """A pattern. A folder that opens the request may be there only as the reason."""
+    name = re.escape(folder.rpartition("/")[2])
+    return rf"{_VERB} (?:\S++ ){{0,4}}\S*?{name}|{_IT}|{name}\S* (?:\w++ )?{_CAN_GO}"
 
 
 async def _described(work: Work, orders: Orders) -> str:
@@ -75,10 +84,10 @@ async def _check_condition(work: Work, orders: Orders, names: list[str]) -> None
     """The only one that the program can check is that nothing uses the files."""
     if orders.condition is None:
         return
-    if not re.search(_ABOUT_USE, orders.condition, re.IGNORECASE):
+    if not all(re.search(_ABOUT_USE, part, re.IGNORECASE) for part in re.split(" and | or ", orders.condition)):
         raise GiveUp("I cannot check that condition, so I have deleted nothing.")
     for name in names:
-        if users := await usage.users_of(work.project, name):
+        if users := await usage.users_of(work.project, name, names):
             raise GiveUp(f"{name} is mentioned in {users}, so I have deleted nothing.")
 
 

@@ -9,6 +9,9 @@ from agent_ls.agent.guided.request import Request
 
 FILES = r"§\d++(?:(?:,? and |, | )§\d++)*+"
 """For the patterns that are matched against `Orders.text`: a list of files."""
+START = r"^(?:(?:oops|no|ok|now|wait|actually|please|can you|could you)\W++)*+"
+END = r"(?:,? please)?[.!?]?$"
+"""With `START`, for a request that says one thing and no more."""
 _PROHIBITION = re.compile(
     r"(?:n['’]?t|\bnot|\bnever|\bwithout|\bno need to) (?:\w++ ){0,2}?(?:delet|remov|drop|renam|mov|cop)(?:e|y|ing)?\b"
     r".*?(?=[,.;!?](?:\s|$)| but |$)",
@@ -18,11 +21,18 @@ _MUSING = (
     r"(?:^|[.,;:!?]\s++)(?:(?:so|and|but) )?(?:(?:should|shall) (?:i|we)|(?:can|could|may) i|do (?:i|we)|did you"
     r"|(?:is|are|would|will) (?:it|this|that|there|anything|§\d++)|what (?:would|will|happens|breaks|if)"
     r"|(?:why|how) (?:do|did|can|would|should)|can §\d++"
-    r"|i(?: wonder|['’]m (?:wondering|thinking)))\b(?! (?:be )?possible)"
+    r"|i(?: wonder|['’]m (?:wondering|thinking)))\b(?! (?:be )?possible| (?:get|ask) you)"
 )
 _AN_ORDER = r"\b(?:delete|remove|drop|rid of|rename|move)\b"
-_IF = r"(?<!even )\b(?:if|unless|provided|as long as) (?!you|needed|necessary|possible|it exists|it['’]s there)"
-_CONDITION = rf"^{_IF}([^,;]{{0,200}}?),? (?:\w++ ){{0,2}}{_AN_ORDER}|^(?:(?! and )[^.;]|\.\w){{0,200}}? {_IF}([^,;]*)"
+_IF = (
+    r"(?<!even )(?<!care )(?<!matter )\b(?:if|unless|provided|as long as) "
+    r"(?!you|needed|necessary|possible|present|any\b|it exists|(?:it|that)(?:['’]| i)s (?:there|ok))"
+)
+_THE_OBJECT = rf"(?:{FILES}|(?! and )[^.,;§]|\.\w){{0,200}}?"
+_CONDITION = (
+    rf"(?:^|[.!?] ){_IF}([^,;]{{0,200}}?),? (?:\w++ ){{0,2}}{_AN_ORDER}"
+    rf"|^(?:(?!{_AN_ORDER}).)*+{_AN_ORDER}{_THE_OBJECT}(?:,(?: but)?(?: only)?)? {_IF}([^,;]*)"
+)
 """On the order itself, and not on a later part such as "and fix the README if it has a link"."""
 
 
@@ -48,7 +58,9 @@ class Orders:
     @property
     def muses(self) -> bool:
         """As "should I delete a.txt?" does, unlike "can you delete a.txt?"."""
-        return bool(self.says(_MUSING))
+        musing = self.says(_MUSING)
+        sentences_before = re.split(r"[.!?] ", self.text[: musing.start()]) if musing else []
+        return bool(musing) and not any(re.match(START + _AN_ORDER, each, re.IGNORECASE) for each in sentences_before)
 
     @property
     def condition(self) -> str | None:

@@ -9,13 +9,14 @@ from agent_ls.agent.guided import editing, intent, subjects, symbols
 from agent_ls.agent.guided.destination import destination, folder_destination
 from agent_ls.agent.guided.following import follow
 from agent_ls.agent.guided.move import Move
-from agent_ls.agent.guided.orders import FILES, Orders
+from agent_ls.agent.guided.orders import END, FILES, START, Orders
 from agent_ls.agent.guided.outline import definitions
 from agent_ls.agent.guided.project import whole_word
 from agent_ls.agent.guided.references import after_move
 from agent_ls.agent.guided.work import GiveUp, Work
 
 _PAIR = re.compile(r"(?:\brename|,|\band) (?:the )?([\w$§]++)(?:\(\))? to ([\w$./-]*\w)", re.IGNORECASE)
+_NOTHING_ELSE = rf"{START}(?:rename|move) \S++ (?:to|into) \S++{END}"
 _KEEPS_THE_FILE = r"\b(?:copy|duplicate|split|extract)\b"
 _WHAT_MOVES = r"\b(?:move|put) (?:the )?(?:function |class )?(\w++)"
 
@@ -42,7 +43,8 @@ async def rename(work: Work) -> None:
     old, new = await intent.renaming(work.voice, request, None)
     if moved := next(iter(work.project.named_in(old)), None):
         return await _move(work, listed if moved in listed else [moved], new)
-    if (folder := work.project.folder_called(old)) and not symbols.is_defined(work.project, old):
+    folder = work.project.folder_called(old) if orders.says(_NOTHING_ELSE) else None
+    if folder and not symbols.is_defined(work.project, old):
         return await _move(work, [folder], "")
     in_request = all(
         re.fullmatch(r"[A-Za-z_$][\w$]*", name) and whole_word(name).search(orders.text) for name in (old, new)

@@ -190,11 +190,6 @@ class Request:
         """In a later clause, as something to bring up to date."""
         return any(_THE_DOCS_TOO.search(clause) and not _FORBIDS.search(clause) for clause in _clauses(self.text)[1:])
 
-    def part(self, clause: str, project: Project) -> "Request":
-        named = Project(dict.fromkeys(self.named, "")).named_in(clause)
-        unknown = [word for word in project.path_like_words(clause) if word in self.unknown]
-        return replace(self, text=clause, named=named, unknown=unknown)
-
     def with_note(self, note: str) -> "Request":
         return replace(self, text=f"{self.text}\n{note}")
 

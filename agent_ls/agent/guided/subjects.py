@@ -5,6 +5,7 @@ from collections.abc import Container
 
 from agent_ls.agent.guided import ranking
 from agent_ls.agent.guided.locate import MAX_OFFERED, weigh
+from agent_ls.agent.guided.orders import END, START
 from agent_ls.agent.guided.project import Project
 from agent_ls.agent.guided.ranking import terms
 from agent_ls.agent.guided.units import Unit
@@ -20,9 +21,10 @@ _A_FOLDER = re.compile(
     re.IGNORECASE,
 )
 _A_KIND = re.compile(
-    r"\b(?:delete|remove|rm|rid of|clean up) (?:(?:all|of|the) )*+(?=(?P<all>\*|\S++ files)?)"
+    rf"{START}(?:delete|remove|rm|get rid of|clean up(?=[\w *.]*\b(?:log|bak|tmp|orig|pyc)\b)) "
+    r"(?:(?:all|of|the) )*+(?=(?P<all>\*|\S++ files)?)"
     r"(?:\*?\.(?P<ending>\w++)(?: files?)?|(?P<word>\w++) files?)"
-    r"(?: (?:in|under|from) (?:the )?(?P<folder>[\w./-]*[\w/])(?: folder| directory)?)?(?:,? please)?[.!?]?$",
+    rf"(?: (?:in|under|from) (?:the )?(?P<folder>[\w./-]*[\w/])(?: folder| directory)?)?{END}",
     re.IGNORECASE,
 )
 _VAGUE = frozenset(terms("old unused obsolete stale leftover file script good"))

@@ -1,12 +1,11 @@
 """Renames a function, class or variable. The program puts the new name in, and so cannot mistype it."""
 
-import keyword
 import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import PurePosixPath
 
-from agent_ls.agent.guided import editing, variables
+from agent_ls.agent.guided import editing, scoping, variables
 from agent_ls.agent.guided.following import follow
 from agent_ls.agent.guided.outline import definitions, outline
 from agent_ls.agent.guided.project import Project, is_prose, whole_word
@@ -28,9 +27,10 @@ async def rename(work: Work, old: str, new: str) -> None:
     everywhere = project.containing(old)
     is_distinctive = bool(re.search(r"_|[a-z][A-Z]", old))
     defined = [each for name in everywhere for each in outline(project.texts[name]) if each.name == old]
-    functions = _named_functions(project, everywhere, request.text)
-    if not defined and (functions or not is_distinctive):  # It may be a local variable, and a common word.
-        return await _rename_variable(work, old, new, functions)
+    if not defined and await scoping.rename(work, old, new):
+        return None
+    if not (is_distinctive or defined):  # It may be a local variable, and a common word.
+        return await editing.edit(work)
     is_limited = request.targets and re.search(r"\b(?:only|just) in\b|\S\.\w+`? only\b", request.text, re.IGNORECASE)
     files = [name for name in everywhere if name not in request.spared and (name in request.targets or not is_limited)]
     for name in files:
@@ -55,38 +55,12 @@ async def rename(work: Work, old: str, new: str) -> None:
 
 
 def is_defined(project: Project, word: str) -> bool:
+    files = [name for name in project.containing(word) if not is_prose(name)]
     assignment = re.compile(rf"\b{re.escape(word)} *=(?!=)")
-    texts = (project.texts[name] for name in project.containing(word) if not is_prose(name))
-    return any(word in definitions(text) or assignment.search(text) for text in texts)
-
-
-def _named_functions(project: Project, files: list[str], request: str) -> set[str]:
-    """Those that the request gives as the place, each with its class if that is given."""
-    places = re.findall(r"\b(?:in|inside|within|of) (?:the )?(?:function |method )?`?((?:\w++\.)?\w++)", request)
-    defined = {each for name in files for each in definitions(project.texts[name])}
-    return {place for place in places if place.rpartition(".")[2] in defined}
-
-
-async def _rename_variable(work: Work, old: str, new: str, functions: set[str]) -> None:
-    """The model does it, unless one Python function is plainly meant."""
-    project, everywhere = work.project, work.project.containing(old)
-    files = [name for name in work.request.targets or everywhere if name in everywhere and not is_prose(name)]
-    found = [
-        each
-        for each in variables.called(old, project, files)
-        if not functions or functions & {each.function, f"{each.holder}.{each.function}"}
-    ]
-    is_called_so = re.search(r"\b(?:param|arg|local)", work.request.text, re.IGNORECASE)
-    if len(found) != 1 or not (functions or is_called_so):
-        return await editing.edit(work)
-    variable, text = found[0], project.texts[found[0].file]
-    if variable.clashes(text, new) or keyword.iskeyword(new):
-        raise GiveUp(f"I did not rename {old}: {new} means something else in {variable.function}.")
-    if variable.renamed(variable.file, text, new) == text:
-        return await editing.edit(work)
-    users = [name for name in everywhere if name not in work.request.spared]
-    changed = await follow(work, users, partial(variable.renamed, new=new))
-    return work.voice.say(f"I renamed {old} of {variable.function} to {new} in {', '.join(changed)}.")
+    texts = (project.texts[name] for name in files)
+    return any(variables.called(word, project, files)) or any(
+        word in definitions(text) or assignment.search(text) for text in texts
+    )
 
 
 def _is_a_method_of(classes: list[str], name: str, text: str) -> _Judge:

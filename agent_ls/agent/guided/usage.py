@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections.abc import Collection
 
 from agent_ls.agent.guided import answering, subjects
 from agent_ls.agent.guided.move import Move
@@ -38,11 +39,11 @@ def short_name(project: Project, path: str) -> str:
     return path if has_namesake or not file_name else file_name
 
 
-async def users_of(project: Project, path: str) -> str:
+async def users_of(project: Project, path: str, apart_from: Collection[str] = ()) -> str:
     """The files that name or import it, as a list for a sentence."""
     word, old = short_name(project, path), path.rstrip("/")
     elsewhere = Move(old, f"elsewhere/{old}", path.endswith("/"), word != os.path.basename(path))
     # An import has no file name in it, but a move would change it.
     importers = (name for name, text in project.texts.items() if after_move(name, text, elsewhere) != text)
     users = dict.fromkeys([*project.containing(word), *await asyncio.to_thread(list, importers)])
-    return one_line(", ".join(name for name in users if name not in (path, *project.inside(path))), 300)
+    return one_line(", ".join(name for name in users if name not in (path, *project.inside(path), *apart_from)), 300)
