@@ -186,7 +186,7 @@ async def test_a_kill_at_any_line_leaves_whole_files_and_a_conversation_that_res
 async def test_the_diff_leaves_out_a_change_that_a_kill_prevented(killer, start):
     ((root, _),) = killer.kills([[has_litter for _, has_litter in killer.survey()].index(True)])
     user = start([root], resume="last", auto=True)
-    assert (await user.says("/diff")).notices.endswith("This conversation has changed no file.")
+    assert (await user.says("/diff")).notices.endswith("This conversation leaves no file changed.")
     await user.says("first")
     assert (await user.says("/diff")).notices.count("+one more") == 1
 

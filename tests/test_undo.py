@@ -145,3 +145,16 @@ async def test_undo_after_the_retry_of_a_summarised_turn_reports_the_net_effect(
     await user.says("/retry")
     assert (await user.says("/undo")).notices.split("\n")[1:] == ["Restored a.", "Removed b."]
     assert (list(root.iterdir()), path.read_text()) == ([path], "one\n")
+
+
+async def test_diff_leaves_out_what_was_taken_back_by_hand(start, model, write, root):
+    user, paths = start(auto=True), [write(name, "one\n") for name in "abc"]
+    await work(user, model, *(step for name in "ab" for step in (read(name), edit(name, "one", "two"))))
+    await work(user, model, edit("a", "two", "three"), call("rename", path="c", new_path="d"))
+    await work(user, model, call("write_file", path="e", content="new\n"), call("rename", path="e", new_path="f"))
+    paths[0].write_text("one\n")
+    paths[1].write_text("two\nmine\n")
+    (root / "d").rename(paths[2])
+    shown = (await user.says("/diff")).notices.replace(",1", "")
+    assert shown.startswith("--- a/b\n+++ b/b\n@@ -1 +1 @@\n-one\n+two\n--- ")
+    assert shown.endswith("+new\nrename from e\nrename to f\n")

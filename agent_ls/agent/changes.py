@@ -50,7 +50,7 @@ async def changes_made(conversation: Conversation, since_seq: int = 0) -> list[M
     return await asyncio.to_thread(lambda: [load(*each) for records in by_call for each in records])
 
 
-async def without_unmade(made: Sequence[Made], workspace: Workspace) -> list[Made]:
+async def _without_unmade(made: Sequence[Made], workspace: Workspace) -> list[Made]:
     """Leaves out an uncertain change if its file was still as before when it was next seen."""
     kept: list[Made] = []
     next_seen: dict[Path, Content | None] = {}
@@ -89,6 +89,8 @@ class Undo:
     steps: list[Change] = field(default_factory=list)
     refused: list[Path] = field(default_factory=list)
     """The files that have changed since."""
+    taken_back: set[int] = field(default_factory=set)
+    """The positions of the changes that are gone already: by hand, or by an undo that stopped."""
     _contents: dict[Path, Content | None] = field(default_factory=dict)
     """Each file as it will be after the steps so far."""
 
@@ -141,6 +143,7 @@ class Undo:
             self._contents |= {path: None} | {file.path: file.before}
         elif await self._is_as_before(file, so_far):
             inverse = ()  # Its folders may not be.
+            self.taken_back.add(len(so_far) - 1)
         else:
             self.refused.append(file.path if now and at_old_name else path)
             return
@@ -163,6 +166,12 @@ class Undo:
         if path not in self._contents:
             self._contents[path] = await self.workspace.read(path)
         return self._contents[path]
+
+
+async def changes_in_place(conversation: Conversation, workspace: Workspace) -> list[FileChange]:
+    made = await _without_unmade(await changes_made(conversation), workspace)
+    gone = (await Undo.plan(workspace, made)).taken_back
+    return net_changes(each for position, each in enumerate(made) if position not in gone)
 
 
 def as_diff(files: Iterable[FileChange], roots: Roots) -> str:

@@ -5,7 +5,7 @@ import asyncio
 from agent_ls.agent import loop
 from agent_ls.agent.applying import to_the_end
 from agent_ls.agent.asking import now
-from agent_ls.agent.changes import Undo, as_diff, changes_made, net_changes, without_unmade
+from agent_ls.agent.changes import Undo, as_diff, changes_in_place, changes_made
 from agent_ls.agent.compaction import compact_all
 from agent_ls.agent.history import Reply, Summary
 from agent_ls.agent.terms import CHECK_TOOL
@@ -92,9 +92,9 @@ async def _undo(turn: Turn, undone: list[Entry], plan: Undo) -> None:
 @command("diff", immediate=True)
 async def diff(turn: Turn, argument: str) -> None:
     """Show all that this conversation has changed, commands' effects aside."""
-    made = await without_unmade(await changes_made(turn.session.conversation), turn.workspace)
-    text = await asyncio.to_thread(as_diff, net_changes(made), turn.workspace.roots)
-    turn.emit(Notice(text=text, syntax="diff") if text else Notice(text="This conversation has changed no file."))
+    changes = await changes_in_place(turn.session.conversation, turn.workspace)
+    text = await asyncio.to_thread(as_diff, changes, turn.workspace.roots)
+    turn.emit(Notice(text=text, syntax="diff") if text else Notice(text="This conversation leaves no file changed."))
 
 
 @command("compact", "[focus]")
