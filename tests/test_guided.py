@@ -2,7 +2,7 @@
 
 import pytest
 
-from agent_ls.agent.guided import adding, docstrings, ranking, suites
+from agent_ls.agent.guided import adding, callers, docstrings, ranking, suites
 from agent_ls.agent.guided.move import Move
 from agent_ls.agent.guided.outline import definitions, outline
 from agent_ls.agent.guided.project import Project
@@ -149,6 +149,15 @@ def test_a_missing_standard_import_is_added():
         ("k/a.py", ("k/u.py", "k/m/u.py"), "from .u import f\nfrom . import u", "from .m.u import f\nfrom .m import u"),
         ("k/a.py", ("k/u.py", "k/p.py"), "from . import b, u\nu.f()", "from . import b, p\np.f()"),
         ("a.py", ("k/u.py", "k/p.py"), "from k import u\nu()", "from k import u\nu()"),
+        ("a.py", ("k/u.py", "k/p.py"), "import k, j\nk.u.f(k.u(), j.u.f)", "import k, j\nk.p.f(k.u(), j.u.f)"),
+        ("a.py", ("src/k/u.py", "src/k/m/u.py"), "import k as j\nj.u.f()", "import k as j\nj.m.u.f()"),
+        ("k/a.py", ("k/s/u.py", "k/s/p.py"), "from . import s\ns.u.f()", "from . import s\ns.p.f()"),
+        ("a.py", ("k/s", "k/t", True), "import k.b\nk.s.u.f()", "import k.b\nk.t.u.f()"),
+        ("a.py", ("k/u.py", "m/u.py"), "import k  # Why.\nk.u.f()", "import m.u\nimport k  # Why.\nm.u.f()"),
+        ("a.py", ("k/u.py", "m/u.py"), "import k, k.u\nk.u.f()", "import k, m.u\nm.u.f()"),
+        ("a.py", ("k/s", "m/s", True), "import k.s.u\nk.s.u.f(k.s.v.x)", "import m.s.u\nm.s.u.f(m.s.v.x)"),
+        ("a.py", ("k/u.py", "k/u/core.py"), "import k.u\nk.u.f()", "import k.u.core\nk.u.core.f()"),
+        ("a.py", ("k/u.py", "k/u/core.py"), "import k\nk.u.f()", "import k\nk.u.core.f()"),
         ("m/u.py", ("k/u.py", "m/u.py"), "from .a import f\nfrom . import b", "from k.a import f\nfrom k import b"),
         ("a.py", ("k/u.py", "m/u.py"), "from k import b, u as v", "from k import b\nfrom m import u as v"),
         ("a.py", ("k/u.py", "u.py"), "from k import u\nfrom os import u", "import u\nfrom os import u"),
@@ -319,3 +328,11 @@ def test_a_function_that_another_file_uses_is_not_removed_by_the_program():
 )
 def test_a_name_in_a_string_is_renamed_only_where_it_is_code(name, code):
     assert with_identifier_renamed(name, code.replace("NAME", "cap"), "cap", "up") == code.replace("NAME", "up")
+
+
+def test_calls_of_a_constructor_and_a_method_are_checked_without_self():
+    code = "class Box:\n def __init__(self{0}): self.fill()\n def fill(self{0}): pass\nBox()\nother.fill()\n"
+    assert callers.warnings_after(Project({"a.py": code.format(", size")}), {"a.py": code.format("")}) == [
+        "These calls no longer fit the parameters of Box: a.py:4.",
+        "These calls no longer fit the parameters of fill: a.py:2.",
+    ]

@@ -321,3 +321,22 @@ async def test_an_unused_function_is_removed_by_the_program(guided, write):
     path = write("calc.py", f"{CALC}\n\ndef old_add():\n    pass\n")
     await guided("CHANGE", auto=True).says("remove old_add")
     assert path.read_text() == CALC
+
+
+@pytest.mark.parametrize(
+    ("parameters", "places"),
+    [
+        ("a, b, c", "main.py:3, main.py:4"),
+        ("a, b, *, c", "main.py:3, main.py:4"),
+        ("a, b, /", "main.py:4"),
+        ("a, b, c=0", None),
+        ("a, b, *more", None),
+    ],
+)
+async def test_calls_that_a_new_signature_breaks_are_named(guided, write, parameters, places):
+    write("calc.py", CALC)
+    calls = ["add(1, 2)", "calc.add(1, b=2)", "add(*[1, 2])", "add(1)", "other.add(1, 2)"]
+    write("main.py", "\n".join(["import calc", "from calc import add", *calls]))
+    user = guided("CHANGE", "fix it", f"({parameters}):\n    return a + b", auto=True)
+    warning = f" These calls no longer fit the parameters of add: {places}." if places else ""
+    assert (await user.says("fix add in calc.py")).text.endswith(f"I changed calc.py.{warning}")

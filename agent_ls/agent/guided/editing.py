@@ -1,11 +1,12 @@
 """The steps for changing code: locate, rewrite, check, propose, and repair."""
 
+import asyncio
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from agent_ls.agent.guided import docstrings, headers, removing, review
+from agent_ls.agent.guided import callers, docstrings, headers, removing, review
 from agent_ls.agent.guided.locate import all_units, locate
 from agent_ls.agent.guided.outline import CONSTRUCTORS, definitions, outline
 from agent_ls.agent.guided.project import is_prose, is_test, whole_word
@@ -27,7 +28,7 @@ _IN_ADDITION = re.compile(r"\b(?:same|too|also|as well|likewise)\b(?!.*\binstead
 async def edit(work: Work) -> None:
     work.require("edit_file")
     request, made, problems = work.request, list[FileDiff](), list[str]()
-    places, targets = _places(work), _targets(work)
+    places, targets, earlier = _places(work), _targets(work), dict(work.project.texts)
     for files in places:  # It grows when a change calls for another.
         if any(change.path in files for change in made):
             continue
@@ -41,7 +42,8 @@ async def edit(work: Work) -> None:
         except GiveUp as problem:
             problems.append(str(problem))
     problems += [f"I did not get to {name}." for name in targets[MAX_FILES:]]
-    report = " ".join([f"I changed {', '.join(change.path for change in made)}."] * bool(made) + problems)
+    broken = await asyncio.to_thread(callers.warnings_after, work.project, earlier)
+    report = " ".join([f"I changed {', '.join(change.path for change in made)}."] * bool(made) + broken + problems)
     if problems:
         raise GiveUp(report)
     work.voice.say(report)

@@ -2,11 +2,14 @@
 
 import posixpath
 import re
+from collections.abc import Iterator
+from itertools import product
 
 from agent_ls.agent.guided.move import Move
 
 _FROM = re.compile(r"^([ \t]*+)from (\.*+)([\w.]*+) import (\([^()]*+\)|[^#\n]*[^#\s])", re.MULTILINE)
-_IMPORT = re.compile(r"^([ \t]*+import )([^#\n]++)", re.MULTILINE)
+_IMPORT = re.compile(r"^([ \t]*+)import ([^#\n]++)", re.MULTILINE)
+_ENTRY = re.compile(r"([\w.]++)(?: as (\w++))?")
 
 
 def after_move(name: str, text: str, move: Move) -> str:
@@ -14,12 +17,10 @@ def after_move(name: str, text: str, move: Move) -> str:
     if not (move.is_a_folder or (move.old.endswith(".py") and move.new.endswith(".py"))):
         return text
     importer = _Importer(name, move)
-    text = _FROM.sub(importer.from_line, text)
+    text = _FROM.sub(importer.from_line, importer.with_attributes_followed(text))
     text = _IMPORT.sub(importer.import_line, text)
     for old, new in importer.bound.items():
-        text = re.sub(
-            rf"""(?<![\w./"'-]){re.escape(old)}(?=\.(?!py\b)[A-Za-z_])(?<!from {re.escape(old)})""", new, text
-        )
+        text = re.sub(_as_a_module(old), new, text)
     if "." in (old := _dotted(importer.modules.old).removeprefix("src.")):  # As `mock.patch` names its target.
         text = re.sub(rf"""(?<=["']){re.escape(old)}(?=[."':])""", importer.absolute(old), text)
     return text
@@ -44,13 +45,36 @@ class _Importer:
                 return _dotted(moved.removeprefix(f"{root}/" if root else ""))
         return module
 
+    def with_attributes_followed(self, code: str) -> str:
+        """After `import shop`, code reaches `shop.cart` with no import that names it."""
+        parts = self.modules.old.split("/")
+        if f".{parts[-1]}." not in code:
+            return code
+        tails = [".".join(parts[start:]) for start in range(1, len(parts))]
+        imported = {name for _, names in _IMPORT.findall(code) for name, _ in _ENTRY.findall(names)}
+        lacking: dict[int, str] = {}
+        for (line, local, dots, package), tail in product(_imported_names(code), tails):
+            used, source = f"{local}.{tail}", self._source(dots, package)
+            module = self._source(dots, f"{package}.{tail}")
+            if module == f"{source}.{tail}" or not re.search(_as_a_module(used), code):
+                continue
+            if module.startswith(f"{source}."):
+                self.bound[used] = local + module.removeprefix(source)
+                continue
+            self.bound[used] = _dotted(self.modules.new).removeprefix("src.")
+            if not any(f"{name}.".startswith(f"{used}.") for name in imported):
+                lacking[line.start()] = f"{line[1]}import {self.bound[used]}\n"
+        for position in sorted(lacking, reverse=True):
+            code = code[:position] + lacking[position] + code[position:]
+        return code
+
     def import_line(self, line: re.Match[str]) -> str:
         def entry(match: re.Match[str]) -> str:
             if (new := self.absolute(match[1])) != match[1] and not match[2]:
                 self.bound[match[1]] = new
-            return new + (match[2] or "")
+            return new + match[0].removeprefix(match[1])
 
-        return line[1] + re.sub(r"([\w.]++)( as \w++)?", entry, line[2])
+        return f"{line[1]}import {_ENTRY.sub(entry, line[2])}"
 
     def from_line(self, line: re.Match[str]) -> str:
         indent, dots, package, names = line.groups()
@@ -78,6 +102,21 @@ class _Importer:
         target = self.modules.after(posixpath.normpath(posixpath.join(self.old_folder, *up, *package.split("."))))
         path = posixpath.relpath(target, posixpath.join(self.folder, *up) or ".")
         return _dotted(target).removeprefix("src.") if path.startswith("..") else dots + _dotted(path).lstrip(".")
+
+
+def _imported_names(code: str) -> Iterator[tuple[re.Match[str], str, str, str]]:
+    """Each with its line, and with the dots and the path of what it stands for."""
+    for line in _IMPORT.finditer(code):
+        for module, alias in _ENTRY.findall(line[2]):
+            top = module.partition(".")[0]
+            yield line, alias or top, "", module if alias else top
+    for line in _FROM.finditer(code):
+        for name, alias in _ENTRY.findall(re.sub("#.*", "", line[4])):
+            yield line, alias or name, line[2], f"{line[3]}.{name}".lstrip(".")
+
+
+def _as_a_module(name: str) -> str:
+    return rf"""(?<![\w./"'-]){re.escape(name)}(?=\.(?!py\b)[A-Za-z_])(?<!from {re.escape(name)})"""
 
 
 def _is_no_module(name: str, code: str) -> bool:

@@ -54,7 +54,7 @@ def _variables_meant(work: Work, old: str, functions: set[str]) -> list[variable
     files = [name for name in work.request.targets or everywhere if name in everywhere]
     found = variables.called(old, work.project, files)
     if functions:
-        return [each for each in found if functions & {each.function, f"{each.holder}.{each.function}"}]
+        return [each for each in found if functions & {each.function.name, each.function.dotted_name}]
     is_called_so = re.search(r"\b(?:parameter|param|argument|arg|local)\b", work.request.text, re.IGNORECASE)
     return found if is_called_so and len(found) == 1 else []
 
@@ -62,16 +62,17 @@ def _variables_meant(work: Work, old: str, functions: set[str]) -> list[variable
 async def _rename_variables(work: Work, meant: list[variables.Variable], new: str) -> None:
     texts, old = work.project.texts, meant[0].name
     for each in meant:
-        if each.clashes(texts[each.file], new) or keyword.iskeyword(new):
-            raise GiveUp(f"I did not rename {old}: {new} means something else in {each.function}.")
-    if not all(each.is_plain(texts[each.file]) for each in meant):
+        if each.clashes(texts[each.function.file], new) or keyword.iskeyword(new):
+            raise GiveUp(f"I did not rename {old}: {new} means something else in {each.function.name}.")
+    if not all(each.is_plain(texts[each.function.file]) for each in meant):
         return await editing.edit(work)
 
     def renamed(name: str, text: str) -> str:
         return reduce(lambda text, each: each.renamed(name, text, new), meant, text)
 
     users = [name for name in work.project.containing(old) if name not in work.request.spared]
-    changed, functions = await follow(work, users, renamed), ", ".join(dict.fromkeys(each.function for each in meant))
+    changed = await follow(work, users, renamed)
+    functions = ", ".join(dict.fromkeys(each.function.name for each in meant))
     work.voice.say(f"I renamed {old} of {functions} to {new} in {', '.join(changed)}.")
     if left := [name for name in users if any(each.may_be_passed_in(name, texts[name]) for each in meant)]:
         work.voice.say(f"Please check the calls with {old}= in {', '.join(left)}: I cannot tell what they call.")

@@ -1,105 +1,63 @@
 """Renames a parameter or local variable of a Python function. A small model would change look-alike words too."""
 
 import ast
-import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 
+from agent_ls.agent.guided.functions import Function, FunctionNode, defined_in, parsed
 from agent_ls.agent.guided.project import Project, whole_word
 
-_Function = ast.FunctionDef | ast.AsyncFunctionDef
-_Scope = _Function | ast.Lambda | ast.ClassDef | ast.comprehension
+_Scope = FunctionNode | ast.Lambda | ast.ClassDef | ast.comprehension
 _Word = ast.Name | ast.arg | ast.keyword
 
 
 @dataclass(frozen=True)
 class Variable:
     name: str
-    file: str
-    function: str
-    holder: str | None
-    """The class, if the function is a method."""
+    function: Function
     is_a_keyword: bool
     """Whether a call can pass it by name."""
 
     def renamed(self, file: str, text: str, new: str) -> str:
         """Also where a call that is surely of this function passes it by name."""
-        tree = _parsed(file, text)
-        own = (word for function in self._own(tree) for word in _words(function)) if file == self.file else ()
-        passed = (word for call in self._calls(tree) if self._is_ours(call, file, tree) for word in call.keywords)
+        own = (word for node in self._own(text) for word in _words(node)) if file == self.function.file else ()
+        passed = self._keywords(self.function.sure_calls(file, parsed(file, text)))
         return _respelled(text, [word for word in (*own, *passed) if _spelling(word) == self.name], self.name, new)
 
     def is_plain(self, text: str) -> bool:
         """Whether the name has one meaning in the function, and stands only where the tree can point to."""
-        for function in self._own(_parsed(self.file, text)):
+        for function in self._own(text):
             scopes = (node for statement in function.body for node in ast.walk(statement) if isinstance(node, _Scope))
             is_shadowed = any(_binds(ast.walk(scope), self.name) for scope in scopes)
             is_in_a_decorator = whole_word(self.name).search(" ".join(map(ast.unparse, function.decorator_list)))
             if is_shadowed or is_in_a_decorator or _declares(function, self.name):
                 return False
-        return self.renamed(self.file, text, "") != text
+        return self.renamed(self.function.file, text, "") != text
 
     def may_be_passed_in(self, file: str, text: str) -> bool:
-        return any(self._calls(_parsed(file, text)))
+        return bool(self._keywords(self.function.possible_calls(parsed(file, text))))
 
     def clashes(self, text: str, new: str) -> bool:
-        own = self._own(_parsed(self.file, text))
+        own = self._own(text)
         return any(new in map(_spelling, _words(function)) or _declares(function, new) for function in own)
 
-    def _own(self, tree: ast.Module) -> list[_Function]:
-        return [each for each, holder in _functions(tree) if (each.name, holder) == (self.function, self.holder)]
+    def _own(self, text: str) -> list[FunctionNode]:
+        return self.function.definitions(parsed(self.function.file, text))
 
-    def _calls(self, tree: ast.Module) -> Iterator[ast.Call]:
-        """Those that pass the name to something that is called as the function is."""
-        callees = (self.function, self.holder, "cls") if self.function == "__init__" else (self.function,)
-        calls = (node for node in ast.walk(tree) if isinstance(node, ast.Call) and self.is_a_keyword)
-        passing = (call for call in calls if self.name in map(_spelling, call.keywords))
-        return (call for call in passing if ast.unparse(call.func).rpartition(".")[2] in callees)
-
-    def _is_ours(self, call: ast.Call, file: str, tree: ast.Module) -> bool:
-        callee, module = ast.unparse(call.func), PurePosixPath(self.file).stem
-        if callee in ("cls", f"self.{self.function}", f"cls.{self.function}"):
-            classes = (each for each in ast.walk(tree) if isinstance(each, ast.ClassDef) and each.name == self.holder)
-            return file == self.file and any(call in ast.walk(each) for each in classes)
-        if self.holder and self.function != "__init__":
-            return False
-        public = self.holder or self.function
-        imports = (each for each in ast.walk(tree) if isinstance(each, ast.ImportFrom))
-        is_in_scope = file == self.file or any(
-            f".{each.module}".endswith(f".{module}") and public in (alias.name for alias in each.names)
-            for each in imports
-        )
-        return is_in_scope if callee == public else f".{callee}".endswith(f".{module}.{public}")
+    def _keywords(self, calls: Iterable[ast.Call]) -> list[ast.keyword]:
+        return [word for call in calls for word in call.keywords if self.is_a_keyword and word.arg == self.name]
 
 
 def called(name: str, project: Project, files: Iterable[str]) -> list[Variable]:
     return [
-        Variable(name, file, each.name, holder, name in map(_spelling, (*each.args.args, *each.args.kwonlyargs)))
+        Variable(name, function, name in map(_spelling, (*node.args.args, *node.args.kwonlyargs)))
         for file in files
-        for each, holder in _functions(_parsed(file, project.texts[file]))
-        if _binds(_words(each), name)
+        for function, node in defined_in(file, parsed(file, project.texts[file]))
+        if _binds(_words(node), name)
     ]
 
 
-def _parsed(file: str, text: str) -> ast.Module:
-    """Empty unless the file is Python that parses."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(text if file.endswith(".py") else "")
-    except (SyntaxError, ValueError, RecursionError):
-        return ast.parse("")
-
-
-def _functions(holder: ast.Module | ast.ClassDef) -> Iterator[tuple[_Function, str | None]]:
-    for node in holder.body:
-        if isinstance(node, ast.ClassDef):
-            yield from _functions(node)
-        elif isinstance(node, _Function):
-            yield node, getattr(holder, "name", None)
-
-
-def _words(function: _Function) -> list[_Word]:
+def _words(function: FunctionNode) -> list[_Word]:
     """Defaults and decorators are left out: their names are those of the scope around it."""
     parameters = [node for node in ast.iter_child_nodes(function.args) if isinstance(node, ast.arg)]
     inside = (node for statement in function.body for node in ast.walk(statement))
@@ -111,7 +69,7 @@ def _binds(nodes: Iterable[ast.AST], name: str) -> bool:
     return any(isinstance(word, ast.arg) or isinstance(word.ctx, ast.Store) for word in words)
 
 
-def _declares(function: _Function, name: str) -> bool:
+def _declares(function: FunctionNode, name: str) -> bool:
     """With `global`, `import`, `def`, `except … as` or the like."""
     inside = (node for statement in function.body for node in ast.walk(statement))
     return any(
