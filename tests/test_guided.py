@@ -143,6 +143,7 @@ def test_a_missing_standard_import_is_added():
             "from k.p import a\nfrom .p import b\nu = 1",
         ),
         ("a.py", ("u.py", "p.py"), "import u\nu.f(menu.x)", "import p\np.f(menu.x)"),
+        ("a.py", ("u.py", "p.py"), "import u\nyield from u.f()", "import p\nyield from p.f()"),
         ("a.py", ("src/u.py", "lib/u.py"), "from src.u import f", "from lib.u import f"),
         ("t/a.py", ("src/k/u.py", "src/k/p.py"), "import os, k.u\npatch('k.u.f')", "import os, k.p\npatch('k.p.f')"),
         ("k/a.py", ("k/u.py", "m/u.py"), "from .u import f  # Why.", "from m.u import f  # Why."),

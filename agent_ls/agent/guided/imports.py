@@ -20,7 +20,7 @@ def after_move(name: str, text: str, move: Move) -> str:
     text = _FROM.sub(importer.from_line, importer.with_attributes_followed(text))
     text = _IMPORT.sub(importer.import_line, text)
     for old, new in importer.bound.items():
-        text = re.sub(_as_a_module(old), new, text)
+        text = _with_uses_renamed(text, old, new)
     if "." in (old := _dotted(importer.modules.old).removeprefix("src.")):  # As `mock.patch` names its target.
         text = re.sub(rf"""(?<=["']){re.escape(old)}(?=[."':])""", importer.absolute(old), text)
     return text
@@ -56,7 +56,7 @@ class _Importer:
         for (line, local, dots, package), tail in product(_imported_names(code), tails):
             used, source = f"{local}.{tail}", self._source(dots, package)
             module = self._source(dots, f"{package}.{tail}")
-            if module == f"{source}.{tail}" or not re.search(_as_a_module(used), code):
+            if module == f"{source}.{tail}" or _with_uses_renamed(code, used, "") == code:
                 continue
             if module.startswith(f"{source}."):
                 self.bound[used] = local + module.removeprefix(source)
@@ -115,8 +115,10 @@ def _imported_names(code: str) -> Iterator[tuple[re.Match[str], str, str, str]]:
             yield line, alias or name, line[2], f"{line[3]}.{name}".lstrip(".")
 
 
-def _as_a_module(name: str) -> str:
-    return rf"""(?<![\w./"'-]){re.escape(name)}(?=\.(?!py\b)[A-Za-z_])(?<!from {re.escape(name)})"""
+def _with_uses_renamed(code: str, old: str, new: str) -> str:
+    """Import lines are passed over: they have their new names, which may begin with the old one."""
+    use = rf"""(?<![\w./"'-]){re.escape(old)}(?=\.(?!py\b)[A-Za-z_])"""
+    return re.sub(rf"(?m)(^[ \t]*+(?:import [^#;\n]++|from \S++ import ))|{use}", lambda match: match[1] or new, code)
 
 
 def _is_no_module(name: str, code: str) -> bool:
