@@ -6,10 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
+from agent_ls.protocol.base import Reasoning
 from agent_ls.protocol.events import Notice, ReasoningDelta, Replay, TextDelta, ToolCall, Usage
 from agent_ls.protocol.methods import ApproveParams, ApproveResult, AskParams, AskResult, Diagnostic, EventParams
 
 IN_PROCESS = "in-process"
+SMALL_MODEL_PARAMETERS = 6_500_000_000
+"""Just below the models that are called 7B."""
 
 
 def is_this_machine(location: str) -> bool:
@@ -44,6 +47,12 @@ class Progress(NamedTuple):
     fraction: float | None = None
 
 
+class Speed(NamedTuple):
+    """Of a local model, over the reply so far."""
+
+    tokens_per_second: float
+
+
 @dataclass(frozen=True)
 class Finish:
     """The last part of a reply."""
@@ -53,7 +62,7 @@ class Finish:
     replay: Replay | None = None
 
 
-Part = TextDelta | ReasoningDelta | ToolCall | Progress | Notice | Finish
+Part = TextDelta | ReasoningDelta | ToolCall | Progress | Speed | Notice | Finish
 Parts = AsyncGenerator[Part, None]
 ReportProgress = Callable[[Progress], None]
 
@@ -65,6 +74,12 @@ class ModelInfo:
     window: int | None = None
     parameter_count: int | None = None
     calls_tools: bool = True
+    default_reasoning: Reasoning | None = None
+    """None leaves it to the model."""
+
+    @property
+    def is_small(self) -> bool:
+        return self.parameter_count is not None and self.parameter_count < SMALL_MODEL_PARAMETERS
 
 
 @dataclass(frozen=True)
@@ -106,6 +121,9 @@ class Decoder(Protocol):
 
 
 class Model(Protocol):
+    reasoning: Reasoning | None
+    """The user's choice, which holds from the next request on."""
+
     @property
     def info(self) -> ModelInfo: ...
 

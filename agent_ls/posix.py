@@ -38,11 +38,15 @@ def signal_group(group: int, number: int) -> bool:
 
 
 @contextmanager
-def ending_with_us(group: int) -> Iterator[None]:
-    """A killed process cannot end its commands. This shell does it, when its input closes."""
+def ending_with_us(group: int, litter: Path | None = None) -> Iterator[None]:
+    """A killed process cannot end its commands, or remove their `litter`. This shell does, when its input closes."""
+    script = f"read line; kill -s KILL -- -{group}"
+    if litter:  # What makes it is first asked to end, so that it can end its own children.
+        asking = f"kill -s TERM -- -{group}; command -p sleep 1"
+        script = f'read line; {asking}; kill -s KILL -- -{group}; command -p rm -rf -- "$1"'
     with ExitStack() as stack:
         with suppress(OSError):
-            command, quiet = ["/bin/sh", "-c", f"read line; kill -s KILL -- -{group}"], subprocess.DEVNULL
+            command, quiet = ["/bin/sh", "-c", script, "sh", str(litter or "")], subprocess.DEVNULL
             guard = subprocess.Popen(
                 command, env={}, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
             )

@@ -18,7 +18,7 @@ from typing import Literal
 FOLDER = Path(__file__).parent / "cases"
 SPARE_LINES = 6
 """How many more of a file's lines may be changed than the reference solution changes."""
-_BY_PRODUCTS = re.compile(r"(^|/)(\.git|__pycache__|\.aider[^/]*|build)(/|$)")
+_BY_PRODUCTS = re.compile(r"(^|/)(\.git|__pycache__|build)(/|$)")
 
 Files = dict[str, bytes]
 
@@ -38,8 +38,6 @@ class Case:
     """A shell script that succeeds once the job is done."""
     answer: list[str] = field(default_factory=list)
     """Regular expressions that must all occur in the last answer, in any letter case."""
-    test_command: str = ""
-    """Of a failing-test case, for a peer that has to be told."""
 
     def set_up(self, folder: Path) -> None:
         for name, text in self.files.items():

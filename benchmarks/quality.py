@@ -1,4 +1,4 @@
-"""How many of the cases an agent solves, and how fast. Each request starts the agent's command anew."""
+"""How many of the cases agent-ls solves, and how fast. Each request starts the command anew."""
 
 import argparse
 import json
@@ -9,14 +9,13 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from benchmarks import cases
 from benchmarks.cases import Case
-from benchmarks.tools import AIDER, WINDOW, installed, llama_server, model_path
+from benchmarks.tools import model_path
 
 TIME_LIMIT_SECONDS = 120
 
@@ -48,45 +47,21 @@ def _output(command: Sequence[str], folder: Path, **variables: str) -> str:
     return done.stdout
 
 
-def agent_ls(home: str, case: Case, number: int, folder: Path) -> Response:
-    flags = ["--resume", "last"] * bool(number) + ["--allow-shell"] * (case.kind == "failing-test")
+def ask(flags: Sequence[str], home: str, case: Case, number: int, folder: Path) -> Response:
     command = [sys.executable, "-m", "agent_ls", "--model", model_path(), "--auto", "--json", *flags]
-    events = list(
-        map(json.loads, _output([*command, "--prompt", case.requests[number]], folder, AGENT_LS_HOME=home).splitlines())
-    )
+    # Nobody is there to approve a deletion, and a wrong one is to count as damage.
+    command += ["--allow", "filesystem_delete"]
+    if number:
+        command += ["--resume", "last"]
+    if case.kind == "failing-test":
+        command.append("--allow-shell")
+    output = _output([*command, "--prompt", case.requests[number]], folder, AGENT_LS_HOME=home)
+    events = [json.loads(line) for line in output.splitlines()]
     results = [event for event in events if event["type"] == "tool_result"]
     diffs = [change["diff"] for result in results for change in result.get("changes", ())]
     answer = "".join(event["text"] for event in events if event["type"] == "text_delta")
     notes = [event.get("summary") or event["text"] for event in events if event["type"] in ("tool_started", "notice")]
     return Response(answer, "\n".join([answer, *notes, *diffs]), sum("malformed" in result for result in results))
-
-
-def aider(url: str, home: str, case: Case, number: int, folder: Path) -> Response:
-    """In its whole-file format, which is its own choice for a model that it does not know."""
-    if number == 0:
-        git = ["git", "-c", "user.name=benchmark", "-c", "user.email=benchmark@localhost"]
-        for words in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Start"]):
-            subprocess.run([*git, *words], cwd=folder, check=True)
-    # With these facts given, it has no reason to look anything up on the network.
-    facts = {"openai/local": {"max_input_tokens": WINDOW, "litellm_provider": "openai", "mode": "chat"}}
-    (metadata := Path(home, "metadata.json")).write_text(json.dumps(facts))
-    command = [
-        installed(AIDER),
-        "--model",
-        "openai/local",
-        "--openai-api-base",
-        f"{url}/v1",
-        "--openai-api-key",
-        "none",
-    ]
-    command += ["--model-metadata-file", str(metadata), "--yes-always", "--restore-chat-history"]
-    switched_off = "auto-commits check-update analytics show-model-warnings show-release-notes gitignore pretty"
-    command += [f"--no-{name}" for name in (*switched_off.split(), "detect-urls", "suggest-shell-commands")]
-    command += ["--test-cmd", case.test_command, "--auto-test"] if case.test_command else []
-    log = _output(
-        [*command, "--message", case.requests[number]], folder, HOME=home, LITELLM_LOCAL_MODEL_COST_MAP="True"
-    )
-    return Response(log.partition("Repo-map:")[2].partition("\n")[2], log)
 
 
 def attempt(agent: Agent, case: Case, *, verbose: bool) -> Result:
@@ -123,14 +98,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("half", choices=["tuning", "unseen"])
     parser.add_argument("ids", nargs="*", help="only these cases")
-    parser.add_argument("--aider", action="store_true", help="run aider on llama-server instead of agent-ls")
+    parser.add_argument("--everyday", action="store_true", help="only the everyday requests")
+    parser.add_argument("--style", choices=["auto", "native", "guided"], help="else agent-ls's default")
     arguments = parser.parse_args()
-    with ExitStack() as stack:
-        home = stack.enter_context(tempfile.TemporaryDirectory())
-        agent = (
-            partial(aider, stack.enter_context(llama_server())[0], home) if arguments.aider else partial(agent_ls, home)
-        )
-        chosen = [case for case in cases.load(arguments.half) if case.id in (arguments.ids or [case.id])]
+    chosen = [case for case in cases.load(arguments.half) if case.id in (arguments.ids or [case.id])]
+    if arguments.everyday:
+        chosen = [case for case in chosen if case.kind == "everyday"]
+    with tempfile.TemporaryDirectory() as home:
+        agent = partial(ask, ["--style", arguments.style] if arguments.style else [], home)
         # What went wrong on the unseen half is not shown, so that it cannot be tuned for.
         report([attempt(agent, case, verbose=arguments.half == "tuning") for case in chosen])
 

@@ -8,7 +8,7 @@ import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from agent_ls.models.remote.sse import read_frames
 from agent_ls.ports import Finish, Message, Parts, Sample, ToolSpec
 from agent_ls.protocol.events import TextDelta, Usage
 from agent_ls.settings import Settings
+from agent_ls.store.home import Home
 from agent_ls.tools import toolset
 from agent_ls.wording import columns, fenced
 from benchmarks import cases
@@ -99,9 +100,10 @@ async def _timed_on_server(url: str, messages: Sequence[Message], **options: Any
 
 
 @asynccontextmanager
-async def _engine(states: Path | None = None) -> AsyncIterator[LocalModel]:
-    settings = Settings(temperature=0, ctx_size=WINDOW)
-    model = LocalModel(ModelSource.parse(model_path(), Path()), settings, states)
+async def _engine(cache: Path | None = None) -> AsyncIterator[LocalModel]:
+    settings = Settings(temperature=0, ctx_size=WINDOW, no_save=cache is None)
+    home = replace(Home.locate(), cache=cache) if cache else Home.locate()
+    model = LocalModel(ModelSource.parse(model_path(), home.models), settings, home)
     try:
         await model.prepare(lambda progress: None)
         yield model

@@ -15,7 +15,6 @@ from agent_ls.models.local.model import physical_cores
 
 TOOLS = Path(__file__).parents[1] / ".tools"
 LLAMA_SERVER = TOOLS / "llama.cpp/build/bin/llama-server"
-AIDER = TOOLS / "aider/bin/aider"
 WINDOW = 16384
 
 
@@ -24,7 +23,7 @@ def model_path() -> str:
 
 
 def installed(program: Path) -> str:
-    return str(program) if program.exists() else sys.exit(f"{program} is missing. Run benchmarks/install-peers.")
+    return str(program) if program.exists() else sys.exit(f"{program} is missing. Run benchmarks/build-llama-server.")
 
 
 @contextmanager
@@ -33,6 +32,7 @@ def llama_server(*flags: str) -> Iterator[tuple[str, int]]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     settings = {"--model": model_path(), "--port": port, "--threads": physical_cores(), "--ctx-size": WINDOW}
+    settings["--reasoning"] = "off"  # As the in-process model's default on a CPU.
     command = [installed(LLAMA_SERVER), *(str(word) for pair in settings.items() for word in pair), "-np", "1", *flags]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:

@@ -16,7 +16,8 @@ from tests.support.user import ServiceUser
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-_NEED_THE_MACHINE = {"real_model", "code_server", "nvim", "repl"}
+_SLOW = {"real_model", "code_server", "nvim"}
+_NEED_THE_MACHINE = {*_SLOW, "repl"}
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -24,6 +25,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if _NEED_THE_MACHINE.intersection(item.fixturenames):
             item.add_marker("alone")
+        if _SLOW.intersection(item.fixturenames):
+            item.add_marker("slow")
 
 
 @pytest.fixture(autouse=True)
@@ -140,9 +143,12 @@ def real_model():
 
 @pytest.fixture
 def guided(start):
-    def guided(intent, *samples, parameters=10**9, **flags):
-        user = start(**flags)
-        user.decoder = user.service._runtime.models.current = ScriptedDecoder(intent, samples, parameters)
+    def guided(intent, *samples, parameters=10**9, style="auto", **flags):
+        # A small model's deleting and moving would ask in auto mode too.
+        user = start(**{"allow": ["filesystem_delete"] if flags.get("auto") else []} | flags)
+        runtime = user.service._runtime
+        runtime.settings = runtime.settings.model_copy(update={"style": style})  # A server would refuse guided.
+        user.decoder = runtime.models.current = ScriptedDecoder(intent, samples, parameters)
         return user
 
     return guided

@@ -7,6 +7,7 @@ import pytest
 from llguidance import LLMatcher, LLTokenizer
 
 from agent_ls.models.dialects import DIALECTS, parser_for
+from agent_ls.models.dialects.jinja_template import JinjaTemplate
 from agent_ls.models.local.engine import shared_length
 from agent_ls.models.local.template import BREAK, ChatTemplate
 from agent_ls.models.remote.chat_completions import render_tools
@@ -67,7 +68,7 @@ def written_by_the_model(template, stop, messages):
     """What the template puts after the prompt, and whether the prompt has opened the reasoning."""
     prompt, whole = template.render(QUESTION, TOOLS), template.render([*QUESTION, *messages], TOOLS)
     start = shared_length(prompt, whole)
-    if template.dialect_name == "Gemma":  # Its prompt closes the reasoning, which the history has before the call.
+    if template.dialect is DIALECTS["Gemma"]:  # Its prompt closes the reasoning, which the history has before the call.
         start = whole.rindex("<|turn>model\n") + len("<|turn>model\n")
     return whole[start:].partition(stop)[0], template.leaves_thinking(prompt)
 
@@ -102,7 +103,7 @@ def test_a_call_makes_the_round_trip_and_fits_the_grammar(templates, name, call)
     thought = "I wonder." if name in THINKERS else ""
     messages = calling(call, **(dict.fromkeys(("reasoning_content", "thinking"), thought) if thought else {}))
     raw, thinking = written_by_the_model(template, stop, messages)
-    assert template.dialect_name == dialect
+    assert template.dialect is DIALECTS[dialect]
     assert parsed(template.dialect, [raw], thinking=thinking) == ("", thought, [call])
     assert parsed(template.dialect, raw, thinking=thinking) == ("", thought, [call])
     assert fits_grammar(template.dialect, raw), raw
@@ -145,6 +146,131 @@ def test_an_answer_is_kept_apart_from_its_reasoning(dialect, raw, text, reasonin
     assert parsed(DIALECTS[dialect], raw) == (text, reasoning, [])
 
 
+def real(templates, name, specials=()):
+    return ChatTemplate((templates / f"{name}.jinja").read_text(), "<s>", "</s>", specials)
+
+
+def calls_as_written(template, calls):
+    before, _, _ = template.render([*QUESTION, *calling(*calls)], TOOLS).partition("RESULT0")
+    written = before.partition("Go.")[2]
+    end = written.rindex(template.dialect.closing) + len(template.dialect.closing)
+    return written[written.index(template.dialect.opening) : end]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "Apertus-8B-Instruct",
+        "ByteDance-Seed-OSS",
+        "CohereForAI-c4ai-command-r7b-12-2024-tool_use",
+        "GLM-4.6",
+        "GLM-4.7-Flash",
+        "LFM2.5-VL",
+        "MiniMax-M2",
+        "deepseek-ai-DeepSeek-V3.2",
+        "llama-cpp-deepseek-r1",
+        "moonshotai-Kimi-K2",
+        "upstage-Solar-Open-100B",
+    ],
+)
+def test_an_unknown_format_is_learned_from_its_template(templates, name):
+    template = real(templates, name)
+    assert template.dialect not in DIALECTS.values()
+    for calls in (*([call] for call in CALLS), CALLS):
+        assert parsed(template.dialect, calls_as_written(template, calls)) == ("", "", calls)
+    raw = calls_as_written(template, CALLS[:1])
+    assert "token limit" in parsed(template.dialect, raw[: raw.index("path") + 2], cut_off=True)[2][0][1]
+    if template.dialect.grammar(SCHEMAS, json.dumps):
+        assert fits_grammar(template.dialect, raw)
+        assert not fits_grammar(template.dialect, raw.replace("path", "file"))
+
+
+def invented(call):
+    """A template that lists tools, and writes each call `c` like this."""
+    source = (
+        "{% if tools %}[tools] {{ tools | tojson }}{% endif %}{% for m in messages %}<{{ m.role }}>{{ m.content }}"
+        f"{{% for c in m.tool_calls or [] %}}{call}{{% endfor %}}</turn>{{% endfor %}}"
+        "{% if add_generation_prompt %}<assistant>{% endif %}"
+    )
+    return ChatTemplate(source, "", "", [])
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "<<use>> {{ c.function.name }} with {{ c.function.arguments | tojson }} <<done>>",
+        "@@CALL {{ c.function.name }}({{ c.function.arguments | tojson }})@@END",
+        "[DO]{{ c.function.name }}{% for k, v in c.function.arguments.items() %}<k {{ k }}>"
+        "{{ v if v is string else v | tojson }}</k>{% endfor %}[/DO]",
+    ],
+)
+def test_a_format_that_no_model_has_yet_is_learned_too(call):
+    template = invented(call)
+    for each in CALLS:
+        written = JinjaTemplate(call).fill([], c=calling(each)[0]["tool_calls"][0])
+        assert parsed(template.dialect, f"Let me see. {written}") == ("Let me see.", "", [each])
+
+
+def test_a_format_that_cannot_be_read_back_is_not_used_at_all():
+    prompt = invented("<do>{{ c.function.name }}</do>").render([*QUESTION, *calling(CALLS[0])], TOOLS)
+    assert "[tools]" not in prompt
+    assert "To use a tool, write <tool_call>" in prompt
+    assert "<do>" not in prompt
+
+
+@pytest.mark.parametrize("name", ["HuggingFaceTB-SmolLM3-3B", "microsoft-Phi-3.5-mini-instruct"])
+def test_calls_that_a_template_leaves_out_are_put_into_the_history(templates, name):
+    prompt = real(templates, name).render([*QUESTION, *calling(CALLS[0])], TOOLS)
+    call = '<tool_call>\n{"name": "read_file", "arguments": {"path": "123", "offset": 3}}\n</tool_call>'
+    assert prompt.index("Go.") < prompt.index(call) < prompt.index("RESULT0")
+
+
+def test_tools_go_under_the_name_that_the_template_has_for_them():
+    source = (
+        "{% if python_tools %}In Python: {{ python_tools }}{% endif %}"
+        '{% if xml_tools %}As <tool_call>{"name": 1, "arguments": 2}: {{ xml_tools }}{% endif %}'
+        "{% for m in messages %}{{ m.content }}{% endfor %}"
+    )
+    assert ChatTemplate(source, "", "", []).render(QUESTION, TOOLS).startswith("As <tool_call>")
+
+
+@pytest.mark.parametrize(
+    ("name", "specials", "roles"),
+    [
+        ("Qwen-Qwen3-0.6B", "<|im_start|> <|im_end|> <think> </think> <tool_call>", "<|im_start|> <|im_end|>"),
+        ("GLM-4.6", "<|user|> <|assistant|> <think> <tool_call> <arg_key>", "<|user|> <|assistant|>"),
+        ("openai-gpt-oss-120b", "<|start|> <|end|> <|message|> <|channel|>", ""),
+    ],
+)
+def test_role_tokens_are_those_that_no_reply_holds(templates, name, specials, roles):
+    assert real(templates, name, specials.split()).role_tokens == set(roles.split())
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "ByteDance-Seed-OSS",
+        "GLM-4.7-Flash",
+        "HuggingFaceTB-SmolLM3-3B",
+        "Qwen-QwQ-32B",
+        "Qwen-Qwen3-0.6B",
+        "deepseek-ai-DeepSeek-V3.1",
+        "google-gemma-4-31B-it",
+        "openai-gpt-oss-120b",
+    ],
+)
+def test_the_reasoning_level_reaches_the_template(templates, name):
+    template = real(templates, name)
+    off, high = (template.render(QUESTION, [], level) for level in ("off", "high"))
+    assert off != high
+    assert not template.leaves_thinking(off)
+
+
+def test_generation_tags_leave_no_white_space():
+    source = "a\n    {% generation %}\nb\n    {% endgeneration %}\nc"
+    assert JinjaTemplate(source).fill([]) == "a\nb\nc"
+
+
 def test_every_chat_template_renders_a_conversation_with_calls(templates):
     history = [
         *QUESTION,
@@ -157,7 +283,7 @@ def test_every_chat_template_renders_a_conversation_with_calls(templates):
         if re.search("tts|ASR|translate", path.name):  # These are not for chatting.
             continue
         prompt = ChatTemplate(path.read_text(), "<s>", "</s>", ["<|x|>"]).render(history, TOOLS)
-        wanted = ("Be brief.", "Go.", "RESULT0", "RESULT1", f"<{BREAK}|x|>NEXT", "list_files")
+        wanted = ("Be brief.", "Go.", "RESULT0", "RESULT1", f"<{BREAK}|x|>NEXT", "list_files", "123")
         if lost := [each for each in wanted if each not in prompt]:
             incomplete.append((path.stem, lost))
     assert incomplete == []

@@ -6,7 +6,8 @@ import sys
 import pytest
 
 from agent_ls.doctor import llama, run_doctor
-from agent_ls.models.local.convert import convert
+from agent_ls.models.local.to_gguf import write_gguf
+from agent_ls.store.home import Home
 from tests.support.model_server import ModelServer, fail, say
 from tests.support.requirements import program
 from tests.support.tiny_model import write_tiny_model
@@ -43,7 +44,7 @@ def fake_llama(tmp_path, monkeypatch):
 
 @pytest.fixture
 def gguf(tmp_path):
-    convert(write_tiny_model(tmp_path / "weights"), tmp_path / "tiny.gguf")
+    write_gguf(write_tiny_model(tmp_path / "weights"), tmp_path / "tiny.gguf", lambda fraction: None)
     return tmp_path / "tiny.gguf"
 
 
@@ -164,9 +165,17 @@ def test_a_flag_does_not_hide_a_wrong_setting(doctor, home, model):
 def test_the_build_is_compared_with_the_machine(fake_llama, monkeypatch, system, has_gpu, told, warns):
     monkeypatch.setattr(llama, "processor_vectors", lambda: "AVX2")
     fake_llama(FAKE_LLAMA.format(system=system.encode(), has_gpu=has_gpu))
-    findings = list(llama.check_llama(is_needed=True))
+    findings = list(llama.check_llama(Home.locate().wheels, is_needed=True))
     assert any(told in finding.text for finding in findings)
     assert any(finding.level == "warning" for finding in findings) == warns
+
+
+@pytest.mark.parametrize(("compiler", "level"), [("sh", "ok"), ("no-such-compiler", "problem")])
+def test_llama_cpp_that_is_not_built_is_a_problem_only_if_it_cannot_be(monkeypatch, tmp_path, compiler, level):
+    monkeypatch.setattr(llama.building, "VERSION", "0.0.1")
+    monkeypatch.setenv("CXX", compiler)
+    monkeypatch.delenv("PIP_EXTRA_INDEX_URL", raising=False)
+    assert [finding.level for finding in llama.check_llama(tmp_path, is_needed=True)] == [level]
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ import pytest
 from tests.support.model_server import call, delta, say
 from tests.support.processes import WORKER, children_running, is_gone
 from tests.support.requirements import REPOSITORY
-from tests.support.tiny_model import write_tiny_model
+from tests.support.tiny_model import WITHOUT_END, write_tiny_model
 from tests.support.user import until
 
 PIPE = subprocess.PIPE
@@ -125,7 +125,7 @@ def test_each_malformed_message_gets_one_error_and_the_next_request_its_answer(r
 
 
 def test_requests_are_answered_while_a_model_loads_and_it_ends_with_the_editor(raw, tmp_path):
-    client = raw("--model", str(write_tiny_model(tmp_path / "tiny")))
+    client = raw("--model", str(write_tiny_model(tmp_path / "tiny", follows=WITHOUT_END)))
     client.request("agent/prompt", sessionId=client.begin(), text="hi")
     answered = 0
     while '"text_delta"' not in (received := json.dumps(client.request("agent/session/list"))):
@@ -158,7 +158,7 @@ async def test_an_editor_that_vanishes_at_a_question_leaves_no_process_and_a_con
 
 async def test_a_worker_that_dies_mid_answer_fails_the_turn_and_keeps_the_text(start, tmp_path):
     # Its answer outgrows the pipe, so it cannot be over before the kill.
-    tiny = write_tiny_model(tmp_path / "tiny", max_position_embeddings=32768)
+    tiny = write_tiny_model(tmp_path / "tiny", follows=WITHOUT_END, max_position_embeddings=32768)
     user = start(base_url=None, model=str(tiny), style="native", no_fs_write=True, ctx_size=32768, temperature=0)
     record = user.event
 

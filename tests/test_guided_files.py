@@ -132,7 +132,7 @@ async def test_a_deletion_names_the_file_that_still_imports_it(guided, files):
     ],
 )
 async def test_what_cannot_be_done_safely_is_left(guided, files, wish, answer):
-    turn = await guided("RENAME", " old_format to format_price", auto=True).says(wish)
+    turn = await guided("RENAME", " old_format to format_price", auto=True, style="guided").says(wish)
     assert (answer in turn.text, files()) == (True, FILES)
 
 

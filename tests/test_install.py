@@ -18,6 +18,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from agent_ls.agent.guided.syntax import _GRAMMARS
+from agent_ls.models.local import building
 from tests.support.model_server import edit, read, say
 from tests.support.requirements import REPOSITORY, program
 from tests.support.tiny_model import write_tiny_model
@@ -62,7 +63,7 @@ class Installation:
         return any(path.parent.glob(f"__pycache__/{path.stem}.*.pyc"))
 
     def borrow_dependencies(self):
-        """Links to the runtime dependencies in the tests' own environment, so that llama.cpp is not compiled again."""
+        """Links to the runtime dependencies in the tests' own environment, so that none is downloaded again."""
         waiting, seen = self.requirements, set()
         while waiting:
             if (requirement := waiting.pop()) in seen:
@@ -112,6 +113,18 @@ def git_url(scratch):
     return f"git+{(scratch / 'copy.git').as_uri()}"
 
 
+@pytest.fixture(scope="module")
+def prebuilt(scratch):
+    """Wheels of what the checkout has compiled, for pip to find in place of the source."""
+    (folder := scratch / "prebuilt").mkdir()
+    for found in map(metadata.distribution, (building.PACKAGE, "diskcache")):
+        name = f"{found.name.replace('-', '_')}-{found.version}-py3-none-any.whl"
+        with zipfile.ZipFile(folder / name, "w") as archive:
+            for file in (file for file in found.files if file.suffix != ".pyc"):
+                archive.write(file.locate(), file)
+    return folder
+
+
 @pytest.fixture(scope="module", params=["wheel", "git_url"])
 def installed(request, scratch, uv):
     installation = Installation(scratch / request.param)
@@ -130,15 +143,22 @@ def test_it_asks_and_edits_once_approved(installed, model, root, write):
     assert installed.has_run("agent_ls/tools/edit_file.py")
 
 
-def test_the_worker_runs_a_local_model(installed, root, tmp_path):
-    flags = ["--model", write_tiny_model(tmp_path / "tiny"), "--ctx-size", "512", "--temperature", "0", "--json"]
-    # Random weights may babble until the window is full, which counts as a failed turn.
-    events = list(
-        map(json.loads, run(installed.command, *flags, "--prompt", "hi", cwd=root, statuses=(0, 1)).splitlines())
-    )
-    assert events[-1]["stopReason"] in ("end_turn", "max_tokens"), events
-    assert any(event["type"] == "text_delta" for event in events)
+def test_a_hosted_model_needs_no_llama_cpp(installed, model, root):
+    model.script(say("Hello."))
+    assert run(installed.command, "--base-url", model.url, "--prompt", "hi", cwd=root) == "Hello.\n"
+    assert not (installed.packages / "llama_cpp").exists()
+
+
+def test_a_local_model_gets_llama_cpp_and_runs(installed, prebuilt, root, tmp_path, monkeypatch):
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(prebuilt))
+    model = write_tiny_model(tmp_path / "tiny", follows={None: "Hello.", "Hello.": "<|im_end|>"})
+    printed = run(installed.command, "--model", model, "--json", "--prompt", "hi", cwd=root)
+    events = [json.loads(line) for line in printed.splitlines()]
+    assert [event["text"] for event in events if event["type"] == "text_delta"] == ["Hello."]
+    assert any(event.get("activity", "").startswith("Building llama.cpp") for event in events)
     assert installed.has_run("agent_ls/models/local/engine.py")
+    assert installed.has_run("llama_cpp/llama_cpp.py")
 
 
 def test_every_file_is_installed_and_no_test_library(installed, root):
@@ -158,7 +178,7 @@ def test_every_import_is_a_declared_dependency(wheel):
             imported.add(node.module)
     foreign = {name.partition(".")[0] for name in imported} - sys.stdlib_module_names - {"agent_ls"}
     (built,) = metadata.distributions(path=[str(wheel)])
-    declared = {canonicalize_name(Requirement(line).name) for line in built.requires}
+    declared = {canonicalize_name(Requirement(line).name) for line in built.requires} | {building.PACKAGE}
     providers = metadata.packages_distributions()
     foreign = {COMES_WITH.get(name, name) for name in foreign}
     assert {name for name in foreign if declared.isdisjoint(map(canonicalize_name, providers.get(name, ())))} == set()

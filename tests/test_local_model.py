@@ -26,6 +26,7 @@ from agent_ls.protocol.events import (
     UserMessage,
 )
 from agent_ls.settings import Settings
+from agent_ls.store.home import Home
 from tests.support.processes import WORKER, children_running
 from tests.support.tiny_model import write_tiny_model
 
@@ -38,9 +39,9 @@ GREP = [("grep", {"pattern": "x"})]
 async def tiny(tmp_path):
     models = []
 
-    def tiny(**options):
+    def tiny(settings=None, **options):
         source = ModelSource.parse(str(write_tiny_model(tmp_path / f"m{len(models)}", **options)), tmp_path)
-        models.append(LocalModel(source, Settings()))
+        models.append(LocalModel(source, Settings(cache_size=0, **settings or {}), Home.locate()))
         return models[-1]
 
     yield tiny
@@ -74,6 +75,49 @@ async def test_a_banned_token_changes_the_reply(tiny):
     _, first = await sampled(model, max_tokens=1)
     _, second = await sampled(model, max_tokens=1, banned=first.doubts)
     assert first.doubts != second.doubts
+
+
+async def replied(model):
+    """The reasoning, the text and the calls of a native reply that ends by itself."""
+    parts = [part async for part in model.stream(HELLO, [])]
+    assert parts[-1].reason == "end_turn"
+    joined = ("".join(part.text for part in parts if isinstance(part, kind)) for kind in (ReasoningDelta, TextDelta))
+    return *(text.strip() for text in joined), [
+        (part.name, part.arguments) for part in parts if isinstance(part, ToolCall)
+    ]
+
+
+async def test_a_role_token_ends_the_reply_in_either_style(tiny):
+    model = tiny(follows={None: "```Yes.", "```Yes.": "<|im_start|>", "<|im_start|>": "user", "user": "<|im_end|>"})
+    assert await replied(model) == ("", "```Yes.", [])
+    assert (await sampled(model))[0] == "```Yes."
+
+
+async def test_a_role_that_is_plain_text_ends_the_reply(tiny):
+    template = "{% for m in messages %}### {{ m.role }}:\n{{ m.content }}\n{% endfor %}### assistant:\n"
+    model = tiny(template=template, follows={None: "Yes.", "Yes.": "### user", "### user": ": more"})
+    assert await replied(model) == ("", "Yes.", [])
+
+
+async def test_a_call_inside_unclosed_reasoning_is_read(tiny):
+    model = tiny({"reasoning": "high"}, follows={None: "<think>", "<think>": CALL, CALL: "<|im_start|>"})
+    assert await replied(model) == (CALL, "", GREP)
+
+
+THINKER = "{% for m in messages %}<|im_start|>{{ m.content }}<|im_end|>{% endfor %}<|im_start|>assistant"
+ANSWERING = {None: "<think>", "\u010a": "Yes.", "Yes.": "<|im_end|>"}
+"""It answers only after a line break, which comes with the end of its reasoning."""
+
+
+@pytest.mark.parametrize(("level", "thoughts"), [(None, 0), ("off", 0), ("low", 256), ("medium", 1024)])
+async def test_a_model_that_thinks_without_end_is_held_to_its_level(tiny, level, thoughts):
+    model = tiny({"reasoning": level}, template=THINKER, follows=ANSWERING | {"<think>": "Hm.", "Hm.": "Hm."})
+    assert await replied(model) == ("Hm." * thoughts, "Yes.", [])
+
+
+async def test_a_model_that_stops_inside_its_reasoning_is_led_to_an_answer(tiny):
+    model = tiny({"reasoning": "high"}, template=THINKER, follows=ANSWERING | {"<think>": "Hm.", "Hm.": "<|im_end|>"})
+    assert await replied(model) == ("Hm.", "Yes.", [])
 
 
 async def test_a_crash_costs_one_request(tiny):
@@ -141,6 +185,14 @@ def test_a_template_cannot_leave_its_sandbox():
         ('<tool_call>\n{{"name":"grep","arguments":{"pattern":"x"}}}', "", "", GREP),
         (CALL.replace('"x"', '"</tool_call>"'), "", "", [("grep", {"pattern": "</tool_call>"})]),
         ('<tool_call>{"name":"grep","arguments":{"patt', "", "", [("grep", None)]),
+        (f"<think>So:\n{CALL}", "", f"So:\n{CALL}", GREP),
+        (f"<think>{CALL}{CALL}<|im_start|>user\n{CALL}", "", 2 * CALL, 2 * GREP),
+        (f"<think>{CALL.replace('x', 'y')} No: {CALL}", "", f"{CALL.replace('x', 'y')} No: {CALL}", GREP),
+        (f"<think>{CALL}</think>No need.", "No need.", CALL, []),
+        ("<think>An odd ` tick</think>Yes.", "Yes.", "An odd ` tick", []),
+        (f"{CALL}\n<tool_response>made up</tool_response>{CALL}", "", "", GREP),
+        ("Done.<|im_start|>user\nThanks!", "Done.", "", []),
+        ("ChatML has `<|im_start|>` in it.", "ChatML has `<|im_start|>` in it.", "", []),
     ],
 )
 def test_a_reply_parses_the_same_wherever_it_is_cut(raw, text, reasoning, calls):

@@ -11,6 +11,7 @@ from agent_ls.models.local.source import ModelSource
 from agent_ls.ports import Message, Sample
 from agent_ls.protocol.events import TextDelta, ToolCall
 from agent_ls.settings import Settings
+from agent_ls.store.home import Home
 from agent_ls.tools import toolset
 from tests.support.planning import YES
 from tests.support.requirements import absent
@@ -21,7 +22,7 @@ FIXED = BUGGY.replace("a - b", "a + b")
 REQUEST = "add() gives the wrong result. Fix it."
 
 
-pytestmark = pytest.mark.alone
+pytestmark = [pytest.mark.alone, pytest.mark.slow]
 
 
 @pytest.fixture(autouse=True)
@@ -34,7 +35,7 @@ def shared_cache(home, tmp_path_factory):
 
 @pytest.fixture
 async def local(real_model, home):
-    model = LocalModel(ModelSource.parse(real_model, home), Settings(temperature=0))
+    model = LocalModel(ModelSource.parse(real_model, home), Settings(temperature=0, cache_size=0), Home.locate())
     yield model
     await model.close()
 

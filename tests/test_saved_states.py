@@ -1,5 +1,7 @@
 """What the engine has read is not read again, and a state that cannot be trusted is not used."""
 
+from contextlib import aclosing
+
 import numpy as np
 import pytest
 
@@ -11,6 +13,7 @@ from agent_ls.models.local.states import DiskStates
 from agent_ls.ports import Message, Sample, ToolSpec
 from agent_ls.protocol.events import ToolCall
 from agent_ls.settings import Settings
+from agent_ls.store.home import Home
 from tests.support.processes import WORKER, children_running
 from tests.support.tiny_model import write_tiny_model
 from tests.support.user import until
@@ -28,7 +31,7 @@ def source(tmp_path):
 
 @pytest.fixture
 async def launch_engine(source, tmp_path):
-    path = str(await source.fetch(lambda progress: None))
+    path = str(await source.as_gguf(source.path, lambda progress: None))
 
     def launch_engine(*, can_roll_back=True, most_bytes=10**8, window=None, disk=True):
         """Gives a function that reads a conversation, checks its logits, and says how many tokens were reused."""
@@ -91,15 +94,16 @@ def test_the_folder_stays_under_its_cap(launch_engine, tmp_path):
 @pytest.mark.parametrize(("settings", "kept"), [({}, True), ({"no_save": True}, False), ({"cache_size": 0}, False)])
 async def test_the_state_is_saved_at_the_end_unless_that_is_unwanted(source, tmp_path, settings, kept):
     for _ in range(2):
-        model = LocalModel(source, Settings(**settings), tmp_path / "states")
-        parts = [part async for part in model.call([Message("user", "x" * 100)], [TOOL]) if isinstance(part, ToolCall)]
+        model = LocalModel(source, Settings(**settings), Home(tmp_path, tmp_path, tmp_path))
+        async with aclosing(model.call([Message("user", "x" * 100)], [TOOL])) as parts:
+            call = await anext(part async for part in parts if isinstance(part, ToolCall))
         await model.close()
-        assert parts[0].arguments["side"] in ("left", "right")  # Random weights manage that only under the grammar.
+        assert call.arguments["side"] in ("left", "right")  # Random weights manage that only under the grammar.
     assert (tmp_path / "states").exists() == kept
 
 
 async def test_an_idle_worker_goes_and_comes_back(source):
-    model = LocalModel(source, Settings(unload_after=0.2))
+    model = LocalModel(source, Settings(unload_after=0.2), Home.locate())
     try:
         for _ in range(2):
             assert [part async for part in model.sample([Message("user", "x")], Sample(max_tokens=1))][-1].usage

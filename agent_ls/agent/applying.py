@@ -25,8 +25,13 @@ _MAX_NAMED_FILES = 10
 
 def change_needs(turn: Turn, tool: ChangingTool, change: Change) -> list[Need]:
     deleted = {file.path for file in change.files if file.kind == "delete"}
-    kinds = ((path, Category.FILESYSTEM_DELETE if path in deleted else tool.category) for path in change.paths)
-    return [need for path, category in kinds for need in path_needs(tool.name, category, path, turn.workspace.roots)]
+    moved = {file.path for file in change.files if file.kind == "rename"}
+    needs = []
+    for path in change.paths:
+        category = Category.FILESYSTEM_DELETE if path in deleted else tool.category
+        own, *further = path_needs(tool.name, category, path, turn.workspace.roots)
+        needs += [replace(own, removes_files=path in deleted or path in moved), *further]
+    return needs
 
 
 async def to_the_end(work: Awaitable[T]) -> T:

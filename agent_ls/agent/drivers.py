@@ -1,22 +1,24 @@
 """A driver yields the model's side of a turn. The loop cannot tell one kind from the other."""
 
 from dataclasses import dataclass
-from itertools import takewhile
 from typing import Protocol
 
 from agent_ls.agent import history
-from agent_ls.agent.history import Reply
 from agent_ls.agent.session import Session
 from agent_ls.agent.turn import Turn
-from agent_ls.ports import Decoder, Finish, Model, Parts
-from agent_ls.protocol.events import ToolResult
-
-SMALL_MODEL_PARAMETERS = 3_000_000_000
-FAILURES_UNTIL_GUIDED = 3
+from agent_ls.ports import Decoder, Finish, Message, Model, Parts
 
 
 class GaveUp(Finish):
     """Ends a reply in which the guided steps say that they could not do all of the job."""
+
+
+@dataclass(frozen=True)
+class NoStepFor(Finish):
+    """Ends a reply with which the guided steps hand the request over, having done nothing about it."""
+
+    explanation: str = ""
+    """For the user, if the native style gets nowhere either."""
 
 
 class Driver(Protocol):
@@ -30,15 +32,22 @@ class Driver(Protocol):
     def close(self) -> None: ...
 
 
-@dataclass(frozen=True)
+@dataclass
 class NativeDriver:
     turn: Turn
     model: Model
+    must_start_with_a_call: bool = False
+    """Left to itself, a small model often only says that it has done the work."""
     sends_history = True
 
     def step(self) -> Parts:
         session = self.turn.session
         messages = history.to_messages(session.system_prompt(), session.history.items)
+        if messages[-1].role == "assistant":  # The other style has spoken.
+            messages.append(Message("user", history.GO_ON))
+        must_call, self.must_start_with_a_call = self.must_start_with_a_call, False
+        if must_call and self.model.decoder:
+            return self.model.decoder.call(messages, session.tool_specs)
         return self.model.stream(messages, session.tool_specs)
 
     def close(self) -> None:
@@ -46,31 +55,8 @@ class NativeDriver:
 
 
 def is_guided(style: str, model: Model) -> bool:
-    small = (model.info.parameter_count or 0) < SMALL_MODEL_PARAMETERS or not model.info.calls_tools
-    return model.decoder is not None and (style == "guided" or (style == "auto" and small))
-
-
-def driver_for(turn: Turn, model: Model) -> Driver:
-    if model.decoder and is_guided(turn.runtime.settings.style, model):
-        return _guided(turn, model.decoder)
-    return NativeDriver(turn, model)
-
-
-def stand_in_for(driver: Driver) -> Driver | None:
-    """The guided driver, if the style is ours to choose and the model's own calls keep failing."""
-    if not (isinstance(driver, NativeDriver) and driver.model.decoder and driver.turn.runtime.settings.style == "auto"):
-        return None
-    replies = takewhile(lambda item: isinstance(item, Reply), reversed(driver.turn.session.history.whole))
-    outcomes = [
-        outcome for reply in replies if isinstance(reply, Reply) for outcome in reversed(reply.outcomes.values())
-    ]
-    results = [outcome for outcome in outcomes if isinstance(outcome, ToolResult)]
-    # A command that fails was a good call. After a change, starting over would make that change twice.
-    failures = list(takewhile(lambda result: result.is_error and result.tool != "run_command", results))
-    if len(failures) < FAILURES_UNTIL_GUIDED or any(result.changes for result in results):
-        return None
-    driver.turn.warn("The model's calls keep failing, so it is guided through the rest of this turn.")
-    return _guided(driver.turn, driver.model.decoder)
+    needs_guiding = model.info.is_small or not model.info.calls_tools
+    return model.decoder is not None and (style == "guided" or (style == "auto" and needs_guiding))
 
 
 async def read_ahead(session: Session, model: Model) -> None:
@@ -84,7 +70,7 @@ async def read_ahead(session: Session, model: Model) -> None:
         await model.decoder.read_ahead(messages, session.tool_specs, None)
 
 
-def _guided(turn: Turn, decoder: Decoder) -> Driver:
+def guided_driver(turn: Turn, decoder: Decoder, *, can_hand_over: bool) -> Driver:
     from agent_ls.agent.guided.driver import GuidedDriver
 
-    return GuidedDriver(turn, decoder)
+    return GuidedDriver(turn, decoder, can_hand_over=can_hand_over)

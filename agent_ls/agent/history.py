@@ -23,6 +23,7 @@ from agent_ls.protocol.log import standing
 from agent_ls.wording import shortened
 
 STOPPED = "(Stopped before answering.)"
+GO_ON = "Go on."
 
 
 @dataclass
@@ -217,6 +218,6 @@ def to_messages(system: str, items: Sequence[Item]) -> list[Message]:
         if message.role == "user" and before != "assistant":
             messages.append(Message("assistant", STOPPED))
         elif message.role == "assistant" and before == "assistant":
-            messages.append(Message("user", "Go on."))
+            messages.append(Message("user", GO_ON))
         messages.append(message)
     return [Message("system", system), *messages] if system else messages

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from agent_ls.agent.calls import run_call
 from agent_ls.agent.code_blocks import code_blocks
 from agent_ls.agent.compaction import RoomKeeper
-from agent_ls.agent.drivers import Driver, GaveUp, driver_for, stand_in_for
+from agent_ls.agent.drivers import Driver, GaveUp
+from agent_ls.agent.effects import Effects
 from agent_ls.agent.history import Reply
 from agent_ls.agent.repeats import Repeats
+from agent_ls.agent.styles import Styles
 from agent_ls.agent.turn import Turn
-from agent_ls.errors import ContextOverflow
+from agent_ls.errors import ContextOverflow, EmptyAnswer
 from agent_ls.models.calls import new_call_id
-from agent_ls.ports import Finish, Progress
+from agent_ls.ports import Finish, Progress, Speed
 from agent_ls.protocol.base import StopReason
 from agent_ls.protocol.events import ReplyEnded, TextDelta, ToolCall
 
@@ -30,7 +32,9 @@ class Ending:
 
 async def answer(turn: Turn) -> StopReason:
     """Works on the question at the end of the history, for a user who can say how to go on."""
-    ending = await work(turn)
+    ending = await work(turn, may_leave_guided=True)
+    if failure := _failure(ending, Effects.of(turn.session.history)):
+        raise EmptyAnswer(failure)
     if ending.stuck:
         turn.warn(f"Paused: the model keeps making the same call, with the same result. {HOW_TO_GO_ON}", "repeat")
     elif ending.reason == "max_turn_requests":
@@ -38,33 +42,54 @@ async def answer(turn: Turn) -> StopReason:
     elif ending.reason == "max_tokens":
         turn.warn(f"The answer was cut off at the model's token limit. {HOW_TO_GO_ON}")
     elif ending.reason == "end_turn" and not ending.text.strip():
-        turn.warn("The model gave an empty answer.")
+        turn.warn("The model ended without saying what it has done.")
     return ending.reason
 
 
-async def work(turn: Turn) -> Ending:
+def _failure(ending: Ending, effects: Effects) -> str | None:
+    """Why the turn neither answered nor did anything, if it did not."""
+    if ending.reason not in ("end_turn", "max_tokens") or effects.has_acted or effects.was_denied:
+        return None
+    if ending.gave_up:  # Its reply has said why.
+        return "The request was not carried out."
+    if ending.text.strip():
+        return None
+    if effects.replies[0].reasoning.strip():
+        how_long = " until its token limit" if ending.reason == "max_tokens" else ""
+        return f"The model only reasoned{how_long}, and gave no answer. Try /retry, after /reasoning off if need be."
+    if ending.reason == "max_tokens":
+        return "The model reached its token limit before it had said anything. Try /compact, and then /retry."
+    after_what = " after its calls" if len(effects.replies) > 1 else ""
+    return f"The model gave an empty answer{after_what}, and changed nothing. Try /retry, or another model."
+
+
+async def work(turn: Turn, *, may_leave_guided: bool = False) -> Ending:
+    """A workflow judges an ending by the style that it began in, so there the guided steps keep the turn."""
     await turn.runtime.outside_tools.ready(turn.report, turn.warn)
-    driver, repeats, room = driver_for(turn, await turn.model()), Repeats(), RoomKeeper(turn)
+    styles = Styles(turn, await turn.model(), may_leave_guided=may_leave_guided)
+    repeats, room = Repeats(), RoomKeeper(turn)
     turn.session.warn_of_instructions(turn)
     try:
         for step in range(turn.session.terms.max_steps or turn.runtime.settings.max_steps):
-            if driver.sends_history or step == 0:
+            if styles.driver.sends_history or step == 0:
                 await room.make_room()
             if turn.aborting:
                 return Ending("cancelled")
-            calls, finish = await next_reply(room, turn, driver)
+            calls, finish = await next_reply(room, turn, styles.driver)
             if not calls:
                 reply = turn.session.history.whole[-1]
                 assert isinstance(reply, Reply)
+                if finish.reason != "refusal" and styles.switched_after_reply(finish, reply.text):
+                    continue
                 return Ending(finish.reason, reply.text, gave_up=isinstance(finish, GaveUp))
             if not await _run_calls(turn, calls, repeats) or turn.aborting:
                 return Ending("cancelled")
-            if stand_in := stand_in_for(driver):
-                driver, repeats = stand_in, Repeats()
-            if repeats.stuck and driver.sends_history:  # The guided steps count their own tries.
+            if styles.switched_after_calls(is_stuck=repeats.stuck):
+                repeats = Repeats()
+            if repeats.stuck and styles.driver.sends_history:  # The guided steps count their own tries.
                 return Ending("max_turn_requests", stuck=True)
     finally:
-        driver.close()
+        styles.driver.close()
     return Ending("max_turn_requests")
 
 
@@ -85,6 +110,9 @@ async def _reply(turn: Turn, driver: Driver) -> tuple[list[ToolCall], Finish]:
     try:
         async with aclosing(driver.step()) as parts:
             async for part in parts:
+                if isinstance(part, Speed):
+                    turn.session.report_speed(part, turn.id)
+                    continue
                 turn.report(part if isinstance(part, Progress) else None)
                 if isinstance(part, ToolCall):
                     calls.append(part.model_copy(update={"id": new_call_id()}) if part.id in taken else part)
@@ -95,6 +123,7 @@ async def _reply(turn: Turn, driver: Driver) -> tuple[list[ToolCall], Finish]:
                     text += part.text if isinstance(part, TextDelta) else ""
                     turn.emit(part)
     finally:
+        turn.session.report_speed(None, turn.id)
         if blocks := code_blocks(text):
             turn.emit(blocks)
     usage = finish.usage

@@ -20,7 +20,7 @@ from agent_ls.errors import UsageError, explain
 from agent_ls.models.selection import ModelSelection
 from agent_ls.permissions.gate import Verdict
 from agent_ls.permissions.needs import Need
-from agent_ls.ports import Client, Progress, ToolSpec
+from agent_ls.ports import Client, Progress, Speed, ToolSpec
 from agent_ls.protocol.base import Mode
 from agent_ls.protocol.events import (
     Compacted,
@@ -67,6 +67,7 @@ class Session:
         self._live_output: deque[Entry] = deque(maxlen=100)
         self._progress: Progress | None = None
         self._progress_sent = 0.0
+        self._speed: Speed | None = None
         self._begin()
 
     @property
@@ -93,8 +94,14 @@ class Session:
     def mode_in_force(self) -> Mode:
         return "manual" if self.terms.is_run else self.mode
 
+    @property
+    def has_small_model(self) -> bool:
+        return self.models.current is not None and self.models.current.info.is_small
+
     def judge(self, needs: list[Need]) -> Verdict:
-        return self.runtime.gate.judge(needs, self.mode_in_force, self.terms.grants or ())
+        # A small model may take "delete the print" for deleting the file.
+        grants = self.terms.grants or ()
+        return self.runtime.gate.judge(needs, self.mode_in_force, grants, guards_files=self.has_small_model)
 
     def system_prompt(self, default: str = "system") -> str:
         runtime = self.runtime
@@ -172,6 +179,7 @@ class Session:
             context_window=self.window,
             activity=self._progress.activity if self._progress else None,
             progress=self._progress.fraction if self._progress else None,
+            tokens_per_second=round(self._speed.tokens_per_second, 1) if self._speed else None,
         )
 
     def report(self, progress: Progress | None, turn_id: str | None) -> None:
@@ -180,6 +188,12 @@ class Session:
         goes_on = before and progress and before.activity == progress.activity
         if progress != before and not (goes_on and now - self._progress_sent < _PROGRESS_SECONDS):
             self._progress_sent = now
+            self.emit(self.status(), turn_id)
+
+    def report_speed(self, speed: Speed | None, turn_id: str | None) -> None:
+        """With None, that the model has stopped writing."""
+        if speed != self._speed:
+            self._speed = speed
             self.emit(self.status(), turn_id)
 
     def snapshot(self) -> Snapshot:

@@ -1,14 +1,16 @@
-"""Commands that show where things stand, and the one that changes the model."""
+"""Commands that show where things stand, and those that change the model."""
 
 import json
 from collections.abc import Mapping
 
+from agent_ls.agent.drivers import is_guided
 from agent_ls.agent.history import Question, Summary
 from agent_ls.agent.session import Session
 from agent_ls.agent.turn import Turn
 from agent_ls.commands.registry import command, listing
 from agent_ls.errors import UsageError
 from agent_ls.ports import IN_PROCESS, model_and_place
+from agent_ls.protocol.base import Reasoning
 from agent_ls.protocol.events import (
     Compacted,
     ReplyEnded,
@@ -21,6 +23,12 @@ from agent_ls.protocol.events import (
 from agent_ls.wording import columns, one_line, shortened
 
 _RESULT_CHARACTERS = 600
+_REASONING_LEVELS: dict[Reasoning, str] = {
+    "off": "the model answers at once",
+    "low": "the model thinks briefly first",
+    "medium": "the model thinks first",
+    "high": "the model thinks at length first",
+}
 
 
 @command("help", immediate=True)
@@ -80,6 +88,26 @@ async def model(turn: Turn, name: str) -> None:
     names = await models.offered() if chosen.info.location != IN_PROCESS else {}
     if names and chosen.info.name not in names:
         turn.warn(f"The server does not list {chosen.info.name}. /model shows what it offers.")
+
+
+async def _reasoning_levels(session: Session) -> Mapping[str, str]:
+    return {str(level): meaning for level, meaning in _REASONING_LEVELS.items()}
+
+
+@command("reasoning", "[off|low|medium|high]", immediate=True, choices=_reasoning_levels)
+async def reasoning(turn: Turn, argument: str) -> None:
+    """Show or set how long the model thinks before it answers."""
+    models = turn.runtime.models
+    if argument:
+        wanted = next((level for level in _REASONING_LEVELS if level == argument.lower()), None)
+        if wanted is None:
+            raise UsageError(f"There is no level {argument!r}. Use /reasoning off, low, medium or high.")
+        models.set_reasoning(wanted)
+    current = models.current
+    level = models.reasoning or (current.info.default_reasoning if current else None)
+    turn.say(f"Reasoning is {level}: {_REASONING_LEVELS[level]}." if level else "Reasoning is left to the model.")
+    if level not in (None, "off") and current and is_guided(turn.runtime.settings.style, current):
+        turn.say("This model is guided, and those steps never reason. With --style native it does.")
 
 
 @command("calls", aliases=("log",), immediate=True)

@@ -38,7 +38,10 @@ async def tools(turn: Turn, argument: str) -> None:
     """List the model's tools, and whether each asks."""
     runtime = turn.runtime
     await runtime.outside_tools.ready(turn.report, turn.warn)
-    rows = [[name, _treatment(turn, Need(name, tool.category, name))] for name, tool in runtime.tools.items()]
+    rows = [
+        [name, _treatment(turn, Need(name, tool.category, name, removes_files=tool.removes_files))]
+        for name, tool in runtime.tools.items()
+    ]
     lines = [columns(rows), "Secrets, writes under .git and commands that reach outside ask in any mode."]
     if runtime.settings.no_fs_write:
         lines.append("--no-fs-write has removed the tools that change files.")
@@ -77,7 +80,9 @@ async def revoke(turn: Turn, argument: str) -> None:
 
 def _mode_line(session: Session) -> str:
     during_a_run = " The plan that is running keeps to its own limits." * session.terms.is_run
-    return f"The mode is {session.mode}: {MODES[session.mode]}.{during_a_run}"
+    is_guarded = session.mode == "auto" and session.has_small_model
+    guard = " This model is small, so it also asks before deleting or moving a file." if is_guarded else ""
+    return f"The mode is {session.mode}: {MODES[session.mode]}.{guard}{during_a_run}"
 
 
 def _treatment(turn: Turn, need: Need) -> str:

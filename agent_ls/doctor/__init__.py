@@ -20,7 +20,7 @@ def run_doctor(flags: Mapping[str, Any]) -> int:
     report = Report(secrets=key_values(settings))
     report.section("Settings", partial(check_settings, flags, home))
     report.section("Model", partial(check_model, settings, flags, home))
-    report.section("llama.cpp", partial(check_llama, is_needed=may_run_locally(settings)))
+    report.section("llama.cpp", partial(check_llama, home.wheels, is_needed=may_run_locally(settings)))
     report.section("Keys", partial(check_keys, settings))
     report.section("Sandbox", partial(check_sandbox, home, is_needed=bool(settings and settings.sandbox)))
     report.section("Stored state", partial(check_state, home))

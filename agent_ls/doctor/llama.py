@@ -11,18 +11,22 @@ from typing import Any
 
 from agent_ls.doctor.report import Finding, Findings, fine, problem, warning
 from agent_ls.errors import ModelError
+from agent_ls.models.local import building
 from agent_ls.screen_text import screen_text
 from agent_ls.wording import byte_size
 
 PROBE_SECONDS = 60
 _NOT_GPUS = ("CPU", "BLAS", "RPC")
 _REBUILD = (
-    f"Compile it on this machine: pip --python {sys.executable} install --force-reinstall --no-deps --no-cache-dir "
+    f"Compile it on this machine: {sys.executable} -m pip install --force-reinstall --no-deps --no-cache-dir "
     "--no-binary llama-cpp-python llama-cpp-python"
 )
 
 
-def check_llama(*, is_needed: bool) -> Findings:
+def check_llama(wheels_folder: Path, *, is_needed: bool) -> Findings:
+    if not building.is_built():
+        yield _not_built(wheels_folder, is_needed=is_needed)
+        return
     try:
         build = _probe()
     except ModelError as error:
@@ -42,8 +46,18 @@ def check_llama(*, is_needed: bool) -> Findings:
         yield fine("GPU: none is used. Models run on the CPU.")
 
 
+def _not_built(wheels_folder: Path, *, is_needed: bool) -> Finding:
+    try:
+        building.check_buildable(wheels_folder, offline=False)
+    except ModelError as error:
+        return problem(str(error)) if is_needed else fine("Not built, and not needed for this model.")
+    return fine("Not built yet. That happens when a local model is first used, and takes some minutes.")
+
+
 def check_model_file(path: Path) -> Finding:
     described = f"{path} ({byte_size(path.stat().st_size)})"
+    if not building.is_built():
+        return fine(f"{described} is there.")
     try:
         reason = _probe(str(path)).get("error")
     except ModelError as error:

@@ -3,15 +3,13 @@
 import asyncio
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from agent_ls.doctor.llama import check_model_file
 from agent_ls.doctor.report import Finding, Findings, fine, problem, warning
-from agent_ls.errors import DownloadError, ModelError, UsageError
+from agent_ls.errors import ModelError, UsageError
 from agent_ls.models.endpoint import Endpoint, endpoint_for
-from agent_ls.models.local.convert import read_config
-from agent_ls.models.local.hub import fetch_repository
+from agent_ls.models.local.conversion import read_config
 from agent_ls.models.local.source import ModelSource
 from agent_ls.models.remote.failures import UnknownModel
 from agent_ls.models.remote.model import RemoteModel, Unreachable
@@ -84,7 +82,7 @@ async def _ask_server(endpoint: Endpoint, settings: Settings) -> Finding:
 
 
 def _check_source(source: ModelSource, offline: bool) -> Finding:
-    path = source.path or _downloaded(source)
+    path = source.on_this_machine()
     if path is None:
         absence = f"{source.repository} is not on this machine"
         if offline:
@@ -94,11 +92,3 @@ def _check_source(source: ModelSource, offline: bool) -> Finding:
         read_config(path)
         return fine(f"{path} holds safetensors, which are converted once.")
     return check_model_file(path)
-
-
-def _downloaded(source: ModelSource) -> Path | None:
-    search = fetch_repository(source.repository, source.selector, source.models_folder, lambda _: None, offline=True)
-    try:
-        return asyncio.run(search)
-    except DownloadError:
-        return None

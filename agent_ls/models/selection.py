@@ -4,16 +4,17 @@ import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import replace
 
-from agent_ls.errors import AgentError, UsageError, os_reason
+from agent_ls.errors import AgentError, DownloadRefused, UsageError, os_reason
 from agent_ls.models.endpoint import Endpoint, endpoint_for
 from agent_ls.models.local import catalog
 from agent_ls.models.local.source import ModelSource
 from agent_ls.ports import Model, NobodyToAsk, ReportProgress
+from agent_ls.protocol.base import Reasoning
 from agent_ls.providers import LOCAL
 from agent_ls.settings import Settings, remember_model
 from agent_ls.store.home import Home
 
-Ask = Callable[[str, list[str]], Awaitable[str | None]]
+Ask = Callable[[str, list[str] | None], Awaitable[str | None]]
 Warn = Callable[[str], None]
 
 _QUESTION = "Which model should agent-ls use? It runs on this machine. You can also give a path or a hub repository."
@@ -25,6 +26,7 @@ class ModelSelection:
     def __init__(self, settings: Settings, home: Home) -> None:
         self._settings, self._home = settings, home
         self.current: Model | None = None
+        self._unavailable: set[str] = set()
         self._endpoint = endpoint_for(settings, settings.model)
         if self._endpoint or settings.model:
             self.current = self._open(settings.model or "", self._endpoint)
@@ -49,6 +51,16 @@ class ModelSelection:
         old, self.current, self._endpoint = self.current, model, endpoint
         await self._retire(old)
         return model
+
+    @property
+    def reasoning(self) -> Reasoning | None:
+        return self._settings.reasoning
+
+    def set_reasoning(self, level: Reasoning | None) -> None:
+        """For the model in use, and for those after it."""
+        self._settings = self._settings.model_copy(update={"reasoning": level})
+        if self.current:
+            self.current.reasoning = level
 
     def in_background(self, work: Callable[[Model], Coroutine[None, None, None]]) -> None:
         """Unless such work is going on already. It is stopped before its model is closed."""
@@ -91,12 +103,13 @@ class ModelSelection:
         from agent_ls.models.local.model import LocalModel
 
         source = ModelSource.parse(name.removeprefix(f"{LOCAL}:"), self._home.models)
-        return LocalModel(replace(source, offline=self._settings.offline), self._settings, self._home.model_states)
+        return LocalModel(replace(source, offline=self._settings.offline), self._settings, self._home)
 
     async def _choose(self, report: ReportProgress, ask: Ask, warn: Warn) -> None:
-        offers = {offer.label: offer for offer in await asyncio.to_thread(catalog.offers, self._home.models)}
+        listed = await asyncio.to_thread(catalog.offers, self._home.models)
+        offers = {offer.label: offer for offer in listed if offer.model not in self._unavailable}
         try:
-            answer = await ask(_QUESTION, list(offers))
+            answer = await ask(_QUESTION, list(offers) or None)
         except NobodyToAsk:
             answer = None
         if not answer:
@@ -104,6 +117,10 @@ class ModelSelection:
         name = offers[answer].model if answer in offers else answer
         try:
             await self.switch(name, report)
+        except DownloadRefused as error:
+            self._unavailable.add(name)
+            warn(f"{error} Choose another.")
+            return
         except AgentError as error:
             warn(str(error))
             return

@@ -1,7 +1,7 @@
 """The one gate. It decides from the mode and the ledger, and says what is left to ask the user."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from agent_ls.permissions.ledger import SCOPE_WORDING, Ledger, Rule, rules_for
 from agent_ls.permissions.needs import INSIDE_WORKSPACE, Category, Need
@@ -20,15 +20,22 @@ class Verdict:
 class Gate:
     ledger: Ledger
 
-    def judge(self, needs: list[Need], mode: Mode, grants: Sequence[Rule] = ()) -> Verdict:
-        """`grants` hold beside the ledger's, and like those they yield to a denial."""
+    def judge(
+        self, needs: list[Need], mode: Mode, grants: Sequence[Rule] = (), *, guards_files: bool = False
+    ) -> Verdict:
+        """`grants` hold beside the ledger's, and like those they yield to a denial.
+
+        With `guards_files`, auto mode does not cover deleting or moving a file, unless deleting is allowed.
+        """
         rules = [*grants, *self.ledger.rules()]
         denial = next((rule for rule in rules for need in needs if rule.denies(need)), None)
         # A standing grant comes first, so that a one-call grant is kept for when it is needed.
         rules.sort(key=lambda rule: rule.scope == "call")
         to_ask, granted_by = [], []
         for need in needs:
-            if need.category == Category.FILESYSTEM_READ or (mode == "auto" and need.category in INSIDE_WORKSPACE):
+            is_guarded = guards_files and need.removes_files and not _may_delete(need, rules)
+            is_covered = mode == "auto" and need.category in INSIDE_WORKSPACE and not is_guarded
+            if is_covered or need.category == Category.FILESYSTEM_READ:
                 continue
             grant = next((rule for rule in rules if rule.allows(need)), None)
             if grant is None:
@@ -50,6 +57,11 @@ class Gate:
         for rule in rules:
             self.ledger.add(rule.model_copy(update={"note": answer.note}))
         return rules
+
+
+def _may_delete(need: Need, rules: list[Rule]) -> bool:
+    deletion = replace(need, category=Category.FILESYSTEM_DELETE)
+    return any(rule.scope != "call" and rule.allows(deletion) for rule in rules)
 
 
 def options_for(needs: list[Need], *, by_path: bool = False) -> list[ApprovalOption]:

@@ -39,6 +39,8 @@ class Need:
     """Other things that the target may amount to. A denial of any of them applies."""
     line: str | None = None
     """The command with all its arguments."""
+    removes_files: bool = False
+    """Afterwards a whole file is gone from where it was."""
 
 
 def path_needs(tool: str, category: str, path: Path, roots: Roots) -> list[Need]:

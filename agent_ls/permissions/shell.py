@@ -61,7 +61,15 @@ def _simple_command_needs(words: list[str], nesting: int) -> list[Need]:
         Need(TOOL, category, target, plain and category not in _NEVER_REMEMBERED, frozenset(aliases), shlex.join(words))
         for category in (Category.SHELL_EXEC, *sorted(categories))
     ]
+    if _removes_files(words):
+        own[0] = replace(own[0], removes_files=True)
     return own + inner
+
+
+def _removes_files(words: list[str]) -> bool:
+    starts = range(min(len(words), _MAX_WRAPPED_WORDS)) if _runs_other_commands(words) else range(1)
+    commands = (_positional(words[start:]) for start in starts)
+    return "-delete" in words or any(_matched(command, _table()["removers"]) for command in commands)
 
 
 def _script_needs(script: str, nesting: int) -> list[Need]:

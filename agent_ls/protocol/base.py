@@ -16,6 +16,7 @@ Decision = Literal["allow", "deny", "cancel"]
 Phase = Literal["intake", "execution", "blocked", "waiting_for_permission", "completion"]
 Detector = Literal["drift", "blocker", "repeat", "unbacked_claim"]
 RunOutcome = Literal["completed", "blocked", "stopped", "failed"]
+Reasoning = Literal["off", "low", "medium", "high"]
 StopReason = Literal["end_turn", "cancelled", "max_tokens", "max_turn_requests", "refusal", "error"]
 
 MODES: dict[Mode, str] = {

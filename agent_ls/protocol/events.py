@@ -261,6 +261,7 @@ class Status(Wire):
     context_window: int | None = None
     activity: str | None = Field(None, description="What the user is waiting for, such as a download.")
     progress: float | None = Field(None, description="How far that activity is, from 0 to 1.")
+    tokens_per_second: float | None = Field(None, description="How fast a local model is writing, while it is.")
 
 
 class Notice(Wire):

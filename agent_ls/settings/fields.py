@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from agent_ls.permissions.needs import Category
+from agent_ls.protocol.base import Reasoning
 from agent_ls.providers import COMPATIBLE, LOCAL, PROVIDERS
 from agent_ls.settings.mcp_servers import McpServer, as_mcp_servers
 from agent_ls.settings.outranking import EXECUTION, execution_in, provider_in, without_outranked
@@ -46,6 +47,9 @@ class Settings(BaseModel):
     retries: int = _setting(3, "model", "N", "how often to try again after a passing failure", ge=0, le=7)
     style: Annotated[Literal["auto", "native", "guided"], BeforeValidator(as_word)] = _setting(
         "auto", "model", "auto|native|guided", "the model's own tool calls, or steps for a small model"
+    )
+    reasoning: Annotated[Reasoning, BeforeValidator(as_word)] | None = _setting(
+        None, "model", "off|low|medium|high", "how long the model thinks first; else off on a CPU, or its own choice"
     )
     ctx_size: int | None = _setting(None, "model", "N", "the context window, in tokens", ge=256, lt=2**31)
     temperature: float | None = _setting(None, "model", "T", "sampling temperature", ge=0, le=2)

@@ -46,6 +46,10 @@ class Home:
         return self.cache / "states"
 
     @property
+    def wheels(self) -> Path:
+        return self.cache / "wheels"
+
+    @property
     def log_file(self) -> Path:
         return self.data / "agent-ls.log"
 

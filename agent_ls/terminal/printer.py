@@ -21,6 +21,8 @@ from agent_ls.terminal.text import StreamCleaner, Writer, harmless, revealed
 
 _NOTICE_STYLES = {"info": None, "warning": "yellow", "error": "red"}
 
+_LONG_WAITS = ("Building", "Downloading", "Converting", "Quantising", "Loading", "Summarising")
+
 
 class Printer:
     """The answer goes to one writer and all else to another, which may be the same."""
@@ -98,11 +100,7 @@ class Printer:
     def _on_status(self, event: Status) -> None:
         """A line for each tenth of a download. Short waits are not worth one."""
         progress = (event.activity, int(10 * (event.progress or 0)))
-        if (
-            event.activity
-            and event.activity.startswith(("Downloading", "Converting", "Loading", "Summarising"))
-            and progress != self._progress
-        ):
+        if event.activity and event.activity.startswith(_LONG_WAITS) and progress != self._progress:
             self._line(f"{event.activity}…" + (f" {10 * progress[1]}%" if progress[1] else ""), "dim")
         self._progress = progress
 

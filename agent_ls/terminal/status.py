@@ -51,6 +51,8 @@ def spinner_text(turn: OpenTurn, status: Status | None) -> str:
     elif status and status.activity:
         how_far = "" if status.progress is None else f" {status.progress:.0%}"
         doing = f"{status.activity[0].lower()}{status.activity[1:]}{how_far} · {doing}"
+    if status and status.tokens_per_second is not None:
+        doing += f" · {status.tokens_per_second:.1f} tokens/s"
     calls = f" · {plural(turn.calls, 'tool call')}" if turn.calls else ""
     return harmless(f"{_WORDS[int(turn.id, 16) % len(_WORDS)]}… ({doing}{calls})")
 

@@ -55,6 +55,8 @@ class Tool(BaseModel, ABC):
 
     name: ClassVar[str]
     category: ClassVar[str] = "other"
+    removes_files: ClassVar[bool] = False
+    """Whether every call deletes or moves one."""
     """A category that the gate does not know always asks."""
 
     @classmethod

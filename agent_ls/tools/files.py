@@ -53,6 +53,7 @@ class Rename(ChangingTool):
 
     name = "rename"
     category = Category.FILESYSTEM_WRITE
+    removes_files = True
 
     path: str
     new_path: str
@@ -90,6 +91,7 @@ class Delete(ChangingTool):
 
     name = "delete"
     category = Category.FILESYSTEM_DELETE
+    removes_files = True
 
     path: str
 

@@ -11,6 +11,8 @@ class ScriptedDecoder:
     def __init__(self, intent, samples, parameters=10**9):
         self.info, self.decoder = ModelInfo("scripted", IN_PROCESS, 8000, parameters), self
         self.intent, self.samples, self.prompts, self.calls = intent, deque(samples), [], deque()
+        self.replies = deque()
+        """The parts of each native reply. When there are none left, every call fails."""
 
     async def prepare(self, report=None, *_):
         pass
@@ -29,5 +31,7 @@ class ScriptedDecoder:
         yield self.calls.popleft()
 
     async def stream(self, messages, tools):
-        yield make_call("edit_file", {"path": f"missing-{len(messages)}"})
+        failing = [make_call("edit_file", {"path": f"missing-{len(messages)}"})]
+        for part in self.replies.popleft() if self.replies else failing:
+            yield part
         yield Finish()

@@ -3,12 +3,13 @@
 import asyncio
 from dataclasses import replace
 
-from agent_ls.agent.drivers import GaveUp
+from agent_ls.agent.drivers import GaveUp, NoStepFor
+from agent_ls.agent.effects import Effects
 from agent_ls.agent.guided import answering, chores, creating, deleting, editing, renaming, running, usage
 from agent_ls.agent.guided.intent import Intent, judge
 from agent_ls.agent.guided.orders import Orders
 from agent_ls.agent.guided.voice import Voice
-from agent_ls.agent.guided.work import GiveUp, Work
+from agent_ls.agent.guided.work import GiveUp, NoStep, Work
 from agent_ls.agent.turn import Turn
 from agent_ls.ports import Decoder, Finish, Parts
 from agent_ls.protocol.events import ToolCall
@@ -32,10 +33,11 @@ class GuidedDriver:
 
     sends_history = False
 
-    def __init__(self, turn: Turn, decoder: Decoder) -> None:
+    def __init__(self, turn: Turn, decoder: Decoder, *, can_hand_over: bool) -> None:
         self._turn, self._voice = turn, Voice.of(turn, decoder)
         self._steps: asyncio.Task[None] | None = None
-        self._gave_up = False
+        self._can_hand_over = can_hand_over
+        self._ending = Finish()
 
     async def step(self) -> Parts:
         voice = self._voice
@@ -47,7 +49,7 @@ class GuidedDriver:
                 break
         else:
             await self._steps
-        yield (GaveUp if self._gave_up else Finish)("max_tokens" if voice.cut_off else "end_turn", voice.end_reply())
+        yield replace(self._ending, reason="max_tokens" if voice.cut_off else "end_turn", usage=voice.end_reply())
 
     def close(self) -> None:
         if self._steps:
@@ -67,8 +69,11 @@ class GuidedDriver:
             elif not (await chores.do_one(work) or await answering.use_another_tool(work)):
                 await _STEPS[await intent_of(work)](work)
         except GiveUp as ending:
-            self._gave_up = True
-            self._voice.say(str(ending))
+            if isinstance(ending, NoStep) and self._can_hand_over and not Effects.of(turn.session.history).has_acted:
+                self._ending = NoStepFor(explanation=str(ending))
+            else:
+                self._ending = GaveUp()
+                self._voice.say(str(ending))
         finally:
             self._voice.parts.put_nowait(None)
 

@@ -12,7 +12,7 @@ from agent_ls.agent.guided.outline import CONSTRUCTORS, definitions, outline
 from agent_ls.agent.guided.project import is_prose, is_test, whole_word
 from agent_ls.agent.guided.rewrite import Denial, Rewrite, Rewriter, Task
 from agent_ls.agent.guided.units import Unit, units_of
-from agent_ls.agent.guided.work import GiveUp, Refused, Work
+from agent_ls.agent.guided.work import GiveUp, NoStep, Refused, Work
 from agent_ls.protocol.events import FileDiff, ToolResult
 from agent_ls.wording import fenced, shortened
 from agent_ls.workspace.diff import split_lines
@@ -40,6 +40,8 @@ async def edit(work: Work) -> None:
         except Refused:
             raise
         except GiveUp as problem:
+            if isinstance(problem, NoStep) and len(places) == 1:
+                raise
             problems.append(str(problem))
     problems += [f"I did not get to {name}." for name in targets[MAX_FILES:]]
     broken = await asyncio.to_thread(callers.warnings_after, work.project, earlier)
@@ -81,7 +83,7 @@ async def edit_among(work: Work, files: Collection[str], made: Sequence[FileDiff
             await work.read(name)
     candidates = await locate(work, files)
     if not candidates:
-        raise GiveUp("I could not tell which file this is about. Please name it.")
+        raise NoStep("I could not tell which file this is about. Please name it.")
     objections = {}
     # A small model changes whatever it is shown, so it is not sent on to a file that merely comes next in the search.
     for unit in [each for each in candidates[:MAX_UNITS_TRIED] if each.file == candidates[0].file]:

@@ -13,7 +13,7 @@ from agent_ls.agent.guided.orders import END, FILES, START, Orders
 from agent_ls.agent.guided.outline import definitions
 from agent_ls.agent.guided.project import whole_word
 from agent_ls.agent.guided.references import after_move
-from agent_ls.agent.guided.work import GiveUp, Work
+from agent_ls.agent.guided.work import GiveUp, NoStep, Work
 
 _PAIR = re.compile(r"(?:\brename|,|\band) (?:the )?([\w$§]++)(?:\(\))? to ([\w$./-]*\w)", re.IGNORECASE)
 _NOTHING_ELSE = rf"{START}(?:rename|move) \S++ (?:to|into) \S++{END}"
@@ -31,7 +31,7 @@ async def rename(work: Work) -> None:
     if folder := subjects.folder(work.project, orders.text):
         return await _move(work, [folder], "")
     if (new_paths or orders.files) and _is_about_a_part(work, orders):
-        raise GiveUp(
+        raise NoStep(
             "I cannot carry code from one file to another in one step, so I have changed nothing. "
             "Ask me to write it in the new place, and then to remove the old one."
         )

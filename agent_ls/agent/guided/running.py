@@ -10,7 +10,7 @@ from agent_ls.agent.guided.project import is_prose, is_settings, is_test
 from agent_ls.agent.guided.ranking import terms
 from agent_ls.agent.guided.rewrite import Rewriter, Task
 from agent_ls.agent.guided.units import Unit
-from agent_ls.agent.guided.work import GiveUp, Work
+from agent_ls.agent.guided.work import GiveUp, NoStep, Work
 from agent_ls.agent.prompts import prompt
 from agent_ls.agent.terms import CHECK_TOOL
 from agent_ls.models.calls import make_call
@@ -125,5 +125,5 @@ async def _command_by_the_model(work: Work) -> str:
     chat = [*work.request.earlier, Message("user", question)]
     command, ending = await work.voice.sample(chat, Sample("```sh\n", ["\n```"], 200), activity="Thinking")
     if ending.reason == "max_tokens" or not command.strip():
-        raise GiveUp("I could not work out a command for that.")
+        raise NoStep("I could not work out a command for that.")
     return command.strip()

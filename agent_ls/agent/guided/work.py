@@ -22,6 +22,10 @@ class GiveUp(Exception):
     """Ends the turn with these words, which come from the program, so that the model cannot claim work."""
 
 
+class NoStep(GiveUp):
+    """The steps do not cover this request, which the model's own calls might."""
+
+
 class Refused(GiveUp):
     def __init__(self, outcome: ToolCancelled) -> None:
         super().__init__("I stopped it." if outcome.source == "interrupted" else "That was not allowed, so I left it.")

@@ -12,7 +12,6 @@ DIALECTS: dict[str, Dialect] = {
     type(dialect).__name__: dialect
     for dialect in (Harmony(), Gemma(), Mistral(), MistralList(), QwenXml(), Llama3(), Hermes())
 }
-"""The more particular come first."""
 _NAMES = {
     r"hermes": "Hermes",
     r"qwen3(?:-coder|\.\d)": "QwenXml",
@@ -20,12 +19,6 @@ _NAMES = {
     r"llama-?3": "Llama3",
     r"gemma-?4": "Gemma",
 }
-
-
-def dialect_of(template: str) -> str:
-    if "<tool_call>" in template and "<function=" not in template:  # Some Hermes models keep Llama's headers.
-        return "Hermes"
-    return next(name for name, dialect in DIALECTS.items() if all(sign in template for sign in dialect.signs))
 
 
 def parser_for(dialect: Dialect, schemas: Schemas, *, thinking: bool = False) -> ReplyParser:

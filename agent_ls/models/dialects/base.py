@@ -1,9 +1,10 @@
 """What a family of models writes around its reasoning and its calls."""
 
+import ast
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 from agent_ls.protocol.events import ToolCall
 
@@ -16,23 +17,27 @@ _JSON_STYLE = {"whitespace_flexible": False, "item_separator": ", ?", "key_separ
 
 
 class Dialect(ABC):
-    signs: ClassVar[tuple[str, ...]]
-    """A chat template of this dialect holds all of these."""
-    opening: ClassVar[str]
-    closing: ClassVar[str | None] = None
+    opening: str
+    closing: str | None = None
     """Without one, a call lasts until the next, or the end of the reply."""
-    only_at_start: ClassVar[bool] = False
-    reasoning: ClassVar[tuple[str, str]] = ("<think>", "</think>")
-    answer_opening: ClassVar[str] = ""
-    stops: ClassVar[tuple[str, ...]] = ()
+    only_at_start = False
+    reasoning: tuple[str, str] = ("<think>", "</think>")
+    answer_opening = ""
+    stops: tuple[str, ...] = ()
+    """They begin another's turn or a tool's result. What a model writes after one, it has made up."""
+
+    @property
+    def end_of_reasoning(self) -> str:
+        """What to write for a model that is to stop reasoning and answer."""
+        return f"\n{self.reasoning[1]}\n\n"
 
     @abstractmethod
     def parse(self, body: str, schemas: Schemas, *, cut_off: bool) -> list[ToolCall]:
         """`body` lies between the opening and the closing. What is malformed gives a call with a problem."""
 
     @abstractmethod
-    def grammar(self, schemas: Schemas, spell: Spell) -> str:
-        """In llguidance's Lark form, for all that follows the opening."""
+    def grammar(self, schemas: Schemas, spell: Spell) -> str | None:
+        """In llguidance's Lark form, for all that follows the opening. None leaves the model free."""
 
     def is_whole(self, body: str) -> bool:
         """False if the closing that follows is only text inside an argument."""
@@ -42,6 +47,18 @@ class Dialect(ABC):
 def json_term(schema: dict[str, Any]) -> str:
     closed = {"additionalProperties": False} if "properties" in schema else {}
     return f"%json {json.dumps(closed | schema | {'x-guidance': _JSON_STYLE})}"
+
+
+def typed(text: str, schema: Mapping[str, object]) -> object:
+    """The value that raw text stands for."""
+    if schema.get("type") == "string":
+        return text
+    if (value := first_json(text)) is not None:
+        return value
+    try:  # Some templates print values as Python does.
+        return json.loads(json.dumps(ast.literal_eval(text.strip())))
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return text
 
 
 def first_json(text: str) -> Any:

@@ -13,10 +13,9 @@ _BARE_KEY = re.compile(r"([\w.$-]+)\s*:")
 
 
 class Gemma(Dialect):
-    signs = ("<|tool_call>",)
     opening, closing = "<|tool_call>", "<tool_call|>"
     reasoning = ("<|channel>thought", "<channel|>")
-    stops = ("<|tool_response>",)
+    stops = ("<|turn>", "<|tool_response>")
 
     def parse(self, body: str, schemas: Schemas, *, cut_off: bool) -> list[ToolCall]:
         name, brace, rest = body.strip().removeprefix("call:").partition("{")

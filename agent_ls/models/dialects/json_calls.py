@@ -2,7 +2,6 @@
 
 import json
 import re
-from typing import ClassVar
 
 from agent_ls.models.calls import make_call
 from agent_ls.models.dialects.base import Dialect, Schemas, Spell, first_json, json_term
@@ -31,10 +30,10 @@ def _named(schemas: Schemas, before: str, between: str) -> str:
 
 
 class Hermes(Dialect):
-    """Also Qwen up to version 3, and what a model without tools of its own is taught."""
+    """Also Qwen up to version 3, and what a model is taught whose template shows no format that can be read."""
 
-    signs = ()
     opening, closing = "<tool_call>", "</tool_call>"
+    stops = ("<|im_start|>", "<tool_response>")
 
     def parse(self, body: str, schemas: Schemas, *, cut_off: bool) -> list[ToolCall]:
         return _calls_in(body, cut_off)
@@ -48,8 +47,8 @@ class Hermes(Dialect):
 
 
 class Llama3(Dialect):
-    signs = ("<|start_header_id|>", "ipython")
     opening, only_at_start = '{"name":', True
+    stops = ("<|start_header_id|>",)
 
     def parse(self, body: str, schemas: Schemas, *, cut_off: bool) -> list[ToolCall]:
         return _calls_in(self.opening + body, cut_off)
@@ -61,8 +60,8 @@ class Llama3(Dialect):
 class MistralList(Dialect):
     """Up to Mistral Nemo."""
 
-    signs: ClassVar[tuple[str, ...]] = ("[TOOL_CALLS]",)
     opening, reasoning = "[TOOL_CALLS]", ("[THINK]", "[/THINK]")
+    stops = ("[TOOL_RESULTS]",)
 
     def parse(self, body: str, schemas: Schemas, *, cut_off: bool) -> list[ToolCall]:
         head, named, arguments = body.partition("[ARGS]")
@@ -79,8 +78,6 @@ class MistralList(Dialect):
 
 
 class Mistral(MistralList):
-    signs = ("[TOOL_CALLS]", "[ARGS]")
-
     def grammar(self, schemas: Schemas, spell: Spell) -> str:
         between = f"({spell('[CALL_ID]')} /[A-Za-z0-9]{{9}}/)? {spell('[ARGS]')}"
         return f"start: call\n{_named(schemas, '', between)}"
@@ -89,9 +86,12 @@ class Mistral(MistralList):
 class Harmony(Dialect):
     """gpt-oss. `HarmonyParser` deals with its channels."""
 
-    signs = ("<|channel|>", "<|message|>")
     opening, closing = " to=functions.", "<|call|>"
     answer_opening = "<|channel|>final<|message|>"
+
+    @property
+    def end_of_reasoning(self) -> str:
+        return "<|end|><|start|>assistant"
 
     def parse(self, body: str, schemas: Schemas, *, cut_off: bool) -> list[ToolCall]:
         header, _, arguments = body.partition("<|message|>")
@@ -99,5 +99,5 @@ class Harmony(Dialect):
 
     def grammar(self, schemas: Schemas, spell: Spell) -> str:
         channel, constrain, message = map(spell, ("<|channel|>", "<|constrain|>", "<|message|>"))
-        header = f'header: ({channel} "commentary")? " "? {constrain}? "json"? {message}'
+        header = f'header: ({channel} "commentary")? " "? {constrain}? " "? "json"? {message}'
         return f"start: call\n{header}\n{_named(schemas, '', 'header')}"

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from agent_ls.models.calls import make_call
-from agent_ls.models.dialects.base import Dialect, Schemas, Spell, first_json, json_term
+from agent_ls.models.dialects.base import Dialect, Schemas, Spell, json_term, typed
 from agent_ls.protocol.events import ToolCall
 
 _PARAMETER = re.compile(
@@ -15,15 +15,15 @@ _END = json.dumps("\n</parameter>\n")
 
 
 class QwenXml(Dialect):
-    signs = ("<tool_call>", "<function=")
     opening, closing = "<tool_call>", "</tool_call>"
+    stops = ("<|im_start|>", "<tool_response>")
 
     def parse(self, body: str, schemas: Schemas, *, cut_off: bool) -> list[ToolCall]:
         name = "".join(re.findall(r"<function=([^>\n]+)>", body)[:1])
         if not self.is_whole(body):
             return [make_call(name, "{", cut_off=cut_off)]
         kinds = schemas.get(name, {}).get("properties", {})
-        return [make_call(name, {key: _typed(text, kinds.get(key, {})) for key, text in _PARAMETER.findall(body)})]
+        return [make_call(name, {key: typed(text, kinds.get(key, {})) for key, text in _PARAMETER.findall(body)})]
 
     def is_whole(self, body: str) -> bool:
         return body.rstrip().endswith("</function>")
@@ -32,13 +32,6 @@ class QwenXml(Dialect):
         calls = " | ".join(f"{json.dumps(f'{name}>' + chr(10))} {_parameters(each)}" for name, each in schemas.items())
         start = f'start: "\\n<function=" call "</function>\\n" {spell(self.closing)}'
         return f"{start}\ncall: {calls}\ntext[suffix={_END}]: /(?s:.*)/"
-
-
-def _typed(text: str, schema: dict[str, Any]) -> object:
-    if schema.get("type") == "string":
-        return text
-    value = first_json(text.lower() if text.strip() in ("True", "False") else text)
-    return text if value is None else value
 
 
 def _parameters(schema: dict[str, Any]) -> str:

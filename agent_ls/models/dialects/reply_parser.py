@@ -31,7 +31,17 @@ class ReplyParser:
         self._pending = ""
         self._line = ""
         self._fence = ""
+        self._thought: list[str] = []
         self.calls_begun = 0
+
+    @property
+    def is_reasoning(self) -> bool:
+        return self._state == "reasoning"
+
+    @property
+    def is_over(self) -> bool:
+        """The model has begun another's turn."""
+        return self._state == "over"
 
     @property
     def open_call(self) -> str | None:
@@ -46,6 +56,16 @@ class ReplyParser:
             yield from getattr(self, f"_read_{self._state}")()
             progressed = before != (self._state, len(self._pending))
 
+    def take(self, part: TextDelta | ReasoningDelta) -> Iterator[Part]:
+        """For a server that sets reasoning apart itself. That counts as open until text follows."""
+        if isinstance(part, ReasoningDelta):
+            self._thought.append(part.text)
+            yield part
+            return
+        if part.text.strip() and self._state in ("start", "text"):
+            self._thought.clear()
+        yield from self.feed(part.text)
+
     def finish(self, cut_off: bool) -> Iterator[Part]:
         rest, self._pending = self._pending, ""
         if self._state == "call":
@@ -55,7 +75,22 @@ class ReplyParser:
         elif self._state == "bare_call" and (call := self._bare_call(rest)):
             yield call
         elif rest:
-            yield ReasoningDelta(text=rest) if self._state == "reasoning" else TextDelta(text=rest)
+            yield ReasoningDelta(text=rest) if self.is_reasoning else TextDelta(text=rest)
+        if not cut_off:
+            yield from self.calls_in_open_reasoning(rest)
+
+    def calls_in_open_reasoning(self, more: str = "") -> list[ToolCall]:
+        """A model that has come to a call often writes it there and then. Of several drafts, the last counts."""
+        if not self._thought:
+            return []
+        parser, calls, drafted_anew = ReplyParser(self._dialect, self._schemas), list[ToolCall](), False
+        parser._state = "text"
+        for part in [*parser.feed("".join(self._thought) + self._pending + more), *parser.finish(cut_off=False)]:
+            if isinstance(part, ToolCall):
+                calls, drafted_anew = [part] if drafted_anew else [*calls, part], False
+            elif isinstance(part, TextDelta) and part.text.strip():
+                drafted_anew = True
+        return calls
 
     def _bare_call(self, text: str) -> ToolCall | None:
         with suppress(ValueError, RecursionError):
@@ -98,25 +133,45 @@ class ReplyParser:
         """Some models leave out the tags. It counts only if the reply ends with it, so it is held back."""
         yield from ()
 
+    def _read_over(self) -> Iterator[Part]:
+        self._pending = ""
+        yield from ()
+
     def _read_reasoning(self) -> Iterator[Part]:
-        if text := self._take_until(self._dialect.reasoning[1], "start"):
+        closing = self._dialect.reasoning[1]
+        text, marker = self._take_prose([closing, *self._dialect.stops], even_in_code=closing)
+        self._thought.append(text)
+        if marker == closing:
+            self._take(len(closing))
+            self._state, self._thought, self._line, self._fence = "start", [], "", ""
+        elif marker:
+            self._state = "over"
+        if text:
             yield ReasoningDelta(text=text)
 
     def _read_text(self) -> Iterator[Part]:
-        opening = self._dialect.opening
-        line = self._pending[: self._pending.find("\n") + 1 or None]
-        markers = [] if self._dialect.only_at_start else [opening]
-        tag = line.find(opening) if markers else -1
-        text = self._take(tag if tag >= 0 else len(line) - unfinished_length(line, markers))
-        if tag >= 0 and (self._fence or (self._line + text).count("`") % 2):
-            text += self._take(len(opening))
-        elif tag >= 0:
+        openings = [] if self._dialect.only_at_start else [self._dialect.opening]
+        text, marker = self._take_prose([*openings, *self._dialect.stops])
+        if marker in openings:
             self._begin_call()
+        elif marker:
+            self._state = "over"
+        if text:
+            yield TextDelta(text=text)
+
+    def _take_prose(self, markers: Sequence[str], even_in_code: str = "") -> tuple[str, str | None]:
+        """Takes a line at most, up to the first of the markers, which is returned too and not taken."""
+        line = self._pending[: self._pending.find("\n") + 1 or None]
+        found = min(((line.find(marker), marker) for marker in markers if marker in line), default=None)
+        text = self._take(found[0] if found else len(line) - unfinished_length(line, markers))
+        marker = found[1] if found else None
+        is_in_code = self._fence or (self._line + text).count("`") % 2
+        if marker and is_in_code and marker != even_in_code:
+            text, marker = text + self._take(len(marker)), None
         self._line += text
         if text.endswith("\n"):
             self._end_line()
-        if text:
-            yield TextDelta(text=text)
+        return text, marker
 
     def _end_line(self) -> None:
         if fence := _FENCE.match(self._line):

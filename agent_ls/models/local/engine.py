@@ -65,6 +65,7 @@ class Engine:
         self._abort = llama.ggml_abort_callback(lambda _: is_cancelled())
         self._never_abort = llama.ggml_abort_callback()
         self.parameter_count: int = llama.llama_model_n_params(model)
+        self.has_gpu = bool(llama.llama_supports_gpu_offload())
         self.can_roll_back = not (llama.llama_model_is_recurrent(model) or llama.llama_model_is_hybrid(model))
         self._sliding_window: int = llama.llama_model_n_swa(model)
         status = os.stat(path)

@@ -42,17 +42,20 @@ class CallGrammar:
         begun = self._parser.calls_begun
         list(self._parser.feed(text))
         if self._parser.calls_begun > begun and (written := self._parser.open_call) is not None:
-            self._matcher = self._new_matcher()
-            self._matcher.consume_tokens(self._engine.tokenize(written))
+            self._matcher = self._new_matcher(written)
         if self._matcher and self._matcher.is_stopped():
             if self._matcher.is_error():  # The call goes on unchecked, and is validated like any other.
                 logging.getLogger(__name__).warning("The grammar failed: %s", self._matcher.get_error())
             self._matcher = None
 
-    def _new_matcher(self) -> "LLMatcher":
+    def _new_matcher(self, written: str) -> "LLMatcher | None":
         from llguidance import LLMatcher
 
-        return LLMatcher(self._tokenizer(), self._dialect.grammar(self._schemas, self._spell), log_level=0)
+        if (grammar := self._dialect.grammar(self._schemas, self._spell)) is None:
+            return None
+        matcher = LLMatcher(self._tokenizer(), grammar, log_level=0)
+        matcher.consume_tokens(self._engine.tokenize(written))
+        return matcher
 
     def _spell(self, marker: str) -> str:
         tokens = self._engine.tokenize(marker)

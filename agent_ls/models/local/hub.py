@@ -7,7 +7,6 @@ its downloader can be neither cancelled nor resumed by a later run.
 import asyncio
 import hashlib
 import re
-import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +17,8 @@ from huggingface_hub import HfApi, constants, hf_hub_url
 from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
-from agent_ls.errors import DownloadError, os_reason
+from agent_ls.errors import DownloadError, DownloadRefused, os_reason
+from agent_ls.models.local.conversion import read_config, require_space, space_to_convert
 from agent_ls.models.local.source import is_language_model
 from agent_ls.ports import Progress, ReportProgress
 from agent_ls.wording import byte_size
@@ -31,22 +31,29 @@ _TIMEOUT = httpx.Timeout(60, connect=15)
 @dataclass(frozen=True)
 class _Remote:
     url: str
-    size: int | None
+    size: int
+    """0 if the hub does not say."""
     sha256: str | None
 
+    def partial(self, path: Path) -> Path:
+        """Named after the content, so that a part of an older revision is never continued."""
+        return path.with_name(f"{path.name}.{(self.sha256 or 'unknown')[:12]}.part")
 
-async def fetch_repository(
-    repository: str, selector: str, models_folder: Path, report: ReportProgress, *, offline: bool = False
-) -> Path:
-    """A GGUF file, or a folder of safetensors. What is on this machine already needs no network."""
-    folder = models_folder / repository.replace("/", "--")
+    def bytes_received(self, path: Path) -> int:
+        return self.partial(path).stat().st_size if self.sha256 and self.partial(path).exists() else 0
+
+
+def find_copy(repository: str, selector: str, folder: Path) -> Path | None:
+    """A whole GGUF file or folder of safetensors, in our `folder` or in the cache of the hub's own client."""
     snapshots = Path(constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}", "snapshots")
     for candidate in (folder, *snapshots.glob("*")):
         present = [path.relative_to(candidate).as_posix() for path in candidate.rglob("*") if path.is_file()]
         if (names := _needed(present, selector)) and _is_complete(candidate, names):
             return _entry_point(candidate, names)
-    if offline:
-        raise DownloadError(f"{repository} is not on this machine, and --offline forbids a download.")
+    return None
+
+
+async def download_repository(repository: str, selector: str, folder: Path, report: ReportProgress) -> Path:
     report(Progress(f"Looking up {repository}"))
     remote = await asyncio.to_thread(_list_files, repository)
     names = _needed(remote, selector)
@@ -56,7 +63,11 @@ async def fetch_repository(
     try:
         folder.mkdir(parents=True, exist_ok=True)
         async with AsyncFileLock(folder / ".lock"):
-            await _download_all(repository, {folder / name: remote[name] for name in names}, report)
+            if copy := find_copy(repository, selector, folder):  # Another process got it while this one waited.
+                return copy
+            files = {folder / name: remote[name] for name in names}
+            require_space(folder, _space_needed(files), repository)
+            await _download_all(repository, files, report)
     except OSError as error:
         raise DownloadError(f"Cannot store the model in {folder}: {os_reason(error)}.") from error
     return _entry_point(folder, names)
@@ -103,7 +114,9 @@ def _list_files(repository: str) -> dict[str, _Remote]:
         raise DownloadError(f"Cannot reach {constants.ENDPOINT} to download {repository}: {error}.") from error
     return {
         file.rfilename: _Remote(
-            hf_hub_url(repository, file.rfilename, revision=info.sha), file.size, file.lfs.sha256 if file.lfs else None
+            url=hf_hub_url(repository, file.rfilename, revision=info.sha),
+            size=file.size or 0,
+            sha256=file.lfs.sha256 if file.lfs else None,
         )
         for file in info.siblings or ()
     }
@@ -116,7 +129,15 @@ def _refusal(repository: str, status: int) -> DownloadError:
         404: "there is no such repository or file",
         429: "there were too many requests; try again later",
     }
-    return DownloadError(f"The hub refused {repository} (HTTP {status}): {causes.get(status, 'try again later')}.")
+    kind = DownloadRefused if status in (401, 403, 404) else DownloadError
+    return kind(f"The hub refused {repository} (HTTP {status}): {causes.get(status, 'try again later')}.")
+
+
+def _space_needed(files: dict[Path, _Remote]) -> int:
+    """For what has not come yet, and for converting it."""
+    to_come = sum(remote.size - remote.bytes_received(path) for path, remote in files.items() if not path.exists())
+    weights = sum(remote.size for path, remote in files.items() if path.suffix == ".safetensors")
+    return to_come + space_to_convert(weights)
 
 
 async def _download_all(repository: str, files: dict[Path, _Remote], report: ReportProgress) -> None:
@@ -133,18 +154,12 @@ async def _download_all(repository: str, files: dict[Path, _Remote], report: Rep
                     "Trying again continues where it stopped."
                 ) from error
             if path.name == "config.json":  # Before gigabytes of weights that could not be used.
-                from agent_ls.models.local.convert import read_config
-
                 read_config(path.parent)
 
 
 async def _download(http: httpx.AsyncClient, remote: _Remote, path: Path, report: ReportProgress) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    # Named after the content, so that a part of an older revision is never continued.
-    partial = path.with_name(f"{path.name}.{(remote.sha256 or 'unknown')[:12]}.part")
-    have, size = partial.stat().st_size if partial.exists() and remote.sha256 else 0, remote.size or 0
-    if (free := shutil.disk_usage(path.parent).free) < size - have:
-        raise DownloadError(f"{path.name} takes {byte_size(size)}, and {path.parent} has {byte_size(free)} free.")
+    partial, have, size = remote.partial(path), remote.bytes_received(path), remote.size
     if not have or have < size:
         async with http.stream("GET", remote.url, headers={"Range": f"bytes={have}-"} if have else {}) as response:
             response.raise_for_status()

@@ -5,11 +5,10 @@ import os
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 from agent_ls.errors import ModelError
-from agent_ls.models.dialects import DIALECTS, parser_for
+from agent_ls.models.local import building
 from agent_ls.models.local.process import WorkerProcess
 from agent_ls.models.local.source import ModelSource
 from agent_ls.models.remote.chat_completions import render_tools
@@ -18,28 +17,34 @@ from agent_ls.ports import (
     Finish,
     Message,
     ModelInfo,
+    Part,
     Parts,
     Progress,
     ReportProgress,
     Sample,
     Sampled,
+    Speed,
     ToolSpec,
 )
-from agent_ls.protocol.events import Notice, TextDelta, Usage
+from agent_ls.protocol.base import Reasoning
+from agent_ls.protocol.events import Notice, ReasoningDelta, TextDelta, ToolCall, Usage
 from agent_ls.settings import Settings
+from agent_ls.store.home import Home
 
 SAVE_SECONDS = 3
 CHAT_TEMPERATURE = 0.3
 """Guided decoding is greedy instead: it checks its result, and steers the next try itself."""
+_WRITTEN_PARTS: dict[str, type[TextDelta | ReasoningDelta | ToolCall]] = {
+    kind.__name__: kind for kind in (TextDelta, ReasoningDelta, ToolCall)
+}
 
 
 class LocalModel:
-    def __init__(self, source: ModelSource, settings: Settings, states: Path | None = None) -> None:
-        """`states` is the folder in which what the model has read is kept between runs."""
-        self._source, self._settings = source, settings
-        self._states = states if settings.cache_size and not settings.no_save else None
+    def __init__(self, source: ModelSource, settings: Settings, home: Home) -> None:
+        self._source, self._settings, self._wheels = source, settings, home.wheels
+        self._states = home.model_states if settings.cache_size and not settings.no_save else None
         self.info = ModelInfo(source.name, IN_PROCESS, settings.ctx_size)
-        self._dialect = DIALECTS["Hermes"]
+        self.reasoning = settings.reasoning
         self._worker: WorkerProcess | None = None
         self._starting = asyncio.Lock()
         self._warnings: list[Notice] = []
@@ -63,18 +68,17 @@ class LocalModel:
         request = self._request("sample", messages, temperature=self._temperature(0), sample=asdict(sample))
         async with aclosing(request) as replies:
             async for reply in replies:
-                if isinstance(reply, Progress | Notice):
+                if isinstance(reply, dict):
+                    yield Sampled(reply["reason"], Usage(**reply["usage"]), doubts=list(map(tuple, reply["doubts"])))
+                else:
                     yield reply
-                elif "text" in reply:
-                    yield TextDelta(text=reply["text"])
-                elif done := reply.get("done"):
-                    yield Sampled(done["reason"], Usage(**done["usage"]), doubts=list(map(tuple, done["doubts"])))
 
     async def choose(self, messages: Sequence[Message], forced: str, options: Sequence[str]) -> list[float]:
         return list((await self._result("choose", messages, forced=forced, options=options))["chances"])
 
     async def read_ahead(self, messages: Sequence[Message], tools: Sequence[ToolSpec], forced: str | None) -> None:
-        await self._result("read_ahead", messages, tools=render_tools(tools), forced=forced)
+        options = {"tools": render_tools(tools), "forced": forced, "reasoning": await self._reasoning_in_force()}
+        await self._result("read_ahead", messages, **options)
 
     async def close(self) -> None:
         if self._unloading:
@@ -83,21 +87,21 @@ class LocalModel:
             await self._stop_worker()
 
     async def _chat(self, messages: Sequence[Message], tools: Sequence[ToolSpec], *, must_call: bool) -> Parts:
-        schemas = {tool.name: tool.parameters for tool in tools}
-        options = {"tools": render_tools(tools), "temperature": self._temperature(CHAT_TEMPERATURE)}
-        async with aclosing(self._request("chat", messages, must_call=must_call, **options)) as replies:
+        request = self._request(
+            "chat",
+            messages,
+            tools=render_tools(tools),
+            temperature=self._temperature(CHAT_TEMPERATURE),
+            must_call=must_call,
+            reasoning=await self._reasoning_in_force(),
+        )
+        async with aclosing(request) as replies:
             async for reply in replies:
-                if isinstance(reply, Progress | Notice):
-                    yield reply
-                elif "started" in reply:
-                    parser = parser_for(self._dialect, schemas, thinking=reply["thinking"])
-                elif "text" in reply:
-                    for part in parser.feed(reply["text"]):
-                        yield part
-                else:
-                    for part in parser.finish(cut_off=reply["done"]["reason"] == "max_tokens"):
-                        yield part
-                    yield Finish(reply["done"]["reason"], Usage(**reply["done"]["usage"]))
+                yield Finish(reply["reason"], Usage(**reply["usage"])) if isinstance(reply, dict) else reply
+
+    async def _reasoning_in_force(self) -> Reasoning | None:
+        await self._ready(lambda progress: None)  # The default is known only once llama.cpp runs.
+        return self.reasoning or self.info.default_reasoning
 
     def _temperature(self, default: float) -> float:
         return default if self._settings.temperature is None else self._settings.temperature
@@ -105,12 +109,12 @@ class LocalModel:
     async def _result(self, operation: str, messages: Sequence[Message], **arguments: Any) -> dict[str, Any]:
         replies = [reply async for reply in self._request(operation, messages, **arguments)]
         self._warnings += [reply for reply in replies if isinstance(reply, Notice)]
-        done: dict[str, Any] = next(reply["done"] for reply in replies if isinstance(reply, dict) and "done" in reply)
-        return done
+        return next(reply for reply in replies if isinstance(reply, dict))
 
     async def _request(
         self, operation: str, messages: Sequence[Message], **arguments: Any
-    ) -> AsyncGenerator[dict[str, Any] | Progress | Notice, None]:
+    ) -> AsyncGenerator[Part | dict[str, Any], None]:
+        """Yields parts, and at last the result."""
         self._requests_open += 1
         try:
             worker = await self._ready(lambda progress: None)
@@ -120,7 +124,7 @@ class LocalModel:
                 yield Progress("Waiting for the model")
             async with aclosing(worker.request(operation, messages=_render(messages), **arguments)) as replies:
                 async for reply in replies:
-                    yield Progress("Reading the prompt", reply["read"] / reply["total"]) if "read" in reply else reply
+                    yield reply["done"] if "done" in reply else _as_part(reply)
         finally:
             self._requests_open -= 1
             self._unload_later()
@@ -134,7 +138,11 @@ class LocalModel:
             return self._worker
 
     async def _load(self, report: ReportProgress) -> WorkerProcess:
-        path, settings = await self._source.fetch(report), self._settings
+        source, settings = self._source, self._settings
+        building.check_buildable(self._wheels, offline=settings.offline)
+        downloaded = await source.download(report)  # First, so that nothing is compiled for a mistyped name.
+        await building.build_if_needed(self._wheels, report)
+        path = await source.as_gguf(downloaded, report)
         report(Progress(f"Loading {self.info.name}"))
         worker = await WorkerProcess.start()
         try:
@@ -151,8 +159,9 @@ class LocalModel:
             raise
         if problem := loaded.pop("problem"):
             self._warnings = [Notice(level="warning", text=problem)]
-        self._dialect = DIALECTS[loaded.pop("dialect")]
-        self.info = ModelInfo(self.info.name, IN_PROCESS, **loaded)
+        # On a CPU a model reasons for minutes before its first word.
+        default_reasoning: Reasoning | None = None if loaded.pop("has_gpu") else "off"
+        self.info = ModelInfo(self.info.name, IN_PROCESS, default_reasoning=default_reasoning, **loaded)
         return worker
 
     async def _stop_worker(self) -> None:
@@ -175,6 +184,14 @@ class LocalModel:
         if self._unloading:
             self._unloading.cancel()
         self._unloading = asyncio.create_task(unload()) if self._settings.unload_after and self._worker else None
+
+
+def _as_part(reply: dict[str, Any]) -> Part:
+    if "read" in reply:
+        return Progress("Reading the prompt", reply["read"] / reply["total"])
+    if "speed" in reply:
+        return Speed(reply["speed"])
+    return _WRITTEN_PARTS[reply["kind"]].model_validate(reply["part"])
 
 
 def physical_cores() -> int:

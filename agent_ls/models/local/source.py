@@ -1,14 +1,13 @@
 """Turns `--model` into a GGUF file on this machine."""
 
-import asyncio
 import hashlib
 import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from agent_ls.errors import UsageError, os_reason
-from agent_ls.ports import Progress, ReportProgress
+from agent_ls.errors import DownloadError, UsageError, os_reason
+from agent_ls.ports import ReportProgress
 
 _REPOSITORY = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(?:[:/](?P<selector>\w[\w./-]*))?", re.ASCII)
 
@@ -44,24 +43,45 @@ class ModelSource:
         name = selector if selector.endswith(".gguf") else match["repository"]
         return cls(name.rpartition("/")[2].removesuffix(".gguf"), models_folder, None, match["repository"], selector)
 
-    async def fetch(self, report: ReportProgress) -> Path:
-        """Downloads and converts, as far as that has not been done before."""
-        path = self.path
-        if path is None:
-            from agent_ls.models.local.hub import fetch_repository
+    @property
+    def download_folder(self) -> Path:
+        return self.models_folder / self.repository.replace("/", "--")
 
-            path = await fetch_repository(
-                self.repository, self.selector, self.models_folder, report, offline=self.offline
-            )
-        if not path.is_dir():
+    def on_this_machine(self) -> Path | None:
+        """A GGUF file, or a folder of safetensors."""
+        if self.path:
+            return self.path
+        from agent_ls.models.local.hub import find_copy
+
+        return find_copy(self.repository, self.selector, self.download_folder)
+
+    async def download(self, report: ReportProgress) -> Path:
+        """What is on this machine already needs no network."""
+        if path := self.on_this_machine():
             return path
-        converted = self.models_folder / "converted" / f"{self.name}-{_fingerprint(path)}.gguf"
-        if not converted.exists():
-            from agent_ls.models.local.convert import convert
+        if self.offline:
+            raise DownloadError(f"{self.repository} is not on this machine, and --offline forbids a download.")
+        from agent_ls.models.local.hub import download_repository
 
-            report(Progress(f"Converting {self.name}"))
-            await asyncio.to_thread(convert, path, converted)
-        return converted
+        return await download_repository(self.repository, self.selector, self.download_folder, report)
+
+    async def as_gguf(self, downloaded: Path, report: ReportProgress) -> Path:
+        """Converts a folder of safetensors, unless that has been done before."""
+        if not downloaded.is_dir():
+            return downloaded
+        is_our_download = self.path is None and downloaded == self.download_folder
+        if is_our_download:  # There `on_this_machine` finds it, so the weights need not be kept.
+            target = downloaded / f"{self.name}.gguf"
+        else:
+            target = self.models_folder / "converted" / f"{self.name}-{_fingerprint(downloaded)}.gguf"
+        if not target.exists():
+            from agent_ls.models.local.conversion import convert
+
+            await convert(self.name, downloaded, target, report)
+        if is_our_download:
+            for weights in downloaded.glob("*.safetensors"):
+                weights.unlink(missing_ok=True)
+        return target
 
 
 def is_language_model(name: str) -> bool:

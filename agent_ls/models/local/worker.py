@@ -3,21 +3,22 @@
 It reads one JSON request a line, and answers each with any number of lines, the last with `done` or `error`.
 """
 
-import codecs
 import json
 import os
 import queue
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from agent_ls.errors import ContextOverflow, explain
-from agent_ls.models.dialects.reply_parser import unfinished_length
+from agent_ls.models.dialects import parser_for
+from agent_ls.models.dialects.reply_parser import ReplyParser
 from agent_ls.models.local import decoding
 from agent_ls.models.local.drafts import Drafter
 from agent_ls.models.local.engine import Cancelled, Engine, Logits, shared_length
@@ -25,6 +26,10 @@ from agent_ls.models.local.grammar import CallGrammar
 from agent_ls.models.local.reader import Prompt, Reader
 from agent_ls.models.local.states import DiskStates
 from agent_ls.models.local.template import ChatTemplate
+from agent_ls.models.local.writing import Writing
+from agent_ls.models.reasoning import LOCAL_BUDGETS
+from agent_ls.protocol.base import Reasoning
+from agent_ls.protocol.events import ReasoningDelta, TextDelta, ToolCall
 
 if TYPE_CHECKING:
     from llguidance import LLTokenizer
@@ -33,7 +38,6 @@ SAVE_AFTER_SECONDS = 2
 _ANY_QUESTION = {"role": "user", "content": "?"}
 _OTHER_QUESTION = {"role": "user", "content": "\N{SNOWMAN}"}
 MIN_REPLY_TOKENS = 32
-REPORTED_DOUBTS = 8
 
 Json = dict[str, Any]
 
@@ -42,6 +46,7 @@ class Worker:
     _engine: Engine
     _template: ChatTemplate
     _reader: Reader
+    _role_tokens: set[int]
 
     def __init__(self) -> None:
         self._out = os.fdopen(os.dup(1), "w", encoding="utf-8")
@@ -90,12 +95,13 @@ class Worker:
     def _do_load(self, path: str, window: int | None, threads: int, states: str | None, state_bytes: int) -> Json:
         engine = self._engine = Engine(path, window, threads, lambda: self._cancelled >= self._current)
         self._template = ChatTemplate(engine.template_source, *engine.bos_and_eos, engine.special_tokens())
+        self._role_tokens = {engine.tokenize(text)[-1] for text in self._template.role_tokens}
         self._reader = Reader(engine, DiskStates(Path(states), engine.identity, state_bytes) if states else None)
         return {
             "window": engine.window,
             "parameter_count": engine.parameter_count,
             "calls_tools": self._template.takes_tools,
-            "dialect": self._template.dialect_name,
+            "has_gpu": engine.has_gpu,
             "problem": self._template.problem,
         }
 
@@ -104,39 +110,65 @@ class Worker:
             self._reader.keep_conversation()
         return {}
 
-    def _do_read_ahead(self, messages: list[Json], tools: list[Json], forced: str | None) -> Json:
+    def _do_read_ahead(
+        self, messages: list[Json], tools: list[Json], forced: str | None, reasoning: Reasoning | None
+    ) -> Json:
         if forced is None:
-            tokens = self._tokens(self._template.render([*messages, _ANY_QUESTION], tools))
-            shared = shared_length(tokens, self._tokens(self._template.render([*messages, _OTHER_QUESTION], tools)))
-            self._read(Prompt(tokens[: shared + 1], self._fixed_length(tokens, messages, tools), lasting=True))
+            tokens = self._tokens(self._template.render([*messages, _ANY_QUESTION], tools, reasoning))
+            other = self._tokens(self._template.render([*messages, _OTHER_QUESTION], tools, reasoning))
+            fixed = self._fixed_length(tokens, messages, tools, reasoning)
+            self._read(Prompt(tokens[: shared_length(tokens, other) + 1], fixed, lasting=True))
         else:
             tokens = self._dictated(messages, forced)
             self._read(Prompt(tokens, len(tokens) - 1))
         return {}
 
-    def _do_chat(self, messages: list[Json], tools: list[Json], temperature: float, must_call: bool) -> Json:
+    def _do_chat(
+        self, messages: list[Json], tools: list[Json], temperature: float, must_call: bool, reasoning: Reasoning | None
+    ) -> Json:
         template, dialect = self._template, self._template.dialect
-        opening = dialect.opening if must_call else ""
-        prompt = (template.render_for_answer if must_call else template.render)(messages, tools)
-        tokens, thinking, grammar = self._tokens(prompt + opening), template.leaves_thinking(prompt), None
-        if tools:
-            schemas = {tool["function"]["name"]: tool["function"]["parameters"] for tool in tools}
-            grammar = CallGrammar(self._engine, self._guidance.result, dialect, schemas, thinking)
-        logits, reused = self._read(Prompt(tokens, self._fixed_length(tokens, messages, tools), lasting=bool(tools)))
-        self._send(started=True, thinking=thinking)
-        self._send(text=opening)
-        if grammar:
-            grammar.follow(None, opening)
-        drafter = Drafter(tokens if tools else (), shortest_match=4)
-        picks = decoding.generate(self._engine, logits, temperature, drafter, (), grammar)
-        return self._write(picks, _Text(dialect.stops), None, grammar, len(tokens), reused)
+        opening, reasoning = (dialect.opening, "off") if must_call else ("", reasoning)
+        prompt = template.render(messages, tools, reasoning)
+        tokens, thinking = self._tokens(prompt + opening), template.leaves_thinking(prompt)
+        schemas = {tool["function"]["name"]: tool["function"]["parameters"] for tool in tools}
+        parser = parser_for(dialect, schemas, thinking=thinking)
+        grammar = CallGrammar(self._engine, self._guidance.result, dialect, schemas, thinking) if tools else None
+        budget = None if template.takes_effort else LOCAL_BUDGETS.get(reasoning)
+
+        def take(token: int | None, text: str) -> None:
+            self._send_parts(parser.feed(text))
+            if grammar:
+                grammar.follow(token, text)
+
+        def write(logits: Logits) -> None:
+            drafter = Drafter(tokens if tools else (), shortest_match=4)
+            for piece in writing.pieces(decoding.generate(self._engine, logits, temperature, drafter, (), grammar)):
+                take(writing.tokens[-1], piece)
+                if parser.is_over or (parser.is_reasoning and budget is not None and writing.count > budget):
+                    writing.has_ended = True
+
+        fixed = self._fixed_length(tokens, messages, tools, reasoning)
+        logits, reused = self._read(Prompt(tokens, fixed, lasting=bool(tools)))
+        writing = self._writing()
+        take(None, opening)
+        write(logits)
+        to_the_answer = [*tokens, *writing.tokens, *self._engine.tokenize(dialect.end_of_reasoning)]
+        if _has_only_reasoned(parser) and self._has_room(to_the_answer):
+            take(None, dialect.end_of_reasoning)
+            write(self._read(Prompt(to_the_answer, lasting=bool(tools)))[0])
+        self._send_parts([*parser.feed(writing.held), *parser.finish(cut_off=not writing.has_ended)])
+        return _ending(writing, len(tokens), reused)
 
     def _do_sample(self, messages: list[Json], temperature: float, sample: Json) -> Json:
         tokens = self._dictated(messages, sample["forced"])
-        logits, reused = self._read(Prompt(tokens, self._fixed_length(tokens, messages, [])))
+        logits, reused = self._read(Prompt(tokens, self._fixed_length(tokens, messages, [], "off")))
         drafter = Drafter(self._engine.tokenize(self._template.escape(sample["draft"])))
         picks = decoding.generate(self._engine, logits, temperature, drafter, sample["banned"], None)
-        return self._write(picks, _Text(sample["stop"]), sample["max_tokens"], None, len(tokens), reused)
+        writing = self._writing(sample["stop"])
+        for piece in writing.pieces(islice(picks, sample["max_tokens"])):
+            self._send_parts([TextDelta(text=piece)] if piece else [])
+        self._send_parts([TextDelta(text=writing.held)] if writing.held else [])
+        return _ending(writing, len(tokens), reused)
 
     def _do_choose(self, messages: list[Json], forced: str, options: list[str]) -> Json:
         prompts = {index: self._dictated(messages, forced + option) for index, option in enumerate(options)}
@@ -145,75 +177,52 @@ class Worker:
 
     def _tokens(self, prompt: str) -> list[int]:
         tokens = self._engine.tokenize_prompt(prompt)
-        if len(tokens) + MIN_REPLY_TOKENS > self._engine.window:
+        if not self._has_room(tokens):
             raise ContextOverflow(
                 f"The request takes {len(tokens):,} tokens, and the window has {self._engine.window:,}. "
                 "Send less, or raise --ctx-size."
             )
         return tokens
 
+    def _has_room(self, tokens: list[int]) -> bool:
+        return len(tokens) + MIN_REPLY_TOKENS <= self._engine.window
+
     def _dictated(self, messages: list[Json], forced: str) -> list[int]:
         template = self._template
-        prompt = template.render_for_answer(messages, []) + template.dialect.answer_opening
+        prompt = template.render(messages, [], "off") + template.dialect.answer_opening
         return self._tokens(prompt + template.escape(forced))
 
-    def _fixed_length(self, tokens: list[int], messages: list[Json], tools: list[Json]) -> int:
+    def _fixed_length(
+        self, tokens: list[int], messages: list[Json], tools: list[Json], reasoning: Reasoning | None
+    ) -> int:
         """How far the prompt would be the same with any other question."""
         system = [message for message in messages[:1] if message["role"] == "system"]
-        other = self._template.render([*system, _OTHER_QUESTION], tools)
+        other = self._template.render([*system, _OTHER_QUESTION], tools, reasoning)
         return shared_length(tokens, self._engine.tokenize_prompt(other))
 
     def _read(self, prompt: Prompt) -> tuple[Logits, int]:
         return self._reader.read(prompt, lambda done, total: self._send(read=done, total=total))
 
-    def _write(
-        self,
-        picks: Iterator[tuple[int, float]],
-        text: "_Text",
-        max_tokens: int | None,
-        grammar: CallGrammar | None,
-        prompt_tokens: int,
-        reused: int,
-    ) -> Json:
-        leads: list[tuple[float, int, int]] = []
-        reason = "max_tokens"
-        for token, lead in picks:
-            leads.append((lead, len(leads), token))
-            ended = self._engine.ends_reply(token)
-            if piece := text.add(b"" if ended else self._engine.piece(token)):
-                self._send(text=piece)
-            if ended or text.stopped:
-                reason = "end_turn"
-            if reason == "end_turn" or len(leads) == max_tokens:
-                break
-            if grammar:
-                grammar.follow(token, piece)
-        if text.held:
-            self._send(text=text.held)
-        return {
-            "reason": reason,
-            "usage": {"input_tokens": prompt_tokens, "output_tokens": len(leads), "cached_tokens": reused},
-            "doubts": [doubt[1:] for doubt in sorted(leads)[:REPORTED_DOUBTS]],
-        }
+    def _writing(self, stops: Sequence[str] = ()) -> Writing:
+        all_stops = [*stops, *self._template.role_texts]
+        return Writing(self._engine, self._role_tokens, all_stops, lambda speed: self._send(speed=speed))
+
+    def _send_parts(self, parts: Iterable[object]) -> None:
+        for part in parts:
+            assert isinstance(part, TextDelta | ReasoningDelta | ToolCall)
+            self._send(kind=type(part).__name__, part=part.to_wire())
 
 
-class _Text:
-    """Decodes pieces, and holds back whatever may be the start of a stop string."""
+def _has_only_reasoned(parser: ReplyParser) -> bool:
+    return parser.is_reasoning and not parser.calls_in_open_reasoning()
 
-    def __init__(self, stops: Sequence[str]) -> None:
-        self._stops = stops
-        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self.held = ""
-        self.stopped = False
 
-    def add(self, piece: bytes) -> str:
-        text = self.held + self._decoder.decode(piece)
-        if found := [text.find(stop) for stop in self._stops if stop in text]:
-            self.held, self.stopped = "", True
-            return text[: min(found)]
-        ready = len(text) - unfinished_length(text, self._stops)
-        self.held = text[ready:]
-        return text[:ready]
+def _ending(writing: Writing, prompt_tokens: int, reused: int) -> Json:
+    return {
+        "reason": "end_turn" if writing.has_ended else "max_tokens",
+        "usage": {"input_tokens": prompt_tokens, "output_tokens": writing.count, "cached_tokens": reused},
+        "doubts": writing.doubts,
+    }
 
 
 if __name__ == "__main__":

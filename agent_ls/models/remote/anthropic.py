@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from agent_ls.models.calls import make_call
+from agent_ls.models.reasoning import HOSTED_BUDGETS
 from agent_ls.models.remote.base import (
     Api,
     Json,
@@ -20,6 +21,7 @@ from agent_ls.models.remote.base import (
     replayed,
 )
 from agent_ls.ports import Message, Part
+from agent_ls.protocol.base import Reasoning
 from agent_ls.protocol.events import ReasoningDelta, TextDelta, Usage
 
 VERSION = "2023-06-01"
@@ -43,8 +45,17 @@ class Anthropic(Api):
         self._reply_tokens = min(as_count(listed.get("max_tokens")) or self._reply_tokens, MAX_REPLY_TOKENS)
         return await super().window(look_up, model, listed)
 
+    def reasoning_forms(self, level: Reasoning) -> list[Json]:
+        if level == "off":
+            return [{"thinking": {"type": "disabled"}}, {"output_config": {"effort": "low"}}]
+        budget = min(HOSTED_BUDGETS[level], self._reply_tokens // 2)  # It counts towards the reply's limit.
+        return [
+            {"thinking": {"type": "adaptive"}, "output_config": {"effort": level}},
+            {"thinking": {"type": "enabled", "budget_tokens": budget}},
+        ]
+
     def prepare(self, request: Request) -> tuple[str, Json, Reader]:
-        body: Json = {"model": request.model, "max_tokens": self._reply_tokens, "stream": True}
+        body: Json = {"model": request.model, "max_tokens": self._reply_tokens, "stream": True, **request.reasoning}
         body |= {"system": [{"type": "text", "text": request.system, **_CACHED}]} if request.system else {}
         if request.tools:
             body["tools"] = [

@@ -3,12 +3,12 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from agent_ls.models.endpoint import Endpoint
 from agent_ls.ports import Finish, Message, Part, ToolSpec
-from agent_ls.protocol.base import well_formed
+from agent_ls.protocol.base import Reasoning, well_formed
 from agent_ls.protocol.events import Replay, Usage
 
 Json = dict[str, Any]
@@ -51,6 +51,8 @@ class Request:
     tools: Sequence[ToolSpec]
     temperature: float | None
     window: int | None
+    reasoning: Json = field(default_factory=dict)
+    """One of the API's `reasoning_forms`."""
 
     @property
     def system(self) -> str:
@@ -91,6 +93,14 @@ class Api(ABC):
     def prepare(self, request: Request) -> tuple[str, Json, Reader]:
         """The address, the body, and the reader for the reply."""
 
+    @abstractmethod
+    def reasoning_forms(self, level: Reasoning) -> list[Json]:
+        """Ways to ask for this level, the best first. Which of them a model takes shows only by trying."""
+
+    def parameter_count(self, listed: Json) -> int | None:
+        """`listed` is the model's entry in `models`. Among the servers that list them so, llama-server says it."""
+        return as_count(as_object(listed.get("meta")).get("n_params")) or None
+
     async def models(self, look_up: LookUp) -> dict[str, Json]:
         listed = as_objects((await look_up(f"{self.endpoint.url}/models", None)).get("data"))
         return {str(model["id"]): model for model in listed if model.get("id")}
@@ -111,6 +121,11 @@ class Api(ABC):
 
 def replayed(message: Message, origin: str) -> list[Json]:
     return message.replay.items if message.replay and message.replay.origin == origin else []
+
+
+def efforts(level: Reasoning) -> list[str]:
+    """In OpenAI's words, which many have taken up. A model that must reason comes nearest to off with low."""
+    return ["none", "low"] if level == "off" else [level]
 
 
 def finished(cut_off: bool, refused: bool, usage: Usage | None, replay: Replay | None = None) -> Finish:

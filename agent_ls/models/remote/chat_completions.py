@@ -1,5 +1,6 @@
 """Chat Completions, in all its dialects."""
 
+import asyncio
 import hashlib
 import json
 import re
@@ -8,8 +9,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from agent_ls.models.calls import make_call
-from agent_ls.models.dialects import DIALECTS, dialect_by_name, dialect_of, parser_for
+from agent_ls.models.dialects import DIALECTS, dialect_by_name, parser_for
+from agent_ls.models.dialects.base import Dialect
 from agent_ls.models.dialects.reply_parser import ReplyParser
+from agent_ls.models.reasoning import template_variables
 from agent_ls.models.remote.base import (
     Api,
     Json,
@@ -20,10 +23,12 @@ from agent_ls.models.remote.base import (
     as_object,
     as_objects,
     as_text,
+    efforts,
     finished,
     replayed,
 )
 from agent_ls.ports import Message, Part, ToolSpec
+from agent_ls.protocol.base import Reasoning
 from agent_ls.protocol.events import ReasoningDelta, TextDelta, ToolCall, Usage
 
 
@@ -66,7 +71,8 @@ def _nine_characters(call_id: str) -> str:
 
 
 class ChatCompletions(Api):
-    _template = ""
+    _dialect: Dialect | None = None
+    """By the server's template, if it shows one."""
     _wants_reasoning: bool | None = None
     """None until the server has objected."""
     _sent_reasoning = False
@@ -76,18 +82,29 @@ class ChatCompletions(Api):
         wanted = self._wants_reasoning
         self._sent_reasoning = _likely_wants_reasoning(request.messages, origin) if wanted is None else wanted
         messages = render_messages(request.messages, origin, with_reasoning=self._sent_reasoning)
-        body: Json = {"model": request.model, "messages": messages, "stream": True}
+        body: Json = {"model": request.model, "messages": messages, "stream": True, **request.reasoning}
         body |= {} if provider.name == "mistral" else {"stream_options": {"include_usage": True}}
         body |= {"tools": render_tools(request.tools)} if request.tools else {}
         body |= {} if request.temperature is None else {"temperature": request.temperature}
         if provider.name == "openrouter" and request.model.startswith("anthropic/"):
             body["cache_control"] = {"type": "ephemeral"}
         if provider.text_calls and request.tools:
-            name = dialect_of(self._template) if self._template else dialect_by_name(request.model)
-            # gpt-oss's channels never reach the text: a server that does not know them drops their tokens.
-            dialect = DIALECTS["Hermes" if name == "Harmony" else name]
+            dialect = self._dialect or DIALECTS[dialect_by_name(request.model)]
             parser = parser_for(dialect, {tool.name: tool.parameters for tool in request.tools})
         return f"{self.endpoint.url}/chat/completions", body, ChatReader(origin, parser)
+
+    def reasoning_forms(self, level: Reasoning) -> list[Json]:
+        provider = self.endpoint.provider
+        if provider.name == "openrouter":
+            return [{"reasoning": {"effort": effort}} for effort in efforts(level)]
+        if provider.name == "deepseek":
+            is_on: Json = {"thinking": {"type": "enabled"}, "reasoning_effort": level}
+            return [{"thinking": {"type": "disabled"}} if level == "off" else is_on]
+        forms: list[Json] = [{"reasoning_effort": effort} for effort in efforts(level)]
+        if provider.text_calls:  # Such a server fills the model's own template.
+            for_the_template = {"chat_template_kwargs": template_variables(level)}
+            return [forms[0] | for_the_template, for_the_template, *forms]
+        return forms
 
     def adapts_to(self, refusal: str) -> bool:
         if objects := "reasoning_content" in refusal:
@@ -99,7 +116,8 @@ class ChatCompletions(Api):
         if window or not self.endpoint.provider.text_calls:
             return window or as_count(listed.get("max_context_length")) or None
         properties = await look_up(f"{root}/props", None)  # llama-server
-        self._template = as_text(properties.get("chat_template"))
+        if template := as_text(properties.get("chat_template")):
+            self._dialect = await asyncio.to_thread(_dialect_in_text, template)
         if window := as_count(as_object(properties.get("default_generation_settings")).get("n_ctx")):
             return window
         known = as_objects((await look_up(f"{root}/api/v1/models", None)).get("models"))  # LM Studio
@@ -107,6 +125,19 @@ class ChatCompletions(Api):
             each for entry in known for each in as_objects(entry.get("loaded_instances")) if each.get("id") == model
         )
         return as_count(as_object(next(loaded, {}).get("config")).get("context_length")) or None
+
+
+def _dialect_in_text(template: str) -> Dialect | None:
+    from agent_ls.models.dialects.jinja_template import JinjaTemplate
+    from agent_ls.models.dialects.learning import dialect_of
+    from agent_ls.models.dialects.samples import Samples
+
+    try:
+        dialect = dialect_of(Samples(JinjaTemplate(template)))
+    except Exception:  # A template is foreign code, and may raise anything.
+        return None
+    # gpt-oss's channels never reach the text: a server that does not know them drops their tokens.
+    return None if dialect is DIALECTS["Harmony"] else dialect
 
 
 @dataclass
@@ -136,8 +167,7 @@ class ChatReader(Reader):
             self.is_complete |= bool(self._finish_reason)
             delta = as_object(choice.get("delta") or choice.get("message"))
             for part in self._read_content(delta):
-                parts = self._parser.feed(part.text) if self._parser and isinstance(part, TextDelta) else [part]
-                yield from self._holding_calls(parts)
+                yield from self._holding_calls(self._parser.take(part) if self._parser else [part])
             for detail in as_objects(delta.get("reasoning_details")):
                 self._read_detail(detail)
             for fragment in as_objects(delta.get("tool_calls")):
@@ -181,7 +211,7 @@ class ChatReader(Reader):
             texts = {key: as_text(last.get(key)) + as_text(detail[key]) for key in ("text", "summary") if key in detail}
             last |= {key: value for key, value in detail.items() if value} | texts
 
-    def _read_content(self, delta: Json) -> Iterator[Part]:
+    def _read_content(self, delta: Json) -> Iterator[TextDelta | ReasoningDelta]:
         self._refused |= bool(delta.get("refusal"))
         content = delta.get("content") or delta.get("refusal")
         if text := self._reasoning(delta.get("reasoning_content") or delta.get("reasoning")):

@@ -31,6 +31,10 @@ class Passing(ModelError):
         self.wait_seconds = wait_seconds
 
 
+class BadRequest(ModelError):
+    """Something in the request is not to the server's liking."""
+
+
 class UnknownModel(ModelError):
     pass
 
@@ -53,7 +57,7 @@ def failure(endpoint: Endpoint, body: str, status: int | None, headers: Mapping[
     is_passing = status in (408, 409, 429) or status >= 500 if status else _PASSING.search(signs)
     if headers.get("x-should-retry", "true" if is_passing else "false") == "true":
         return Passing(said, _wait_asked_for(body, headers))
-    return ModelError(said)
+    return BadRequest(said) if status in (400, 422) else ModelError(said)
 
 
 def _wait_asked_for(body: str, headers: Mapping[str, str]) -> float | None:

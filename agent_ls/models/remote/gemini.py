@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from urllib.parse import quote
 
 from agent_ls.models.calls import make_call
+from agent_ls.models.reasoning import HOSTED_BUDGETS
 from agent_ls.models.remote.base import (
     Api,
     Json,
@@ -18,7 +19,7 @@ from agent_ls.models.remote.base import (
     replayed,
 )
 from agent_ls.ports import Message, Part
-from agent_ls.protocol.base import well_formed
+from agent_ls.protocol.base import Reasoning, well_formed
 from agent_ls.protocol.events import Notice, ReasoningDelta, TextDelta, Usage
 
 _UNSIGNED = "skip_thought_signature_validator"
@@ -37,6 +38,14 @@ class Gemini(Api):
         usable = (each for each in listed if "generateContent" in str(each.get(_METHODS, "generateContent")))
         return {as_text(each.get("name")).removeprefix("models/"): each for each in usable}
 
+    def reasoning_forms(self, level: Reasoning) -> list[Json]:
+        by_budget: Json = {"thinkingBudget": HOSTED_BUDGETS[level]}
+        if level == "off":
+            configs = [by_budget, {"thinkingLevel": "MINIMAL"}, {"thinkingLevel": "LOW"}]
+        else:
+            configs = [{"thinkingLevel": level.upper()}, by_budget]
+        return [{"thinkingConfig": config} for config in configs]
+
     def prepare(self, request: Request) -> tuple[str, Json, Reader]:
         origin, contents = self.origin(request), list[Json]()
         for message in (each for each in request.messages if each.role != "system"):
@@ -46,7 +55,8 @@ class Gemini(Api):
             contents[-1]["parts"] += _parts(message, origin)
         body: Json = {"contents": contents}
         body |= {"systemInstruction": {"parts": [{"text": request.system}]}} if request.system else {}
-        body |= {} if request.temperature is None else {"generationConfig": {"temperature": request.temperature}}
+        generation = request.reasoning | ({} if request.temperature is None else {"temperature": request.temperature})
+        body |= {"generationConfig": generation} if generation else {}
         if request.tools:
             declared = [
                 {"name": tool.name, "description": tool.description, "parametersJsonSchema": tool.parameters}

@@ -16,12 +16,13 @@ from agent_ls.models.endpoint import Endpoint
 from agent_ls.models.remote.anthropic import Anthropic
 from agent_ls.models.remote.base import Api, Json, LookUp, Request, as_object
 from agent_ls.models.remote.chat_completions import ChatCompletions
-from agent_ls.models.remote.failures import Passing, UnknownModel, failure
+from agent_ls.models.remote.failures import BadRequest, Passing, UnknownModel, failure
 from agent_ls.models.remote.gemini import Gemini
 from agent_ls.models.remote.ollama import Ollama
 from agent_ls.models.remote.responses import Responses
 from agent_ls.models.remote.sse import DONE, read_frames
 from agent_ls.ports import Finish, Message, ModelInfo, Parts, Progress, ReportProgress, ToolSpec, is_this_machine
+from agent_ls.protocol.base import Reasoning
 from agent_ls.protocol.events import Notice
 from agent_ls.settings import Settings
 
@@ -56,6 +57,8 @@ class RemoteModel:
             headers=self._api.headers, timeout=_TIMEOUT, transport=transport or _direct(endpoint)
         )
         self._prepared = False
+        self.reasoning = settings.reasoning
+        self._accepted_forms: dict[Reasoning, Json] = {}
 
     @property
     def endpoint(self) -> Endpoint:
@@ -66,8 +69,10 @@ class RemoteModel:
             return
         offered = await self._offered(self._look_up)
         name = self.info.name or next(iter(offered), "default")
-        window = await self._api.window(self._look_up, name, offered.get(name, {}))
-        self.info, self._prepared = ModelInfo(name, self.endpoint.host, self.info.window or window), True
+        listed = offered.get(name, {})
+        window = await self._api.window(self._look_up, name, listed)
+        self.info = ModelInfo(name, self.endpoint.host, self.info.window or window, self._api.parameter_count(listed))
+        self._prepared = True
 
     async def offered_names(self) -> list[str]:
         return list(await self._offered(self._look_up))
@@ -82,7 +87,7 @@ class RemoteModel:
         for tries in count():
             has_begun = False
             try:
-                async with aclosing(self._attempt(request)) as parts:
+                async with aclosing(self._with_reasoning(request)) as parts:
                     async for part in parts:
                         has_begun = True
                         yield part
@@ -105,6 +110,35 @@ class RemoteModel:
 
     async def close(self) -> None:
         await self._http.aclose()
+
+    async def _with_reasoning(self, request: Request) -> Parts:
+        """Asks for the user's level in one form after another, and at last without, until the server takes one."""
+        level = self.reasoning
+        forms = self._forms_to_try(level)
+        for form in forms:
+            async with aclosing(self._attempt(replace(request, reasoning=form))) as parts:
+                try:
+                    first = await anext(parts)
+                except BadRequest as error:
+                    if form is forms[-1]:
+                        raise
+                    refusal = error
+                    continue
+                if level:
+                    self._accepted_forms[level] = form
+                if not form and len(forms) > 1:
+                    yield Notice(level="warning", text=f"Reasoning cannot be set to {level} for this model. {refusal}")
+                yield first
+                async for part in parts:
+                    yield part
+            return
+
+    def _forms_to_try(self, level: Reasoning | None) -> list[Json]:
+        if level is None:
+            return [{}]
+        return (
+            [self._accepted_forms[level]] if level in self._accepted_forms else [*self._api.reasoning_forms(level), {}]
+        )
 
     async def _attempt(self, request: Request) -> Parts:
         url, body, reader = self._api.prepare(request)

@@ -1,5 +1,6 @@
 """Ollama's own API, which unlike its /v1 can be told the window, and not to cut the prompt."""
 
+import re
 from collections.abc import Iterator
 
 from agent_ls.models.calls import make_call
@@ -17,9 +18,11 @@ from agent_ls.models.remote.base import (
 )
 from agent_ls.models.remote.chat_completions import render_tools
 from agent_ls.ports import Message, Part
+from agent_ls.protocol.base import Reasoning
 from agent_ls.protocol.events import ReasoningDelta, TextDelta, Usage
 
 DEFAULT_WINDOW = 16384
+_SCALES = {"M": 10**6, "B": 10**9, "T": 10**12}
 
 
 class Ollama(Api):
@@ -32,11 +35,20 @@ class Ollama(Api):
         most = [as_count(value) for key, value in facts.items() if key.endswith(".context_length")]
         return min([DEFAULT_WINDOW, *filter(None, most)])
 
+    def parameter_count(self, listed: Json) -> int | None:
+        size = re.fullmatch(
+            r"(\d{1,4}(?:\.\d+)?)([MBT])", as_text(as_object(listed.get("details")).get("parameter_size"))
+        )
+        return round(float(size[1]) * _SCALES[size[2]]) if size else None
+
+    def reasoning_forms(self, level: Reasoning) -> list[Json]:
+        return [{"think": False}] if level == "off" else [{"think": level}, {"think": True}]
+
     def prepare(self, request: Request) -> tuple[str, Json, Reader]:
         options: Json = {"num_ctx": request.window}
         options |= {} if request.temperature is None else {"temperature": request.temperature}
         body: Json = {"model": request.model, "messages": list(map(_message, request.messages)), "options": options}
-        body |= {"stream": True, "truncate": False, "shift": False}
+        body |= {"stream": True, "truncate": False, "shift": False, **request.reasoning}
         body |= {"tools": render_tools(request.tools)} if request.tools else {}
         return f"{self.endpoint.url}/api/chat", body, OllamaReader(self.origin(request))
 

@@ -13,14 +13,19 @@ from agent_ls.models.remote.base import (
     as_object,
     as_objects,
     as_text,
+    efforts,
     finished,
     replayed,
 )
 from agent_ls.ports import Message, Part
+from agent_ls.protocol.base import Reasoning
 from agent_ls.protocol.events import ReasoningDelta, TextDelta, Usage
 
 
 class Responses(Api):
+    def reasoning_forms(self, level: Reasoning) -> list[Json]:
+        return [{"reasoning": {"effort": effort}} for effort in efforts(level)]
+
     def prepare(self, request: Request) -> tuple[str, Json, Reader]:
         origin = self.origin(request)
         body: Json = {
@@ -29,6 +34,7 @@ class Responses(Api):
             "stream": True,
             "store": False,
             "include": ["reasoning.encrypted_content"],
+            **request.reasoning,
         }
         body |= {"instructions": request.system} if request.system else {}
         # Strict mode would make every parameter required.

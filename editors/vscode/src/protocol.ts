@@ -474,6 +474,10 @@ export interface Status {
    * How far that activity is, from 0 to 1.
    */
   progress?: number;
+  /**
+   * How fast a local model is writing, while it is.
+   */
+  tokensPerSecond?: number;
 }
 /**
  * Plain text from agent-ls itself, such as a warning or the answer to a command.

@@ -7,6 +7,13 @@ local M = {}
 
 local STATES = { starting = "Starting", loading = "Loading the conversation", stopped = "Stopped" }
 
+---@param doing string
+---@return string
+local function with_speed(doing)
+  local speed = session.status.tokensPerSecond
+  return speed and ("%s (%.1f tokens/s)"):format(doing, speed) or doing
+end
+
 --- What the user is waiting for, or what waits for them.
 ---@return string?
 function M.activity()
@@ -16,10 +23,10 @@ function M.activity()
     return "Waiting for you"
   elseif session.status.activity then
     local progress = session.status.progress
-    return session.status.activity .. (progress and (" %d%%"):format(100 * progress) or "")
+    return with_speed(session.status.activity .. (progress and (" %d%%"):format(100 * progress) or ""))
   elseif next(session.running) then
     local last = session.transcript.items[#session.transcript.items]
-    return last and last.kind == "tool" and not last.outcome and "Running " .. last.event.tool or "Working"
+    return last and last.kind == "tool" and not last.outcome and "Running " .. last.event.tool or with_speed("Working")
   end
 end
 

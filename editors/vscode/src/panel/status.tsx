@@ -43,6 +43,7 @@ function activityOf({ connection, running, status, approvals, asks }: PanelState
 export function Activity({ state, items }: { state: PanelState; items: Item[] }) {
   const text = activityOf(state, items);
   const progress = state.running && state.status?.activity ? state.status.progress : undefined;
+  const speed = state.running ? state.status?.tokensPerSecond : undefined;
   return (
     <div class="activity" role="status">
       {text && (
@@ -52,6 +53,7 @@ export function Activity({ state, items }: { state: PanelState; items: Item[] })
             {text}
           </span>
           {progress !== undefined && <span aria-hidden="true">{Math.round(100 * progress)}%</span>}
+          {speed !== undefined && <span aria-hidden="true">{speed.toFixed(1)} tokens/s</span>}
         </div>
       )}
       {progress !== undefined && <progress value={progress} aria-label={text} />}

@@ -1,9 +1,10 @@
-"""Converts Llama-architecture safetensors to GGUF."""
+"""Writes a safetensors model with Llama's tensors as a 16-bit GGUF file."""
 
 import json
-import os
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,49 +12,52 @@ import gguf
 import numpy as np
 from numpy.typing import NDArray
 
-from agent_ls.errors import ModelError, os_reason
+from agent_ls.errors import ModelError
+from agent_ls.models.local.conversion import ADVICE, read_config
 
 _ELEMENT_TYPES = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
-_ADVICE = "Use a GGUF build of the model instead."
 
 Json = dict[str, Any]
 
 
-def read_config(folder: Path) -> Json:
-    try:
-        config = _json(folder / "config.json")
-    except (OSError, ValueError) as error:
-        raise ModelError(f"{folder} has no readable config.json, which a safetensors model needs.") from error
-    if config.get("model_type") != "llama":
-        raise ModelError(f"Only the Llama architecture is converted, and this is {config.get('model_type')}. {_ADVICE}")
-    return config
+@dataclass(frozen=True)
+class _Tensor:
+    name: str
+    """As llama.cpp calls it."""
+    stored: NDArray[Any]
+    """Mapped from the file, so it takes no memory until it is converted. bfloat16 comes as whole numbers."""
+
+    @property
+    def element_type(self) -> np.dtype[Any]:
+        return np.dtype(np.float32 if self.stored.ndim == 1 else np.float16)
+
+    def converted(self, head_size: int) -> NDArray[Any]:
+        values = self.stored
+        if values.dtype == np.uint16:
+            values = (values.astype(np.uint32) << 16).view(np.float32)
+        if ".attn_q." in self.name or ".attn_k." in self.name:
+            # llama.cpp rotates neighbouring rows of a head, where the original rotates its two halves.
+            halves = values.reshape(-1, 2, head_size // 2, *values.shape[1:])
+            values = halves.swapaxes(1, 2).reshape(values.shape)
+        return values.astype(self.element_type)
 
 
-def convert(folder: Path, target: Path) -> None:
+def write_gguf(folder: Path, target: Path, on_progress: Callable[[float], None]) -> None:
+    """One tensor at a time is in memory, and nothing but the target is written."""
     config = read_config(folder)
-    partial = target.with_name(f"{target.name}.{os.getpid()}.part")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        writer = gguf.GGUFWriter(partial, "llama", use_temp_file=True)
-        try:
-            _add_shape(writer, config)
-            _add_tokenizer(writer, folder, config)
-            for name, tensor in _tensors(folder, config):
-                writer.add_tensor(name, tensor)
-            writer.write_header_to_file()
-            writer.write_kv_data_to_file()
-            writer.write_tensors_to_file()
-        finally:
-            writer.close()
-            if writer.temp_file:
-                writer.temp_file.close()
-        partial.replace(target)
-    except OSError as error:
-        raise ModelError(f"Cannot convert {folder}: {os_reason(error)} ({error.filename}).") from error
-    except (KeyError, ValueError, TypeError, struct.error) as error:
-        raise ModelError(f"Cannot convert {folder}: its files are damaged or unusual ({error!r}). {_ADVICE}") from error
-    finally:
-        partial.unlink(missing_ok=True)
+    tensors = list(_tensors(folder, config))
+    with closing(gguf.GGUFWriter(target, config["model_type"])) as writer:
+        _add_shape(writer, config)
+        _add_tokenizer(writer, folder, config)
+        for tensor in tensors:
+            size = tensor.stored.size * tensor.element_type.itemsize
+            writer.add_tensor_info(tensor.name, tensor.stored.shape, tensor.element_type, size)
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.write_ti_data_to_file()
+        for done, tensor in enumerate(tensors):
+            on_progress(done / len(tensors))
+            writer.write_tensor_data(tensor.converted(_head_size(config)))
 
 
 def _json(path: Path) -> Json:
@@ -86,10 +90,8 @@ def _add_shape(writer: gguf.GGUFWriter, config: Json) -> None:
     if rope["rope_type"] == "linear":
         writer.add_rope_scaling_type(gguf.RopeScalingType.LINEAR)
         writer.add_rope_scaling_factor(rope["factor"])
-    elif rope["rope_type"] == "llama3":
-        writer.add_tensor("rope_freqs.weight", _llama3_rope_factors(rope, _head_size(config)))
-    elif rope["rope_type"] != "default":
-        raise ModelError(f"The {rope['rope_type']} kind of position scaling is not converted. {_ADVICE}")
+    elif rope["rope_type"] not in ("default", "llama3"):
+        raise ModelError(f"the {rope['rope_type']} kind of position scaling is not converted. {ADVICE}")
 
 
 def _llama3_rope_factors(rope: Json, head_size: int) -> NDArray[np.float32]:
@@ -122,7 +124,10 @@ def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: Json) -> None:
         writer.add_tokenizer_pre(_pre_tokenizer(json.dumps(tokenizer.get("pre_tokenizer"))))
     writer.add_token_list(tokens)
     writer.add_token_types(kinds)
-    gguf.SpecialVocab(folder, load_merges=not pieces).add_to_gguf(writer, quiet=True)
+    special = gguf.SpecialVocab(folder, load_merges=not pieces)
+    # Where the tokenizer's files ask for no start token, llama.cpp would go by the tokenizer's family.
+    special.add_special_token.setdefault("bos", pieces)
+    special.add_to_gguf(writer, quiet=True)
 
 
 def _pre_tokenizer(description: str) -> str:
@@ -130,22 +135,20 @@ def _pre_tokenizer(description: str) -> str:
         return "llama-bpe"
     if "ByteLevel" in description and '"Split"' not in description:
         return "smollm" if '"Digits"' in description else "gpt-2"
-    raise ModelError(f"This model's tokenizer is of a kind that is not converted. {_ADVICE}")
+    raise ModelError(f"its tokenizer is of a kind that is not converted. {ADVICE}")
 
 
-def _tensors(folder: Path, config: Json) -> Iterator[tuple[str, NDArray[Any]]]:
+def _tensors(folder: Path, config: Json) -> Iterator[_Tensor]:
+    if (rope := _rope(config))["rope_type"] == "llama3":
+        yield _Tensor("rope_freqs.weight", _llama3_rope_factors(rope, _head_size(config)))
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     for path in sorted(folder.glob("*.safetensors")):
-        for name, tensor in _read_safetensors(path):
+        for name, stored in _read_safetensors(path):
             if name.endswith("rotary_emb.inv_freq"):
                 continue
-            if ".q_proj." in name or ".k_proj." in name:
-                # llama.cpp rotates neighbouring rows of a head, where the original rotates its two halves.
-                halves = tensor.reshape(-1, 2, _head_size(config) // 2, *tensor.shape[1:])
-                tensor = halves.swapaxes(1, 2).reshape(tensor.shape)
             if (new_name := names.get_name(name, try_suffixes=(".weight", ".bias"))) is None:
                 raise KeyError(name)
-            yield new_name, tensor.astype(np.float32 if tensor.ndim == 1 else np.float16)
+            yield _Tensor(new_name, stored)
 
 
 def _read_safetensors(path: Path) -> Iterator[tuple[str, NDArray[Any]]]:
@@ -156,5 +159,4 @@ def _read_safetensors(path: Path) -> Iterator[tuple[str, NDArray[Any]]]:
     for name, entry in json.loads(data[8 : 8 + header_size].tobytes()).items():
         if name != "__metadata__":
             start, end = entry["data_offsets"]
-            tensor = body[start:end].view(_ELEMENT_TYPES[entry["dtype"]]).reshape(entry["shape"])
-            yield name, (tensor.astype(np.uint32) << 16).view(np.float32) if entry["dtype"] == "BF16" else tensor
+            yield name, body[start:end].view(_ELEMENT_TYPES[entry["dtype"]]).reshape(entry["shape"])

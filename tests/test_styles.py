@@ -1,0 +1,149 @@
+"""Which style works on a turn, when it hands over, and what a turn that comes to nothing says."""
+
+import pytest
+
+from agent_ls.models.calls import make_call
+from agent_ls.ports import Speed
+from agent_ls.protocol.events import ReasoningDelta, TextDelta
+from tests.support.model_server import DONE, Reply, call, delta, read, say
+from tests.support.user import ALLOW
+
+SMALL, LARGE = 4 * 10**9, 8 * 10**9
+CODE = "def parse(text):\n    return text\n"
+NO_STEP_FOR_THIS = "Move the function parse from a.py to b.py"
+THE_SAME_CALL = [make_call("list_files", {})]
+
+
+def only_reasoning(text):
+    return Reply([delta(reasoning_content=text), delta("stop"), DONE])
+
+
+@pytest.fixture
+def small_server(model):
+    model.pages["/v1/models"] = {"data": [{"id": "scripted", "meta": {"n_params": SMALL}}]}
+    return model
+
+
+@pytest.mark.parametrize(("parameters", "answer"), [(SMALL, "Guided."), (LARGE, "Native.")])
+async def test_the_size_decides_how_a_turn_starts(guided, parameters, answer):
+    user = guided("CHAT", "Guided.", parameters=parameters)
+    user.decoder.replies.append([TextDelta(text="Native.")])
+    assert (await user.says("Hello")).text == answer
+
+
+async def test_a_request_without_a_step_goes_to_the_models_own_calls(guided, write, root):
+    write("a.py", CODE)
+    user = guided("RENAME", auto=True)
+    user.decoder.calls.append(make_call("write_file", {"path": "b.py", "content": CODE}))
+    user.decoder.replies.append([TextDelta(text="Moved.")])
+    turn = await user.says(NO_STEP_FOR_THIS)
+    assert (root / "b.py").read_text() == CODE
+    assert turn.text == "Moved."
+    assert turn.stop_reason == "end_turn"
+
+
+async def test_a_chosen_style_is_kept(guided, write):
+    write("a.py", CODE)
+    turn = await guided("RENAME", style="guided").says(NO_STEP_FOR_THIS)
+    assert turn.text.startswith("I cannot carry code")
+    assert turn.stop_reason == "error"
+
+
+async def test_a_turn_that_neither_style_can_do_ends_with_the_reason(guided, write):
+    write("a.py", CODE)
+    user = guided("RENAME")
+    user.decoder.calls.append(make_call("read_file", {"path": "missing"}))
+    turn = await user.says(NO_STEP_FOR_THIS)
+    assert len(turn.of("tool_result")) == 3
+    assert turn.text.startswith("I cannot carry code")
+    assert turn.stop_reason == "error"
+
+
+@pytest.mark.parametrize("replies", [[[]], [[ReasoningDelta(text="Hm.")]], [THE_SAME_CALL] * 3])
+async def test_native_hands_back_when_it_gets_nowhere(guided, replies):
+    user = guided("CHAT", "Guided.", parameters=LARGE)
+    user.decoder.replies.extend(replies)
+    turn = await user.says("Hello")
+    assert turn.text == "Guided."
+    assert "guided through the rest of this turn" in turn.notices
+
+
+async def test_native_keeps_a_turn_in_which_it_has_changed_a_file(guided):
+    user = guided("CHAT", "Guided.", parameters=LARGE, auto=True)
+    user.decoder.replies.extend([[make_call("write_file", {"path": "a", "content": "x"})], []])
+    turn = await user.says("Write a")
+    assert turn.text == ""
+    assert turn.stop_reason == "end_turn"
+
+
+@pytest.mark.parametrize(
+    ("replies", "reason"),
+    [
+        ([say("\n")], "empty answer"),
+        ([only_reasoning("Hm.")], "only reasoned"),
+        ([say("<think>Hm.")], "only reasoned"),
+        ([read("a"), say("")], "empty answer after its calls"),
+    ],
+)
+def test_a_turn_that_neither_answered_nor_did_anything_fails(cli, model, write, replies, reason):
+    write("a", "text")
+    model.script(*replies)
+    done = cli("--base-url", model.url, "--prompt", "Go")
+    assert done.returncode == 1
+    assert reason in done.stderr
+
+
+@pytest.mark.parametrize("as_reply", [only_reasoning, lambda text: say(f"<think>{text}<|im_start|>user\nInvented.")])
+async def test_a_call_inside_a_servers_unclosed_reasoning_runs(start, model, write, as_reply):
+    write("a", "the text")
+    model.script(as_reply('I need it.\n<tool_call>{"name": "read_file", "arguments": {"path": "a"}}</tool_call>'))
+    model.script(say("Read."))
+    assert (await start().says("Go")).text == "Read."
+    assert "the text" in model.results[0]
+
+
+async def test_the_speed_is_shown_while_the_model_writes_and_not_after(guided):
+    user = guided("CHAT", parameters=LARGE)
+    user.decoder.replies.append([Speed(9.84), TextDelta(text="Hello.")])
+    speeds = [status.get("tokensPerSecond") for status in (await user.says("Hello")).of("status")]
+    assert 9.8 in speeds
+    assert speeds[-1] is None
+
+
+REMOVALS = [
+    call("delete", path="a.py"),
+    call("rename", path="a.py", new_path="b.py"),
+    call("apply_patch", patch="*** Begin Patch\n*** Delete File: a.py\n*** End Patch"),
+    call("run_command", command="true && rm -f a.py"),
+    call("run_command", command="ls a.py | xargs rm"),
+    call("run_command", command="mv a.py b.py"),
+]
+AUTO = {"auto": True, "allow_shell": True, "tool": ["apply_patch"]}
+
+
+@pytest.mark.parametrize("removal", REMOVALS)
+@pytest.mark.parametrize("allowed", [[], ["filesystem_delete"]])
+async def test_a_small_model_removes_a_file_unasked_only_if_that_is_allowed(
+    start, small_server, write, removal, allowed
+):
+    path, user = write("a.py", CODE), start(**AUTO, allow=allowed)
+    small_server.script(removal, say("Done."))
+    await user.says("Delete the leftover print")
+    assert len(user.approvals) == (0 if allowed else 1)
+    assert path.exists() == (not allowed)
+
+
+async def test_a_small_model_still_edits_and_runs_unasked(start, small_server, root):
+    user = start(**AUTO)
+    small_server.script(call("write_file", path="a", content="x"), call("run_command", command="cp a b"), say("Done."))
+    await user.says("Go")
+    assert user.approvals == []
+    assert (root / "b").exists()
+
+
+async def test_the_guided_steps_ask_before_deleting_in_auto_mode(guided, write):
+    path, user = write("a.py", CODE), guided("DELETE", auto=True, allow=[])
+    user.will_answer(ALLOW)
+    await user.says("Delete a.py")
+    assert [approval["tool"] for approval in user.approvals] == ["delete"]
+    assert not path.exists()
