@@ -84,6 +84,6 @@ async def test_a_cancelled_job_leaves_no_process_and_no_file(tmp_path):
 async def test_a_killed_owner_leaves_no_process_and_no_file(tmp_path):
     with subprocess.Popen([sys.executable, "-c", OWNER, tmp_path / "thing"], stdout=subprocess.PIPE) as owner:
         work = int(owner.stdout.readline())
-        assert unfinished(tmp_path) == [".thing.unfinished"]
+        assert len(unfinished(tmp_path)) == 1
         owner.kill()
     await until(lambda: not psutil.pid_exists(work) and not unfinished(tmp_path))

@@ -165,7 +165,6 @@ def calls_as_written(template, calls):
         "CohereForAI-c4ai-command-r7b-12-2024-tool_use",
         "GLM-4.6",
         "GLM-4.7-Flash",
-        "LFM2.5-VL",
         "MiniMax-M2",
         "deepseek-ai-DeepSeek-V3.2",
         "llama-cpp-deepseek-r1",
@@ -183,6 +182,13 @@ def test_an_unknown_format_is_learned_from_its_template(templates, name):
     if template.dialect.grammar(SCHEMAS, json.dumps):
         assert fits_grammar(template.dialect, raw)
         assert not fits_grammar(template.dialect, raw.replace("path", "file"))
+
+
+@pytest.mark.parametrize(("name", "quoted"), [("LFM2.5-8B-A1B", repr), ("LFM2.5-VL", json.dumps)])
+def test_text_between_quotes_is_read_as_escaped(templates, name, quoted):
+    code = """f("x", n=1)\ng('y', path='\\n')\n"""
+    raw = f"<|tool_call_start|>[write_file(path={quoted('a')}, content={quoted(code)})]<|tool_call_end|>"
+    assert parsed(real(templates, name).dialect, raw)[2] == [("write_file", {"path": "a", "content": code})]
 
 
 def invented(call):
@@ -239,6 +245,7 @@ def test_tools_go_under_the_name_that_the_template_has_for_them():
     [
         ("Qwen-Qwen3-0.6B", "<|im_start|> <|im_end|> <think> </think> <tool_call>", "<|im_start|> <|im_end|>"),
         ("GLM-4.6", "<|user|> <|assistant|> <think> <tool_call> <arg_key>", "<|user|> <|assistant|>"),
+        ("upstage-Solar-Open-100B", "<|content|> <|think|>", ""),
         ("openai-gpt-oss-120b", "<|start|> <|end|> <|message|> <|channel|>", ""),
     ],
 )
@@ -264,6 +271,13 @@ def test_the_reasoning_level_reaches_the_template(templates, name):
     off, high = (template.render(QUESTION, [], level) for level in ("off", "high"))
     assert off != high
     assert not template.leaves_thinking(off)
+
+
+def test_a_path_is_not_taken_for_a_templates_switch(templates):
+    system = {"role": "system", "content": "See /home/thinkpad."}
+    prompt = real(templates, "HuggingFaceTB-SmolLM3-3B").render([system, QUESTION[1]], [], "off")
+    assert "Reasoning Mode: /no_think" in prompt
+    assert "/home/thinkpad" in prompt.replace(BREAK, "")
 
 
 def test_generation_tags_leave_no_white_space():

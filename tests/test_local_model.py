@@ -41,7 +41,7 @@ async def tiny(tmp_path):
 
     def tiny(settings=None, **options):
         source = ModelSource.parse(str(write_tiny_model(tmp_path / f"m{len(models)}", **options)), tmp_path)
-        models.append(LocalModel(source, Settings(cache_size=0, **settings or {}), Home.locate()))
+        models.append(LocalModel(source, Settings(cache_size=0, threads=1, **settings or {}), Home.locate()))
         return models[-1]
 
     yield tiny
@@ -95,8 +95,8 @@ async def test_a_role_token_ends_the_reply_in_either_style(tiny):
 
 async def test_a_role_that_is_plain_text_ends_the_reply(tiny):
     template = "{% for m in messages %}### {{ m.role }}:\n{{ m.content }}\n{% endfor %}### assistant:\n"
-    model = tiny(template=template, follows={None: "Yes.", "Yes.": "### user", "### user": ": more"})
-    assert await replied(model) == ("", "Yes.", [])
+    model = tiny(template=template, follows={None: "Say ### user: no.", "Say ### user: no.": "\n### user: more"})
+    assert await replied(model) == ("", "Say ### user: no.", [])
 
 
 async def test_a_call_inside_unclosed_reasoning_is_read(tiny):
@@ -113,6 +113,11 @@ ANSWERING = {None: "<think>", "\u010a": "Yes.", "Yes.": "<|im_end|>"}
 async def test_a_model_that_thinks_without_end_is_held_to_its_level(tiny, level, thoughts):
     model = tiny({"reasoning": level}, template=THINKER, follows=ANSWERING | {"<think>": "Hm.", "Hm.": "Hm."})
     assert await replied(model) == ("Hm." * thoughts, "Yes.", [])
+
+
+async def test_a_call_in_reasoning_that_was_cut_short_does_not_run(tiny):
+    follows = ANSWERING | {"<think>": CALL, CALL: "No.", "No.": "No."}
+    assert (await replied(tiny({"reasoning": "low"}, template=THINKER, follows=follows)))[1:] == ("Yes.", [])
 
 
 async def test_a_model_that_stops_inside_its_reasoning_is_led_to_an_answer(tiny):
@@ -187,7 +192,9 @@ def test_a_template_cannot_leave_its_sandbox():
         ('<tool_call>{"name":"grep","arguments":{"patt', "", "", [("grep", None)]),
         (f"<think>So:\n{CALL}", "", f"So:\n{CALL}", GREP),
         (f"<think>{CALL}{CALL}<|im_start|>user\n{CALL}", "", 2 * CALL, 2 * GREP),
-        (f"<think>{CALL.replace('x', 'y')} No: {CALL}", "", f"{CALL.replace('x', 'y')} No: {CALL}", GREP),
+        (f"<think>{CALL} It gave 3, so {CALL}", "", f"{CALL} It gave 3, so {CALL}", GREP),
+        (f"<think>I use <tool_call> tags: {CALL}", "", f"I use <tool_call> tags: {CALL}", GREP),
+        ("It wraps them in <tool_response> tags.", "It wraps them in <tool_response> tags.", "", []),
         (f"<think>{CALL}</think>No need.", "No need.", CALL, []),
         ("<think>An odd ` tick</think>Yes.", "Yes.", "An odd ` tick", []),
         (f"{CALL}\n<tool_response>made up</tool_response>{CALL}", "", "", GREP),

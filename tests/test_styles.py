@@ -68,9 +68,10 @@ async def test_native_hands_back_when_it_gets_nowhere(guided, replies):
     assert "guided through the rest of this turn" in turn.notices
 
 
-async def test_native_keeps_a_turn_in_which_it_has_changed_a_file(guided):
-    user = guided("CHAT", "Guided.", parameters=LARGE, auto=True)
-    user.decoder.replies.extend([[make_call("write_file", {"path": "a", "content": "x"})], []])
+@pytest.mark.parametrize("act", [("write_file", {"path": "a", "content": "x"}), ("run_command", {"command": "true"})])
+async def test_native_keeps_a_turn_in_which_it_has_done_something(guided, act):
+    user = guided("CHAT", "Guided.", parameters=LARGE, auto=True, allow_shell=True)
+    user.decoder.replies.extend([[make_call(*act)], []])
     turn = await user.says("Write a")
     assert turn.text == ""
     assert turn.stop_reason == "end_turn"
@@ -122,15 +123,24 @@ AUTO = {"auto": True, "allow_shell": True, "tool": ["apply_patch"]}
 
 
 @pytest.mark.parametrize("removal", REMOVALS)
-@pytest.mark.parametrize("allowed", [[], ["filesystem_delete"]])
+@pytest.mark.parametrize("allowed", [[], ["shell_exec"], ["filesystem_delete"]])
 async def test_a_small_model_removes_a_file_unasked_only_if_that_is_allowed(
     start, small_server, write, removal, allowed
 ):
     path, user = write("a.py", CODE), start(**AUTO, allow=allowed)
     small_server.script(removal, say("Done."))
     await user.says("Delete the leftover print")
-    assert len(user.approvals) == (0 if allowed else 1)
-    assert path.exists() == (not allowed)
+    may_delete = "filesystem_delete" in allowed
+    assert len(user.approvals) == (0 if may_delete else 1)
+    assert path.exists() != may_delete
+
+
+@pytest.mark.parametrize(("size", "asks"), [("3.2B", True), ("135M", True), ("7.6B", False)])
+async def test_ollama_says_how_large_its_model_is(start, model, size, asks):
+    model.pages["/api/tags"] = {"models": [{"name": "m:latest", "details": {"parameter_size": size}}]}
+    user = start(provider="ollama", model="m:latest", auto=True)
+    await user.says("/model m:latest")
+    assert ("also asks before deleting" in (await user.says("/mode")).notices) == asks
 
 
 async def test_a_small_model_still_edits_and_runs_unasked(start, small_server, root):

@@ -41,13 +41,13 @@ jobs:
       - name: Identify the llama.cpp build
         id: build
         run: |
-          key=$( (grep '^llama-cpp-python==' requirements.lock; grep -m1 '^flags' /proc/cpuinfo) | cksum)
+          key=$( (grep '^VERSION' agent_ls/models/local/building.py; grep -m1 '^flags' /proc/cpuinfo) | cksum)
           echo "key=${key%% *}" >> "$GITHUB_OUTPUT"
       - name: Cache the llama.cpp build
         uses: actions/cache@v4
         with:
           path: ~/.cache/agent-ls/wheels
-          key: llama-${{ steps.build.outputs.key }}-${{ hashFiles('scripts/setup') }}
+          key: llama-${{ steps.build.outputs.key }}
       - name: Cache the test programs
         uses: actions/cache@v4
         with:
@@ -59,6 +59,6 @@ jobs:
         uses: actions/cache@v4
         with:
           path: ~/.cache/agent-ls-tests
-          key: model-${{ hashFiles('scripts/test-model') }}
+          key: model-${{ hashFiles('scripts/test-model', 'agent_ls/models/local/to_gguf.py') }}
 
       - run: .ci/run

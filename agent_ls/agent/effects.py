@@ -24,11 +24,7 @@ class Effects:
     @property
     def has_acted(self) -> bool:
         """Some call did more than look."""
-        return any(not _failed(result) and result.tool not in _ONLY_LOOKING for result in self._results)
-
-    @property
-    def has_changed_files(self) -> bool:
-        return any(result.changes for result in self._results)
+        return any(result.changes or not (_failed(result) or result.tool in _ONLY_LOOKING) for result in self._results)
 
     @property
     def was_denied(self) -> bool:

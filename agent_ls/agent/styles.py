@@ -36,8 +36,8 @@ class Styles:
         decoder, effects = self._model.decoder, Effects.of(self._turn.session.history)
         if not (decoder and self._is_ours_to_choose and isinstance(self.driver, NativeDriver)):
             return False
-        # Starting over would make a change twice, or ask again for what the user has denied.
-        if effects.has_changed_files or effects.was_denied:
+        # Starting over would do something twice, or ask again for what the user has denied.
+        if effects.has_acted or effects.was_denied:
             return False
         if self._declined:
             self._turn.warn(f"{reason}.")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from agent_ls.permissions.ledger import SCOPE_WORDING, Ledger, Rule, rules_for
-from agent_ls.permissions.needs import INSIDE_WORKSPACE, Category, Need
+from agent_ls.permissions.needs import FILE_CHANGES, INSIDE_WORKSPACE, Category, Need
 from agent_ls.protocol.base import Mode, Scope
 from agent_ls.protocol.methods import ApprovalOption, ApproveResult
 
@@ -28,12 +28,16 @@ class Gate:
         With `guards_files`, auto mode does not cover deleting or moving a file, unless deleting is allowed.
         """
         rules = [*grants, *self.ledger.rules()]
+        if guards_files:  # Leave to run commands is no leave to delete with them.
+            removals = [need for need in needs if need.removes_files and need.category == Category.SHELL_EXEC]
+            needs = [*needs, *map(_as_deletion, removals)]
         denial = next((rule for rule in rules for need in needs if rule.denies(need)), None)
         # A standing grant comes first, so that a one-call grant is kept for when it is needed.
         rules.sort(key=lambda rule: rule.scope == "call")
         to_ask, granted_by = [], []
         for need in needs:
-            is_guarded = guards_files and need.removes_files and not _may_delete(need, rules)
+            is_removal = need.removes_files and need.category in FILE_CHANGES
+            is_guarded = guards_files and is_removal and not _may_delete(need, rules)
             is_covered = mode == "auto" and need.category in INSIDE_WORKSPACE and not is_guarded
             if is_covered or need.category == Category.FILESYSTEM_READ:
                 continue
@@ -59,9 +63,12 @@ class Gate:
         return rules
 
 
+def _as_deletion(need: Need) -> Need:
+    return replace(need, category=Category.FILESYSTEM_DELETE)
+
+
 def _may_delete(need: Need, rules: list[Rule]) -> bool:
-    deletion = replace(need, category=Category.FILESYSTEM_DELETE)
-    return any(rule.scope != "call" and rule.allows(deletion) for rule in rules)
+    return any(rule.scope != "call" and rule.allows(_as_deletion(need)) for rule in rules)
 
 
 def options_for(needs: list[Need], *, by_path: bool = False) -> list[ApprovalOption]:

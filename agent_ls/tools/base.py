@@ -55,9 +55,9 @@ class Tool(BaseModel, ABC):
 
     name: ClassVar[str]
     category: ClassVar[str] = "other"
-    removes_files: ClassVar[bool] = False
-    """Whether every call deletes or moves one."""
     """A category that the gate does not know always asks."""
+    removes_files: ClassVar[bool] = False
+    """Whether every call deletes or moves a file."""
 
     @classmethod
     def spec(cls) -> ToolSpec:

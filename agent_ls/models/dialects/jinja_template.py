@@ -5,7 +5,7 @@ import re
 from datetime import datetime
 from typing import Any, NoReturn
 
-from jinja2 import TemplateError, meta
+from jinja2 import TemplateError, meta, nodes
 from jinja2.ext import loopcontrols
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
@@ -23,6 +23,7 @@ class JinjaTemplate:
         environment.globals |= {"bos_token": bos, "eos_token": eos}
         tree = environment.parse(_without_generation_tags(source))
         self.variables = meta.find_undeclared_variables(tree)
+        self.switches = _switches_in(tree)
         self._template = environment.from_string(tree)
 
     def fill(self, messages: list[Json], *, add_generation_prompt: bool = True, **variables: Any) -> str:
@@ -40,6 +41,13 @@ def to_json(value: object, indent: int | None = None, **options: Any) -> str:
     """Jinja's own filter escapes HTML and sorts keys, which is not what models were trained on."""
     options |= {"ensure_ascii": False, "default": list}  # Jinja's own filters give generators.
     return json.dumps(value, indent=indent, **options)
+
+
+def _switches_in(tree: nodes.Template) -> set[str]:
+    """Words such as `/think`, which the template looks for in the messages. A path may hold one by chance."""
+    tested = (test.expr for test in tree.find_all(nodes.Compare) if test.ops[0].op in ("in", "notin"))
+    words = (each.value for each in tested if isinstance(each, nodes.Const))
+    return {word for word in words if isinstance(word, str) and re.fullmatch(r"/\w+", word)}
 
 
 def _without_generation_tags(source: str) -> str:

@@ -21,14 +21,20 @@ def _pattern(fixed: str) -> str:
             return r"[\w-]+"
         return re.escape(piece)
 
-    words = (r"\s*".join(map(loosely, pieces(word))) for word in fixed.split())
-    return r"\s*" + "".join(rf"{word}\s*" for word in words)
+    words = (r"\s*+".join(map(loosely, pieces(word))) for word in fixed.split())
+    return r"\s*+" + "".join(rf"{word}\s*+" for word in words)
 
 
 def _terminator(fixed: str) -> str:
     """As `_pattern`, but white space before it belongs to the value that it ends."""
     rest = fixed.lstrip()
-    return re.escape(fixed.removesuffix(rest)) + _pattern(rest).removeprefix(r"\s*")
+    return re.escape(fixed.removesuffix(rest)) + _pattern(rest).removeprefix(r"\s*+")
+
+
+def _as_json_string(escaped: str) -> str:
+    """Of what stood between single or double quotes."""
+    changes = {"\\'": "'", '"': '\\"'}
+    return '"' + re.sub(r'\\.|"', lambda found: changes.get(found[0], found[0]), escaped) + '"'
 
 
 def _terms(fixed: str, spell: Spell) -> str:
@@ -55,7 +61,7 @@ class Ending:
     def pattern(self) -> str:
         """Its group `more` says that another call follows."""
         another = rf"|(?P<more>{_terminator(self.before_next)})" if self.before_next.strip() else ""
-        return rf"(?:{_terminator(self.last)}\s*\Z{another})"
+        return rf"(?:{_terminator(self.last)}\s*+\Z{another})"
 
 
 @dataclass(kw_only=True)
@@ -118,7 +124,10 @@ class LearnedPairs(_Learned):
     before_other: str
     between_pairs: str
     ending_without_arguments: Ending
-    is_text_escaped: bool
+
+    @property
+    def is_text_escaped(self) -> bool:
+        return self.after_text in ('"', "'")
 
     def grammar(self, schemas: Schemas, spell: Spell) -> None:
         return None
@@ -127,7 +136,8 @@ class LearnedPairs(_Learned):
         if end := re.compile(self.ending_without_arguments.pattern).match(body, position):
             return {}, end
         text, other = re.escape(self.before_text), re.escape(self.before_other)
-        value = rf"(?:{text}(?P<text>.*?){re.escape(self.after_text)}|{other}(?P<other>.*?))"
+        character = r"(?:\\.|[^\\])" if self.is_text_escaped else "."
+        value = rf"(?:{text}(?P<text>{character}*?){re.escape(self.after_text)}|{other}(?P<other>.*?))"
         to_next_key = rf"(?P<next_key>{_terminator(self.between_pairs)})(?={_NAME.pattern}(?:{text}|{other}))"
         pairs = re.compile(rf"(?P<key>{_NAME.pattern}){value}(?:{to_next_key}|{self.ending.pattern})", re.DOTALL)
         arguments = dict[str, object]()
@@ -143,6 +153,6 @@ class LearnedPairs(_Learned):
         if text is None:
             return typed(other, {})
         if self.is_text_escaped:
-            return typed(f'"{text}"', {})
+            return typed(_as_json_string(text), {})
         marks_strings = self.before_text != self.before_other
         return text if marks_strings else typed(text, schema)

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from agent_ls.models.dialects import DIALECTS, parser_for
 from agent_ls.models.dialects import samples as sample
@@ -14,7 +13,8 @@ from agent_ls.models.dialects.samples import MARKER, Samples, text_between
 from agent_ls.protocol.events import ToolCall
 
 _SCHEMAS: Schemas = {sample.NAME: sample.PARAMETERS}
-_AWKWARD = sample.ARGUMENTS | {sample.TEXT_KEY: "if a:\n    print(\"x\\n\", 'y')\n", sample.OTHER_TEXT_KEY: "12"}
+_CODE = """if a:\n    print("x\\n", end="")\n    open('y', mode='w')\n"""
+_AWKWARD = sample.ARGUMENTS | {sample.TEXT_KEY: _CODE, sample.OTHER_TEXT_KEY: "12"}
 """Code and a string of digits, which a format that is only nearly right reads wrongly."""
 
 
@@ -22,9 +22,14 @@ def dialect_of(samples: Samples) -> Dialect | None:
     """The first that reads the template's own calls back unchanged. None if it writes none, or none does."""
     if not samples.call(sample.ARGUMENTS):
         return None
-    written = [(samples.call(arguments), arguments) for arguments in (sample.ARGUMENTS, _AWKWARD, {})]
-    candidates = [*DIALECTS.values(), *_learned(samples)]
-    return next((each for each in candidates if all(_reads_back(each, *call) for call in written)), None)
+    plain = [(samples.call(arguments), arguments) for arguments in (sample.ARGUMENTS, {})]
+    awkward = (samples.call(_AWKWARD), _AWKWARD)
+    for dialect in (*DIALECTS.values(), *_learned(samples)):
+        # Between plain quotes a model must escape its text, even where its template forgets to.
+        is_quoting = isinstance(dialect, LearnedPairs) and dialect.is_text_escaped
+        if all(_reads_back(dialect, *call) for call in (plain if is_quoting else [*plain, awkward])):
+            return dialect
+    return None
 
 
 def _reads_back(dialect: Dialect, text: str, arguments: Json) -> bool:
@@ -47,45 +52,54 @@ def _fits_grammar(dialect: Dialect, text: str) -> bool:
 
 
 def _learned(samples: Samples) -> Iterator[Dialect]:
+    """Each way in which the sample call could be meant."""
     reasoning = _reasoning_markers(samples)
     head, _, tail = samples.call(sample.ARGUMENTS).partition(sample.NAME)
     head = head.rpartition(reasoning[1])[2].lstrip()
-    marker = re.match(MARKER, head)
-    opening = marker[0] if marker else head.rstrip()
+    first_marker, last_marker = re.match(MARKER, head), re.search(rf"(?:{MARKER})\Z", tail)
+    opening = first_marker[0] if first_marker else head.rstrip()
     if opening in samples.answer():  # Nothing would tell a call from an answer.
         return
-    last_marker = re.search(rf"(?:{MARKER})\Z", tail)
-    closing = last_marker[0] if last_marker else ""
-    frame: Json = {"opening": opening, "closing": closing or None, "reasoning": reasoning}
-    frame["before_name"] = head.removeprefix(opening)
+    frame: Json = {
+        "opening": opening,
+        "closing": last_marker[0] if last_marker else None,
+        "reasoning": reasoning,
+        "before_name": head.removeprefix(opening),
+    }
+    yield from _with_json(samples, frame, tail)
+    yield _with_pairs(samples, frame, tail)
 
-    def ending_after(arguments: Json, written: str) -> Ending:
-        """`written` is all from the name to where the ending starts."""
-        alone = samples.call(arguments).partition(sample.NAME)[2].removesuffix(closing)
-        first_of_two = text_between(samples.call(arguments, arguments), sample.NAME, sample.NAME)
-        return Ending(alone.removeprefix(written), first_of_two.removeprefix(written))
 
+def _with_json(samples: Samples, frame: Json, tail: str) -> Iterator[Dialect]:
+    """`tail` is all that follows the name in the sample call."""
     for brace in re.finditer("{", tail):
         if first_json(tail[brace.start() :]) == sample.ARGUMENTS:
             _, end = json.JSONDecoder().raw_decode(tail, brace.start())
-            ending = ending_after(sample.ARGUMENTS, tail[:end])
+            ending = _ending(samples, frame, sample.ARGUMENTS, tail[:end])
             yield LearnedJson(**frame, after_name=tail[: brace.start()], ending=ending)
+
+
+def _with_pairs(samples: Samples, frame: Json, tail: str) -> Dialect:
     number, text, last = (str(value) for value in sample.ARGUMENTS.values())
     between_pairs = text_between(tail, number, sample.TEXT_KEY)
     after_text = text_between(tail, text, sample.OTHER_TEXT_KEY).removesuffix(between_pairs)
-    pairs = LearnedPairs(
+    return LearnedPairs(
         **frame,
         after_name=tail.partition(sample.NUMBER_KEY)[0],
-        ending=ending_after(sample.ARGUMENTS, tail.partition(last)[0] + last + after_text),
+        ending=_ending(samples, frame, sample.ARGUMENTS, tail.partition(last)[0] + last + after_text),
         before_text=text_between(tail, sample.TEXT_KEY, text),
         after_text=after_text,
         before_other=text_between(tail, sample.NUMBER_KEY, number),
         between_pairs=between_pairs,
-        ending_without_arguments=ending_after({}, ""),
-        is_text_escaped=False,
+        ending_without_arguments=_ending(samples, frame, {}, ""),
     )
-    yield pairs
-    yield replace(pairs, is_text_escaped=True)
+
+
+def _ending(samples: Samples, frame: Json, arguments: Json, written: str) -> Ending:
+    """`written` is all from the name to where the ending starts."""
+    alone = samples.call(arguments).partition(sample.NAME)[2].removesuffix(frame["closing"] or "")
+    first_of_two = text_between(samples.call(arguments, arguments), sample.NAME, sample.NAME)
+    return Ending(alone.removeprefix(written), first_of_two.removeprefix(written))
 
 
 def _reasoning_markers(samples: Samples) -> tuple[str, str]:

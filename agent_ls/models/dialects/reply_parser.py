@@ -80,16 +80,20 @@ class ReplyParser:
             yield from self.calls_in_open_reasoning(rest)
 
     def calls_in_open_reasoning(self, more: str = "") -> list[ToolCall]:
-        """A model that has come to a call often writes it there and then. Of several drafts, the last counts."""
+        """A model that has come to a call often writes it there and then.
+
+        Only the first calls count. What follows other words may rest on a result that the model has made up.
+        """
         if not self._thought:
             return []
-        parser, calls, drafted_anew = ReplyParser(self._dialect, self._schemas), list[ToolCall](), False
-        parser._state = "text"
-        for part in [*parser.feed("".join(self._thought) + self._pending + more), *parser.finish(cut_off=False)]:
-            if isinstance(part, ToolCall):
-                calls, drafted_anew = [part] if drafted_anew else [*calls, part], False
-            elif isinstance(part, TextDelta) and part.text.strip():
-                drafted_anew = True
+        opening, calls = self._dialect.opening, list[ToolCall]()
+        for body in ("".join(self._thought) + self._pending + more).split(opening)[1:]:
+            parser = ReplyParser(self._dialect, self._schemas)
+            parts = [*parser.feed(opening + body), *parser.finish(cut_off=False)]
+            found = [part for part in parts if isinstance(part, ToolCall) and not part.problem]
+            calls += found
+            if calls and (parts != found or parser.is_over):
+                break
         return calls
 
     def _bare_call(self, text: str) -> ToolCall | None:
@@ -165,13 +169,18 @@ class ReplyParser:
         found = min(((line.find(marker), marker) for marker in markers if marker in line), default=None)
         text = self._take(found[0] if found else len(line) - unfinished_length(line, markers))
         marker = found[1] if found else None
-        is_in_code = self._fence or (self._line + text).count("`") % 2
-        if marker and is_in_code and marker != even_in_code:
+        if marker and marker != even_in_code and self._is_only_mentioned(marker, self._line + text):
             text, marker = text + self._take(len(marker)), None
         self._line += text
         if text.endswith("\n"):
             self._end_line()
         return text, marker
+
+    def _is_only_mentioned(self, marker: str, line: str) -> bool:
+        """`line` is what stands before the marker. A model that goes on past its turn puts no space before that."""
+        is_in_code = bool(self._fence) or line.count("`") % 2 == 1
+        is_in_a_sentence = bool(line.strip()) and line[-1] in " \"'("
+        return is_in_code or (is_in_a_sentence and marker in self._dialect.stops)
 
     def _end_line(self) -> None:
         if fence := _FENCE.match(self._line):

@@ -72,6 +72,12 @@ class Samples:
         """A reply without calls, with all that stands around it."""
         return self._after_the_question(ANSWERED)
 
+    def before_an_answer(self, thought: str) -> str:
+        """What the model itself writes between the prompt and the first word of its answer."""
+        reply = self._after_the_question(ANSWERED | {"reasoning_content": thought})
+        prompted = shared_start(reply, self.prompt().partition(QUESTION)[2])
+        return reply.removeprefix(prompted).partition(ANSWER)[0]
+
     def call(self, *arguments: Json) -> str:
         """One for each set of arguments, without what opens and ends every reply. Empty if calls are left out."""
         with_call, with_answer = self._after_the_question(calling(*arguments)), self.answer()

@@ -47,7 +47,8 @@ def check_buildable(wheels_folder: Path, *, offline: bool) -> None:
         return
     if offline:
         raise ModelError("llama.cpp is not built yet, and --offline forbids fetching it. Run once without --offline.")
-    if not os.access(packages := sysconfig.get_path("platlib"), os.W_OK):
+    packages, is_virtual = sysconfig.get_path("platlib"), sys.prefix != sys.base_prefix
+    if is_virtual and not os.access(packages, os.W_OK):  # Elsewhere pip falls back to the user's own folder.
         raise ModelError(f"llama.cpp cannot be installed, because {packages} is read-only. Install agent-ls with pipx.")
     may_be_prebuilt = os.environ.get("PIP_EXTRA_INDEX_URL") or _wheel_in(_folder_for_this_machine(wheels_folder))
     if not (may_be_prebuilt or _has_compiler()):

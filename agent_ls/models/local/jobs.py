@@ -1,9 +1,11 @@
 """Runs a long job, such as a build or a conversion, in a process that can be stopped and leaves nothing behind."""
 
 import asyncio
+import glob
 import os
 import shutil
 import signal
+import tempfile
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
@@ -28,11 +30,12 @@ class JobFailed(Exception):
 @asynccontextmanager
 async def scratch_folder(beside: Path) -> AsyncIterator[Path]:
     """An empty folder for making `beside`. A second process that wants to make it waits for the first."""
-    scratch = beside.with_name(f".{beside.name}.unfinished")
+    prefix = f".{beside.name}.unfinished-"
     beside.parent.mkdir(parents=True, exist_ok=True)
     async with AsyncFileLock(beside.with_name(f".{beside.name}.lock")):
-        shutil.rmtree(scratch, ignore_errors=True)  # A power cut leaves it behind.
-        scratch.mkdir()
+        for stale in beside.parent.glob(f"{glob.escape(prefix)}*"):  # A power cut leaves one behind.
+            shutil.rmtree(stale, ignore_errors=True)
+        scratch = Path(tempfile.mkdtemp(prefix=prefix, dir=beside.parent))
         try:
             yield scratch
         finally:

@@ -31,7 +31,6 @@ _TOOL_INSTRUCTIONS = (
 class ChatTemplate:
     def __init__(self, source: str | None, bos: str, eos: str, special_tokens: Iterable[str]) -> None:
         specials = sorted((token for token in special_tokens if len(token.strip()) > 1), key=len, reverse=True)
-        self._special = re.compile(f"(?={'|'.join(map(re.escape, specials))})(.)" if specials else "(?!)(.)", re.DOTALL)
         self.problem: str | None = None
         try:
             self._template = JinjaTemplate(source or "", bos, eos)
@@ -40,6 +39,8 @@ class ChatTemplate:
         except Exception as error:  # A template is foreign code, and may raise anything.
             self.problem = f"The model's chat template is unusable ({error}), so ChatML is used instead."
             self._template = JinjaTemplate(CHATML)
+        to_break = "|".join(map(re.escape, [*specials, *self._template.switches])) or "(?!)"
+        self._special = re.compile(f"(?={to_break})(.)", re.DOTALL)
         # Some show the system message only while the user's is the last.
         with_system = [{"role": "system", "content": "probe_system"}, sample.ASKED, sample.ANSWERED]
         self._takes_system = "probe_system" in self._template.try_to_fill(with_system)
@@ -59,9 +60,7 @@ class ChatTemplate:
         samples = listing or Samples(self._template)
         self.role_tokens = self._role_tokens(samples, specials)
         """Special tokens that only a prompt has, between turns."""
-        heading = samples.between_turns().replace(eos, "").strip()
-        self.role_texts = [heading] if heading and not any(token in heading for token in self.role_tokens) else []
-        """What starts the user's turn, where no special token does."""
+        self.role_texts = self._role_texts(samples, eos)
 
     def render(self, messages: list[Json], tools: list[Json], reasoning: Reasoning | None = None) -> str:
         """The prompt up to where the assistant speaks. Special tokens in the messages stay mere text."""
@@ -109,6 +108,12 @@ class ChatTemplate:
         readable = (each for each in listings if each.tools_variable == "tools" or _asks_for_hermes(each.prompt()))
         return next(readable, None)
 
+    def _role_texts(self, samples: Samples, eos: str) -> list[str]:
+        """What starts the user's turn, where no special token does."""
+        heading = samples.between_turns().replace(eos, "").rstrip()
+        stands_out = heading.startswith("\n") or re.search(sample.MARKER, heading)  # A bare "User:" occurs in code.
+        return [heading] if stands_out and not any(token in heading for token in self.role_tokens) else []
+
     def _role_tokens(self, samples: Samples, specials: list[str]) -> set[str]:
         prompt = self._template.fill([sample.ASKED])
         around_turns = samples.between_turns() + prompt.partition(sample.QUESTION)[2]
@@ -118,6 +123,8 @@ class ChatTemplate:
             samples.call(sample.ARGUMENTS),
             *self.dialect.reasoning,
             self.dialect.answer_opening,
+            samples.before_an_answer(thought=""),
+            samples.before_an_answer(thought=sample.THOUGHT),
         ]
         return {token for token in specials if token in around_turns and token not in "".join(within_a_reply)}
 

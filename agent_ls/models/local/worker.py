@@ -8,7 +8,7 @@ import os
 import queue
 import sys
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
@@ -18,11 +18,11 @@ from typing import TYPE_CHECKING, Any
 
 from agent_ls.errors import ContextOverflow, explain
 from agent_ls.models.dialects import parser_for
-from agent_ls.models.dialects.reply_parser import ReplyParser
 from agent_ls.models.local import decoding
 from agent_ls.models.local.drafts import Drafter
 from agent_ls.models.local.engine import Cancelled, Engine, Logits, shared_length
 from agent_ls.models.local.grammar import CallGrammar
+from agent_ls.models.local.native_reply import NativeReply
 from agent_ls.models.local.reader import Prompt, Reader
 from agent_ls.models.local.states import DiskStates
 from agent_ls.models.local.template import ChatTemplate
@@ -131,33 +131,25 @@ class Worker:
         prompt = template.render(messages, tools, reasoning)
         tokens, thinking = self._tokens(prompt + opening), template.leaves_thinking(prompt)
         schemas = {tool["function"]["name"]: tool["function"]["parameters"] for tool in tools}
-        parser = parser_for(dialect, schemas, thinking=thinking)
         grammar = CallGrammar(self._engine, self._guidance.result, dialect, schemas, thinking) if tools else None
-        budget = None if template.takes_effort else LOCAL_BUDGETS.get(reasoning)
-
-        def take(token: int | None, text: str) -> None:
-            self._send_parts(parser.feed(text))
-            if grammar:
-                grammar.follow(token, text)
-
-        def write(logits: Logits) -> None:
-            drafter = Drafter(tokens if tools else (), shortest_match=4)
-            for piece in writing.pieces(decoding.generate(self._engine, logits, temperature, drafter, (), grammar)):
-                take(writing.tokens[-1], piece)
-                if parser.is_over or (parser.is_reasoning and budget is not None and writing.count > budget):
-                    writing.has_ended = True
-
         fixed = self._fixed_length(tokens, messages, tools, reasoning)
         logits, reused = self._read(Prompt(tokens, fixed, lasting=bool(tools)))
-        writing = self._writing()
-        take(None, opening)
-        write(logits)
+
+        def picks(after: Logits) -> Iterator[tuple[int, float]]:
+            drafter = Drafter(tokens if tools else (), shortest_match=4)
+            return decoding.generate(self._engine, after, temperature, drafter, (), grammar)
+
+        writing, budget = self._writing(), None if template.takes_effort else LOCAL_BUDGETS.get(reasoning)
+        reply = NativeReply(writing, parser_for(dialect, schemas, thinking=thinking), grammar, budget, self._send_parts)
+        reply.dictate(opening)
+        reply.write(picks(logits))
         to_the_answer = [*tokens, *writing.tokens, *self._engine.tokenize(dialect.end_of_reasoning)]
-        if _has_only_reasoned(parser) and self._has_room(to_the_answer):
-            take(None, dialect.end_of_reasoning)
-            write(self._read(Prompt(to_the_answer, lasting=bool(tools)))[0])
-        self._send_parts([*parser.feed(writing.held), *parser.finish(cut_off=not writing.has_ended)])
-        return _ending(writing, len(tokens), reused)
+        if reply.needs_leading_to_an_answer and self._has_room(to_the_answer):
+            reply.dictate(dialect.end_of_reasoning)
+            logits, _ = self._read(Prompt(to_the_answer, lasting=bool(tools)))
+            reply.write(picks(logits))
+        reply.finish()
+        return _ending(writing, len(tokens), reused, is_cut_off=reply.is_cut_off)
 
     def _do_sample(self, messages: list[Json], temperature: float, sample: Json) -> Json:
         tokens = self._dictated(messages, sample["forced"])
@@ -168,7 +160,7 @@ class Worker:
         for piece in writing.pieces(islice(picks, sample["max_tokens"])):
             self._send_parts([TextDelta(text=piece)] if piece else [])
         self._send_parts([TextDelta(text=writing.held)] if writing.held else [])
-        return _ending(writing, len(tokens), reused)
+        return _ending(writing, len(tokens), reused, is_cut_off=not writing.has_ended)
 
     def _do_choose(self, messages: list[Json], forced: str, options: list[str]) -> Json:
         prompts = {index: self._dictated(messages, forced + option) for index, option in enumerate(options)}
@@ -213,13 +205,9 @@ class Worker:
             self._send(kind=type(part).__name__, part=part.to_wire())
 
 
-def _has_only_reasoned(parser: ReplyParser) -> bool:
-    return parser.is_reasoning and not parser.calls_in_open_reasoning()
-
-
-def _ending(writing: Writing, prompt_tokens: int, reused: int) -> Json:
+def _ending(writing: Writing, prompt_tokens: int, reused: int, *, is_cut_off: bool) -> Json:
     return {
-        "reason": "end_turn" if writing.has_ended else "max_tokens",
+        "reason": "max_tokens" if is_cut_off else "end_turn",
         "usage": {"input_tokens": prompt_tokens, "output_tokens": writing.count, "cached_tokens": reused},
         "doubts": writing.doubts,
     }

@@ -69,7 +69,7 @@ class RemoteModel:
             return
         offered = await self._offered(self._look_up)
         name = self.info.name or next(iter(offered), "default")
-        listed = offered.get(name, {})
+        listed = offered.get(name) or offered.get(name.removesuffix(":latest"), {})
         window = await self._api.window(self._look_up, name, listed)
         self.info = ModelInfo(name, self.endpoint.host, self.info.window or window, self._api.parameter_count(listed))
         self._prepared = True

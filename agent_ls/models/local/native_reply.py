@@ -1,0 +1,48 @@
+"""One reply in the native style: reasoning within its budget, then text, and calls held to their schemas."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from agent_ls.models.dialects.reply_parser import ReplyParser
+from agent_ls.models.local.grammar import CallGrammar
+from agent_ls.models.local.writing import Writing
+from agent_ls.ports import Part
+
+
+@dataclass
+class NativeReply:
+    writing: Writing
+    parser: ReplyParser
+    grammar: CallGrammar | None
+    reasoning_budget: int | None
+    send: Callable[[Iterable[Part]], None]
+    _is_over_budget: bool = False
+
+    @property
+    def needs_leading_to_an_answer(self) -> bool:
+        """A call in reasoning that we have cut short is only a draft."""
+        return self.parser.is_reasoning and (self._is_over_budget or not self.parser.calls_in_open_reasoning())
+
+    @property
+    def is_cut_off(self) -> bool:
+        return not (self.writing.has_ended or self.parser.is_over)
+
+    def dictate(self, text: str) -> None:
+        """Text that the model is given as if it had written it."""
+        self._take(None, text)
+
+    def write(self, picks: Iterator[tuple[int, float]]) -> None:
+        budget = self.reasoning_budget
+        for piece in self.writing.pieces(picks):
+            self._take(self.writing.tokens[-1], piece)
+            self._is_over_budget = self.parser.is_reasoning and budget is not None and self.writing.count > budget
+            if self._is_over_budget or self.parser.is_over:
+                return
+
+    def finish(self) -> None:
+        self.send([*self.parser.feed(self.writing.held), *self.parser.finish(self.is_cut_off)])
+
+    def _take(self, token: int | None, text: str) -> None:
+        self.send(self.parser.feed(text))
+        if self.grammar:
+            self.grammar.follow(token, text)
