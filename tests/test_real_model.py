@@ -74,9 +74,30 @@ async def test_guided_answers_creates_renames_and_deletes(start, real_model, wri
     user = start(base_url=None, model=real_model, auto=True)
     user.patience = 200
     assert "8123" in (await user.says("Which port number does the server use?")).text
+    user.will_answer(ALLOW, ALLOW)
     for request in ("Create hello.py that prints hello", "Rename server.py to app.py", "Delete scratch.txt"):
         await user.says(request)
     assert {path.name: path.read_text()[:5] for path in root.iterdir()} == {"app.py": "PORT ", "hello.py": "print"}
+    assert [approval["tool"] for approval in user.approvals] == ["rename", "delete"]
+
+
+async def test_the_native_style_reads_a_file_and_answers_from_it(start, real_model, write):
+    write("server.py", "PORT = 8123\n")
+    user = start(base_url=None, model=real_model, style="native", temperature=0)
+    user.patience = 200
+    turn = await user.says("Read server.py and tell me which port it uses.")
+    assert "8123" in turn.text
+    assert turn.of("reasoning_delta") == []
+    assert any("tokensPerSecond" in status for status in turn.of("status"))
+
+
+async def test_the_native_style_recalls_a_name_from_2400_tokens_earlier(start, real_model):
+    notes = " ".join(f"Note {n}: module {n * 7 % 53} was checked on day {n % 28 + 1}, and passed." for n in range(130))
+    user = start(base_url=None, model=real_model, style="native", temperature=0)
+    user.patience = 280
+    first = await user.says(f"My name is Priya. Here are some notes. {notes} Reply with OK.")
+    assert first.of("reply_ended")[0]["usage"]["inputTokens"] > 3000
+    assert "Priya" in (await user.says("What is my name?")).text
 
 
 async def test_undo_retry_and_compact(start, real_model, write):

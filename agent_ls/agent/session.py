@@ -185,6 +185,8 @@ class Session:
     def report(self, progress: Progress | None, turn_id: str | None) -> None:
         """Says what the user is waiting for, or with None that the wait is over."""
         before, self._progress, now = self._progress, progress, time.monotonic()
+        if progress and progress.fraction is not None:  # A model that is reading a prompt is not writing.
+            self._speed = None
         goes_on = before and progress and before.activity == progress.activity
         if progress != before and not (goes_on and now - self._progress_sent < _PROGRESS_SECONDS):
             self._progress_sent = now
