@@ -39,11 +39,11 @@ async def test_an_edit_task(start, real_model, write):
         try:
             await until(lambda: is_ready(f"http://127.0.0.1:{port}"), 100)
             path = write("port.py", "PORT = 80\n")
-            user = start(
-                provider="llama-server", base_url=f"http://127.0.0.1:{port}", max_steps=1, auto=True, temperature=0
-            )
+            url = f"http://127.0.0.1:{port}"
+            user = start(provider="llama-server", base_url=url, max_steps=1, auto=True, temperature=0, reasoning="off")
             user.patience = 280
             turn = await user.says(REQUEST)
         finally:
             server.kill()
-    assert (path.read_text().strip(), turn.of("status")[-1]["contextWindow"]) == ("PORT = 8080", 4096), turn.text
+    assert (path.read_text().strip(), turn.of("status")[-1]["contextWindow"]) == ("PORT = 8080", 4096), turn
+    assert turn.of("reasoning_delta") == []

@@ -114,10 +114,10 @@ async def test_undo_retry_and_compact(start, real_model, write):
 
 @pytest.mark.timeout(900)
 async def test_a_long_conversation_in_a_small_window_is_compacted_twice_and_goes_on(start, real_model, write):
-    path, user = write("calc.py", BUGGY), start(base_url=None, model=real_model, auto=True, ctx_size=4096)
+    path, user = write("calc.py", BUGGY), start(base_url=None, model=real_model, auto=True, ctx_size=2560)
     user.patience = 200
     for name in "abc":
-        write(f"{name}.txt", f"A line of notes about {name}.\n" * 90)
+        write(f"{name}.txt", f"A line of notes about {name}.\n" * 40)
     while len(user.events().of("compacted")) < 2:
         assert (await user.says("Thanks! @a.txt @b.txt @c.txt")).stop_reason == "end_turn"
     await user.says(REQUEST)
