@@ -16,8 +16,7 @@ from tests.support.user import ServiceUser
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-_SLOW = {"real_model", "code_server", "nvim"}
-_NEED_THE_MACHINE = {*_SLOW, "repl"}
+_NEED_THE_MACHINE = {"real_model", "code_server", "nvim", "repl"}
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -25,7 +24,6 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if _NEED_THE_MACHINE.intersection(item.fixturenames):
             item.add_marker("alone")
-        if _SLOW.intersection(item.fixturenames):
             item.add_marker("slow")
 
 

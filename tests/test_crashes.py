@@ -155,6 +155,7 @@ def spread(states):
     return sorted(lines, key=rank.get)[:KILLS]
 
 
+@pytest.mark.slow
 async def test_a_kill_at_any_line_leaves_whole_files_and_a_conversation_that_resumes_and_undoes(
     killer, start, tmp_path
 ):

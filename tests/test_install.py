@@ -23,6 +23,8 @@ from tests.support.model_server import edit, read, say
 from tests.support.requirements import REPOSITORY, program
 from tests.support.tiny_model import write_tiny_model
 
+pytestmark = pytest.mark.slow
+
 PACKAGE_FILES = {
     path.relative_to(REPOSITORY).as_posix()
     for path in (REPOSITORY / "agent_ls").rglob("*")

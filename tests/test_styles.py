@@ -114,7 +114,7 @@ async def test_the_speed_is_shown_while_the_model_writes_and_not_after(guided):
 REMOVALS = [
     call("delete", path="a.py"),
     call("rename", path="a.py", new_path="b.py"),
-    call("apply_patch", patch="*** Begin Patch\n*** Delete File: a.py\n*** End Patch"),
+    call("apply_patch", patch="--- a/a.py\n+++ /dev/null\n@@ -1,2 +0,0 @@\n-def parse(text):\n-    return text\n"),
     call("run_command", command="true && rm -f a.py"),
     call("run_command", command="ls a.py | xargs rm"),
     call("run_command", command="mv a.py b.py"),
@@ -128,7 +128,7 @@ async def test_a_small_model_removes_a_file_unasked_only_if_that_is_allowed(
     start, small_server, write, removal, allowed
 ):
     path, user = write("a.py", CODE), start(**AUTO, allow=allowed)
-    small_server.script(removal, say("Done."))
+    small_server.script(read("a.py"), removal, say("Done."))
     await user.says("Delete the leftover print")
     may_delete = "filesystem_delete" in allowed
     assert len(user.approvals) == (0 if may_delete else 1)

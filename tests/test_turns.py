@@ -63,7 +63,7 @@ async def test_the_system_prompt_can_be_replaced(start, model, write):
     await start(system="Be terse.").says("hi")
     await start(system_file=write("p.txt", "Sei kürzer.\r\n".encode("utf-16"))).says("hi")
     default, *replaced = (request["messages"][0]["content"] for request in model.requests)
-    assert "unless a call did it" in default
+    assert "Never claim work that no call did" in default
     assert replaced == ["Be terse.", "Sei kürzer."]
 
 
