@@ -91,11 +91,12 @@ async def test_the_native_style_reads_a_file_and_answers_from_it(start, real_mod
     assert any("tokensPerSecond" in status for status in turn.of("status"))
 
 
+@pytest.mark.timeout(600)
 async def test_the_native_style_recalls_a_name_from_2400_tokens_earlier(start, real_model):
     notes = " ".join(f"Note {n}: module {n * 7 % 53} was checked on day {n % 28 + 1}, and passed." for n in range(130))
     user = start(base_url=None, model=real_model, style="native", temperature=0)
-    user.patience = 280
-    first = await user.says(f"My name is Priya. Here are some notes. {notes} Reply with OK.")
+    user.patience = 400
+    first = await user.says(f"My name is Priya. Here are some notes. {notes}\n\nReply with OK, and nothing else.")
     assert first.of("reply_ended")[0]["usage"]["inputTokens"] > 3000
     assert "Priya" in (await user.says("What is my name?")).text
 

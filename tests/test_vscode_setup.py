@@ -1,7 +1,6 @@
 """The extension under other settings and workspaces. Each test has a window of its own."""
 
 import json
-import runpy
 
 import pytest
 from playwright.sync_api import expect
@@ -84,6 +83,7 @@ def test_the_first_run_asks_for_a_model_and_the_real_one_fixes_a_bug(real_model,
     window.keyboard.press("Enter")
     window.button("Allow once").click(timeout=240_000)
     assert "Loading" in activity.get_attribute("data-seen")
-    window.expect_text(path.name, "def add(a, b):\n    return a + b\n\n\ndef double(n):\n    return 2 * n\n")
-    eventually(lambda: runpy.run_path(str(path))["add"](2, 3), 5)
+    fixed = "def add(a, b):\n    return a + b\n\n\ndef double(n):\n    return 2 * n\n"
+    window.expect_text(path.name, fixed)
+    eventually(path.read_text, fixed)  # The editor empties the file for a moment while it saves.
     window.server.kill_agent()  # Its model would otherwise go on using the cores.
