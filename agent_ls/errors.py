@@ -29,10 +29,6 @@ class DownloadRefused(DownloadError):
     """The hub does not give it to this user, however often it is asked."""
 
 
-class EmptyAnswer(ModelError):
-    """A turn neither answered nor did anything."""
-
-
 class ToolError(AgentError):
     """A call failed. The message tells the model what to do next."""
 

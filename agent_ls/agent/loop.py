@@ -12,7 +12,7 @@ from agent_ls.agent.history import Reply
 from agent_ls.agent.repeats import Repeats
 from agent_ls.agent.styles import Styles
 from agent_ls.agent.turn import Turn
-from agent_ls.errors import ContextOverflow, EmptyAnswer
+from agent_ls.errors import ContextOverflow, ModelError
 from agent_ls.models.calls import new_call_id
 from agent_ls.ports import Finish, Progress, Speed
 from agent_ls.protocol.base import StopReason
@@ -34,7 +34,7 @@ async def answer(turn: Turn) -> StopReason:
     """Works on the question at the end of the history, for a user who can say how to go on."""
     ending = await work(turn, may_leave_guided=True)
     if failure := _failure(ending, Effects.of(turn.session.history)):
-        raise EmptyAnswer(failure)
+        raise ModelError(failure)
     if ending.stuck:
         turn.warn(f"Paused: the model keeps making the same call, with the same result. {HOW_TO_GO_ON}", "repeat")
     elif ending.reason == "max_turn_requests":

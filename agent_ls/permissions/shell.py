@@ -49,11 +49,13 @@ def command_needs(line: str, nesting: int = 0) -> list[Need]:
 def _simple_command_needs(words: list[str], nesting: int) -> list[Need]:
     target, plain = _target(words)
     categories, aliases, inner = _categories(words), _aliases(words), []
+    removes_files = _removes_files(words)
     if _runs_other_commands(words):
         # Which options take a value differs by wrapper, so any word may start the wrapped command.
         for start in range(1, min(len(words), _MAX_WRAPPED_WORDS)):
             categories |= _categories(words[start:])
             aliases |= _aliases(words[start:])
+            removes_files |= _removes_files(words[start:])
             inner += _script_needs(words[start], nesting) if re.search(r"\s", words[start]) else []
     may_write = _is_wrapper(words) or not _matched(words, _table()["readers"])
     categories |= {category for word in words[1:] for category in _argument_categories(word, may_write=may_write)}
@@ -61,15 +63,12 @@ def _simple_command_needs(words: list[str], nesting: int) -> list[Need]:
         Need(TOOL, category, target, plain and category not in _NEVER_REMEMBERED, frozenset(aliases), shlex.join(words))
         for category in (Category.SHELL_EXEC, *sorted(categories))
     ]
-    if _removes_files(words):
-        own[0] = replace(own[0], removes_files=True)
+    own[0] = replace(own[0], removes_files=removes_files)
     return own + inner
 
 
 def _removes_files(words: list[str]) -> bool:
-    starts = range(min(len(words), _MAX_WRAPPED_WORDS)) if _runs_other_commands(words) else range(1)
-    commands = (_positional(words[start:]) for start in starts)
-    return "-delete" in words or any(_matched(command, _table()["removers"]) for command in commands)
+    return "-delete" in words or bool(_matched(_positional(words), _table()["removers"]))
 
 
 def _script_needs(script: str, nesting: int) -> list[Need]:
