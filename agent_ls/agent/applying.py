@@ -1,15 +1,14 @@
 """Applies what the user accepted of a change, and tells the model what became of it."""
 
 import asyncio
-from collections.abc import Awaitable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 from agent_ls.agent.context import output_limit
 from agent_ls.agent.diagnostics import Baseline
 from agent_ls.agent.turn import Turn
+from agent_ls.cancelling import to_the_end, was_cancelled
 from agent_ls.permissions.needs import Category, Need, path_needs
 from agent_ls.protocol.events import ChangeJournaled, FileRecord, ToolCall
 from agent_ls.tools.base import ChangingTool, Outcome
@@ -19,7 +18,6 @@ from agent_ls.workspace.diff import carry_over, find_hunks, split_lines, unified
 from agent_ls.workspace.disk import folder_modes
 from agent_ls.workspace.roots import Roots
 
-T = TypeVar("T")
 _MAX_NAMED_FILES = 10
 
 
@@ -34,20 +32,10 @@ def change_needs(turn: Turn, tool: ChangingTool, change: Change) -> list[Need]:
     return needs
 
 
-async def to_the_end(work: Awaitable[T]) -> T:
-    """Sits out cancellation: a change must not stop half way, and one that was made must be reported."""
-    task = asyncio.ensure_future(work)
-    while not task.done():
-        with suppress(asyncio.CancelledError):
-            await asyncio.wait([task])
-    return task.result()
-
-
 async def apply_accepted(turn: Turn, call: ToolCall, change: Change, hunks: list[str] | None) -> Outcome:
     baseline = await Baseline.take(turn.workspace, change)
     outcome = await to_the_end(_apply(turn, call, change, hunks))
-    task = asyncio.current_task()
-    if (task and task.cancelling()) or not (errors := await baseline.new_errors()):
+    if was_cancelled() or not (errors := await baseline.new_errors()):
         return outcome
     report = "\n".join(["The editor reports new errors:", *errors])
     return replace(outcome.followed_by(f"\n{report}"), new_errors=errors)

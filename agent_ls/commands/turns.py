@@ -3,13 +3,13 @@
 import asyncio
 
 from agent_ls.agent import loop
-from agent_ls.agent.applying import to_the_end
 from agent_ls.agent.asking import now
 from agent_ls.agent.changes import Undo, as_diff, changes_in_place, changes_made
 from agent_ls.agent.compaction import compact_all
 from agent_ls.agent.history import Reply, Summary
 from agent_ls.agent.terms import CHECK_TOOL
 from agent_ls.agent.turn import Turn
+from agent_ls.cancelling import to_the_end
 from agent_ls.commands.registry import command
 from agent_ls.errors import ModelError, UsageError
 from agent_ls.protocol.base import StopReason

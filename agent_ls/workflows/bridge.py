@@ -5,11 +5,11 @@ import os
 import shlex
 import shutil
 
-from agent_ls.agent.applying import to_the_end
 from agent_ls.agent.calls import run_own_call
 from agent_ls.agent.changes import as_diff
 from agent_ls.agent.plain_words import OUTSIDE_AGENT
 from agent_ls.agent.turn import Turn
+from agent_ls.cancelling import to_the_end
 from agent_ls.errors import UsageError
 from agent_ls.permissions.needs import Need
 from agent_ls.protocol.events import ChangeJournaled, Notice, ToolCancelled, ToolResult

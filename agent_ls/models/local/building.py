@@ -14,6 +14,7 @@ from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 
+from agent_ls.cancelling import to_the_end, was_cancelled
 from agent_ls.errors import ModelError, os_reason
 from agent_ls.models.local.jobs import JobFailed, run_job, scratch_folder
 from agent_ls.ports import Progress, ReportProgress
@@ -119,12 +120,9 @@ async def _compile(scratch: Path, folder: Path, report: ReportProgress) -> Path:
 
 async def _install(wheel: Path, scratch: Path) -> None:
     """It takes seconds, and is seen through, because half a package would pass for a whole one."""
-    installing = asyncio.create_task(run_job([*_PIP, "install", str(wheel)], scratch, lambda _: None))
-    try:
-        await asyncio.shield(installing)
-    except asyncio.CancelledError:
-        await installing
-        raise
+    await to_the_end(run_job([*_PIP, "install", str(wheel)], scratch, lambda _: None))
+    if was_cancelled():
+        raise asyncio.CancelledError
 
 
 def _explained(failure: JobFailed, log: Path) -> ModelError:

@@ -14,31 +14,28 @@ from agent_ls.models.local.to_gguf import write_gguf
 
 QUANTISE_FROM_BYTES = 2 * 10**9
 """About a billion parameters. A smaller model is fast as it is, and loses too much at four bits."""
-_LOG_LEVEL_ERROR = 4
-_TENSOR_BEGUN = re.compile(rb"\[ *(\d+)/ *(\d+)\]")
+_TENSOR_BEGUN = re.compile(r"\[ *(\d+)/ *(\d+)\]")
 
 
 def report(stage: str, fraction: float) -> None:
     print(PROGRESS_MARK, stage, fraction, flush=True)
 
 
+def _report_tensor(message: str) -> None:
+    if tensor := _TENSOR_BEGUN.match(message):
+        report("Quantising", (int(tensor[1]) - 1) / int(tensor[2]))
+
+
 def quantise(source: Path, target: Path) -> None:
     import llama_cpp as llama
 
-    errors: list[str] = []
+    from agent_ls.models.local import llama_log
 
-    @llama.llama_log_callback  # type: ignore[untyped-decorator]
-    def log(level: int, text: bytes, _: object) -> None:
-        if level == _LOG_LEVEL_ERROR:
-            errors.append(text.decode("utf-8", "replace").strip())
-        elif tensor := _TENSOR_BEGUN.match(text):
-            report("Quantising", (int(tensor[1]) - 1) / int(tensor[2]))
-
-    llama.llama_log_set(log, ctypes.c_void_p(0))
+    llama_log.capture(_report_tensor)
     options = llama.llama_model_quantize_default_params()
     options.ftype = llama.LLAMA_FTYPE_MOSTLY_Q4_K_M
     if llama.llama_model_quantize(os.fsencode(source), os.fsencode(target), ctypes.byref(options)):
-        raise ModelError(f"llama.cpp could not quantise it ({errors[-1] if errors else 'no reason given'}).")
+        raise ModelError(f"llama.cpp could not quantise it ({llama_log.cause_of_failure()}).")
 
 
 def convert(folder: Path, result: Path) -> None:

@@ -2,7 +2,6 @@
 
 import ctypes
 import os
-import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agent_ls.errors import ModelError
+from agent_ls.models.local import llama_log
 from agent_ls.models.local.template import BREAK
 
 if TYPE_CHECKING:
@@ -18,22 +18,13 @@ if TYPE_CHECKING:
 
 DEFAULT_WINDOW = 16384
 BATCH_TOKENS = 256
-_LOG_LEVEL_ERROR = 4
 _SPECIAL = llama.LLAMA_TOKEN_ATTR_CONTROL | llama.LLAMA_TOKEN_ATTR_USER_DEFINED
 
 Logits = NDArray[np.float32]
-_errors: list[str] = []
 
 
 class Cancelled(Exception):
     pass
-
-
-@llama.llama_log_callback  # type: ignore[untyped-decorator]
-def _log(level: int, text: bytes, _: object) -> None:
-    if level == _LOG_LEVEL_ERROR:
-        _errors.append(text.decode("utf-8", "replace").strip())
-        print(_errors[-1], file=sys.stderr)
 
 
 def _build() -> tuple[str, bytes]:
@@ -42,12 +33,12 @@ def _build() -> tuple[str, bytes]:
 
 class Engine:
     def __init__(self, path: str, window: int | None, threads: int, is_cancelled: Callable[[], bool]) -> None:
-        llama.llama_log_set(_log, ctypes.c_void_p(0))
+        llama_log.capture()
         llama.llama_backend_init()
         # By default every layer goes to the GPU, where the build has one.
         model = llama.llama_model_load_from_file(os.fsencode(path), llama.llama_model_default_params())
         if not model:
-            reason = _errors[0].rpartition("model: ")[2] if _errors else "no reason given"
+            reason = llama_log.cause_of_failure()
             raise ModelError(f"llama.cpp cannot load {path}: {reason}. Download it again, or choose another.")
         self.window = window or min(llama.llama_model_n_ctx_train(model) or DEFAULT_WINDOW, DEFAULT_WINDOW)
         parameters = llama.llama_context_default_params()
