@@ -159,7 +159,7 @@ async def test_an_editor_that_vanishes_at_a_question_leaves_no_process_and_a_con
 async def test_a_worker_that_dies_mid_answer_fails_the_turn_and_keeps_the_text(start, tmp_path):
     # Its answer outgrows the pipe, so it cannot be over before the kill.
     tiny = write_tiny_model(tmp_path / "tiny", follows=WITHOUT_END, max_position_embeddings=32768)
-    user = start(base_url=None, model=str(tiny), style="native", no_fs_write=True, ctx_size=32768, temperature=0)
+    user = start(base_url=None, model=str(tiny), style="native", no_fs_write=True, ctx_size=32768)
     record = user.event
 
     def kill_at_the_first_word(params):

@@ -1,5 +1,6 @@
 """The chat and the input in a real Neovim."""
 
+import re
 import threading
 
 import pytest
@@ -8,6 +9,7 @@ from tests.support import neovim
 from tests.support.model_server import DONE, Reply, call, calls, delta, say, stall
 from tests.support.neovim import SERVER, on_both_versions
 from tests.support.planning import create, plan, start_execution, summary
+from tests.support.tiny_model import WITHOUT_END, write_tiny_model
 from tests.support.user import DENY
 
 nvim, version = neovim.nvim, neovim.version
@@ -43,6 +45,16 @@ def test_an_answer_streams_in_highlighted_with_its_reasoning_folded(nvim, model)
     nvim.go_to(CHAT, "Reasoning")
     nvim.keys("<Tab>")
     assert "Let me ponder." in nvim.chat
+
+
+def test_a_local_models_speed_is_shown_while_it_writes(nvim, tmp_path):
+    tiny = write_tiny_model(tmp_path / "tiny", follows=WITHOUT_END)
+    nvim.setup(cmd=[*SERVER, "--model", str(tiny), "--style", "native", "--ctx-size", "65536"])
+    nvim.send("hi")
+    nvim.until(lambda: re.search(r"Working \(\d+\.\d tokens/s\)", nvim.winbar(CHAT)))
+    nvim.command("Agent stop")
+    nvim.until(lambda: "Working" not in nvim.status)
+    assert "tokens/s" not in nvim.winbar(CHAT)
 
 
 def test_the_chat_follows_a_long_answer_unless_it_is_being_read(nvim, model):

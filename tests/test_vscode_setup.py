@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.model_server import edit, say
+from tests.support.tiny_model import WITHOUT_END, write_tiny_model
 from tests.support.vscode_server import eventually
 from tests.support.vscode_window import Window, propose
 
@@ -69,6 +70,17 @@ def test_a_missing_server_or_a_wrong_setting_is_explained_and_mended(new_window,
     expect(problem).to_contain_text("it must look like")
     window.change_settings({})
     expect(window.button("Choose a model")).to_be_visible()
+
+
+def test_a_local_models_speed_is_shown_while_it_writes(new_window, root, tmp_path):
+    tiny = write_tiny_model(tmp_path / "tiny", follows=WITHOUT_END)
+    flags = ["--model", str(tiny), "--style", "native", "--ctx-size", "65536", "--no-save"]
+    window = new_window(root, {"agentLs.serverArguments": flags})
+    window.open_chat()
+    window.send("hi")
+    expect(window.panel.locator(".activity")).to_contain_text("tokens/s")
+    window.page.screenshot(path=tmp_path / "writing.png")
+    window.server.kill_agent()
 
 
 def test_the_first_run_asks_for_a_model_and_the_real_one_fixes_a_bug(real_model, new_window, write, root):

@@ -9,8 +9,8 @@ WIDTH = 32
 TEMPLATE = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}<|im_start|>assistant\n"
 )
-WITHOUT_END = {None: "And on. "}
-"""As `follows`, for a model that never stops."""
+WITHOUT_END = {None: ("And on. ", "And more. ")}
+"""As `follows`, for a model that never stops. Above a temperature of 0 it does not repeat itself."""
 
 
 def _byte_tokens():
@@ -47,15 +47,20 @@ def _scripted_weights(tokens, follows):
     known = list(follows)
     for index, token in enumerate(tokens):
         weights["model.embed_tokens.weight"][index, known.index(token if token in follows else None)] = 1
-    for dimension, successor in enumerate(follows.values()):
-        weights["lm_head.weight"][tokens.index(successor), dimension] = 10
+    for dimension, successors in enumerate(follows.values()):
+        for successor in successors:
+            weights["lm_head.weight"][tokens.index(successor), dimension] = 10
     return weights
 
 
 def tiny_model_files(template=TEMPLATE, follows=None, **overrides):
-    """`follows` says which text the model writes after which, each being one token. None stands for any other."""
+    """`follows` says which text the model writes after which, each being one token.
+
+    None stands for any other text, and a tuple for an even choice.
+    """
+    follows = {text: after if isinstance(after, tuple) else (after,) for text, after in (follows or {}).items()}
     tokens = [*_byte_tokens(), "ab", "<|im_start|>", "<|im_end|>"]
-    tokens += sorted({*(follows or {}), *(follows or {}).values()} - {None, *tokens})
+    tokens += sorted(set(follows).union(*follows.values()) - {None, *tokens})
     config = {
         "model_type": "llama",
         "vocab_size": len(tokens),
