@@ -62,6 +62,11 @@ class Finish:
     replay: Replay | None = None
 
 
+@dataclass(frozen=True)
+class Looped(Finish):
+    """Ends a reply that was stopped because it only repeated itself."""
+
+
 Part = TextDelta | ReasoningDelta | ToolCall | Progress | Speed | Notice | Finish
 Parts = AsyncGenerator[Part, None]
 ReportProgress = Callable[[Progress], None]

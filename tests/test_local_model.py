@@ -11,6 +11,7 @@ from agent_ls.agent.history import History, to_messages
 from agent_ls.errors import ContextOverflow, ModelError
 from agent_ls.models.calls import make_call
 from agent_ls.models.dialects import DIALECTS, parser_for
+from agent_ls.models.local.loops import is_looping
 from agent_ls.models.local.model import LocalModel
 from agent_ls.models.local.source import ModelSource
 from agent_ls.models.local.template import ChatTemplate
@@ -123,6 +124,27 @@ async def test_a_call_in_reasoning_that_was_cut_short_does_not_run(tiny):
 async def test_a_model_that_stops_inside_its_reasoning_is_led_to_an_answer(tiny):
     model = tiny({"reasoning": "high"}, template=THINKER, follows=ANSWERING | {"<think>": "Hm.", "Hm.": "<|im_end|>"})
     assert await replied(model) == ("Hm.", "Yes.", [])
+
+
+async def test_reasoning_that_only_repeats_itself_is_led_to_an_answer(tiny):
+    follows = ANSWERING | {"<think>": "Hm.", "Hm.": "Or.", "Or.": "Hm."}
+    reasoning, answer, _ = await replied(tiny({"reasoning": "high"}, template=THINKER, follows=follows))
+    assert answer == "Yes."
+    assert 500 < reasoning.count("Hm.Or.") < 600
+
+
+@pytest.mark.parametrize(
+    ("tokens", "expected"),
+    [
+        ([*range(64), *[7] * 1024], True),
+        ([*range(500)] * 4 + [*range(48)], True),
+        ([*range(64), *[7] * 960], False),
+        ([*range(512)] * 3, False),
+        ([token for row in range(512) for token in (row, 1, 2, 3)], False),
+    ],
+)
+def test_only_long_and_exact_repetition_is_a_loop(tokens, expected):
+    assert is_looping(tokens) == expected
 
 
 async def test_a_crash_costs_one_request(tiny):

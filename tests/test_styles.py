@@ -3,9 +3,10 @@
 import pytest
 
 from agent_ls.models.calls import make_call
-from agent_ls.ports import Speed
+from agent_ls.ports import Looped, Speed
 from agent_ls.protocol.events import ReasoningDelta, TextDelta
 from tests.support.model_server import DONE, Reply, call, delta, read, say
+from tests.support.tiny_model import write_tiny_model
 from tests.support.user import ALLOW
 
 SMALL, LARGE = 4 * 10**9, 8 * 10**9
@@ -59,7 +60,7 @@ async def test_a_turn_that_neither_style_can_do_ends_with_the_reason(guided, wri
     assert turn.stop_reason == "error"
 
 
-@pytest.mark.parametrize("replies", [[[]], [[ReasoningDelta(text="Hm.")]], [THE_SAME_CALL] * 3])
+@pytest.mark.parametrize("replies", [[[]], [[ReasoningDelta(text="Hm.")]], [THE_SAME_CALL] * 3, [[Looped()]]])
 async def test_native_hands_back_when_it_gets_nowhere(guided, replies):
     user = guided("CHAT", "Guided.", parameters=LARGE)
     user.decoder.replies.extend(replies)
@@ -92,6 +93,16 @@ def test_a_turn_that_neither_answered_nor_did_anything_fails(cli, model, write, 
     done = cli("--base-url", model.url, "--prompt", "Go")
     assert done.returncode == 1
     assert reason in done.stderr
+
+
+@pytest.mark.parametrize("repeated", ["Again. ", '<tool_call>{"name": "list_files", "arguments": {}}</tool_call>'])
+def test_a_reply_that_only_repeats_itself_is_stopped_and_runs_nothing(cli, tmp_path, repeated):
+    tiny = write_tiny_model(tmp_path / "tiny", follows={None: repeated}, max_position_embeddings=16384)
+    done = cli("--model", str(tiny), "--style", "native", "--json", "--prompt", "Go")
+    assert done.returncode == 1
+    assert "only repeated itself" in done.stdout
+    assert '"tool_started"' not in done.stdout
+    assert done.stdout.count('"text_delta"') <= 1024
 
 
 @pytest.mark.parametrize("as_reply", [only_reasoning, lambda text: say(f"<think>{text}<|im_start|>user\nInvented.")])

@@ -14,7 +14,7 @@ from agent_ls.agent.styles import Styles
 from agent_ls.agent.turn import Turn
 from agent_ls.errors import ContextOverflow, ModelError
 from agent_ls.models.calls import new_call_id
-from agent_ls.ports import Finish, Progress, Speed
+from agent_ls.ports import Finish, Looped, Progress, Speed
 from agent_ls.protocol.base import StopReason
 from agent_ls.protocol.events import ReplyEnded, TextDelta, ToolCall
 
@@ -81,6 +81,8 @@ async def work(turn: Turn, *, may_leave_guided: bool = False) -> Ending:
                 assert isinstance(reply, Reply)
                 if finish.reason != "refusal" and styles.switched_after_reply(finish, reply.text):
                     continue
+                if isinstance(finish, Looped):
+                    raise ModelError("The model only repeated itself, and was stopped. Try /retry, or another model.")
                 return Ending(finish.reason, reply.text, gave_up=isinstance(finish, GaveUp))
             if not await _run_calls(turn, calls, repeats) or turn.aborting:
                 return Ending("cancelled")
@@ -126,6 +128,8 @@ async def _reply(turn: Turn, driver: Driver) -> tuple[list[ToolCall], Finish]:
         turn.session.report_speed(None, turn.id)
         if blocks := code_blocks(text):
             turn.emit(blocks)
+    if isinstance(finish, Looped):
+        calls = []  # They may be one command, written thirty times.
     usage = finish.usage
     counted = usage.input_tokens + usage.output_tokens if usage and driver.sends_history else None
     turn.emit(ReplyEnded(calls=calls, usage=usage, replay=finish.replay, context_tokens=counted))

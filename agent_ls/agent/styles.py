@@ -3,7 +3,7 @@
 from agent_ls.agent.drivers import Driver, GaveUp, NativeDriver, NoStepFor, guided_driver, is_guided
 from agent_ls.agent.effects import Effects
 from agent_ls.agent.turn import Turn
-from agent_ls.ports import Finish, Model, Parts
+from agent_ls.ports import Finish, Looped, Model, Parts
 from agent_ls.protocol.events import TextDelta
 
 FAILURES_UNTIL_GUIDED = 3
@@ -25,6 +25,8 @@ class Styles:
             self._declined = finish
             self._turn.say("There are no guided steps for this, so the model works on its own.")
             return self._switch_to(NativeDriver(self._turn, self._model, must_start_with_a_call=True))
+        if isinstance(finish, Looped):
+            return self._leave_native("The model only repeats itself")
         return not text.strip() and self._leave_native("The model gave no answer")
 
     def switched_after_calls(self, *, is_stuck: bool) -> bool:

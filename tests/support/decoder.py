@@ -32,6 +32,8 @@ class ScriptedDecoder:
 
     async def stream(self, messages, tools):
         failing = [make_call("edit_file", {"path": f"missing-{len(messages)}"})]
-        for part in self.replies.popleft() if self.replies else failing:
+        reply = self.replies.popleft() if self.replies else failing
+        for part in reply:
             yield part
-        yield Finish()
+        if not any(isinstance(part, Finish) for part in reply):
+            yield Finish()

@@ -46,7 +46,7 @@ DOWNLOADS = (
         "for slow machines, untested",
     ),
 )
-"""Tested means that this version's tests and benchmarks run on it. The rating is from the makers' own figures."""
+"""Tested means that this version's tests and benchmarks run on it. docs/models.md has the rating's source."""
 
 
 def offers(models_folder: Path) -> list[Offer]:

@@ -15,6 +15,7 @@ from agent_ls.models.remote.chat_completions import render_tools
 from agent_ls.ports import (
     IN_PROCESS,
     Finish,
+    Looped,
     Message,
     ModelInfo,
     Part,
@@ -97,7 +98,11 @@ class LocalModel:
         )
         async with aclosing(request) as replies:
             async for reply in replies:
-                yield Finish(reply["reason"], Usage(**reply["usage"])) if isinstance(reply, dict) else reply
+                if isinstance(reply, dict):
+                    ending = Looped if reply["has_looped"] else Finish
+                    yield ending(reply["reason"], Usage(**reply["usage"]))
+                else:
+                    yield reply
 
     async def _reasoning_in_force(self) -> Reasoning | None:
         await self._ready(lambda progress: None)  # The default is known only once llama.cpp runs.

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from agent_ls.models.dialects.reply_parser import ReplyParser
 from agent_ls.models.local.grammar import CallGrammar
+from agent_ls.models.local.loops import is_looping
 from agent_ls.models.local.writing import Writing
 from agent_ls.ports import Part
 
@@ -16,12 +17,14 @@ class NativeReply:
     grammar: CallGrammar | None
     reasoning_budget: int | None
     send: Callable[[Iterable[Part]], None]
+    has_looped: bool = False
     _is_over_budget: bool = False
 
     @property
     def needs_leading_to_an_answer(self) -> bool:
         """A call in reasoning that we have cut short is only a draft."""
-        return self.parser.is_reasoning and (self._is_over_budget or not self.parser.calls_in_open_reasoning())
+        was_stopped = self._is_over_budget or self.has_looped
+        return self.parser.is_reasoning and (was_stopped or not self.parser.calls_in_open_reasoning())
 
     @property
     def is_cut_off(self) -> bool:
@@ -32,11 +35,12 @@ class NativeReply:
         self._take(None, text)
 
     def write(self, picks: Iterator[tuple[int, float]]) -> None:
-        budget = self.reasoning_budget
+        budget, self.has_looped = self.reasoning_budget, False
         for piece in self.writing.pieces(picks):
             self._take(self.writing.tokens[-1], piece)
             self._is_over_budget = self.parser.is_reasoning and budget is not None and self.writing.count > budget
-            if self._is_over_budget or self.parser.is_over:
+            self.has_looped = is_looping(self.writing.tokens)
+            if self._is_over_budget or self.has_looped or self.parser.is_over:
                 return
 
     def finish(self) -> None:

@@ -149,7 +149,7 @@ class Worker:
             logits, _ = self._read(Prompt(to_the_answer, lasting=bool(tools)))
             reply.write(picks(logits))
         reply.finish()
-        return _ending(writing, len(tokens), reused, is_cut_off=reply.is_cut_off)
+        return _ending(writing, len(tokens), reused, is_cut_off=reply.is_cut_off) | {"has_looped": reply.has_looped}
 
     def _do_sample(self, messages: list[Json], temperature: float, sample: Json) -> Json:
         tokens = self._dictated(messages, sample["forced"])

@@ -1,0 +1,24 @@
+"""Notices that a reply only repeats itself, which a small model may do until its window is full."""
+
+from collections.abc import Sequence
+
+SHORTEST_LOOP = 1024
+"""In tokens. Real text, such as a table of zeros, repeats itself too, but hardly for so long."""
+FEWEST_ROUNDS = 4
+LONGEST_ROUND = 512
+_TOKENS_BETWEEN_CHECKS = 64
+
+
+def is_looping(tokens: Sequence[int]) -> bool:
+    """To be asked after each token. It looks only now and then."""
+    if len(tokens) % _TOKENS_BETWEEN_CHECKS:
+        return False
+    return any(_ends_in_rounds_of(length, tokens) for length in range(1, LONGEST_ROUND + 1))
+
+
+def _ends_in_rounds_of(length: int, tokens: Sequence[int]) -> bool:
+    span = max(SHORTEST_LOOP, FEWEST_ROUNDS * length)
+    if len(tokens) < span:
+        return False
+    end = tokens[-span:]
+    return end[length:] == end[:-length]
