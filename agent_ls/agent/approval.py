@@ -30,7 +30,8 @@ async def pass_gate(turn: Turn, call: ToolCall, summary: str, needs: list[Need],
     verdict = judge(turn, needs)
     answer = ApproveResult(decision="allow")
     if verdict.to_ask:
-        details: dict[str, Any] = {"categories": list(dict.fromkeys(str(need.category) for need in needs))}
+        categories = dict.fromkeys(str(need.category) for need in [*needs, *verdict.to_ask])
+        details: dict[str, Any] = {"categories": list(categories)}
         if change:
             details |= {"changes": change.preview(turn.workspace.roots), "warnings": _warnings(change)}
         answer = await ask_user(turn, call, verdict.to_ask, summary=summary, **details)

@@ -50,14 +50,15 @@ def rules_for(
 ) -> list[Rule]:
     """What remembering an answer about `needs` amounts to. Empty if it cannot be remembered.
 
-    An answer about a change holds for its whole tool, unless it is `by_path`.
+    An answer about a file tool's change holds for its whole tool, unless it is `by_path`.
     """
     if effect == "allow" and not all(need.plain and need.target for need in needs):
         return []
     grouped: dict[tuple[str, str | None], list[str]] = {}
     for need in needs:
         if need.target:
-            whole_tool = need.category in FILE_CHANGES and not by_path
+            is_a_command = need.tool == "run_command"
+            whole_tool = need.category in FILE_CHANGES and not (by_path or is_a_command)
             target = need.line if scope == "call" and need.line else need.target
             categories = grouped.setdefault((need.tool, None if whole_tool else target), [])
             categories += [] if need.category in categories else [str(need.category)]

@@ -71,7 +71,10 @@ class RemoteModel:
         name = self.info.name or next(iter(offered), "default")
         listed = offered.get(name) or offered.get(name.removesuffix(":latest"), {})
         window = await self._api.window(self._look_up, name, listed)
-        self.info = ModelInfo(name, self.endpoint.host, self.info.window or window, self._api.parameter_count(listed))
+        # llama-server answers with its only model, whatever name it is asked for.
+        answering = next(iter(offered.values())) if len(offered) == 1 else listed
+        size = self._api.parameter_count(answering)
+        self.info = ModelInfo(name, self.endpoint.host, self.info.window or window, size)
         self._prepared = True
 
     async def offered_names(self) -> list[str]:
