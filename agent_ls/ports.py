@@ -83,6 +83,11 @@ class ModelInfo:
     """None leaves it to the model."""
 
     @property
+    def is_yet_to_load(self) -> bool:
+        """Until then, neither its size nor its default reasoning is known."""
+        return self.location == IN_PROCESS and self.parameter_count is None
+
+    @property
     def is_small(self) -> bool:
         return self.parameter_count is not None and self.parameter_count < SMALL_MODEL_PARAMETERS
 

@@ -231,6 +231,24 @@ def test_calls_that_a_template_leaves_out_are_put_into_the_history(templates, na
     assert prompt.index("Go.") < prompt.index(call) < prompt.index("RESULT0")
 
 
+@pytest.mark.parametrize(
+    ("name", "level", "budget"),
+    [
+        ("openai-gpt-oss-120b", "low", None),
+        ("openai-gpt-oss-120b", "medium", None),
+        ("HuggingFaceTB-SmolLM3-3B", "low", 256),
+        ("Cohere2MoE", "low", 256),
+        ("deepseek-ai-DeepSeek-V4-Flash-0731", "medium", 1024),
+        ("tencent-Hy3", "low", None),
+        ("tencent-Hy3", "medium", 1024),
+    ],
+)
+def test_a_level_that_a_template_does_not_pass_on_has_a_budget(templates, name, level, budget):
+    template = real(templates, name)
+    assert "Go." in template.render(QUESTION, TOOLS, level)
+    assert template.reasoning_budget(level) == budget
+
+
 def test_tools_go_under_the_name_that_the_template_has_for_them():
     source = (
         "{% if python_tools %}In Python: {{ python_tools }}{% endif %}"

@@ -105,7 +105,12 @@ async def reasoning(turn: Turn, argument: str) -> None:
         models.set_reasoning(wanted)
     current = models.current
     level = models.reasoning or (current.info.default_reasoning if current else None)
-    turn.say(f"Reasoning is {level}: {_REASONING_LEVELS[level]}." if level else "Reasoning is left to the model.")
+    if level:
+        turn.say(f"Reasoning is {level}: {_REASONING_LEVELS[level]}.")
+    elif current and current.info.is_yet_to_load:
+        turn.say("Reasoning is off on a CPU, and left to the model on a GPU.")
+    else:
+        turn.say("Reasoning is left to the model.")
     if level not in (None, "off") and current and is_guided(turn.runtime.settings.style, current):
         turn.say("This model is guided, and those steps never reason. With --style native it does.")
 

@@ -43,6 +43,7 @@ async def tools(turn: Turn, argument: str) -> None:
         for name, tool in runtime.tools.items()
     ]
     lines = [columns(rows), "Secrets, writes under .git and commands that reach outside ask in any mode."]
+    lines += _about_small_models(turn.session)
     if runtime.settings.no_fs_write:
         lines.append("--no-fs-write has removed the tools that change files.")
     if "run_command" not in runtime.tools:
@@ -80,9 +81,17 @@ async def revoke(turn: Turn, argument: str) -> None:
 
 def _mode_line(session: Session) -> str:
     during_a_run = " The plan that is running keeps to its own limits." * session.terms.is_run
-    is_guarded = session.mode == "auto" and session.has_small_model
-    guard = " This model is small, so it also asks before deleting or moving a file." if is_guarded else ""
-    return f"The mode is {session.mode}: {MODES[session.mode]}.{guard}{during_a_run}"
+    sentences = [f"The mode is {session.mode}: {MODES[session.mode]}.", *_about_small_models(session)]
+    return " ".join(sentences) + during_a_run
+
+
+def _about_small_models(session: Session) -> list[str]:
+    model = session.models.current
+    if session.mode != "auto" or model is None:
+        return []
+    if model.info.is_yet_to_load:
+        return ["The model has not loaded yet. If it is small, it also asks before deleting or moving a file."]
+    return ["This model is small, so it also asks before deleting or moving a file."] if model.info.is_small else []
 
 
 def _treatment(turn: Turn, need: Need) -> str:

@@ -30,6 +30,11 @@ class NativeReply:
     def is_cut_off(self) -> bool:
         return not (self.writing.has_ended or self.parser.is_over)
 
+    @property
+    def has_run_out(self) -> bool:
+        """Reasoning that we ended at its budget has met no limit of the model's."""
+        return self.is_cut_off and not self._is_over_budget
+
     def dictate(self, text: str) -> None:
         """Text that the model is given as if it had written it."""
         self._take(None, text)

@@ -13,7 +13,7 @@ from agent_ls.models.dialects.jinja_template import JinjaTemplate, Json, to_json
 from agent_ls.models.dialects.learning import dialect_of
 from agent_ls.models.dialects.samples import Samples, text_between
 from agent_ls.models.local.plain_history import calls_as_notes, calls_as_text, merged, one_call_at_a_time
-from agent_ls.models.reasoning import template_variables
+from agent_ls.models.local.reasoning_levels import ReasoningLevels
 from agent_ls.protocol.base import Reasoning
 
 BREAK = "\ufdd0"
@@ -44,8 +44,7 @@ class ChatTemplate:
         # Some show the system message only while the user's is the last.
         with_system = [{"role": "system", "content": "probe_system"}, sample.ASKED, sample.ANSWERED]
         self._takes_system = "probe_system" in self._template.try_to_fill(with_system)
-        self.takes_effort = "reasoning_effort" in self._template.variables
-        """Whether the model itself can be told how long to reason."""
+        self._levels = ReasoningLevels(self._template)
 
         listing = self._listing_of_tools()
         own_dialect = dialect_of(listing) if listing else None
@@ -70,13 +69,16 @@ class ChatTemplate:
         for adapted in (messages, lenient, one_call_at_a_time(lenient), calls_as_notes(lenient)):
             listed = {self._tools_variable: tools} if tools and self._tools_variable else {}
             try:
-                prompt = self._template.fill(merged(adapted), **listed, **template_variables(reasoning))
+                prompt = self._template.fill(merged(adapted), **listed, **self._levels.variables(reasoning))
             except Exception as error:
                 refusal, tools = error, _described(tools)
             else:
                 thinks_regardless = reasoning == "off" and self.leaves_thinking(prompt)
                 return prompt + self.dialect.end_of_reasoning if thinks_regardless else prompt
         raise ModelError(f"The model's chat template refused the conversation: {refusal}.") from refusal
+
+    def reasoning_budget(self, reasoning: Reasoning | None) -> int | None:
+        return self._levels.budget(reasoning)
 
     def leaves_thinking(self, prompt: str) -> bool:
         return prompt.rstrip().endswith(self.dialect.reasoning[0])

@@ -27,7 +27,6 @@ from agent_ls.models.local.reader import Prompt, Reader
 from agent_ls.models.local.states import DiskStates
 from agent_ls.models.local.template import ChatTemplate
 from agent_ls.models.local.writing import Writing
-from agent_ls.models.reasoning import LOCAL_BUDGETS
 from agent_ls.protocol.base import Reasoning
 from agent_ls.protocol.events import ReasoningDelta, TextDelta, ToolCall
 
@@ -139,7 +138,7 @@ class Worker:
             drafter = Drafter(tokens if tools else (), shortest_match=4)
             return decoding.generate(self._engine, after, temperature, drafter, (), grammar)
 
-        writing, budget = self._writing(), None if template.takes_effort else LOCAL_BUDGETS.get(reasoning)
+        writing, budget = self._writing(), template.reasoning_budget(reasoning)
         reply = NativeReply(writing, parser_for(dialect, schemas, thinking=thinking), grammar, budget, self._send_parts)
         reply.dictate(opening)
         reply.write(picks(logits))
@@ -149,7 +148,7 @@ class Worker:
             logits, _ = self._read(Prompt(to_the_answer, lasting=bool(tools)))
             reply.write(picks(logits))
         reply.finish()
-        return _ending(writing, len(tokens), reused, is_cut_off=reply.is_cut_off) | {"has_looped": reply.has_looped}
+        return _ending(writing, len(tokens), reused, is_cut_off=reply.has_run_out) | {"has_looped": reply.has_looped}
 
     def _do_sample(self, messages: list[Json], temperature: float, sample: Json) -> Json:
         tokens = self._dictated(messages, sample["forced"])
