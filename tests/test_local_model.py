@@ -126,6 +126,11 @@ async def test_a_model_that_stops_inside_its_reasoning_is_led_to_an_answer(tiny)
     assert await replied(model) == ("Hm.", "Yes.", [])
 
 
+async def test_reasoning_that_is_opened_again_and_again_is_not_taken_for_a_full_window(tiny):
+    parts = [part async for part in tiny(follows={None: "<think>"}).stream([Message("user", "Hi")], [])]
+    assert parts[-1].reason == "end_turn"
+
+
 async def test_reasoning_that_only_repeats_itself_is_led_to_an_answer(tiny):
     follows = ANSWERING | {"<think>": "Hm.", "Hm.": "Or.", "Or.": "Hm."}
     reasoning, answer, _ = await replied(tiny({"reasoning": "high"}, template=THINKER, follows=follows))
@@ -138,6 +143,7 @@ async def test_reasoning_that_only_repeats_itself_is_led_to_an_answer(tiny):
     [
         ([*range(64), *[7] * 1024], True),
         ([*range(500)] * 4 + [*range(48)], True),
+        ([*range(2000)] * 4, True),
         ([*range(64), *[7] * 960], False),
         ([*range(512)] * 3, False),
         ([token for row in range(512) for token in (row, 1, 2, 3)], False),

@@ -5,7 +5,8 @@ import pytest
 from agent_ls.models.calls import make_call
 from agent_ls.ports import Looped, Speed
 from agent_ls.protocol.events import ReasoningDelta, TextDelta
-from tests.support.model_server import DONE, Reply, call, delta, read, say
+from agent_ls.workflows.looping import MARKER
+from tests.support.model_server import DONE, Reply, call, calls, delta, read, say
 from tests.support.tiny_model import write_tiny_model
 from tests.support.user import ALLOW
 
@@ -40,6 +41,24 @@ async def test_a_request_without_a_step_goes_to_the_models_own_calls(guided, wri
     turn = await user.says(NO_STEP_FOR_THIS)
     assert (root / "b.py").read_text() == CODE
     assert turn.text == "Moved."
+    assert turn.stop_reason == "end_turn"
+
+
+async def test_a_request_that_was_handed_over_is_not_done_by_saying_so(guided, write):
+    write("a.py", CODE)
+    user = guided("RENAME", auto=True)
+    user.decoder.calls.append(make_call("read_file", {"path": "a.py"}))
+    user.decoder.replies.append([TextDelta(text="I moved it.")])
+    turn = await user.says(NO_STEP_FOR_THIS)
+    assert turn.stop_reason == "error"
+    assert "nothing was changed or run" in turn.notices
+
+
+async def test_keeping_a_file_on_the_users_condition_is_no_failure(guided, write):
+    write("a.py", CODE)
+    write("b.py", "import a\n")
+    turn = await guided("DELETE", auto=True).says("Delete a.py if nothing uses it")
+    assert turn.text == "a.py is mentioned in b.py, so I have deleted nothing."
     assert turn.stop_reason == "end_turn"
 
 
@@ -105,6 +124,24 @@ def test_a_reply_that_only_repeats_itself_is_stopped_and_runs_nothing(cli, tmp_p
     assert done.stdout.count('"text_delta"') <= 1024
 
 
+async def test_a_servers_reply_that_repeats_a_call_until_it_is_cut_off_runs_nothing(start, model, root):
+    reply = calls(*[("run_command", {"command": "echo once >> log"})] * 5)
+    reply.frames[-2] = delta("length")
+    model.script(reply)
+    turn = await start(auto=True, allow_shell=True).says("Go")
+    assert "only repeated itself" in turn.notices
+    assert not (root / "log").exists()
+
+
+async def test_a_reply_that_repeats_itself_ends_only_its_step_of_a_loop(guided):
+    user = guided("CHAT", parameters=LARGE, style="native", auto=True)
+    write_a = make_call("write_file", {"path": "a", "content": "x"})
+    user.decoder.replies.extend([[write_a], [Looped()], [TextDelta(text=MARKER)]])
+    turn = await user.says("/loop write a")
+    assert "so this step is over" in turn.notices
+    assert turn.stop_reason == "end_turn"
+
+
 @pytest.mark.parametrize("as_reply", [only_reasoning, lambda text: say(f"<think>{text}<|im_start|>user\nInvented.")])
 async def test_a_call_inside_a_servers_unclosed_reasoning_runs(start, model, write, as_reply):
     write("a", "the text")
@@ -144,6 +181,33 @@ async def test_a_small_model_removes_a_file_unasked_only_if_that_is_allowed(
     may_delete = "filesystem_delete" in allowed
     assert len(user.approvals) == (0 if may_delete else 1)
     assert path.exists() != may_delete
+
+
+async def test_always_allowing_one_command_that_removes_allows_no_other(start, small_server, write):
+    kept, user = write("src/a.py", CODE), start(**AUTO)
+    write("tmp.log")
+    user.will_answer({"decision": "allow", "scope": "session"})
+    commands = ["mv tmp.log old.log", "mv old.log older.log", "rm -rf src"]
+    small_server.script(*(call("run_command", command=each) for each in commands), say("Done."))
+    await user.says("Go")
+    assert [each["arguments"]["command"] for each in user.approvals] == ["mv tmp.log old.log", "rm -rf src"]
+    assert "filesystem_delete" in user.approvals[0]["categories"]
+    assert kept.exists()
+
+
+async def test_a_servers_only_model_is_small_under_any_name(start, small_server, write):
+    path = write("a.py", CODE)
+    small_server.script(read("a.py"), call("delete", path="a.py"), say("Done."))
+    await start(auto=True, model="another-name").says("Go")
+    assert path.exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "answer"), [("/mode", "If it is small"), ("/tools", "If it is small"), ("/reasoning", "off on a CPU")]
+)
+def test_what_depends_on_a_model_that_has_not_loaded_is_said_to(cli, tmp_path, command, answer):
+    done = cli("--model", str(write_tiny_model(tmp_path / "tiny")), "--auto", "--prompt", command)
+    assert answer in done.stdout + done.stderr
 
 
 @pytest.mark.parametrize(("size", "asks"), [("3.2B", True), ("135M", True), ("7.6B", False)])

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from agent_ls.agent.calls import run_call
 from agent_ls.agent.code_blocks import code_blocks
 from agent_ls.agent.compaction import RoomKeeper
-from agent_ls.agent.drivers import Driver, GaveUp
+from agent_ls.agent.drivers import Driver
 from agent_ls.agent.effects import Effects
 from agent_ls.agent.history import Reply
-from agent_ls.agent.repeats import Repeats
+from agent_ls.agent.repeats import Repeats, has_one_call_over_and_over
 from agent_ls.agent.styles import Styles
 from agent_ls.agent.turn import Turn
 from agent_ls.errors import ContextOverflow, ModelError
@@ -28,11 +28,14 @@ class Ending:
     """Of the last reply."""
     stuck: bool = False
     gave_up: bool = False
+    looped: bool = False
 
 
 async def answer(turn: Turn) -> StopReason:
     """Works on the question at the end of the history, for a user who can say how to go on."""
     ending = await work(turn, may_leave_guided=True)
+    if ending.looped:
+        raise ModelError("The model only repeated itself, and was stopped. Try /retry, or another model.")
     if failure := _failure(ending, Effects.of(turn.session.history)):
         raise ModelError(failure)
     if ending.stuck:
@@ -50,8 +53,8 @@ def _failure(ending: Ending, effects: Effects) -> str | None:
     """Why the turn neither answered nor did anything, if it did not."""
     if ending.reason not in ("end_turn", "max_tokens") or effects.has_acted or effects.was_denied:
         return None
-    if ending.gave_up:  # Its reply has said why.
-        return "The request was not carried out."
+    if ending.gave_up:
+        return "The request was not carried out: nothing was changed or run."
     if ending.text.strip():
         return None
     if effects.replies[0].reasoning.strip():
@@ -82,8 +85,8 @@ async def work(turn: Turn, *, may_leave_guided: bool = False) -> Ending:
                 if finish.reason != "refusal" and styles.switched_after_reply(finish, reply.text):
                     continue
                 if isinstance(finish, Looped):
-                    raise ModelError("The model only repeated itself, and was stopped. Try /retry, or another model.")
-                return Ending(finish.reason, reply.text, gave_up=isinstance(finish, GaveUp))
+                    return Ending("max_tokens", looped=True)
+                return Ending(finish.reason, reply.text, gave_up=styles.has_given_up(finish))
             if not await _run_calls(turn, calls, repeats) or turn.aborting:
                 return Ending("cancelled")
             if styles.switched_after_calls(is_stuck=repeats.stuck):
@@ -128,6 +131,8 @@ async def _reply(turn: Turn, driver: Driver) -> tuple[list[ToolCall], Finish]:
         turn.session.report_speed(None, turn.id)
         if blocks := code_blocks(text):
             turn.emit(blocks)
+    if finish.reason == "max_tokens" and has_one_call_over_and_over(calls):
+        finish = Looped(finish.reason, finish.usage)
     if isinstance(finish, Looped):
         calls = []  # They may be one command, written thirty times.
     usage = finish.usage

@@ -9,6 +9,15 @@ HINT = "\n[You made this call before, with the same result. Do something else, o
 _TIMES_UNTIL_STUCK = 3
 
 
+def has_one_call_over_and_over(calls: list[ToolCall]) -> bool:
+    times = Counter(map(_identity, calls))
+    return max(times.values(), default=0) >= _TIMES_UNTIL_STUCK
+
+
+def _identity(call: ToolCall) -> tuple[str, str]:
+    return call.name, json.dumps(call.arguments, sort_keys=True)
+
+
 class Repeats:
     """Any new call or result counts as progress, so editing and testing in turn is never taken for a loop."""
 
@@ -18,7 +27,7 @@ class Repeats:
 
     def notice(self, call: ToolCall, result: str) -> str:
         """Returns a hint to add to the result, if it is a repeat."""
-        key = hash((call.name, json.dumps(call.arguments, sort_keys=True), result))
+        key = hash((_identity(call), result))
         if key not in self._known:
             self._known.add(key)
             self._since_progress.clear()

@@ -34,6 +34,11 @@ class Styles:
             return self._leave_native("The model's calls keep failing")
         return is_stuck and self._leave_native("The model keeps making the same call")
 
+    def has_given_up(self, finish: Finish) -> bool:
+        """A request is handed over only if it calls for an act. Then the model's word that it is done is not enough."""
+        is_left_undone = self._declined is not None and not Effects.of(self._turn.session.history).has_acted
+        return isinstance(finish, GaveUp) or is_left_undone
+
     def _leave_native(self, reason: str) -> bool:
         decoder, effects = self._model.decoder, Effects.of(self._turn.session.history)
         if not (decoder and self._is_ours_to_choose and isinstance(self.driver, NativeDriver)):

@@ -169,6 +169,8 @@ class _Loop:
             raise _Over("refusal", "the model refused")
         if ending.stuck:
             turn.warn("The model kept making the same call, so this step is over.", "repeat")
+        if ending.looped:
+            turn.warn("The model only repeated itself, so this step is over.", "repeat")
         return ending
 
     def _called(self, since: int) -> bool:

@@ -124,6 +124,9 @@ class Run:
         if ending.stuck:
             self.turn.warn("The model keeps making the same call, with the same result.", "repeat")
             return "I am going round in circles."
+        if ending.looped:
+            self.turn.warn("The model only repeated itself, and was stopped.", "repeat")
+            return "I am going round in circles."
         if reason := ending.text.strip().split("\n")[-1] if ending.gave_up else detectors.declared_blocker(ending.text):
             self.turn.warn("The model says that it cannot go on.", "blocker")
             return f"I am stuck: {reason}"

@@ -38,7 +38,8 @@ async def delete(work: Work) -> None:
     if not names and orders.says(_VERB) and orders.says(_AS_A_PLACE):
         return await editing.edit(work)
     names = names or [await _described(work, orders)]
-    await _check_condition(work, orders, names)
+    if reason := await _reason_to_keep(work, orders, names):
+        return work.voice.say(f"{reason}, so I have deleted nothing.")
     for name in names:
         await work.call("delete", path=name)
         work.voice.say(f"I deleted {name}.")
@@ -80,15 +81,16 @@ async def _described(work: Work, orders: Orders) -> str:
     return await subjects.described_file(work, "delete", work.request.named)
 
 
-async def _check_condition(work: Work, orders: Orders, names: list[str]) -> None:
-    """The only one that the program can check is that nothing uses the files."""
+async def _reason_to_keep(work: Work, orders: Orders, names: list[str]) -> str | None:
+    """Why the request's condition is not met. The only one that can be checked is that nothing uses the files."""
     if orders.condition is None:
-        return
+        return None
     if not all(re.search(_ABOUT_USE, part, re.IGNORECASE) for part in re.split(" and | or ", orders.condition)):
         raise GiveUp("I cannot check that condition, so I have deleted nothing.")
     for name in names:
         if users := await usage.users_of(work.project, name, names):
-            raise GiveUp(f"{name} is mentioned in {users}, so I have deleted nothing.")
+            return f"{name} is mentioned in {users}"
+    return None
 
 
 async def _clear_up_after(work: Work, gone: str) -> None:
