@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -11,6 +12,7 @@ from agent_ls.agent import history
 from agent_ls.errors import ConversationInUse, StoreError, UsageError
 from agent_ls.models.remote.chat_completions import render_messages
 from agent_ls.protocol.events import Entry
+from agent_ls.store.sessions import LogFile
 from tests.support.model_server import Reply, call, calls, delta, edit, read, request_problem, say, stall
 from tests.support.user import until
 
@@ -142,6 +144,16 @@ async def test_a_killed_process_leaves_a_conversation_that_resumes(start, model,
     assert user.snapshot["events"][-1]["event"] == {"type": "turn_ended", "stopReason": "cancelled"}
     await user.says("go on")
     assert_real_interrupted_and_not_run(model, root)
+
+
+def test_a_lock_that_outlives_its_owner_by_a_moment_is_waited_for(tmp_path, root):
+    lingering, resumed = LogFile(tmp_path / "log", root), LogFile(tmp_path / "log", root)
+    lingering.lock()
+    threading.Timer(0.01, lingering.close).start()
+    resumed.lock()
+    with pytest.raises(ConversationInUse):
+        LogFile(tmp_path / "log", root).lock()
+    resumed.close()
 
 
 async def test_a_cancel_during_reasoning_leaves_no_empty_message(start, model):

@@ -27,6 +27,8 @@ from agent_ls.workspace import disk
 FORMAT = "agent-ls-conversation"
 VERSION = 1
 TITLE_LENGTH = 70
+_SECONDS_FOR_THE_LOCK = 0.5
+"""A child that its owner was just starting shares the lock for a moment, even if the owner has been killed."""
 
 
 def new_conversation_id() -> str:
@@ -48,7 +50,7 @@ class LogFile:
         make_private_folder(self.path.parent)
         try:
             if not self._lock.is_locked:
-                self._lock.acquire(blocking=False)
+                self._lock.acquire(timeout=_SECONDS_FOR_THE_LOCK)
         except Timeout:
             name = self.path.stem
             raise ConversationInUse(
