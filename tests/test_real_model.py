@@ -5,6 +5,7 @@ import runpy
 
 import pytest
 
+from agent_ls.agent.drivers import GREETING
 from agent_ls.agent.prompts import prompt
 from agent_ls.models.local.model import LocalModel
 from agent_ls.models.local.source import ModelSource
@@ -92,13 +93,17 @@ async def test_the_native_style_reads_a_file_and_answers_from_it(start, real_mod
 
 
 @pytest.mark.timeout(600)
-async def test_the_native_style_recalls_a_name_from_2400_tokens_earlier(start, real_model):
+async def test_the_native_style_recalls_names_from_2400_tokens_earlier(start, real_model):
     notes = " ".join(f"Note {n}: module {n * 7 % 53} was checked on day {n % 28 + 1}, and passed." for n in range(130))
     user = start(base_url=None, model=real_model, style="native", temperature=0)
     user.patience = 400
-    first = await user.says(f"My name is Priya. Here are some notes. {notes}\n\nReply with OK, and nothing else.")
+    first = await user.says(f"My name is Priya, and my cat is Biscuit. Some notes: {notes}\n\nWhat is my name?")
+    later = await user.says("What is my cat called?")
     assert first.of("reply_ended")[0]["usage"]["inputTokens"] > 3000
-    assert "Priya" in (await user.says("What is my name?")).text
+    assert "Priya" in first.text
+    assert "Biscuit" in later.text
+    assert user.events().of("tool_started") == []
+    assert "{" not in first.text + later.text  # As in a call that has lost its tags.
 
 
 async def test_undo_retry_and_compact(start, real_model, write):
@@ -145,8 +150,9 @@ async def test_a_cancel_during_a_long_prompt_stops_the_reading(start, real_model
 
 async def test_prompt_and_tools_stay_under_900_tokens(local):
     tools = [tool.spec() for tool in toolset(changing=True, shell=True).values()]
-    messages = [Message("system", prompt("system")), Message("user", "Say hi.")]
-    assert [part async for part in local.stream(messages, tools)][-1].usage.input_tokens < 900
+    messages = [Message("system", prompt("system")), *GREETING, Message("user", "Say hi.")]
+    usage = [part async for part in local.stream(messages, tools)][-1].usage
+    assert usage.input_tokens < 900
 
 
 async def test_a_draft_changes_nothing_in_the_reply(local):
