@@ -1,15 +1,15 @@
-"""Whether the native style's prompt lets a small model answer from what it was told 2,400 tokens earlier."""
+"""Whether the native style's prompt lets a small model answer from what it was told 2,400 tokens earlier,
+and still leaves it calling tools for the rest."""
 
 import asyncio
 from collections.abc import Sequence
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from agent_ls.agent.drivers import GREETING
 from agent_ls.agent.prompts import prompt
 from agent_ls.models.local.model import LocalModel
 from agent_ls.models.local.source import ModelSource
-from agent_ls.ports import Message, ToolSpec
+from agent_ls.ports import Message, ModelInfo, ToolSpec
 from agent_ls.protocol.events import TextDelta, ToolCall
 from agent_ls.settings import Settings
 from agent_ls.store.home import Home
@@ -55,6 +55,38 @@ CASES = [
     ),
 ]
 
+_TOLD = [Message("user", "I'm Wanjiru. Retries should be capped at 5."), Message("assistant", "Noted.")]
+WORK = [
+    *(
+        [Message("user", text)]
+        for text in (
+            "mean() in stats.py divides by the wrong count. Fix it.",
+            "Could you add a docstring to main in cli.py?",
+            "What does utils.js export?",
+            "Which database does this project use?",
+            "Write a LICENSE file with the MIT text.",
+        )
+    ),
+    *(
+        [*_TOLD, Message("user", text)]
+        for text in (
+            "Put that in config.py.",
+            "Can you add me to AUTHORS?",
+            "How many retries does client.py make?",
+            "Is my name in the README?",
+            "Rename client.py to api.py.",
+        )
+    ),
+]
+
+
+async def _calls(model: LocalModel, messages: list[Message], tools: Sequence[ToolSpec]) -> bool:
+    async with aclosing(model.stream(messages, tools)) as parts:
+        async for part in parts:
+            if isinstance(part, ToolCall):
+                return True
+    return False
+
 
 async def _plain_answer(model: LocalModel, messages: list[Message], tools: Sequence[ToolSpec]) -> str:
     """Empty for a call, and for one that has lost its tags."""
@@ -84,17 +116,23 @@ async def _right_answers(model: LocalModel, start: list[Message], tools: Sequenc
 async def main() -> None:
     home, system = Home.locate(), Message("system", prompt("system"))
     tools = [tool.spec() for tool in toolset(changing=True, shell=False).values()]
-    prompts = {
-        "No tools": ([system], []),
-        "Tools": ([system], tools),
-        "Tools and the greeting": ([system, *GREETING], tools),
-    }
     model = LocalModel(ModelSource.parse(model_path(), home.models), Settings(temperature=0, no_save=True), home)
     try:
-        for title, (start, offered) in prompts.items():
+        await model.prepare(lambda progress: None)
+        small, of_unknown_size = model.info, replace(model.info, parameter_count=None)  # Only a small one is led.
+        prompts: dict[str, tuple[ModelInfo, list[ToolSpec]]] = {
+            "Tools, led": (small, tools),
+            "Tools": (of_unknown_size, tools),
+            "No tools": (small, []),
+        }
+        for title, (info, offered) in prompts.items():
+            model.info = info
             for case in CASES:
-                right = await _right_answers(model, start, offered, case)
+                right = await _right_answers(model, [system], offered, case)
                 print(f"{title}, {case.name}: {right} of {2 * len(case.answers)}", flush=True)
+            if offered:
+                calls = sum([await _calls(model, [system, *messages], offered) for messages in WORK])
+                print(f"{title}, work that gets a call: {calls} of {len(WORK)}", flush=True)
     finally:
         await model.close()
 

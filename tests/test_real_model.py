@@ -5,7 +5,6 @@ import runpy
 
 import pytest
 
-from agent_ls.agent.drivers import GREETING
 from agent_ls.agent.prompts import prompt
 from agent_ls.models.local.model import LocalModel
 from agent_ls.models.local.source import ModelSource
@@ -106,6 +105,13 @@ async def test_the_native_style_recalls_names_from_2400_tokens_earlier(start, re
     assert "{" not in first.text + later.text  # As in a call that has lost its tags.
 
 
+@pytest.mark.parametrize("request_text", ["Fix add() in calc.py.", "Which port does the server use?"])
+async def test_the_native_style_still_turns_to_the_files_for_what_it_was_not_told(local, request_text):
+    tools = [tool.spec() for tool in toolset(changing=True, shell=False).values()]
+    parts = local.stream([Message("system", prompt("system")), Message("user", request_text)], tools)
+    assert [part async for part in parts if isinstance(part, ToolCall)]
+
+
 async def test_undo_retry_and_compact(start, real_model, write):
     path, user = write("calc.py", BUGGY), start(base_url=None, model=real_model)
     user.patience = 200
@@ -150,7 +156,7 @@ async def test_a_cancel_during_a_long_prompt_stops_the_reading(start, real_model
 
 async def test_prompt_and_tools_stay_under_900_tokens(local):
     tools = [tool.spec() for tool in toolset(changing=True, shell=True).values()]
-    messages = [Message("system", prompt("system")), *GREETING, Message("user", "Say hi.")]
+    messages = [Message("system", prompt("system")), Message("user", "Say hi.")]
     usage = [part async for part in local.stream(messages, tools)][-1].usage
     assert usage.input_tokens < 900
 

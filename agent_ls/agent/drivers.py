@@ -8,10 +8,6 @@ from agent_ls.agent.session import Session
 from agent_ls.agent.turn import Turn
 from agent_ls.ports import Decoder, Finish, Message, Model, Parts
 
-GREETING = (Message("user", "Hello."), Message("assistant", "Hello. What shall I do?"))
-"""Right after a list of tools, a small model answers with a call even what it has just been told. One reply in plain
-words shows it that there is a choice, where an instruction does not."""
-
 
 class GaveUp(Finish):
     """Ends a reply in which the guided steps say that they could not do all of the job."""
@@ -46,7 +42,7 @@ class NativeDriver:
 
     def step(self) -> Parts:
         session = self.turn.session
-        messages = _native_messages(session, self.model)
+        messages = history.to_messages(session.system_prompt(), session.history.items)
         if messages[-1].role == "assistant":  # The other style has spoken.
             messages.append(Message("user", history.GO_ON))
         must_call, self.must_start_with_a_call = self.must_start_with_a_call, False
@@ -56,14 +52,6 @@ class NativeDriver:
 
     def close(self) -> None:
         """It holds nothing between two steps."""
-
-
-def _native_messages(session: Session, model: Model) -> list[Message]:
-    messages = history.to_messages(session.system_prompt(), session.history.items)
-    if model.decoder and model.info.is_small:
-        start = 1 if messages and messages[0].role == "system" else 0
-        messages[start:start] = GREETING
-    return messages
 
 
 def is_guided(style: str, model: Model) -> bool:
@@ -78,7 +66,8 @@ async def read_ahead(session: Session, model: Model) -> None:
 
         await read_examples(model.decoder)
     elif model.decoder:
-        await model.decoder.read_ahead(_native_messages(session, model), session.tool_specs, None)
+        messages = history.to_messages(session.system_prompt(), session.history.items)
+        await model.decoder.read_ahead(messages, session.tool_specs, None)
 
 
 def guided_driver(turn: Turn, decoder: Decoder, *, can_hand_over: bool) -> Driver:

@@ -47,8 +47,8 @@ class Edit(BaseModel):
 
 
 class EditFile(ChangingTool):
-    """Replace exact text in a file you have read. old_string must be unique, unless replace_all.
-    For several, give edits instead."""
+    """Replace exact text in a file that you have read. old_string must be unique, unless replace_all.
+    For several replacements give edits instead."""
 
     name = "edit_file"
     category = Category.FILESYSTEM_WRITE

@@ -19,7 +19,7 @@ MAX_FOLDER_FILES = 500
 
 
 class WriteFile(ChangingTool):
-    """Create a file, or overwrite one you have read."""
+    """Create a file, or replace all of one that you have read."""
 
     name = "write_file"
     category = Category.FILESYSTEM_WRITE

@@ -13,7 +13,7 @@ from agent_ls.workspace.workspace import Workspace
 
 
 class RunCommand(DirectTool):
-    """Run a shell command without input. timeout is in seconds."""
+    """Run a shell command in the project's folder, with no input. timeout is in seconds."""
 
     name = "run_command"
     category = Category.SHELL_EXEC

@@ -95,6 +95,7 @@ class LocalModel:
             temperature=self._temperature(CHAT_TEMPERATURE),
             must_call=must_call,
             reasoning=await self._reasoning_in_force(),
+            is_small=self.info.is_small,
         )
         async with aclosing(request) as replies:
             async for reply in replies:

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 
 from agent_ls.errors import ContextOverflow, explain
 from agent_ls.models.dialects import parser_for
-from agent_ls.models.local import decoding
+from agent_ls.models.local import decoding, recall
 from agent_ls.models.local.drafts import Drafter
 from agent_ls.models.local.engine import Cancelled, Engine, Logits, shared_length
 from agent_ls.models.local.grammar import CallGrammar
@@ -123,7 +123,13 @@ class Worker:
         return {}
 
     def _do_chat(
-        self, messages: list[Json], tools: list[Json], temperature: float, must_call: bool, reasoning: Reasoning | None
+        self,
+        messages: list[Json],
+        tools: list[Json],
+        temperature: float,
+        must_call: bool,
+        reasoning: Reasoning | None,
+        is_small: bool,
     ) -> Json:
         template, dialect = self._template, self._template.dialect
         opening, reasoning = (dialect.opening, "off") if must_call else ("", reasoning)
@@ -133,6 +139,11 @@ class Worker:
         grammar = CallGrammar(self._engine, self._guidance.result, dialect, schemas, thinking) if tools else None
         fixed = self._fixed_length(tokens, messages, tools, reasoning)
         logits, reused = self._read(Prompt(tokens, fixed, lasting=bool(tools)))
+        calls_unthinkingly = is_small and tools and reasoning == "off" and not must_call
+        if calls_unthinkingly and messages[-1]["role"] == "user":
+            if led := self._led_to_recall(prompt + dialect.answer_opening):
+                tokens, opening = led, dialect.answer_opening
+            logits, _ = self._read(Prompt(tokens, fixed, lasting=True))
 
         def picks(after: Logits) -> Iterator[tuple[int, float]]:
             drafter = Drafter(tokens if tools else (), shortest_match=4)
@@ -162,9 +173,20 @@ class Worker:
         return _ending(writing, len(tokens), reused, is_cut_off=not writing.has_ended)
 
     def _do_choose(self, messages: list[Json], forced: str, options: list[str]) -> Json:
-        prompts = {index: self._dictated(messages, forced + option) for index, option in enumerate(options)}
-        chances = decoding.choose(lambda tokens: self._read(Prompt(tokens))[0], prompts)
-        return {"chances": [chances[index] for index in range(len(options))]}
+        return {"chances": self._chances([self._dictated(messages, forced + option) for option in options])}
+
+    def _chances(self, prompts: list[list[int]]) -> list[float]:
+        chances = decoding.choose(lambda tokens: self._read(Prompt(tokens))[0], dict(enumerate(prompts)))
+        return [chances[index] for index in range(len(prompts))]
+
+    def _led_to_recall(self, prompt: str) -> list[int] | None:
+        """The prompt with the start of a plain reply, if the conversation holds the answer."""
+
+        def choose(start: str, options: Sequence[str]) -> list[float]:
+            return self._chances([self._engine.tokenize_prompt(prompt + start + option) for option in options])
+
+        led = self._engine.tokenize_prompt(prompt + recall.LEAD_TO_THE_ANSWER)
+        return led if self._has_room(led) and recall.is_asked_to_recall(choose) else None
 
     def _tokens(self, prompt: str) -> list[int]:
         tokens = self._engine.tokenize_prompt(prompt)
