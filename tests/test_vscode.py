@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from tests.support.model_server import DONE, ModelServer, Reply, call, delta, edit, read, say, stall
 from tests.support.planning import create, plan, start_execution, summary
 from tests.support.vscode_server import eventually
-from tests.support.vscode_window import DIRTY, Window, propose
+from tests.support.vscode_window import DIRTY, Window, expect_keyboard_in, propose
 
 pytest_plugins = ["tests.support.vscode_fixtures"]
 
@@ -116,7 +116,7 @@ def test_an_edit_leaves_the_cursor_and_the_folds(window, model):
         window.keyboard.press(key)
     propose(window, model, path.name, edit(path.name, "last", "final"))
     allow(window)
-    window.tab(path.name).click()
+    window.focus_by_tab(path.name)
     window.keyboard.type("_")
     window.expect_text(path.name, "head\nm_iddle\nfinal\n")
 
@@ -136,6 +136,7 @@ def test_hunks_are_chosen_by_key_in_the_diff_editor(window, model):
     path = window.open("keys.txt", LINES)
     propose(window, model, path.name, call("edit_file", path=path.name, edits=TWO_EDITS))
     window.diff.locator(".modified .view-line", has_text=re.compile("ONE")).click()
+    expect_keyboard_in(window.diff)
     window.keyboard.press("Control+Alt+H")
     expect(window.approval.get_by_role("checkbox").first).not_to_be_checked()
     window.keyboard.press("Control+Alt+Y")
@@ -292,6 +293,7 @@ def test_a_block_runs_in_a_terminal_with_input_and_is_attached_on_request(window
     terminal = window.page.locator(".terminal-wrapper.active .xterm")
     expect(terminal).to_contain_text("Name?")
     terminal.click()
+    expect_keyboard_in(terminal)
     window.keyboard.type("Ada\n")
     expect(window.button("Attach output")).to_be_visible()
     window.send("Not yet")

@@ -11,7 +11,6 @@ from tests.support.vscode_server import PATIENCE_SECONDS, TIDY_KEY, eventually
 expect.set_options(timeout=1000 * PATIENCE_SECONDS)
 
 DIRTY = re.compile(r"\bdirty\b")
-_FOCUSED = re.compile(r"\bfocused\b")
 _VISIBLE_TEXT = """lines => lines
     .sort((a, b) => parseInt(a.style.top) - parseInt(b.style.top))
     .map(line => line.textContent.replaceAll('\\u00a0', ' ').trimEnd()).join('\\n')"""
@@ -67,12 +66,12 @@ class Window:
         self.status_bar.focus()
         self.keyboard.press("Control+P")
         self.pick(path.name, typed=str(path))
-        expect(self.editor(path.name)).to_have_class(_FOCUSED)
+        expect_keyboard_in(self.editor(path.name))
         return path
 
     def change_settings(self, settings):
         self.command("Preferences: Open Remote Settings (JSON)")
-        expect(self.editor("settings.json")).to_have_class(_FOCUSED)
+        expect_keyboard_in(self.editor("settings.json"))
         self.keyboard.press("Control+A")
         self.keyboard.insert_text(self.server.settings_text(settings))
         expect(self.tab("settings.json")).to_have_class(DIRTY)
@@ -87,6 +86,12 @@ class Window:
 
     def focus_editor(self, name):
         self.editor(name).locator(".view-lines").click(position={"x": 2, "y": 2})
+        expect_keyboard_in(self.editor(name))
+
+    def focus_by_tab(self, name):
+        """Leaves the cursor where it was."""
+        self.tab(name).click()
+        expect_keyboard_in(self.editor(name))
 
     def expect_text(self, name, text):
         eventually(lambda: self.editor(name).locator(".view-line").evaluate_all(_VISIBLE_TEXT), text)
@@ -105,6 +110,11 @@ class Window:
 
     def wait_for_the_turn(self):
         expect(self.panel.locator(".activity")).to_be_empty()
+
+
+def expect_keyboard_in(part):
+    """VS Code moves the focus a moment after a click, and a key pressed before then is lost."""
+    expect(part.locator(":focus")).to_be_attached()
 
 
 def propose(window, model, name, change):
