@@ -61,9 +61,13 @@ class Agent:
     def add_tool(self, tool: type[DirectTool]) -> None:
         self._service.add_tool(tool)
 
-    def send(self, text: str, attachments: Sequence[Attachment] = ()) -> AsyncIterator[Event]:
+    def send(
+        self, text: str, attachments: Sequence[Attachment] = (), *, pasted: Sequence[str] = ()
+    ) -> AsyncIterator[Event]:
         """Starts a turn, and gives its events up to `turn_ended`. It goes on even if nobody reads them."""
-        params = PromptParams(session_id=self._session_id, text=text, attachments=list(attachments))
+        params = PromptParams(
+            session_id=self._session_id, text=text, attachments=list(attachments), pasted=list(pasted)
+        )
         queue = self._client.queues[self._service.prompt(params).turn_id] = asyncio.Queue[Event]()
 
         async def events() -> AsyncIterator[Event]:

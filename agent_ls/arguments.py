@@ -17,7 +17,7 @@ COMMANDS = {
     "doctor": ("", "check the installation, and say how to mend it"),
 }
 _DESCRIPTION = (
-    "A coding agent. With no mode it is the REPL on a terminal, and otherwise the language server.\n\ncommands:\n"
+    "A coding agent. By default it is the REPL on a terminal, and otherwise the language server.\n\ncommands:\n"
     + columns([[f"  {name} {argument}", does] for name, (argument, does) in COMMANDS.items()])
 )
 _EVERYDAY_SETTINGS = (
@@ -25,6 +25,7 @@ _EVERYDAY_SETTINGS = (
     "provider",
     "base_url",
     "offline",
+    "mode",
     "auto",
     "allow_shell",
     "sandbox",
@@ -44,11 +45,11 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     if given.help_all:
         build_parser(all_help=True).print_help()
         parser.exit()
-    has_a_mode = given.repl or given.no_interactive or given.stdio or given.acp or given.prompt is not None
+    has_front_end = given.repl or given.no_interactive or given.stdio or given.acp or given.prompt is not None
     if given.command not in (None, *COMMANDS):
         parser.error(f"there is no command {given.command!r}. A request goes after --prompt")
-    if given.command and has_a_mode:
-        parser.error(f"{given.command} cannot go with a mode such as --repl or --prompt")
+    if given.command and has_front_end:
+        parser.error(f"{given.command} cannot go with a front end such as --repl or --prompt")
     if given.command == "run" and not given.target:
         parser.error("run needs a brief's name or path")
     if given.target and given.command not in ("run", "inspect"):
@@ -63,7 +64,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
 def build_parser(*, all_help: bool = False) -> argparse.ArgumentParser:
     parser = _Parser(
         prog="agent-ls",
-        usage="agent-ls [MODE | COMMAND] [options]",
+        usage="agent-ls [FRONT END | COMMAND] [options]",
         description=_DESCRIPTION,
         formatter_class=partial(argparse.RawDescriptionHelpFormatter, max_help_position=34),
         allow_abbrev=False,  # An abbreviation would break when a later flag shares its start.
@@ -74,13 +75,13 @@ def build_parser(*, all_help: bool = False) -> argparse.ArgumentParser:
     parser.add_argument("--reset", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("--help-all", action="store_true", help="the same, with the less common flags too")
     parser.add_argument("--version", action="version", version=f"agent-ls {__version__}")
-    how = parser.add_argument_group("modes")
-    modes = how.add_mutually_exclusive_group()
-    modes.add_argument("--repl", action="store_true", help="chat in the terminal")
-    modes.add_argument("--prompt", metavar="TEXT", help="run one turn, and print the answer")
-    modes.add_argument("--no-interactive", action="store_true", help="the same, with the prompt on standard input")
-    modes.add_argument("--stdio", action="store_true", help="be the language server")
-    modes.add_argument("--acp", action="store_true", help="serve the Agent Client Protocol")
+    how = parser.add_argument_group("front ends")
+    front_ends = how.add_mutually_exclusive_group()
+    front_ends.add_argument("--repl", action="store_true", help="chat in the terminal")
+    front_ends.add_argument("--prompt", metavar="TEXT", help="run one turn, and print the answer")
+    front_ends.add_argument("--no-interactive", action="store_true", help="the same, with the prompt on standard input")
+    front_ends.add_argument("--stdio", action="store_true", help="be the language server")
+    front_ends.add_argument("--acp", action="store_true", help="serve the Agent Client Protocol")
     how.add_argument("--plain", action="store_true", help="with --repl: lines only, no cursor control")
     how.add_argument("--json", action="store_true", help="with one turn or run: print the events, one on each line")
     groups: dict[str, Any] = {}

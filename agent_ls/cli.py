@@ -19,10 +19,11 @@ from agent_ls.arguments import parse_arguments
 from agent_ls.errors import ConversationInUse, UsageError, explain
 from agent_ls.protocol.limits import MAX_PROMPT_LENGTH, PROMPT_TOO_LONG
 from agent_ls.settings import Settings, load_settings
-from agent_ls.store.home import Home, make_private_folder, project_slug
+from agent_ls.store.home import Home, make_private_file, make_private_folder, project_slug, tighten
 from agent_ls.store.sessions import SessionStore
 from agent_ls.terminal import run_repl
 from agent_ls.terminal.text import harmless
+from agent_ls.workspace.secrets import mask_all_known
 from agent_ls.workspace.text import TextFile
 
 
@@ -70,7 +71,7 @@ def _run(arguments: argparse.Namespace) -> int:
         text = _piped_text() if arguments.no_interactive else arguments.prompt
         if not text.strip():
             raise UsageError("The prompt is empty.")
-        return asyncio.run(OneShot(arguments.json).run(settings, text))
+        return asyncio.run(OneShot(arguments.json).run(settings, text, is_typed=not arguments.no_interactive))
     history = None if settings.no_save else home.input_history
     return asyncio.run(run_repl(settings, sys.stdin, sys.stdout, plain=arguments.plain, history=history))
 
@@ -87,7 +88,7 @@ def _run_command(arguments: argparse.Namespace, flags: dict[str, Any], home: Hom
         from agent_ls.workflows import briefs
 
         briefs.load(path := briefs.find(home, arguments.target, Path.cwd()))  # A bad one is a usage error.
-        return asyncio.run(OneShot(arguments.json, asks=True).run(settings, f"/replay {path}"))
+        return asyncio.run(OneShot(arguments.json, runs_a_brief=True).run(settings, f"/replay {path}"))
     print(harmless(_report(arguments, settings, home)))
     return 0
 
@@ -122,7 +123,11 @@ class _LogFile(logging.handlers.RotatingFileHandler):
 
     def _open(self) -> io.TextIOWrapper:
         make_private_folder(Path(self.baseFilename).parent)
+        make_private_file(Path(self.baseFilename))
         return super()._open()
+
+    def format(self, record: logging.LogRecord) -> str:
+        return mask_all_known(super().format(record))
 
     def handleError(self, record: logging.LogRecord) -> None:  # noqa: N802
         pass
@@ -136,6 +141,9 @@ def _start_server_log(flags: dict[str, Any], home: Home) -> None:
 
 
 def _start_log(path: Path | None) -> None:
+    if path:
+        tighten(path)
+        tighten(path.with_name(f"{path.name}.1"))
     handler = (
         _LogFile(path, maxBytes=2**20, backupCount=1, encoding="utf-8", delay=True) if path else logging.NullHandler()
     )

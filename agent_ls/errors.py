@@ -33,6 +33,14 @@ class ToolError(AgentError):
     """A call failed. The message tells the model what to do next."""
 
 
+class CannotConfine(ToolError):
+    """The sandbox cannot be set up for this command. The message is a clause that says why."""
+
+
+class Unanswered(ToolError):
+    """The editor did not say whether it did what it was asked."""
+
+
 class StoreError(AgentError):
     """Stored state could not be read or written."""
 

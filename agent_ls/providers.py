@@ -1,5 +1,6 @@
 """The facts about each provider, from `providers.toml`."""
 
+import os
 import tomllib
 from dataclasses import dataclass, field
 from importlib import resources
@@ -19,13 +20,22 @@ class Provider:
     model: str = ""
     """Without one, the server's first is used."""
     model_prefixes: list[str] = field(default_factory=list)
-    chosen_by_key: bool = False
     text_calls: bool = False
+
+    @property
+    def key_variable(self) -> str | None:
+        """The first of its variables that holds a key."""
+        return next((variable for variable in self.keys if os.environ.get(variable, "").strip()), None)
 
 
 _TABLE = tomllib.loads(resources.files("agent_ls").joinpath("providers.toml").read_text("utf-8"))
 PROVIDERS = {name: Provider(name, **facts) for name, facts in _TABLE.items()}
 KEY_VARIABLES = [variable for provider in PROVIDERS.values() for variable in provider.keys]
+
+
+def is_a_tag(name: str) -> bool:
+    """To Ollama and other servers of the user's own, `mistral:7b` names a model and not a provider."""
+    return name.startswith("mistral:")
 
 
 def provider_named_by(model: object) -> str | None:

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 from agent_ls import commands
 from agent_ls.agent import asking, drivers, loop
 from agent_ls.agent.conversation import Conversation
+from agent_ls.agent.mentions import mentioned_files
 from agent_ls.agent.runtime import Runtime
 from agent_ls.agent.session import Session
 from agent_ls.agent.turn import Turn
@@ -17,6 +17,7 @@ from agent_ls.protocol.base import Mode, StopReason, well_formed
 from agent_ls.protocol.events import TurnStarted
 from agent_ls.protocol.limits import MAX_PROMPT_LENGTH, PROMPT_TOO_LONG
 from agent_ls.protocol.methods import (
+    Attachment,
     CancelParams,
     CommandList,
     CompleteParams,
@@ -81,18 +82,23 @@ class Service:
         labels = list(filter(None, map(asking.label, attachments)))
         if not (text.strip() or labels):
             raise UsageError("The prompt is empty.")
+        pasted = [well_formed(part) for part in params.pasted or ()]
         wants_a_plan = self._runtime.settings.plan and text.strip()
-        if invocation := commands.find(text) or (commands.planned(text) if wants_a_plan else None):
-            used = labels if invocation.takes_attachments else []
-            started = TurnStarted(text=text, command=invocation.name, attachments=used or None)
-            turn_id = session.start(started, partial(invocation.run, attachments), immediate=invocation.immediate)
-            return PromptResult(turn_id=turn_id, attachments_unused=used != labels or None)
+        invocation = commands.find(text) or (commands.planned(text) if wants_a_plan else None)
+        takes_attachments = invocation is None or invocation.takes_attachments
 
-        async def work(turn: Turn) -> StopReason:
-            await asking.record_question(turn, text, attachments)
+        async def work(turn: Turn) -> StopReason | None:
+            mentioned = await mentioned_files(turn, text, pasted) if takes_attachments else []
+            attached: list[Attachment] = [*attachments, *mentioned]
+            if invocation:
+                return await invocation.run(attached, turn)
+            await asking.record_question(turn, text, attached)
             return await loop.answer(turn)
 
-        return PromptResult(turn_id=session.start(TurnStarted(text=text, attachments=labels or None), work))
+        used = labels if takes_attachments else []
+        started = TurnStarted(text=text, command=invocation.name if invocation else None, attachments=used or None)
+        turn_id = session.start(started, work, immediate=bool(invocation and invocation.immediate))
+        return PromptResult(turn_id=turn_id, attachments_unused=used != labels or None)
 
     def cancel(self, params: CancelParams) -> None:
         if turn := self._session(params).turn:
@@ -128,10 +134,13 @@ class Service:
 
         self._runtime.models.in_background(warm_up)
 
-    def require_model(self) -> None:
-        """For a front end that cannot ask which model to use."""
-        if self._runtime.models.current is None:
-            raise self._runtime.models.none_chosen()
+    def require_model(self, *, for_a_brief: bool = False) -> None:
+        """For a front end that does not ask which model to use. A brief needs only whoever carries it out."""
+        if for_a_brief and self._runtime.settings.exec_binary:
+            return
+        models = self._runtime.exec_models if for_a_brief else self._runtime.models
+        if models.current is None:
+            raise models.none_chosen()
 
     def stored_id(self, params: SessionParams) -> str | None:
         """What to give `--resume`, if the session's conversation has been saved."""

@@ -1,7 +1,7 @@
 """Small helpers for writing text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 
 def plural(count: int, one: str, many: str | None = None) -> str:
@@ -29,6 +29,11 @@ def shortened(text: str, limit: int) -> str:
 def one_line(text: str, limit: int) -> str:
     line = " ".join(text.split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def listed(names: Iterable[str], limit: int = 8) -> str:
+    names = list(names)
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
 
 
 def columns(rows: Sequence[Sequence[str]]) -> str:

@@ -13,6 +13,8 @@ from tests.support.requirements import absent
 from tests.support.terminal import Terminal
 from tests.support.user import ServiceUser
 
+pytest_plugins = ["tests.support.commands"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -78,13 +78,14 @@ async def test_commands_modes_and_errors(attach, model, root):
     (update,) = await until(lambda: editor.updates.of("available_commands_update"))
     assert "sessionId" in editor.frames[1]["result"]  # The editor knew the session by then.
     commands = {each["name"]: each for each in update["availableCommands"]}
-    assert (commands["mode"]["input"], "input" in commands["help"]) == ({"hint": "[manual|auto]"}, False)
+    assert (commands["mode"]["input"], "input" in commands["help"]) == ({"hint": "[manual|edits|auto]"}, False)
     assert (await editor.says("/help")).text.startswith("```\n/abort")
     assert (await editor.says("/undo")).text == "There is no turn to undo."
     mistake = await editor.says("/mode <b>x</b>")
     assert (mistake.stop_reason, mistake.text[:39]) == ("end_turn", "```\nError: There is no mode '<b>x</b>'.")
 
     assert editor.opened.modes.current_mode_id == "manual"
+    assert [mode.id for mode in editor.opened.modes.available_modes] == ["manual", "edits", "auto"]
     await editor.agent.set_session_mode(session_id=editor.session_id, mode_id="auto")
     model.script(call("write_file", path="a\udce9.txt", content="x"), say("\ud83d ok"))
     assert [row["status"] for row in (await editor.says("go")).calls] == ["completed"]
@@ -157,7 +158,7 @@ async def test_a_turn_stops_while_it_talks_asks_or_runs(attach, model, root):
 
     model.script(call("write_file", path="a.txt", content="x"))
     model.script(call("run_command", command=r"printf '\033[1mbe%s' gun; sleep 600"))
-    editor.will_answer({"outcome": "selected", "optionId": "-1"}, choose("Allow once"))
+    editor.will_answer({"outcome": "selected", "optionId": "-1"})
     reply = await stopped_when(lambda: "```\\nbegun" in str(editor.updates))
     assert shown(reply.calls[1]) == ["The user interrupted it.", "```\nbegun\n```"]
     assert not (root / "a.txt").exists()

@@ -51,7 +51,7 @@ async def test_the_server_words_the_question_and_one_call_uses_the_grant_up(laun
 )
 async def test_yes_grants_the_requested_scope_unless_the_user_names_one(user, model, requested, answered, asks_again):
     user.will_answer(ALLOW | {"scope": answered})
-    tools = await asked(user, model, wish(target="ls", scope=requested), command("ls"), command("ls -l"))
+    tools = await asked(user, model, wish(target="touch", scope=requested), command("touch a"), command("touch b"))
     assert tools == ["request_permission"] + ["run_command"] * asks_again
 
 
@@ -86,21 +86,23 @@ async def test_what_needs_no_question_gets_none(user, model, tool, target, told)
 
 
 def test_the_terminal_shows_the_whole_request(cli, model):
-    model.script(wish(), say("ok"))
+    model.script(wish(target="git commit"), say("ok"))
     flags = ("--repl", "--base-url", model.url, "--allow-shell", "--tool", "request_permission")
     shown = cli(*flags, stdin="go\ns\n/grants\n").stdout
     for part in (
-        "`git push`",
+        "`git commit`",
         "to share it",
         "I stop",
-        "git_push",
+        "git_write",
         "scope: call",
-        "s1  allow `git push` (git_push) until",
+        "s1  allow `git commit` (git_write) until",
     ):
         assert part in shown
 
 
-async def test_a_grant_for_one_call_covers_only_the_arguments_asked_about(user, model):
+async def test_a_grant_for_one_call_covers_only_the_arguments_asked_about(user, model, write):
+    write("src/a")
+    write("build.log")
     user.will_answer(ALLOW)
     await asked(user, model, wish(target="rm 'build.log'"), command("rm -rf src"), command("rm  build.log"))
     assert [each["summary"] for each in user.approvals] == [

@@ -15,12 +15,12 @@ import pytest
 from agent_ls.tools.base import Tool
 from tests.support.killer import SPEC_BUILT_ONCE
 from tests.support.model_server import call, calls, say
-from tests.support.processes import is_gone
+from tests.support.processes import running
 from tests.support.requirements import REPOSITORY
 from tests.support.user import until
 
-KILLS = 200
-BIG = b"more than one buffer " * 500
+KILLS = 220
+BIG = b"more than one buffer\n" * 500
 BEFORE = {
     "edited": b"\xef\xbb\xbfone\r\ntwo\r\n",
     "replaced": BIG,
@@ -208,11 +208,25 @@ async def test_a_new_conversation_clears_up_after_a_killed_one_and_says_so(kille
     assert (await start([root]).says("hello")).notices == ""
 
 
-async def test_a_command_does_not_outlive_a_killed_process(launch, model, root):
-    editor = await launch("--auto", "--allow-shell")
-    model.script(call("run_command", command="(trap '' TERM; sleep 60) & echo $!"), say("ok"))
-    await editor.says("run")
-    pid = int(model.results[0].split()[0])
-    assert not is_gone(pid)
+@pytest.mark.parametrize("flags", [(), ("--no-sandbox",)])
+async def test_a_command_does_not_outlive_a_killed_process(launch, model, flags):
+    editor, nap = await launch("--auto", "--allow-shell", *flags), f"60.{os.getpid()}"
+    model.script(call("run_command", command=f"trap '' TERM; setsid sleep {nap} & sleep {nap}"))
+    await editor.send("run")
+    await until(lambda: len(running(nap)) == 2)
     editor.process.kill()
-    await until(lambda: is_gone(pid))
+    await until(lambda: not running(nap))
+
+
+async def test_what_a_command_did_before_a_kill_is_undone_and_what_the_user_did_after_it_is_not(
+    launch, start, model, write, root, home
+):
+    lost, later, editor = write("lost", "work"), write("later", "old"), await launch("--auto", "--allow-shell")
+    model.script(call("run_command", command="rm lost; touch made; sleep 60"))
+    await editor.send("run")
+    await until((root / "made").exists)
+    editor.process.kill()
+    (mark,) = await until(lambda: list(home.glob("checkpoints/claims/*.ended")))
+    await until(lambda: later.write_text("mine") and later.stat().st_ctime_ns > mark.stat().st_mtime_ns)
+    await start(resume="last").says("/undo")
+    assert files(root) == {lost.name: b"work", later.name: b"mine"}

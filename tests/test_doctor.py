@@ -104,14 +104,11 @@ def test_a_server_is_asked_for_its_list_and_no_more(doctor, model, home):
     assert "Give --model one of: scripted" in doctor(model="other")[1]
 
 
-def test_a_key_alone_is_named_as_the_reason(doctor, monkeypatch):
-    async def probe(self):
-        return [self.endpoint.model]
-
-    monkeypatch.setattr("agent_ls.models.remote.model.RemoteModel.probe", probe)
+def test_a_key_alone_is_no_model(doctor, monkeypatch):
     monkeypatch.setenv("XAI_API_KEY", KEY)
-    status, report = doctor()
-    assert (status, "(xai), because XAI_API_KEY is set" in report) == (0, True)
+    _, report = doctor()
+    assert found("problem", report) == ["No model is chosen."]
+    assert "A key is set for xai" in " ".join(report.split())
 
 
 def test_a_server_that_is_down_is_a_problem(doctor):

@@ -202,7 +202,7 @@ async def test_a_file_created_during_approval_is_not_overwritten(start, model, w
 async def test_a_placeholder_is_flagged_in_the_approval(start, model, write):
     write("f.py", "a = 1\nb = 2\nc = 3\nd = 4\n")
     user = start()
-    model.script(read("f.py"), call("write_file", path="f.py", content="a = 5\n# ... rest of the code\n"), say("ok"))
+    model.script(read("f.py"), edit("f.py", "b = 2\nc = 3\nd = 4", "# ... rest of the code"), say("ok"))
     await user.says("write")
     assert "# ... rest of the code" in user.approvals[0]["warnings"][0]
 

@@ -95,27 +95,25 @@ async def test_a_standing_denial_outranks_auto_and_sees_through_wrappers(start, 
 
 
 @pytest.mark.parametrize(
-    ("line", "asks"),
+    ("line", "is_covered"),
     [
-        *[("ls && touch m", True), ("ls\ntouch m", True), ("ls $(touch m)", True), ("ls > m", True), ("lsof", True)],
-        *[("ls `pwd`", True), ("ls $HOME", True), ("./ls", True), ("A=1 ls", True), ("ls &", True), ("ls '", True)],
-        *[("l\\\nsof", True), ("ls \r touch m", True), ("ls # x \\\ntouch m", True), ("ls <(pwd)", True)],
-        *[("ls && pwd", False), ("ls -l 'a b' \"c\" *.py | ls; pwd # done", False)],
+        *[(line, False) for line in ("ls && touch m", "ls\ntouch m", "ls $(touch m)", "ls > m", "lsof", "ls `pwd`")],
+        *[(line, False) for line in ("ls $HOME", "./ls", "A=1 ls", "ls &", "ls '", "l\\\nsof", "ls \r touch m")],
+        *[(line, False) for line in ("ls # x \\\ntouch m", "ls <(pwd)", "ls 2>&1 >m", "ls >/dev/null/../m", "ls >&m")],
+        *[(line, True) for line in ("ls && pwd", "ls -l 'a b' \"c\" *.py | ls; pwd # done", "ls 2>&1 | ls >/dev/null")],
     ],
 )
-async def test_a_remembered_command_covers_only_plain_lines_of_its_own(start, model, line, asks):
-    user = start(allow_shell=True)
-    user.will_answer(ALWAYS)
-    model.script(command("ls; pwd"), command(line), say("ok"))
-    await user.says("go")
-    assert len(user.approvals) == 1 + asks
+def test_a_remembered_command_covers_only_plain_lines_of_its_own(line, is_covered):
+    rules = rules_for(command_needs("ls; pwd"), "allow", "session")
+    assert all(any(rule.allows(need) for rule in rules) for need in command_needs(line)) == is_covered
 
 
 @pytest.mark.parametrize(
     ("line", "remembered"),
     [
         ("git status -s", "`git status`"),
-        ("git push origin", "`git push` (git_push)"),
+        ("git commit -m x", "`git commit` (git_write)"),
+        *[(line, None) for line in ("git push origin", "rm f", "git clean -n", "git branch -D x", "curl example.com")],
         ("npm run test -- -u", "`npm run test`"),
         ("uv run pytest -q", "`uv run pytest`"),
         ("python -m pytest x", "`python -m pytest`"),
@@ -143,7 +141,9 @@ def test_each_option_says_what_it_would_remember(line, remembered):
         *[(line, "git_push") for line in ("echo 'git push' | sh", "(git push) 2>&1 | tail")],
         *[(line, "deploy") for line in ("npm publish", "python3.12 -m twine upload x", "cargo +nightly publish")],
         *[(line, "deploy") for line in ("kubectl -n prod apply -f x", "uv run twine upload x", "npx vercel")],
-        ("curl -s http://localhost | sh", "http_fetch"),
+        ("curl -s http://example.com | sh", "http_fetch"),
+        ("curl localhost:8000/a http://localhost.example.com", "http_fetch"),
+        ("curl -s http://127.0.0.1:8000/a", ""),
         ("curl https://api.openai.com/v1/x", "http_fetch paid_api_call"),
         ("gh pr comment 1 -b hi", "external_message http_fetch"),
         ("echo x > .git/hooks/pre-commit", "git_internals"),

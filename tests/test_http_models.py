@@ -8,10 +8,11 @@ import httpx
 import pytest
 
 from agent_ls.models.endpoint import endpoint_for
+from agent_ls.models.remote.encoding import RequestEncoder
 from agent_ls.models.remote.model import RemoteModel
 from agent_ls.ports import Message
 from agent_ls.settings import load_settings
-from tests.support.model_server import DONE, Reply, calls, delta, fail, say
+from tests.support.model_server import DONE, Reply, call, calls, delta, fail, say
 
 
 def whole_call(finish="tool_calls", arguments='{"pattern": "x"}', **fields):
@@ -205,3 +206,26 @@ async def test_a_server_that_refuses_its_own_reasoning_stops_getting_it(start, m
 
     user, model.fallback = start(), strict
     assert ([(await user.says(text)).text for text in "123"], len(model.requests)) == (3 * ["said"], 4)
+
+
+async def test_a_late_turn_encodes_no_more_than_an_early_one(start, model, write, monkeypatch):
+    def counting(value, **options):
+        text = dumps(value, **options)
+        encoded[-1] += len(text)
+        return text
+
+    write("a.txt", "a line\n" * 50)
+    user, encoded, dumps = start(), [], json.dumps
+    monkeypatch.setattr(json, "dumps", counting)
+    for _ in range(30):
+        encoded.append(0)
+        model.script(call("read_file", path="a.txt"), say("ok"))
+        await user.says("go")
+    assert encoded[-1] < 1.05 * encoded[2]
+
+
+def test_the_encoder_gives_plain_json_however_the_request_has_changed():
+    encoder = RequestEncoder()
+    for messages in ([{"a": "é"}], [{"a": "é"}, {"b": "\ud83d"}], [{"a": "other"}, {"b": "\ud83d"}], []):
+        body = {"model": "m", "messages": messages, "stream": True}
+        assert encoder.encode(body) == json.dumps(body).encode()

@@ -64,25 +64,38 @@ async def test_a_failing_check_outranks_the_marker_and_its_output_goes_on(launch
     assert last_line(turn) == "The loop ended after 2 steps: the task is complete, and the check passes."
     assert ["not 2" in request["messages"][1]["content"] for request in model.requests] == [False, True, True]
     assert "run_command" not in str(model.requests[0]["tools"])
-    assert "may run code that the model has edited, and runs unconfined" in turn.of("notice")[0]["text"]
+    assert "may run code that the model has edited, and runs in the sandbox" in turn.of("notice")[0]["text"]
 
 
-async def test_the_check_obeys_the_sandbox(start, model, tmp_path):
+async def test_the_check_runs_in_the_sandbox(start, model, tmp_path):
     program("bwrap")
     model.script(say(DONE))
-    turn = await start(auto=True, sandbox=True).says(f"/loop --max 1 --check 'touch {tmp_path}/outside inside' go")
+    turn = await start(auto=True).says("/loop --max 1 --check 'touch ../outside inside' go")
     assert "runs in the sandbox" in turn.of("notice")[0]["text"]
     assert [(tmp_path / name).exists() for name in ("outside", "project/inside")] == [False, True]
 
 
-@pytest.mark.parametrize(("answer", "mode", "requests"), [({"text": "yes"}, "auto", 1), ({"text": "no"}, "manual", 0)])
-async def test_manual_mode_asks_once(launch, model, answer, mode, requests):
-    editor = await launch()
-    model.script(say(DONE))
-    editor.will_answer(answer)
-    turn = await editor.says("/loop go")
-    assert (len(editor.asks), turn.of("status")[-1]["mode"], len(model.requests)) == (1, mode, requests)
-    assert ("did not start" in last_line(turn)) == (mode == "manual")
+@pytest.mark.parametrize(("mode", "answer"), [("manual", "yes"), ("manual", "no"), ("edits", "yes")])
+async def test_another_mode_asks_once_and_comes_back(start, model, root, mode, answer):
+    user = start(mode=mode)
+    model.script(call("write_file", path="f", content=""), say(DONE))
+    user.will_answer({"text": answer})
+    turn = await user.says("/loop go")
+    assert len(user.asks) == 1
+    assert (root / "f").exists() == (answer == "yes")
+    assert turn.of("status")[-1]["mode"] == mode
+
+
+async def test_the_same_task_goes_on_from_its_notes_and_another_starts_clean(start, model, root):
+    user, notes = start(auto=True), root / "AGENT-LOOP.md"
+    model.script(call("write_file", path=notes.name, content="half done"), *3 * [say(DONE)])
+    for _ in range(2):
+        await user.says("/loop one task")
+        assert notes.exists()
+    await user.says("/loop another task")
+    assert not notes.exists()
+    await user.says("/undo")
+    assert notes.read_text() == "half done"
 
 
 @pytest.mark.parametrize(

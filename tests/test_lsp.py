@@ -94,15 +94,6 @@ async def test_typing_meanwhile_is_never_lost(launch, model, write, moment, type
     assert told in model.results[1]
 
 
-async def test_an_editor_that_does_not_report_our_edit(launch, model, write):
-    path, editor = write("f", "a\n"), await launch("--auto")
-    editor.open(path, "a\nb\n")
-    editor.reports_edits = False
-    model.script(read("f"), edit("f", "b", "B"), read("f"), say("ok"))
-    await editor.says("edit")
-    assert (len(editor.edits), model.results[2]) == (1, "1\ta\n2\tB")
-
-
 async def test_what_a_save_hook_changes_is_reported(launch, model, write):
     path, editor = write("f", "x\n"), await launch("--auto")
     editor.open(path)

@@ -277,10 +277,10 @@ def test_a_plan_is_changed_approved_and_run_and_a_loop_follows(nvim, model, root
     nvim.finishes("◆ Finished. Changed files: new.txt.")
     model.script(say("<<TASK_COMPLETE>>"))
     nvim.send("/loop go")
-    nvim.sees("Switch to auto?")
+    nvim.sees("Use auto until the loop ends?")
     nvim.send("yes")
     nvim.finishes("the task is complete")
-    assert (sorted(path.name for path in root.iterdir()), nvim.status.split()[0]) == (["new.txt", "old"], "auto")
+    assert (sorted(path.name for path in root.iterdir()), nvim.status.split()[0]) == (["new.txt", "old"], "manual")
 
 
 def test_a_narrow_bar_cuts_the_model_and_keeps_the_mode(nvim):

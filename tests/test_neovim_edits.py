@@ -162,7 +162,7 @@ def test_words_typed_as_an_approval_appears_approve_nothing(nvim, model, write, 
 
 def test_a_standing_answer_holds_and_a_resolved_question_disappears(nvim, model, root):
     writes = [call("write_file", path=name, content="x\n") for name in ("a.txt", "b.txt")]
-    model.script(*writes, call("run_command", command="echo one\necho two"), say("Other topic."))
+    model.script(*writes, call("run_command", command="echo one > c.txt\necho two"), say("Other topic."))
     nvim.send("go")
     nvim.sees("Always allow")
     nvim.keys("gs")

@@ -94,6 +94,15 @@ def test_conversations_models_and_modes_are_switched(nvim, model):
     assert model.dialogue[0] == ("user", "cats?")
 
 
+def test_edits_mode_changes_a_file_unasked(nvim, model, root):
+    nvim.command("Agent mode edits")
+    nvim.until(lambda: nvim.status.startswith("edits"))
+    model.script(call("write_file", path="b.txt", content="b\n"), say("Written."))
+    nvim.send("go")
+    nvim.finishes("Written.")
+    assert (root / "b.txt").read_text() == "b\n"
+
+
 def test_a_turn_started_elsewhere_reveals_the_chat_and_leaves_the_focus(nvim, model, write):
     write("a.txt", "")
     nvim.setup(cmd=nvim.cmd, autostart=True)
@@ -125,7 +134,7 @@ def test_wrong_commands_and_options_name_their_cause(nvim):
         with pytest.raises(pynvim.NvimError, match=cause):
             nvim.setup(**options)
     assert nvim.eval("getcompletion('Agent re', 'cmdline')") == ["restart", "resume", "review"]
-    assert nvim.eval("getcompletion('Agent mode ', 'cmdline')") == ["auto", "manual"]
+    assert nvim.eval("getcompletion('Agent mode ', 'cmdline')") == ["auto", "edits", "manual"]
 
 
 @on_both_versions

@@ -288,7 +288,7 @@ async def test_the_bridge_always_asks_streams_and_shows_a_diff_that_can_be_undon
     assert "outside agent-ls's permissions" in approval["question"]
     assert [option["scope"] for option in approval["options"]] == ["call", "call"]
     assert "".join(each["text"] for each in turn.of("tool_output")).startswith("Task: change $(touch x) 'a'")
-    assert ("-old\n+new\n" in turn.notices, "secret to show or undo: .env" in turn.notices) == (True, True)
+    assert ("-old\n+new\n" in turn.notices, "create .env (no lines to show)" in turn.notices) == (True, True)
     assert ("+KEY" in turn.notices, (root / "x").exists()) == (False, False)
     await user.says("/undo")
     assert path.read_text() == "old\n"

@@ -40,12 +40,11 @@ def names_in(path):
                 yield name
 
 
-def test_posix_only_calls_are_in_one_module():
+def test_posix_only_calls_are_in_one_package():
     banned = {*MODULES, *OS_NAMES, *SIGNAL_NAMES, *ASYNCIO_NAMES}
     package = REPOSITORY / "agent_ls"
     uses = {str(path.relative_to(package)): banned.intersection(names_in(path)) for path in package.rglob("*.py")}
-    assert uses.pop("posix.py")
-    assert {name: found for name, found in uses.items() if found} == {}
+    assert {name.partition("/")[0] for name, found in uses.items() if found} == {"posix"}
 
 
 def test_another_system_gets_one_sentence():

@@ -186,10 +186,12 @@ OWN_SERVER = 'base_url = "http://127.0.0.1:1/v1"\napi_key_env = "XAI_API_KEY"\nm
 @pytest.mark.parametrize(
     ("keys", "config", "flags", "expected"),
     [
-        (4, "", {}, ("api.anthropic.com", "a")),
-        (3, "", {}, ("api.openai.com", "o")),
-        (2, "", {}, ("generativelanguage.googleapis.com", "g")),
-        (1, "", {}, ("api.x.ai", "x")),
+        (4, "", {}, None),
+        (4, "", {"provider": "anthropic"}, ("api.anthropic.com", "a")),
+        (4, 'model = "xai:grok-x"', {}, ("api.x.ai", "x")),
+        (4, 'model = "xai:grok-x"', {"base_url": "http://127.0.0.1:1"}, ("127.0.0.1:1", "")),
+        (4, 'model = "xai:grok-x"', {"model": "owner/repository"}, None),
+        (4, 'model = "xai:grok-x"', {"offline": True}, None),
         (0, "", {}, None),
         (4, 'model = "owner/repository"', {}, None),
         (4, "", {"provider": "local"}, None),
@@ -231,7 +233,7 @@ async def test_no_key_reaches_a_command_or_the_log(start, model, monkeypatch, wr
     write("profile", "sk-ant-0123456789")
     model.script(call("run_command", command="env | grep -c ANTHROPIC_API; cat profile"), say("ok"))
     turn = await start(auto=True, allow_shell=True).says("go")
-    assert model.results[0].startswith("0\n[key]")
+    assert model.results[0].startswith("0\n[secret:ANTHROPIC_API_KEY]")
     assert "sk-ant" not in str(turn) + next(home.glob("sessions/*.ndjson")).read_text()
 
 
@@ -248,6 +250,6 @@ async def test_a_server_on_this_machine_is_not_reached_through_a_proxy(start, mo
     assert model.posted_to == ["/v1/chat/completions"]  # A proxy is sent the whole address.
 
 
-def test_one_turn_says_where_a_key_sends_the_code(cli, monkeypatch):
+def test_one_turn_says_where_a_provider_gets_the_code(cli, monkeypatch):
     monkeypatch.setenv("XAI_API_KEY", "x")
-    assert "(remote, at api.x.ai)" in cli("--prompt", "/help").stderr  # A command sends nothing.
+    assert "(remote, at api.x.ai)" in cli("--provider", "xai", "--prompt", "/help").stderr  # A command sends nothing.

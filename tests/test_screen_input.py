@@ -32,12 +32,13 @@ def test_tab_completes_commands_arguments_and_paths(repl, model, write):
     assert model.dialogue[0][1].startswith("see @src/main.py please\n\nsrc/main.py")
 
 
-def test_shift_tab_toggles_the_mode_and_keeps_the_draft(repl):
-    terminal = repl().type("draft" + SHIFT_TAB).sees("· auto ·").type(SHIFT_TAB).sees("· manual ·")
+def test_shift_tab_cycles_the_mode_and_keeps_the_draft(repl):
+    terminal = repl().type("draft" + SHIFT_TAB).sees("· edits ·")
+    terminal.type(SHIFT_TAB).sees("· auto ·").type(SHIFT_TAB).sees("· manual ·")
     assert (terminal.cursor_row, "/mode" in terminal.text) == ("> draft", False)
 
 
-def test_shift_tab_during_a_plan_toggles_the_mode_that_follows_it(repl, model):
+def test_shift_tab_during_a_plan_switches_the_mode_that_follows_it(repl, model):
     model.script(plan(), start_execution(), stall("halfway"))
     terminal = repl("--auto").type("/plan add a file" + ENTER).has_input("Your choice:")
     terminal.type("yes" + ENTER).sees("halfway").sees("· manual ·")

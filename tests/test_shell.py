@@ -3,20 +3,25 @@
 import json
 import subprocess
 import sys
+import zlib
 from pathlib import Path
 
 import pytest
 
 from agent_ls.tools.capture import screen_text
 from tests.support.model_server import call, say
-from tests.support.processes import is_gone
-from tests.support.user import until
-
-STUBBORN = "(trap '' TERM; echo $BASHPID > pid; echo started; sleep 60) & wait"
+from tests.support.processes import running
 
 
-def gone(pid_file):
-    return is_gone(int(pid_file.read_text()))
+@pytest.fixture
+def nap(tmp_path):
+    """A number of seconds by which this test's `sleep` is known."""
+    return f"60.{zlib.crc32(bytes(tmp_path))}"
+
+
+def stubborn(nap):
+    escaping = f"timeout 30 sleep {nap} & (env -i setsid sleep {nap} &)"
+    return f"{escaping}; (trap '' TERM; echo started; sleep {nap}) & wait"
 
 
 async def test_the_shell_is_off_until_asked_for(start, model):
@@ -49,15 +54,16 @@ async def test_our_key_and_our_installation_do_not_reach_a_command(run, monkeypa
     assert result.startswith("[][][/usr/bin:/bin]")
 
 
-async def test_a_timeout_ends_the_whole_group(run, root):
-    result = await run("run_command", command=STUBBORN, timeout=1)
+@pytest.mark.parametrize("no_sandbox", [False, True])
+async def test_a_timeout_ends_the_whole_tree(agent, nap, no_sandbox):
+    result = await agent(auto=True, no_sandbox=no_sandbox).runs(stubborn(nap), timeout=1)
     assert result == "started\n[Timed out after 1 seconds, and was stopped.]"
-    await until(lambda: gone(root / "pid"))
+    assert running(nap) == []
 
 
-async def test_cancelling_the_call_gives_the_partial_output_and_the_turn_goes_on(start, model, root):
+async def test_cancelling_the_call_gives_the_partial_output_and_the_turn_goes_on(start, model, nap):
     user = start(auto=True, allow_shell=True)
-    model.script(call("run_command", command=STUBBORN), say("carrying on"))
+    model.script(call("run_command", command=stubborn(nap)), say("carrying on"))
     turn_id = await user.send("run")
     assert (await user.sees("tool_output"))[0]["text"] == "started\n"
     await user.cancel("tool")
@@ -68,14 +74,17 @@ async def test_cancelling_the_call_gives_the_partial_output_and_the_turn_goes_on
         "output": "started",
     }
     assert (turn.text, turn.stop_reason, turn.of("tool_result")) == ("carrying on", "end_turn", [])
-    await until(lambda: gone(root / "pid"))
+    assert running(nap) == []
 
 
-async def test_a_background_child_holds_nothing_up_and_ends_with_us(run, root):
-    assert await run("run_command", command="sleep 60 & echo $! > pid; echo done") == "done\n[Exit code 0.]"
-    assert not gone(root / "pid")
-    await run.user.close()
-    await until(lambda: gone(root / "pid"))
+@pytest.mark.parametrize("no_sandbox", [False, True])
+async def test_a_background_child_holds_nothing_up_and_ends_with_us(agent, nap, no_sandbox):
+    user = agent(auto=True, no_sandbox=no_sandbox)
+    line = f"setsid sleep {nap} & until grep -q sleep /proc/$!/comm; do :; done; echo done"
+    assert await user.runs(line) == "done\n[Exit code 0.]"
+    assert running(nap)
+    await user.close()
+    assert running(nap) == []
 
 
 async def test_output_is_bounded(run):
@@ -122,6 +131,6 @@ async def test_commands_run_in_the_first_root_whichever_file_is_active(start, mo
     paths = [write("api/main.py"), write("web/main.py")]
     user = start([root / "api", root / "web"], auto=True, allow_shell=True)
     for path in paths:
-        model.script(call("run_command", command="pwd; cd .."), say("ok"))
+        model.script(call("run_command", command="pwd; cd ../web"), say("ok"))
         await user.says("go", attachments=[{"type": "cursor", "uri": path.as_uri(), "line": 1}])
     assert model.results == 2 * [f"{root}/api\n[Exit code 0.]"]

@@ -23,6 +23,7 @@ from agent_ls.protocol.events import (
     UserMessage,
 )
 from agent_ls.store.copies import Copies
+from agent_ls.store.scratch import Scratch
 from agent_ls.store.sessions import LogFile, SessionStore
 from agent_ls.tools.capture import Capture
 from agent_ls.workspace.diff import any_overlap, find_hunks
@@ -33,8 +34,15 @@ QUESTION = UserMessage(text="why?", sent_at="2025-01-01T00:00:00+00:00")
 CALL = ToolCall(id="c", name="grep", arguments={})
 
 
-def test_the_size_of_the_history_follows_every_event():
-    conversation = Conversation("c", None, Copies(None))
+@pytest.fixture
+def copies(tmp_path):
+    return Copies(SessionStore(tmp_path / "sessions", tmp_path), "c")
+
+
+def test_the_size_of_the_history_follows_every_event(
+    copies,
+):
+    conversation = Conversation("c", None, copies)
     result = ToolResult(call_id="c", tool="grep", content="hit\n" * 500, headline="", duration_ms=1)
     events = [QUESTION, ReasoningDelta(text="hm, so"), TextDelta(text="one "), TextDelta(text="two three")]
     events += [
@@ -53,7 +61,7 @@ def test_the_size_of_the_history_follows_every_event():
 
 def test_deltas_are_joined_whenever_they_are_read(tmp_path):
     store = SessionStore(tmp_path, tmp_path)
-    conversation = Conversation.new(store, save=True)
+    conversation = Conversation.new(store, Scratch(), save=True)
     for event in (
         QUESTION,
         ReasoningDelta(text="h"),
@@ -69,7 +77,7 @@ def test_deltas_are_joined_whenever_they_are_read(tmp_path):
     assert store.read(conversation.id).entries == conversation.entries
 
 
-def test_a_full_disk_is_not_tried_for_every_token_and_loses_none(tmp_path):
+def test_a_full_disk_is_not_tried_for_every_token_and_loses_none(copies, tmp_path):
     class FullAtFirst(LogFile):
         failures = 0
 
@@ -80,7 +88,7 @@ def test_a_full_disk_is_not_tried_for_every_token_and_loses_none(tmp_path):
             super().append(entries)
 
     log = FullAtFirst(tmp_path / "c.ndjson", tmp_path)
-    conversation = Conversation("c", log, Copies(None))
+    conversation = Conversation("c", log, copies)
     for event in (QUESTION, *[TextDelta(text="a")] * 50, ReplyEnded(calls=[])):
         conversation.append(event, "t")
     conversation.close()

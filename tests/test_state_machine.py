@@ -1,19 +1,15 @@
 """Random conversations, in which no gated call may run without leave, and every request must be valid and fit."""
 
 import asyncio
-import os
-import shutil
-import tempfile
 from collections import deque
 from itertools import count
-from pathlib import Path
-from unittest import mock
 
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+from hypothesis.stateful import invariant, precondition, rule
 
-from tests.support.model_server import ModelServer, calls, fail, request_tokens, say, stall
+from tests.support.model_server import calls, fail, request_tokens, say, stall
+from tests.support.state_machine import ServiceMachine
 from tests.support.user import ServiceUser, until
 
 WINDOW = 3000
@@ -22,18 +18,12 @@ READS = st.sampled_from([["read"] * 3, ["read"] * 9])
 SCOPES = st.sampled_from(["call", "call", "session", "project"])
 
 
-class Conversation(RuleBasedStateMachine):
+class Conversation(ServiceMachine):
     """Each gated call leaves a file of its own, so what ran is read from the disk, not from the product's word."""
 
     def __init__(self):
         super().__init__()
-        self.folder = Path(tempfile.mkdtemp()).resolve()
-        self.root, self.home = self.folder / "project", self.folder / "home"
-        self.root.mkdir()
         (self.root / "big.txt").write_text("some words on a line\n" * 500)
-        self.environment = mock.patch.dict(os.environ, AGENT_LS_HOME=str(self.home))
-        self.environment.start()
-        self.runner, self.model = asyncio.Runner(), ModelServer()
         self.model.fallback = self.reply
         self.steps, self.summary, self.stalled = deque(), "a summary", False
         self.numbers, self.kinds, self.excused = count(), {}, set()
@@ -177,13 +167,6 @@ class Conversation(RuleBasedStateMachine):
         assert [tokens for tokens in map(request_tokens, self.model.requests) if tokens > WINDOW] == []
         assert "Internal error" not in str(self.user.envelopes)
         self.model.requests.clear()
-
-    def teardown(self):
-        self.runner.run(self.user.close())
-        self.runner.close()
-        self.model.stop()
-        self.environment.stop()
-        shutil.rmtree(self.folder)
 
 
 TestConversation = Conversation.TestCase

@@ -115,8 +115,9 @@ async def test_a_full_home_warns_and_all_is_stored_once_there_is_room(confined, 
     path, (editor, stored) = write("f", "one\n"), await confined(small(home), "--auto")
     fill(stored, pages_left=pages_left)
     model.script(read("f"), edit("f", "one", "two"), say("x" * 2 * PAGE), say("still here"))
-    notices = (await editor.says("first")).notices
-    assert (notices.count("no space left on device"), "copies that /undo needs" in notices) == (2, True)
+    editor.will_answer(ALLOW)
+    assert "copies that /undo needs" in (await editor.says("first")).notices
+    assert "no space left on device" in editor.approvals[0]["warnings"][0]
     assert ((await editor.says("second")).notices, path.read_text()) == ("", "two\n")
     (stored / "filler").unlink()
     await editor.says("/status")
@@ -124,6 +125,16 @@ async def test_a_full_home_warns_and_all_is_stored_once_there_is_room(confined, 
     user = start(resume="last")
     notices = [(await user.says("/undo")).notices for _ in range(2)]
     assert (notices, path.read_text()) == (['Took back "second".', 'Took back "first".\nRestored f.'], "one\n")
+
+
+async def test_with_a_full_home_nothing_is_deleted_and_nothing_runs_unasked(confined, model, write, home):
+    path, (editor, stored) = write("f", "one\n"), await confined(small(home), "--auto", "--allow-shell")
+    fill(stored)
+    model.script(call("delete", path="f"), call("run_command", command="rm f"), say("ok"))
+    await editor.says("go")
+    assert "no space left on device. So nothing is deleted." in model.results[0]
+    assert [approval["categories"] for approval in editor.approvals] == [["no_checkpoint"]]
+    assert path.exists()
 
 
 async def test_a_fork_that_does_not_fit_leaves_no_half_conversation(confined, model, home):

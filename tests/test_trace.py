@@ -8,7 +8,7 @@ from tests.support.user import ALLOW
 
 
 async def test_the_trace_of_a_run_with_a_cancelled_call(start, model, cli):
-    slow = call("run_command", command="echo begun; sleep 60")
+    slow = call("run_command", command="touch slow; echo begun; sleep 60")
     model.script(say("chat"), plan(), start_execution(), create(), slow, say("BLOCKED: it hangs"))
     (user := start(allow_shell=True)).will_answer(YES, ALLOW)
     turn_id = await user.send("/plan add a file")

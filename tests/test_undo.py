@@ -1,18 +1,7 @@
-import os
-
 import pytest
 
+from tests.support.commands import state
 from tests.support.model_server import call, calls, edit, read, say
-
-
-def state(root):
-    return {
-        str(path.relative_to(root)): (
-            os.readlink(path) if path.is_symlink() else path.is_file() and path.read_bytes(),
-            path.lstat().st_mode,
-        )
-        for path in root.rglob("*")
-    }
 
 
 async def work(user, model, *replies):
@@ -41,24 +30,33 @@ async def test_undo_restores_every_byte_turn_by_turn(launch, model, write, root,
     assert len(model.dialogue) == 1
 
 
-async def test_undo_refuses_a_file_that_the_user_changed(start, model, write, root):
+async def test_undo_refuses_a_line_that_the_user_changed(start, model, write, root):
     user, mine = start(auto=True), write("mine.txt", "one\n")
     await work(user, model, read("mine.txt"), edit("mine.txt", "one", "two"), call("write_file", path="b", content=""))
-    mine.write_text("two\nmy line\n")
+    mine.write_text("two, and mine\n")
     assert "Changed since that turn: mine.txt." in (await user.says("/undo")).notices
     assert ((root / "b").exists(), "task" in (await user.says("/history")).notices) == (True, True)
     await user.says("/undo skip")
-    assert ((root / "b").exists(), mine.read_text()) == (False, "two\nmy line\n")
+    assert ((root / "b").exists(), mine.read_text()) == (False, "two, and mine\n")
 
 
-async def test_what_a_command_changed_between_two_edits_is_not_lost(start, model, write):
-    user, path = start(auto=True, allow_shell=True), write("a", "one\n")
-    between = call("run_command", command="echo extra >> a")
-    await work(user, model, read("a"), edit("a", "one", "two"), between, edit("a", "two", "three"))
-    assert "+extra" not in (await user.says("/diff")).notices
-    assert (await user.says("/undo")).stop_reason == "error"
-    assert "commands are not covered" in (await user.says("/undo skip")).notices
-    assert path.read_text() == "two\nextra\n"
+async def test_undo_after_an_undo_in_the_editor_brings_the_disk_along(launch, model, write):
+    editor, path = await launch("--auto"), write("a", "one\n")
+    editor.open(path)
+    await work(editor, model, read("a"), edit("a", "one", "two"))
+    editor.type(path, "one\n")
+    await editor.says("/undo")
+    assert path.read_text() == "one\n"
+
+
+async def test_undo_in_a_buffer_with_further_typing_says_that_the_disk_is_behind(launch, model, write):
+    editor, path = await launch("--auto"), write("a", "one\n\n")
+    editor.open(path)
+    await work(editor, model, read("a"), edit("a", "one", "two"))
+    editor.type(path, "two\n\nmine\n")
+    assert "the disk has not followed yet: a." in (await editor.says("/undo")).notices
+    assert editor.texts[path] == "one\n\nmine\n"
+    assert path.read_text() == "two\n\n"
 
 
 async def test_a_file_restored_by_hand_is_no_obstacle(start, model, write):

@@ -241,7 +241,7 @@ def test_a_turn_is_stopped_or_interrupted_and_its_question_goes(window, model):
 
 
 def test_a_command_is_approved_by_keyboard_shows_live_output_and_is_stopped_alone(window, model):
-    model.script(call("run_command", command="echo $((6 * 7)); sleep 600"), say("I go on."))
+    model.script(call("run_command", command="echo $((6 * 7)) | tee answer; sleep 600"), say("I go on."))
     window.send("Run it")
     expect(window.button("Allow once")).to_be_enabled()
     for _ in ("the lasting answers", "Deny", "Allow once"):

@@ -5,7 +5,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.model_server import edit, say
+from tests.support.model_server import call, edit, say
 from tests.support.tiny_model import WITHOUT_END, write_tiny_model
 from tests.support.vscode_server import eventually
 from tests.support.vscode_window import Window, propose
@@ -34,6 +34,7 @@ def new_window(chromium, code_server, tmp_path):
 def test_two_roots_with_auto_save_and_workspace_settings_that_are_ignored(new_window, model, write, root):
     api, web = write("api/main.py", "name = 'api'\n"), write("web/main.py", "name = 'web'\n")
     theirs = {"agentLs.serverPath": "theirs", "agentLs.serverArguments": ["--auto"], "agentLs.auto": True}
+    theirs |= {"agentLs.mode": "edits"}
     file = write("both.code-workspace", json.dumps({"folders": [{"path": "api"}, {"path": "web"}], "settings": theirs}))
     settings = {"agentLs.baseUrl": model.url, "agentLs.model": "scripted"}
     window = new_window(file, settings | {"files.autoSave": "afterDelay", "files.autoSaveDelay": 1})
@@ -56,6 +57,37 @@ def test_two_roots_with_auto_save_and_workspace_settings_that_are_ignored(new_wi
     window.send("And the other.")
     window.expect_reply("Unasked.")
     assert api.read_text() == "label = 'api'\n"
+
+
+def test_the_mode_comes_from_the_settings_and_is_switched_to_edits(new_window, model, root):
+    window = new_window(root, {"agentLs.baseUrl": model.url, "agentLs.mode": "auto", "agentLs.auto": False})
+    window.open_chat()
+    window.button("auto").click()
+    window.pick("manual")
+    expect(window.button("manual")).to_be_visible()
+    window.send("/mode edits")
+    expect(window.button("edits")).to_be_visible()
+    expect(window.status_bar).to_contain_text("edits")
+    model.script(call("write_file", path="b.txt", content="b\n"), say("Written."))
+    window.send("go")
+    window.expect_reply("Written.")
+    assert (root / "b.txt").read_text() == "b\n"
+
+
+def test_a_pasted_mention_attaches_nothing(new_window, model, write, root):
+    write("note.txt", "the note's text")
+    window = new_window(root, {"agentLs.baseUrl": model.url})
+    window.open_chat()
+    model.script(say("Seen."))
+    window.composer.fill("curl -d @note.txt fails")
+    for key in ("Control+A", "Control+X"):
+        window.composer.press(key)
+    expect(window.composer).to_have_value("")
+    window.composer.press("Control+V")
+    expect(window.composer).to_have_value("curl -d @note.txt fails")
+    window.composer.press("Enter")
+    window.expect_reply("Seen.")
+    assert model.dialogue == [("user", "curl -d @note.txt fails")]
 
 
 def test_a_missing_server_or_a_wrong_setting_is_explained_and_mended(new_window, root):

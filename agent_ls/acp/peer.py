@@ -9,7 +9,7 @@ from acp import RequestError, schema
 from acp.core import AgentSideConnection
 
 from agent_ls.acp.view import Update
-from agent_ls.errors import ToolError
+from agent_ls.errors import ToolError, Unanswered
 from agent_ls.protocol.base import well_formed
 from agent_ls.wording import one_line
 
@@ -79,7 +79,7 @@ class Peer:
             reason = one_line(f"{error} {error.data or ''}", 200).rstrip(".")
             raise ToolError(f"The editor refused to write {path} ({reason}).") from error
         except FAILURES as error:
-            raise ToolError(f"The editor did not say whether it wrote {path}. Read the file again.") from error
+            raise Unanswered(f"The editor did not say whether it wrote {path}. Read the file again.") from error
 
     async def _send_updates(self) -> None:
         while True:

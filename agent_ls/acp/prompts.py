@@ -25,6 +25,8 @@ _FIRST_LINE = re.compile(r"#L([1-9]\d*)")
 class Prompt:
     text: str = ""
     attachments: list[Attachment] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)
+    """These stand in the text for resources. The user has not typed them."""
     warnings: list[str] = field(default_factory=list)
 
     @classmethod
@@ -48,7 +50,8 @@ class Prompt:
     def _add_name(self, uri: str, folders: Folders) -> None:
         """An editor cuts the sentence where a file is mentioned, so the name must stand in that place."""
         path = path_from_uri(uri)
-        self._add_text(folders.short_name(path) if path else uri)
+        self.names.append(folders.short_name(path) if path else uri)
+        self._add_text(self.names[-1])
 
     def _add_text(self, text: str) -> None:
         runs_together = self.text[-1:].strip() and text[:1].strip(" \t\n.,;:!?)")

@@ -154,7 +154,7 @@ class Server:
     @_answering
     async def set_session_mode(self, session_id: str, mode_id: str, **_: Any) -> None:
         if mode_id not in MODES:
-            raise UsageError(f"There is no mode {mode_id!r}. The modes are {' and '.join(MODES)}.")
+            raise UsageError(f"There is no mode {mode_id!r}. The modes are {', '.join(MODES)}.")
         self._session(session_id).set_mode(mode_id)
         await self._peer.flush()
 

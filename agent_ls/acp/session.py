@@ -141,7 +141,9 @@ class Session:
             self.view.show(Notice(level="warning", text=warning))
 
     def _start(self, prompt: Prompt) -> _Turn:
-        params = PromptParams(session_id=self._held.session_id, text=prompt.text, attachments=prompt.attachments)
+        params = PromptParams(
+            session_id=self._held.session_id, text=prompt.text, attachments=prompt.attachments, pasted=prompt.names
+        )
         _acting.set(self)
         turn = _Turn(self._service.prompt(params).turn_id)
         self._turns[turn.id] = turn

@@ -1,7 +1,7 @@
 """Applies what the user accepted of a change, and tells the model what became of it."""
 
 import asyncio
-from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,12 +9,15 @@ from agent_ls.agent.context import output_limit
 from agent_ls.agent.diagnostics import Baseline
 from agent_ls.agent.turn import Turn
 from agent_ls.cancelling import to_the_end, was_cancelled
+from agent_ls.errors import ToolError
 from agent_ls.permissions.needs import Category, Need, path_needs
-from agent_ls.protocol.events import ChangeJournaled, FileRecord, ToolCall
+from agent_ls.protocol.events import ChangeJournaled, FileRecord, ShownLines, ToolCall
 from agent_ls.tools.base import ChangingTool, Outcome
+from agent_ls.tools.coverage import shown_directly, shown_through
+from agent_ls.workspace.abridging import abridged, bounded_diff
 from agent_ls.workspace.apply import PartlyApplied, apply_change
 from agent_ls.workspace.change import Change, FileChange
-from agent_ls.workspace.diff import carry_over, find_hunks, split_lines, unified
+from agent_ls.workspace.diff import carry_over, find_hunks, split_lines
 from agent_ls.workspace.disk import folder_modes
 from agent_ls.workspace.roots import Roots
 
@@ -59,7 +62,8 @@ async def _apply(turn: Turn, call: ToolCall, proposed: Change, hunks: list[str] 
     try:
         done = await apply_change(workspace, accepted, journal)
     except PartlyApplied as error:
-        changes, kept = [file.describe(roots) for file in error.files], [records[file] for file in error.files]
+        changes = [file.describe(roots) for file in error.files if file.landed != "unconfirmed"] or None
+        kept = [_marked(records[file], file) for file in error.files]
         return Outcome(str(error), is_error=True, changes=changes, records=kept)
     finally:
         copies.settle()
@@ -69,18 +73,29 @@ async def _apply(turn: Turn, call: ToolCall, proposed: Change, hunks: list[str] 
     for file in accepted.files:
         now = await workspace.read(file.path) if file.kind == "edit" else None
         if now and now.text is not None and now.text != file.new_text:
-            diff = unified(split_lines(file.new_text), find_hunks(file.new_text, now.text))
+            diff = bounded_diff(*abridged(file.new_text, find_hunks(file.new_text, now.text)))
             lines.append(f"The user or their editor changed {roots.name(file.path)} too:\n{diff.rstrip()}")
+    shown, shown_lines = await _now_known(turn, accepted)
     content, limit = "\n".join(lines), output_limit(turn.session.window)
     return Outcome(
         content if len(content) <= limit else f"{content[:limit]}\n[Cut short. Read the file to see it all.]",
-        shown=dict(_now_known(turn, accepted)),
+        shown=shown,
+        shown_lines=shown_lines or None,
         changes=[file.describe(roots) for file in done],
         records=[records[file] for file in done],
     )
 
 
+def _marked(record: FileRecord, file: FileChange) -> FileRecord:
+    return record.model_copy(update={"unconfirmed": True}) if file.landed == "unconfirmed" else record
+
+
 def _headline(file: FileChange, roots: Roots) -> str:
+    done = _what_was_done(file, roots)
+    return f"{done} It is only in the editor's buffer, and not saved." if file.landed == "buffer" else done
+
+
+def _what_was_done(file: FileChange, roots: Roots) -> str:
     name = roots.name(file.path)
     if file.new_path:
         return f"Renamed {name} to {roots.name(file.new_path)}."
@@ -99,11 +114,26 @@ def _hunk_report(proposed: Change, accepted: list[str], roots: Roots) -> list[st
     return [f"Of {len(views)} hunks the user accepted {applied}. These were rejected, and not applied:", *rejected]
 
 
-def _now_known(turn: Turn, change: Change) -> Iterator[tuple[Path, str]]:
+async def _now_known(turn: Turn, change: Change) -> tuple[dict[Path, str], dict[str, ShownLines]]:
     """Our own edit counts as read. What others changed in the same file does not."""
     seen = turn.session.conversation.seen
+    texts: dict[Path, str] = {}
+    lines: dict[str, ShownLines] = {}
     for file in change.files:
-        known = "" if file.kind == "create" else seen.known_text(file.path, file.old_text)
-        if file.after and known is not None:
-            merged = carry_over(file.old_text, file.new_text, known)
-            yield file.new_path or file.path, known if merged is None else merged
+        path = file.new_path or file.path
+        if file.kind == "create" or file.dictated:
+            texts[path] = file.new_text
+            lines[str(path)] = shown_directly([range(len(split_lines(file.new_text)))] if file.dictated else [])
+        elif file.kind != "delete" and str(file.path) in seen.digests:
+            known = seen.known_text(file.path, await _text_at(turn, path) if file.new_path else file.old_text)
+            if known is not None:
+                merged = carry_over(file.old_text, file.new_text, known) if file.kind == "edit" else None
+                texts[path] = known if merged is None else merged
+                lines[str(path)] = shown_through(file.path, known, texts[path])
+    return texts, lines
+
+
+async def _text_at(turn: Turn, path: Path) -> str:
+    with suppress(ToolError):
+        return (await turn.workspace.read_text(path))[1]
+    return ""

@@ -1,6 +1,7 @@
 """Takes a call through the gate, asking the user where the gate cannot decide."""
 
 import logging
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from agent_ls.agent import plain_words
@@ -8,11 +9,12 @@ from agent_ls.agent.turn import Turn, new_id
 from agent_ls.errors import StoreError
 from agent_ls.permissions.gate import Verdict, options_for
 from agent_ls.permissions.ledger import Rule
-from agent_ls.permissions.needs import Category, Need
+from agent_ls.permissions.needs import NO_CHECKPOINT, UNCONFINED, Category, Need
 from agent_ls.ports import NobodyToAsk
 from agent_ls.protocol.events import ApprovalResolved, ToolCall
 from agent_ls.protocol.methods import ApproveParams, ApproveResult
-from agent_ls.workspace.change import Change, placeholder_in
+from agent_ls.workspace.change import Change
+from agent_ls.workspace.placeholders import placeholder_in
 
 
 class Denied(Exception):
@@ -23,23 +25,34 @@ class Denied(Exception):
 class Passed(NamedTuple):
     answer: ApproveResult
     granted_by: list[Rule]
+    was_asked: bool
 
 
-async def pass_gate(turn: Turn, call: ToolCall, summary: str, needs: list[Need], change: Change | None) -> Passed:
-    """Raises `Denied` unless the call is allowed."""
+async def pass_gate(
+    turn: Turn,
+    call: ToolCall,
+    summary: str,
+    needs: list[Need],
+    change: Change | None,
+    warnings: Sequence[str] = (),
+    *,
+    strictly: bool = False,
+) -> Passed:
+    """Raises `Denied` unless the call is allowed. `strictly`, it also asks about what is `unseen`."""
     verdict = judge(turn, needs)
+    to_ask = verdict.to_ask + verdict.unseen if strictly else verdict.to_ask
     answer = ApproveResult(decision="allow")
-    if verdict.to_ask:
-        categories = dict.fromkeys(str(need.category) for need in [*needs, *verdict.to_ask])
-        details: dict[str, Any] = {"categories": list(categories)}
+    if to_ask:
+        categories = dict.fromkeys(str(need.category) for need in [*needs, *to_ask])
+        details: dict[str, Any] = {"categories": list(categories), "warnings": [*warnings, *_warnings(change)] or None}
         if change:
-            details |= {"changes": change.preview(turn.workspace.roots), "warnings": _warnings(change)}
-        answer = await ask_user(turn, call, verdict.to_ask, summary=summary, **details)
+            details["changes"] = change.preview(turn.workspace.roots)
+        answer = await ask_user(turn, call, to_ask, summary=summary, **details)
         if answer.scope not in (None, "call"):
-            remember(turn, verdict.to_ask, answer)
+            remember(turn, to_ask, answer)
         require_allowed(answer)
     turn.runtime.gate.use_up(verdict)
-    return Passed(answer, verdict.granted_by)
+    return Passed(answer, verdict.granted_by, bool(to_ask))
 
 
 def judge(turn: Turn, needs: list[Need]) -> Verdict:
@@ -69,9 +82,7 @@ async def ask_user(turn: Turn, call: ToolCall, needs: list[Need], **details: Any
     except Exception as error:
         answer = ApproveResult(decision="deny")
         if isinstance(error, NobodyToAsk):
-            categories = dict.fromkeys(need.category for need in needs)
-            flags = " ".join(f"--allow {each}" if each in list(Category) else "a grant by name" for each in categories)
-            raise Denied(f"There is nobody to ask for permission. It would take {flags}.") from error
+            raise Denied(f"There is nobody to ask for permission. {_way_out(needs, params)}") from error
         logging.getLogger(__name__).warning("No usable answer to an approval", exc_info=error)
         raise Denied("The request for permission got no usable answer.") from error
     finally:
@@ -108,6 +119,14 @@ def _checked(answer: ApproveResult, params: ApproveParams) -> ApproveResult:
     return answer if answer.hunks else ApproveResult(decision="deny", note=answer.note)
 
 
-def _warnings(change: Change) -> list[str] | None:
-    found = filter(None, (placeholder_in(file.hunks) for file in change.files))
-    return [f'Real code may be replaced by a placeholder: "{line}"' for line in found] or None
+def _way_out(needs: list[Need], params: ApproveParams) -> str:
+    categories = dict.fromkeys(need.category for need in needs)
+    if NO_CHECKPOINT in categories:
+        return " ".join(params.warnings or ())
+    flags = {str(category): f"--allow {category}" for category in Category} | {UNCONFINED: "--no-sandbox"}
+    return f"It would take {' '.join(flags.get(category, 'a grant by name') for category in categories)}."
+
+
+def _warnings(change: Change | None) -> list[str]:
+    found = filter(None, (placeholder_in(file.hunks) for file in (change.files if change else ())))
+    return [f'Real code may be replaced by a placeholder: "{line}"' for line in found]

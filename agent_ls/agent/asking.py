@@ -1,7 +1,6 @@
 """Puts the user's question, with what they attached, into the history."""
 
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -11,7 +10,7 @@ from agent_ls.agent.context import output_limit
 from agent_ls.agent.turn import Turn
 from agent_ls.errors import ToolError
 from agent_ls.protocol.base import path_from_uri
-from agent_ls.protocol.events import Focus, UserMessage
+from agent_ls.protocol.events import Focus, ShownLines, UserMessage
 from agent_ls.protocol.methods import (
     Attachment,
     CursorAttachment,
@@ -22,10 +21,7 @@ from agent_ls.protocol.methods import (
 from agent_ls.tools.read_file import MAX_LINES, excerpt
 from agent_ls.wording import fenced, shortened
 from agent_ls.workspace.diff import split_lines
-from agent_ls.workspace.roots import looks_secret
 from agent_ls.workspace.text import normalise
-
-_MENTION = re.compile(r'(?<![\w@])@(?:"([^"\n]+)"|(\S+))')
 
 
 def label(attachment: Attachment) -> str | None:
@@ -38,8 +34,8 @@ def label(attachment: Attachment) -> str | None:
 
 
 async def record_question(turn: Turn, text: str, attachments: Sequence[Attachment], instruction: str = "") -> None:
-    """`instruction` is what a workflow has to say about the question."""
-    attachments = list(dict.fromkeys([*attachments, *_mentioned_files(turn, text)]))
+    """`instruction` is what a workflow has to say about the question. An `@` in the text attaches nothing here."""
+    attachments = list(dict.fromkeys(attachments))
     shares = sum(not isinstance(attachment, CursorAttachment) for attachment in attachments)
     parts = _Parts(turn, text, list(filter(None, [*turn.session.news, instruction])))
     turn.session.news = []
@@ -55,30 +51,12 @@ async def record_question(turn: Turn, text: str, attachments: Sequence[Attachmen
     finally:
         seen = turn.session.conversation.seen.keep(parts.shown)
         context = "\n\n".join(parts.texts) or None
-        turn.emit(
-            UserMessage(text=parts.question, context=context, focus=parts.focus or None, seen=seen, sent_at=now())
-        )
+        message = UserMessage(text=parts.question, context=context, focus=parts.focus or None, seen=seen, sent_at=now())
+        turn.emit(message.model_copy(update={"shown_lines": parts.shown_lines or None}))
 
 
 def now() -> str:
     return datetime.now().astimezone().isoformat(timespec="seconds")
-
-
-def _mentioned_files(turn: Turn, text: str) -> list[FileAttachment]:
-    """`@name` is ordinary text unless there is such a file: it may be a decorator or a handle."""
-    found = []
-    for match in _MENTION.finditer(text):
-        for name in (match[1],) if match[1] else (match[2], match[2].rstrip(".,;:!?)'\"`")):
-            try:
-                path = turn.workspace.roots.resolve(name)
-            except ToolError:
-                continue
-            if turn.session.terms.is_run and looks_secret(path):  # The user has not typed a brief's words just now.
-                continue
-            if os.path.isfile(path) or turn.workspace.buffers.get(path):
-                found.append(FileAttachment(uri=path.as_uri()))
-                break
-    return found
 
 
 @dataclass
@@ -88,6 +66,7 @@ class _Parts:
     texts: list[str] = field(default_factory=list)
     focus: list[Focus] = field(default_factory=list)
     shown: dict[Path, str] = field(default_factory=dict)
+    shown_lines: dict[str, ShownLines] = field(default_factory=dict)
 
     async def add(self, attachment: Attachment, limit: int) -> None:
         if isinstance(attachment, OutputAttachment):
@@ -111,7 +90,8 @@ class _Parts:
                 )
                 return
             _, text = await workspace.read_text(path)
-            self.texts.append(f"{name}, as read_file gives it:\n{excerpt(split_lines(text), 1, MAX_LINES, limit)}")
+            content, self.shown_lines[str(path)] = excerpt(split_lines(text), 1, MAX_LINES, limit)
+            self.texts.append(f"{name}, as read_file gives it:\n{content}")
             self.focus.append(Focus(path=name))
             self.shown[path] = text
 

@@ -21,6 +21,8 @@ async def ask_ahead(turn: Turn, call: ToolCall, wish: RequestPermission) -> Outc
     needs = judge(turn, tools[wish.tool].needs_for(wish.target, turn.workspace)).to_ask
     if not needs:
         return Outcome("That is allowed already. Make the call.")
+    if any(need.asks_each_time for need in needs):
+        wish = wish.model_copy(update={"scope": "call"})
     if not (rules := rules_for(needs, "allow", wish.scope, by_path=True)):
         raise ToolError("That cannot be granted ahead. Make the call itself, and the user is asked then.")
     action = " and ".join(_action(rule, needs) for rule in rules)
@@ -36,6 +38,8 @@ async def ask_ahead(turn: Turn, call: ToolCall, wish: RequestPermission) -> Outc
         options=options,
     )
     scope = answer.scope or (wish.scope if answer.decision == "allow" else "call")
+    if answer.decision == "allow" and not rules_for(needs, "allow", scope, by_path=True):
+        scope = "call"
     if answer.decision == "allow" or scope != "call":
         remember(turn, needs, answer.model_copy(update={"scope": scope}), by_path=True)
     require_allowed(answer)

@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 
+from agent_ls.agent.shell_session import commands_in
 from agent_ls.protocol.events import CodeBlock, CodeBlocks
 from agent_ls.workspace.text import normalise
 
@@ -16,7 +17,6 @@ _POSIX_SHELLS = {
 """For each language, its own shell and then the stand-ins."""
 _POWERSHELL = ("powershell", "pwsh", "ps1")
 _CMD = ("", "cmd", "bat")
-_PROMPT = re.compile(r"[ \t]*[$>](?: |$)")
 
 
 def code_blocks(text: str, platform: str = sys.platform) -> CodeBlocks | None:
@@ -39,7 +39,9 @@ def code_blocks(text: str, platform: str = sys.platform) -> CodeBlocks | None:
 
 def _classified(block: CodeBlock, platform: str) -> CodeBlock:
     """The one place that decides what is runnable."""
-    code, windows = _without_prompts(block.code), platform == "win32"
+    code, windows = block.code, platform == "win32"
+    if block.language in (*_POSIX_SHELLS, *_POWERSHELL, *_CMD):
+        code = commands_in(code, is_console=block.language == "console")
     argv = _windows_command(block.language, code) if windows else _posix_command(block.language, code)
     if argv and code.strip():
         return block.model_copy(update={"code": code, "argv": argv, "interactive": not windows})
@@ -62,11 +64,3 @@ def _windows_command(language: str, code: str) -> list[str] | None:
         lines = (line for line in code.split("\n") if line.strip() and not re.match(r"(?i)\s*(?:@?rem\b|::)", line))
         return ["cmd", "/d", "/s", "/c", " & ".join(lines)]
     return None
-
-
-def _without_prompts(code: str) -> str:
-    """Never `#`, which is as likely a comment as root's prompt."""
-    lines = code.split("\n")
-    if all(_PROMPT.match(line) for line in lines if line.strip()):
-        return "\n".join(_PROMPT.sub("", line, count=1) for line in lines)
-    return code

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from agent_ls.agent.history import Item, Reply
+from agent_ls.agent.history import Item, Reply, Tally
 from agent_ls.ports import Message
 
 BYTES_PER_TOKEN = 3
@@ -46,14 +46,20 @@ def clipped(text: str, tokens: int) -> str:
 
 
 def measure(items: Sequence[Item], fixed_tokens: int) -> ContextUse:
-    """The model's own last count, plus an estimate of what has come since."""
-    added = 0
-    for item in reversed(items):
+    """The model's own last count, plus an estimate of what has come since. `items` are all that the model is sent."""
+    known = len(items)
+    while known and items[known - 1].tally is None:
+        known -= 1
+    tally = (items[known - 1].tally if known else None) or Tally()
+    for item in items[known:]:
         if isinstance(item, Reply) and item.counted:
-            added += estimate_messages(item.messages[1:])
-            return ContextUse(item.counted + added, added > 0)
-        added += _estimate_item(item)
-    return ContextUse(fixed_tokens + added, True)
+            tally = Tally(item.counted, estimate_messages(item.messages[1:]))
+        else:
+            tally = Tally(tally.counted, tally.estimated + _estimate_item(item))
+        item.tally = tally
+    if tally.counted:
+        return ContextUse(tally.counted + tally.estimated, tally.estimated > 0)
+    return ContextUse(fixed_tokens + tally.estimated, True)
 
 
 def output_limit(window: int | None) -> int:

@@ -10,6 +10,7 @@ from agent_ls.protocol.events import (
     Entry,
     Event,
     ReasoningDelta,
+    Redone,
     Rewound,
     Status,
     TextDelta,
@@ -20,6 +21,7 @@ from agent_ls.protocol.events import (
 from agent_ls.protocol.joining import JoinedEntries
 from agent_ls.store.copies import Copies
 from agent_ls.store.recovery import recover
+from agent_ls.store.scratch import Scratch
 from agent_ls.store.sessions import LogFile, SessionStore, new_conversation_id
 from agent_ls.tools.seen import Seen
 
@@ -37,18 +39,19 @@ class Conversation:
         self._log = log
         self._unsaved: list[Entry] = []
         self._worth_saving = bool(self.entries)
-        self._failing = False
+        self.problem: str | None = None
+        """Why it cannot be saved at present, if it cannot."""
 
     @classmethod
-    def new(cls, store: SessionStore, *, save: bool) -> "Conversation":
+    def new(cls, store: SessionStore, scratch: Scratch, *, save: bool) -> "Conversation":
         conversation_id = new_conversation_id()
-        log, folder = (store.log_file(conversation_id), store.copies_folder(conversation_id)) if save else (None, None)
-        conversation = cls(conversation_id, log, Copies(folder))
+        log = store.log_file(conversation_id) if save else None
+        conversation = cls(conversation_id, log, Copies(store, conversation_id, None if save else scratch))
         conversation.warnings += recover(store) if save else []
         return conversation
 
     @classmethod
-    def resume(cls, store: SessionStore, conversation_id: str, *, save: bool) -> "Conversation":
+    def resume(cls, store: SessionStore, scratch: Scratch, conversation_id: str, *, save: bool) -> "Conversation":
         log, recovered = (store.log_file(conversation_id), recover(store)) if save else (None, [])
         try:
             if log:
@@ -66,7 +69,7 @@ class Conversation:
                     "Add --no-save to continue it without saving."
                 ) from error
             raise
-        copies = Copies(store.copies_folder(conversation_id), read_only=not save)
+        copies = Copies(store, conversation_id, None if save else scratch)
         conversation = cls(conversation_id, log, copies, stored.entries)
         conversation.warnings += recovered
         if stored.skipped_lines:
@@ -87,7 +90,7 @@ class Conversation:
 
     @property
     def is_stored(self) -> bool:
-        return self._log is not None and self._worth_saving and not self._failing
+        return self._log is not None and self._worth_saving and not self.problem
 
     def append(self, event: Event, turn_id: str | None) -> Entry:
         entry = Entry(seq=self.last_seq + 1, turn_id=turn_id, event=event)
@@ -95,7 +98,7 @@ class Conversation:
         if isinstance(event, Status | ToolOutput | ConversationChanged):
             return entry
         self._joined.add(entry)
-        if isinstance(event, Rewound):
+        if isinstance(event, Rewound | Redone):
             self._history = None
         elif self._history:
             self._history.add(entry)
@@ -103,7 +106,7 @@ class Conversation:
         if self._log:
             self._unsaved.append(entry)
             # A try writes all that is unsaved, which on a full disk is too much for every token.
-            if self._worth_saving and not (self._failing and isinstance(event, TextDelta | ReasoningDelta)):
+            if self._worth_saving and not (self.problem and isinstance(event, TextDelta | ReasoningDelta)):
                 self._save(self._log)
         if isinstance(event, TurnEnded):
             self.copies.catch_up()
@@ -111,7 +114,7 @@ class Conversation:
 
     def close(self) -> None:
         if self._log:
-            if self._failing:
+            if self.problem:
                 self._save(self._log)
             self.copies.catch_up()
             self._log.close()
@@ -120,8 +123,9 @@ class Conversation:
         try:
             log.append(self._unsaved)
         except OSError as error:
-            if not self._failing:
-                self.warnings.append(f"Cannot save to {log.path}: {os_reason(error)}. It is tried again as you go on.")
-            self._failing = True
+            problem = f"Cannot save to {log.path}: {os_reason(error)}."
+            if not self.problem:
+                self.warnings.append(f"{problem} It is tried again as you go on.")
+            self.problem = problem
         else:
-            self._unsaved, self._failing = [], False
+            self._unsaved, self.problem = [], None

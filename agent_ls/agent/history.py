@@ -3,7 +3,8 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 from agent_ls.ports import Message
 from agent_ls.protocol.base import well_formed
@@ -20,16 +21,40 @@ from agent_ls.protocol.events import (
     UserMessage,
 )
 from agent_ls.protocol.log import standing
+from agent_ls.tools.coverage import Coverage
 from agent_ls.wording import shortened
 
 STOPPED = "(Stopped before answering.)"
 GO_ON = "Go on."
 
 
+class Tally(NamedTuple):
+    """The size of the history up to and with an item, in tokens."""
+
+    counted: int = 0
+    """By the model, when it last gave a count."""
+    estimated: int = 0
+    """What has come since."""
+
+
 @dataclass
 class _Measured:
     estimate: int | None = field(default=None, init=False, compare=False)
     """Its size in tokens, kept by whoever works it out until the item changes."""
+    tally: Tally | None = field(default=None, init=False, compare=False)
+    """Kept likewise, and until a compaction."""
+
+    @cached_property
+    def messages(self) -> list[Message]:
+        """Every request holds them, so they are kept until the item changes."""
+        return self._as_messages()
+
+    def note_change(self) -> None:
+        self.estimate = self.tally = None
+        vars(self).pop("messages", None)
+
+    def _as_messages(self) -> list[Message]:
+        raise NotImplementedError
 
 
 @dataclass
@@ -42,8 +67,7 @@ class Question(_Measured):
         """Where it was first asked."""
         return self.asked.repeats or self.seq
 
-    @property
-    def messages(self) -> list[Message]:
+    def _as_messages(self) -> list[Message]:
         return [Message("user", well_formed("\n\n".join(filter(None, (self.asked.text, self.asked.context)))))]
 
 
@@ -80,8 +104,7 @@ class Reply(_Measured):
             if call.id not in self.outcomes:
                 yield cut_short(call, started=call.id in self.started)
 
-    @property
-    def messages(self) -> list[Message]:
+    def _as_messages(self) -> list[Message]:
         if not (self.text.strip() or self.calls):
             return []
         outcomes = self.outcomes | {outcome.call_id: outcome for outcome in self.missing_outcomes()}
@@ -89,6 +112,9 @@ class Reply(_Measured):
         text = well_formed(self.text) if self.text.strip() else ""
         replay = self.ended.replay if self.ended else None
         return [Message("assistant", text, well_formed(self.reasoning), tuple(self.calls), replay=replay), *results]
+
+    def cuts(self, result: ToolResult) -> bool:
+        return bool(self.result_limit and len(result_text(result)) > self.result_limit)
 
     def _result(self, outcome: ToolResult | ToolCancelled) -> str:
         text = well_formed(result_text(outcome))
@@ -100,8 +126,7 @@ class Summary(_Measured):
     seq: int
     text: str
 
-    @property
-    def messages(self) -> list[Message]:
+    def _as_messages(self) -> list[Message]:
         text = f"A summary of our conversation so far:\n\n{well_formed(self.text)}"
         return [Message("user", text), Message("assistant", "Understood.")]
 
@@ -138,6 +163,9 @@ class History:
         """The same, as if it had never been compacted."""
         self.seen: dict[str, str] = {}
         """A digest of each file as the model last saw it, by path."""
+        self.coverage = Coverage()
+        """It holds the lines of those files that are in `items`, uncut."""
+        self.call_ids: set[str] = set()
         for entry in standing(entries):
             self.add(entry)
 
@@ -151,10 +179,11 @@ class History:
 
     def add(self, entry: Entry) -> None:
         event, last = entry.event, self.whole[-1] if self.whole else None
-        if last:
-            last.estimate = None
+        for item in (*self.whole[-1:], *self.items[-1:]):
+            item.note_change()
         if isinstance(event, UserMessage | ToolResult):
             self.seen |= event.seen or {}
+            self.coverage.add(event)
         if isinstance(event, UserMessage):
             self._append(Question(entry.seq, event))
         elif isinstance(event, TextDelta | ReasoningDelta | ReplyEnded):
@@ -162,6 +191,7 @@ class History:
                 self._append(last := Reply(entry.seq, entry.seq))
             _extend(last, event)
             last.seq = entry.seq
+            self.call_ids.update(call.id for call in last.calls)
         elif isinstance(event, ToolStarted) and isinstance(last, Reply):
             last.started.add(event.call_id)
         elif isinstance(event, ToolResult | ToolCancelled) and isinstance(last, Reply):
@@ -170,7 +200,10 @@ class History:
             kept = [item for item in self.items if item.seq in event.keep]
             summary: list[Item] = [Summary(entry.seq, event.summary)] if event.summary else []
             self.items = summary + carried_over(kept, event.result_limit)
+            for item in self.items:
+                item.note_change()
             self.seen = self.seen if event.summary else _seen_in(kept)
+            self.coverage = _coverage_of(self.items)
 
     def unanswered_calls(self) -> list[ToolCancelled]:
         return list(self.whole[-1].missing_outcomes()) if self.whole and isinstance(self.whole[-1], Reply) else []
@@ -189,6 +222,19 @@ def _seen_in(items: Iterable[Item]) -> dict[str, str]:
         for event in events:
             seen |= (event.seen or {}) if isinstance(event, UserMessage | ToolResult) else {}
     return seen
+
+
+def _coverage_of(items: Iterable[Item]) -> Coverage:
+    coverage = Coverage()
+    for item in items:
+        if isinstance(item, Question):
+            coverage.add(item.asked)
+        elif isinstance(item, Reply):
+            for result in item.outcomes.values():
+                # What a change shows is in the call's arguments, which are never cut.
+                if isinstance(result, ToolResult) and (result.changes or not item.cuts(result)):
+                    coverage.add(result)
+    return coverage
 
 
 def carried_over(items: Iterable[Item], result_limit: int | None) -> list[Item]:

@@ -108,7 +108,7 @@ async def next_reply(room: RoomKeeper, turn: Turn, driver: Driver) -> tuple[list
 
 
 async def _reply(turn: Turn, driver: Driver) -> tuple[list[ToolCall], Finish]:
-    taken = {call.id for item in turn.session.history.whole if isinstance(item, Reply) for call in item.calls}
+    taken = set(turn.session.history.call_ids)
     calls, finish, text = [], Finish(), ""
     turn.emit(turn.session.status())
     await turn.workspace.catch_up()
@@ -143,11 +143,16 @@ async def _reply(turn: Turn, driver: Driver) -> tuple[list[ToolCall], Finish]:
 
 async def _run_calls(turn: Turn, calls: list[ToolCall], repeats: Repeats) -> bool:
     """In order, so that two edits of one file cannot lose each other. False if the user stopped the turn."""
+    reason = None
     try:
         for call in calls:
-            if turn.aborting or not await run_call(turn, call, repeats):
+            if turn.aborting:
                 return False
+            if denial := await run_call(turn, call, repeats):
+                # The later calls may count on this one, and the model has yet to read the user's note.
+                reason = None if denial.stops_turn else "An earlier call of the same reply was denied."
+                return not denial.stops_turn
         return True
     finally:
         for outcome in turn.session.history.unanswered_calls():
-            turn.emit(outcome)
+            turn.emit(outcome.model_copy(update={"reason": reason}) if reason else outcome)

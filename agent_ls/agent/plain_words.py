@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from agent_ls.permissions.needs import Category
+from agent_ls.permissions.needs import NO_CHECKPOINT, UNCONFINED, Category
 
 OUTSIDE_AGENT = "outside_agent"
 
@@ -52,6 +52,10 @@ def question(categories: Iterable[str]) -> str:
     gravest = max(categories, key=lambda category: known.index(category) if category in known else len(known))
     if gravest == OUTSIDE_AGENT:
         return "May I start this other agent? It acts outside agent-ls's permissions, and will not ask you."
+    if gravest == UNCONFINED:
+        return "May I run this command outside the sandbox?"
+    if gravest == NO_CHECKPOINT:
+        return "May I do this, although it could not be taken back?"
     return f"May I {_CATEGORIES[gravest].this_time if gravest in known else 'use something outside agent-ls'}?"
 
 

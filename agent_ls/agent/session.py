@@ -12,11 +12,13 @@ from agent_ls.agent import context
 from agent_ls.agent.conversation import Conversation
 from agent_ls.agent.history import History, cut_short
 from agent_ls.agent.instructions import Instructions, as_reminder
+from agent_ls.agent.masking import learn_secrets, masked
 from agent_ls.agent.prompts import prompt
 from agent_ls.agent.runtime import Runtime
 from agent_ls.agent.terms import Terms
 from agent_ls.agent.turn import Turn, TurnBody
-from agent_ls.errors import UsageError, explain
+from agent_ls.agent.watching import record_unfinished_watch
+from agent_ls.errors import StoreError, UsageError, explain
 from agent_ls.models.selection import ModelSelection
 from agent_ls.permissions.gate import Verdict
 from agent_ls.permissions.needs import Need
@@ -37,6 +39,7 @@ from agent_ls.protocol.events import (
     TurnEnded,
     TurnStarted,
 )
+from agent_ls.protocol.log import without_redone
 from agent_ls.protocol.methods import ApproveParams, AskParams, EventParams, Snapshot
 from agent_ls.store.memory import Kind
 from agent_ls.store.transcript_format import Scribe
@@ -57,7 +60,7 @@ class Session:
     def __init__(self, runtime: Runtime, client: Client, conversation: Conversation) -> None:
         self.runtime, self.client, self.conversation = runtime, client, conversation
         self.id = conversation.id
-        self.mode: Mode = "auto" if runtime.settings.auto else "manual"
+        self.mode: Mode = runtime.settings.mode
         self.pending_approvals: dict[str, ApproveParams] = {}
         self.pending_asks: dict[str, AskParams] = {}
         self.terms = Terms()
@@ -106,7 +109,7 @@ class Session:
     def system_prompt(self, default: str = "system") -> str:
         runtime = self.runtime
         own = prompt(default) if runtime.custom_system is None else runtime.custom_system
-        return "\n\n".join(filter(None, [own, *self.instructions.for_prompt(self.window)]))
+        return runtime.secrets.mask("\n\n".join(filter(None, [own, *self.instructions.for_prompt(self.window)])))
 
     @property
     def fixed_tokens(self) -> int:
@@ -151,6 +154,7 @@ class Session:
         turn.emit(ConversationChanged(conversation_id=conversation.id))
 
     def emit(self, event: Event, turn_id: str | None = None) -> None:
+        event = masked(event, self.runtime.secrets)
         entry = self.conversation.append(event, turn_id)
         if isinstance(event, ToolOutput):
             self._live_output.append(entry)
@@ -201,7 +205,9 @@ class Session:
     def snapshot(self) -> Snapshot:
         return Snapshot(
             session_id=self.id,
-            events=sorted([*self.conversation.entries, *self._live_output], key=lambda entry: entry.seq),
+            events=sorted(
+                [*without_redone(self.conversation.entries), *self._live_output], key=lambda entry: entry.seq
+            ),
             status=self.status(),
             running_turn_id=self.turn.id if self.turn else None,
             pending_approvals=list(self.pending_approvals.values()),
@@ -216,8 +222,16 @@ class Session:
                 previous = self._tasks[self.turn]
                 self.turn.cancel()
             self.turn = turn
-        self._tasks[turn] = asyncio.create_task(self._run(turn, started, work, previous))
+        self._tasks[turn] = asyncio.create_task(self._run(turn, started, work, previous, immediate))
         return turn.id
+
+    async def catch_up(self, turn: Turn) -> None:
+        """Learns of the workspace's secrets, and of what a command had changed when agent-ls last died."""
+        await asyncio.to_thread(learn_secrets, self.runtime.secrets, turn.workspace.roots)
+        try:
+            await record_unfinished_watch(turn)
+        except StoreError as error:
+            self.conversation.warnings.append(f"{error} Until that works, /undo does not cover the last command.")
 
     async def close(self) -> None:
         for turn in self._tasks:
@@ -225,10 +239,14 @@ class Session:
         await asyncio.gather(*self._tasks.values())
         self.conversation.close()
 
-    async def _run(self, turn: Turn, started: TurnStarted, work: TurnBody, previous: asyncio.Task[None] | None) -> None:
+    async def _run(
+        self, turn: Turn, started: TurnStarted, work: TurnBody, previous: asyncio.Task[None] | None, immediate: bool
+    ) -> None:
         """Never cancelled itself, so that every turn gets exactly one `turn_ended`."""
         if previous:
             await previous
+        if not immediate:
+            await self.catch_up(turn)
         turn.began_at, problem = time.monotonic(), None
         turn.emit(started)
         try:

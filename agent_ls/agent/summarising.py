@@ -11,7 +11,7 @@ from agent_ls.agent.prompts import prompt
 from agent_ls.agent.turn import Turn
 from agent_ls.errors import ContextOverflow, ModelError
 from agent_ls.ports import Finish, Message, Progress
-from agent_ls.protocol.events import TextDelta, Usage
+from agent_ls.protocol.events import Notice, TextDelta, Usage
 from agent_ls.wording import shortened
 
 ACTIVITY = "Summarising the conversation"
@@ -67,6 +67,8 @@ class Summariser:
             async for part in parts:
                 if isinstance(part, Progress):
                     self.turn.report(Progress(ACTIVITY, part.fraction))
+                elif isinstance(part, Notice):
+                    self.turn.emit(part)
                 elif isinstance(part, Finish):
                     self.usages += [part.usage] if part.usage else []
                     if part.reason != "end_turn":

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from agent_ls.agent.runtime import Runtime
 from agent_ls.agent.session import Session
 from agent_ls.agent.turn import Turn
 from agent_ls.commands.registry import command
@@ -10,7 +11,6 @@ from agent_ls.permissions.gate import Verdict
 from agent_ls.permissions.ledger import SCOPE_WORDING, Rule
 from agent_ls.permissions.needs import Category, Need
 from agent_ls.protocol.base import MODES
-from agent_ls.tools import sandbox
 from agent_ls.wording import columns
 
 
@@ -22,14 +22,14 @@ async def _rules(session: Session) -> Mapping[str, str]:
     return {rule.id: _described(rule) for rule in session.runtime.gate.ledger.rules()}
 
 
-@command("mode", "[manual|auto]", immediate=True, choices=_modes)
+@command("mode", "[manual|edits|auto]", immediate=True, choices=_modes)
 async def mode(turn: Turn, argument: str) -> None:
-    """Show or set whether work inside the workspace is asked about."""
+    """Show or set which work inside the workspace is asked about."""
     session, wanted = turn.session, argument.lower()
-    if wanted not in ("", *MODES):
-        raise UsageError(f"There is no mode {argument!r}. Use /mode manual or /mode auto.")
-    if wanted:
-        session.mode = "auto" if wanted == "auto" else "manual"
+    if wanted in MODES:
+        session.mode = wanted
+    elif wanted:
+        raise UsageError(f"There is no mode {argument!r}. Use /mode manual, edits or auto.")
     turn.say(_mode_line(session))
 
 
@@ -48,8 +48,8 @@ async def tools(turn: Turn, argument: str) -> None:
         lines.append("--no-fs-write has removed the tools that change files.")
     if "run_command" not in runtime.tools:
         lines.append("The shell is off. Start agent-ls with --allow-shell to offer run_command.")
-    elif runtime.shell.sandbox:
-        lines.append("Commands run in a sandbox." if runtime.shell.sandbox.available else sandbox.MISSING)
+    else:
+        lines.append(await _about_commands(runtime))
     turn.say("\n".join(lines))
 
 
@@ -79,6 +79,18 @@ async def revoke(turn: Turn, argument: str) -> None:
     turn.say("\n".join(f"Revoked {each}: {_described(rules[each])}" for each in wanted) or "There was none to revoke.")
 
 
+async def _about_commands(runtime: Runtime) -> str:
+    settings, problem = runtime.settings, await runtime.sandbox_problem()
+    if problem and (settings.sandbox or settings.no_fs_write):
+        return runtime.refusal_without_sandbox(problem)
+    if problem:
+        return f"Commands are not confined, because {problem}." + " So each one asks." * (not settings.no_sandbox)
+    if settings.no_fs_write:
+        return "Commands run in a sandbox, and can only read."
+    which = "Every command runs" if settings.sandbox else "A command that is not asked about runs"
+    return f"{which} in a sandbox. One that only reads there never asks."
+
+
 def _mode_line(session: Session) -> str:
     during_a_run = " The plan that is running keeps to its own limits." * session.terms.is_run
     sentences = [f"The mode is {session.mode}: {MODES[session.mode]}.", *_about_small_models(session)]
@@ -87,7 +99,7 @@ def _mode_line(session: Session) -> str:
 
 def _about_small_models(session: Session) -> list[str]:
     model = session.models.current
-    if session.mode != "auto" or model is None:
+    if session.mode == "manual" or model is None:
         return []
     if model.info.is_yet_to_load:
         return ["The model has not loaded yet. If it is small, it also asks before deleting or moving a file."]

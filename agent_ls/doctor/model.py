@@ -8,6 +8,7 @@ from typing import Any
 from agent_ls.doctor.llama import check_model_file
 from agent_ls.doctor.report import Finding, Findings, fine, problem, warning
 from agent_ls.errors import ModelError, UsageError
+from agent_ls.models import hosted
 from agent_ls.models.endpoint import Endpoint, endpoint_for
 from agent_ls.models.local.conversion import read_config
 from agent_ls.models.local.source import ModelSource
@@ -32,8 +33,8 @@ def check_model(settings: Settings | None, flags: Mapping[str, Any], home: Home)
         return
     endpoint, origins = endpoint_for(settings, settings.model), _origins(settings, flags, home)
     if endpoint:
-        reason = f"chosen by {origins}" if origins else f"because {endpoint.key_variable} is set and no model is"
-        yield fine(f"{endpoint.model or 'The first model'} at {endpoint.host} ({endpoint.provider.name}), {reason}.")
+        name = endpoint.model or "The first model"
+        yield fine(f"{name} at {endpoint.host} ({endpoint.provider.name}), chosen by {origins}.")
         if settings.style == "guided":
             yield problem("--style guided needs an in-process model.", "Use --style auto, or a local model.")
         yield asyncio.run(_ask_server(endpoint, settings))
@@ -42,9 +43,10 @@ def check_model(settings: Settings | None, flags: Mapping[str, Any], home: Home)
         yield fine(f"{source.name} in process, chosen by {origins}.")
         yield _check_source(source, settings.offline)
     else:
-        yield problem(
-            "No model is chosen.", "Run agent-ls --repl, which offers some; or set --model, --base-url or a key."
-        )
+        remedy = "Run agent-ls --repl, which offers some; or set --model, --provider or --base-url."
+        if names := [provider.name for provider in hosted.providers_with_keys(settings)]:
+            remedy += f" A key is set for {', '.join(names)}, but a key alone chooses nothing."
+        yield problem("No model is chosen.", remedy)
 
 
 def _origins(settings: Settings, flags: Mapping[str, Any], home: Home) -> str:

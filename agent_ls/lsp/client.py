@@ -83,7 +83,7 @@ class LspClient:
         except (JsonRpcException, ValueError) as error:
             raise NobodyToAsk from error
 
-    async def edit(self, buffer: Buffer, splices: Sequence[Splice]) -> bool:
+    async def edit(self, buffer: Buffer, splices: Sequence[Splice]) -> bool | None:
         positions = Positions(buffer.text, self._encoding)
         edits = [
             types.TextEdit(types.Range(positions.position(start), positions.position(end)), text)
@@ -92,10 +92,10 @@ class LspClient:
         document = types.OptionalVersionedTextDocumentIdentifier(uri=buffer.uri, version=buffer.version)
         return await self._apply(types.TextDocumentEdit(document, edits))
 
-    async def rename(self, buffer: Buffer, new_path: Path) -> bool:
+    async def rename(self, buffer: Buffer, new_path: Path) -> bool | None:
         return self._can("rename") and await self._apply(types.RenameFile(buffer.uri, new_path.as_uri()))
 
-    async def delete(self, buffer: Buffer) -> bool:
+    async def delete(self, buffer: Buffer) -> bool | None:
         return self._can("delete") and await self._apply(types.DeleteFile(buffer.uri))
 
     async def save(self, buffer: Buffer) -> bool:
@@ -121,9 +121,14 @@ class LspClient:
         edits = self._capabilities.workspace and self._capabilities.workspace.workspace_edit
         return bool(edits and operation in (edits.resource_operations or ()))
 
-    async def _apply(self, change: types.TextDocumentEdit | types.RenameFile | types.DeleteFile) -> bool:
+    async def _apply(self, change: types.TextDocumentEdit | types.RenameFile | types.DeleteFile) -> bool | None:
+        """Gives None if the editor stays silent: it may yet make the change."""
         params = types.ApplyWorkspaceEditParams(types.WorkspaceEdit(document_changes=[change]), label="agent-ls")
-        result = await self._attempt(types.WORKSPACE_APPLY_EDIT, params, EDIT_SECONDS)
+        try:
+            result = await asyncio.wait_for(self._protocol.request(types.WORKSPACE_APPLY_EDIT, params), EDIT_SECONDS)
+        except (JsonRpcException, TimeoutError) as error:
+            logging.getLogger(__name__).warning("%s failed: %r", types.WORKSPACE_APPLY_EDIT, error)
+            return None if isinstance(error, TimeoutError) else False
         return bool(result and result.applied)
 
     async def _attempt(self, method: str, params: Any, seconds: float) -> Any:

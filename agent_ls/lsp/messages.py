@@ -56,7 +56,9 @@ class MessageView:
             return False
         try:
             self._folder = self._folder or tempfile.TemporaryDirectory(prefix="agent-ls-", ignore_cleanup_errors=True)
-            (path := Path(self._folder.name, name)).write_text(f"{answer}\n", "utf-8")
+            path = Path(self._folder.name, name)
+            path.touch(mode=0o600)
+            path.write_text(f"{answer}\n", "utf-8")
         except OSError:
             return False
         self._protocol.send_request(

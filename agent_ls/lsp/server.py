@@ -160,7 +160,9 @@ class Server:
         except ValidationError as error:
             raise UsageError(f"Wrong argument for {actions.START} ({validation_problems(error)}).") from error
         session_id = self._session_id or self._opened(self._service.new_session()).session_id
-        started = self._service.prompt(PromptParams(session_id=session_id, text=errand.text, attachments=attachments))
+        # The text quotes diagnostics and comments, which the user has not typed.
+        params = PromptParams(session_id=session_id, text=errand.text, attachments=attachments, pasted=[errand.text])
+        started = self._service.prompt(params)
         if not self._client.has_plugin:
             self._client.unwatched_turns.add(started.turn_id)
 

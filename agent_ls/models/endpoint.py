@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from agent_ls.errors import UsageError
-from agent_ls.providers import COMPATIBLE, LOCAL, PROVIDERS, Provider, provider_named_by
+from agent_ls.providers import COMPATIBLE, LOCAL, PROVIDERS, Provider, is_a_tag, provider_named_by
 from agent_ls.settings import Settings, is_local_model
 
 
@@ -26,39 +26,31 @@ def endpoint_for(
     settings: Settings, name: str | None, current: Endpoint | None = None, *, is_local_now: bool = False
 ) -> Endpoint | None:
     """None for the embedded model. `PROVIDER:MODEL` names both; a bare name stays with the current provider."""
-    prefix, colon, rest = (name or "").partition(":")
+    name = name or ""
+    prefix, colon, rest = name.partition(":")
     if colon and prefix == LOCAL:
         return None
-    if colon and prefix in PROVIDERS and not _is_a_tag(prefix, current.provider if current else _configured(settings)):
+    if colon and prefix in PROVIDERS and not _is_a_tag(name, current.provider if current else _configured(settings)):
         if settings.is_local_only:
             raise UsageError(f"agent-ls was told to stay local, so it does not use {prefix}.")
         return _endpoint(settings, PROVIDERS[prefix], rest)
     if settings.is_local_only or is_local_now:
         return None
-    is_file = is_local_model(name) and os.path.exists(os.path.expanduser(name or ""))
+    is_file = is_local_model(name) and os.path.exists(os.path.expanduser(name))
     if current and not is_file:
-        return Endpoint(current.provider, current.url, name or "", current.key_variable, current.key)
-    if (chosen := _configured(settings)) and (name == settings.model or not is_file):
+        return Endpoint(current.provider, current.url, name, current.key_variable, current.key)
+    if (chosen := _configured(settings)) and (name == (settings.model or "") or not is_file):
         return _endpoint(settings, chosen, name)
-    return _by_key(settings, name)
+    named = PROVIDERS.get(provider_named_by(name) or "")
+    return _endpoint(settings, named, name) if named and not os.path.exists(name) else None
 
 
-def _is_a_tag(prefix: str, provider: Provider | None) -> bool:
-    """To Ollama and other servers of the user's own, `mistral:7b` is a model."""
-    return prefix == "mistral" and provider is not None and not provider.model
+def _is_a_tag(name: str, provider: Provider | None) -> bool:
+    return is_a_tag(name) and provider is not None and not provider.model
 
 
 def _configured(settings: Settings) -> Provider | None:
     return PROVIDERS.get(settings.provider or (COMPATIBLE if settings.base_url else ""))
-
-
-def _by_key(settings: Settings, name: str | None) -> Endpoint | None:
-    if name:
-        provider = None if os.path.exists(name) else PROVIDERS.get(provider_named_by(name) or "")
-    else:
-        usual = (each for each in PROVIDERS.values() if each.chosen_by_key)
-        provider = next((each for each in usual if any(os.environ.get(key, "").strip() for key in each.keys)), None)
-    return _endpoint(settings, provider, name) if provider else None
 
 
 def _endpoint(settings: Settings, provider: Provider, name: str | None) -> Endpoint:

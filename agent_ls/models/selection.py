@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import replace
 
 from agent_ls.errors import AgentError, DownloadRefused, UsageError, os_reason
+from agent_ls.models import hosted
 from agent_ls.models.endpoint import Endpoint, endpoint_for
 from agent_ls.models.local import catalog
 from agent_ls.models.local.source import ModelSource
@@ -17,7 +18,7 @@ from agent_ls.store.home import Home
 Ask = Callable[[str, list[str] | None], Awaitable[str | None]]
 Warn = Callable[[str], None]
 
-_QUESTION = "Which model should agent-ls use? It runs on this machine. You can also give a path or a hub repository."
+_QUESTION = "Which model should agent-ls use? You can also give a path or a hub repository, to run on this machine."
 
 
 class ModelSelection:
@@ -73,15 +74,16 @@ class ModelSelection:
 
         if isinstance(self.current, RemoteModel):
             return dict.fromkeys(await self.current.offered_names(), "")
-        return {offer.model: offer.label for offer in await asyncio.to_thread(catalog.offers, self._home.models)}
+        return {offer.model: offer.label for offer in await asyncio.to_thread(self._offers)}
 
     def none_chosen(self) -> UsageError:
-        offers = "".join(
-            f"\n  --model {offer.model}\n      {offer.label}" for offer in catalog.offers(self._home.models)
-        )
-        return UsageError(
-            f"No model is chosen. Set a provider's key, give --base-url for a server, or one of these:{offers}"
-        )
+        options = [(f"--model {offer.model}", offer.label) for offer in catalog.offers(self._home.models)]
+        for provider in hosted.providers_with_keys(self._settings):
+            options.append((f"--provider {provider.name}", hosted.offer_of(provider).label))
+        if not self._settings.is_local_only:
+            options.append(("--base-url URL", "a server of your own"))
+        listed = "".join(f"\n  {flag}\n      {label}" for flag, label in options)
+        return UsageError(f"No model is chosen. Choose once in agent-ls --repl, or give one of these:{listed}")
 
     async def close(self) -> None:
         await self._retire(self.current)
@@ -105,8 +107,11 @@ class ModelSelection:
         source = ModelSource.parse(name.removeprefix(f"{LOCAL}:"), self._home.models)
         return LocalModel(replace(source, offline=self._settings.offline), self._settings, self._home)
 
+    def _offers(self) -> list[catalog.Offer]:
+        return [*catalog.offers(self._home.models), *map(hosted.offer_of, hosted.providers_with_keys(self._settings))]
+
     async def _choose(self, report: ReportProgress, ask: Ask, warn: Warn) -> None:
-        listed = await asyncio.to_thread(catalog.offers, self._home.models)
+        listed = await asyncio.to_thread(self._offers)
         offers = {offer.label: offer for offer in listed if offer.model not in self._unavailable}
         try:
             answer = await ask(_QUESTION, list(offers) or None)
@@ -114,9 +119,14 @@ class ModelSelection:
             answer = None
         if not answer:
             raise self.none_chosen()
-        name = offers[answer].model if answer in offers else answer
+        by_provider = {each.name: hosted.offer_of(each).model for each in hosted.providers_with_keys(self._settings)}
+        name = offers[answer].model if answer in offers else by_provider.get(answer.lower(), answer)
         try:
-            await self.switch(name, report)
+            if name in by_provider.values():  # The name is known to be good, so a failing network does not undo it.
+                endpoint = endpoint_for(self._settings, name)
+                self.current, self._endpoint = self._open(name, endpoint), endpoint
+            else:
+                await self.switch(name, report)
         except DownloadRefused as error:
             self._unavailable.add(name)
             warn(f"{error} Choose another.")

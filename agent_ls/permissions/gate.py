@@ -8,12 +8,21 @@ from agent_ls.permissions.needs import FILE_CHANGES, INSIDE_WORKSPACE, Category,
 from agent_ls.protocol.base import Mode, Scope
 from agent_ls.protocol.methods import ApprovalOption, ApproveResult
 
+_COVERED: dict[Mode, frozenset[Category]] = {"manual": frozenset(), "edits": FILE_CHANGES, "auto": INSIDE_WORKSPACE}
+
 
 @dataclass(frozen=True)
 class Verdict:
     denied_by: Rule | None
     to_ask: list[Need]
     granted_by: list[Rule]
+    unseen: list[Need]
+    """A standing answer allows these commands, but it was given about other arguments."""
+
+    def approves_ahead(self, needs: list[Need]) -> bool:
+        """Whether the user has seen this very command, and has allowed it once."""
+        lines = {rule.line for rule in self.granted_by if rule.scope == "call"}
+        return bool(lines) and not self.to_ask and all(need.line in lines for need in needs)
 
 
 @dataclass(frozen=True)
@@ -25,28 +34,30 @@ class Gate:
     ) -> Verdict:
         """`grants` hold beside the ledger's, and like those they yield to a denial.
 
-        With `guards_files`, auto mode does not cover deleting or moving a file, unless deleting is allowed.
+        With `guards_files`, no mode covers deleting or moving a file, unless deleting is allowed.
         """
         rules = [*grants, *self.ledger.rules()]
         if guards_files:  # Leave to run commands is no leave to delete with them.
             removals = [need for need in needs if need.removes_files and need.category == Category.SHELL_EXEC]
             needs = [*needs, *map(_as_deletion, removals)]
         denial = next((rule for rule in rules for need in needs if rule.denies(need)), None)
-        # A standing grant comes first, so that a one-call grant is kept for when it is needed.
-        rules.sort(key=lambda rule: rule.scope == "call")
-        to_ask, granted_by = [], []
+        to_ask, granted_by, unseen = [], [], []
         for need in needs:
             is_removal = need.removes_files and need.category in FILE_CHANGES
             is_guarded = guards_files and is_removal and not _may_delete(need, rules)
-            is_covered = mode == "auto" and need.category in INSIDE_WORKSPACE and not is_guarded
-            if is_covered or need.category == Category.FILESYSTEM_READ:
+            if (need.category in _COVERED[mode] and not is_guarded) or need.category == Category.FILESYSTEM_READ:
                 continue
-            grant = next((rule for rule in rules if rule.allows(need)), None)
-            if grant is None:
+            if (grant := _best_grant(need, rules)) is None:
                 to_ask.append(need)
-            elif grant not in granted_by:
+                continue
+            if not grant.has_seen(need):
+                unseen.append(need)
+            if grant not in granted_by:
                 granted_by.append(grant)
-        return Verdict(denial, to_ask, granted_by)
+        return Verdict(denial, to_ask, granted_by, unseen)
+
+    def is_allowed_by_flag(self, category: str) -> bool:
+        return any(rule.tool is None and rule.allows(Need("", category)) for rule in self.ledger.rules())
 
     def use_up(self, verdict: Verdict) -> None:
         """The call is going to run."""
@@ -61,6 +72,12 @@ class Gate:
         for rule in rules:
             self.ledger.add(rule.model_copy(update={"note": answer.note}))
         return rules
+
+
+def _best_grant(need: Need, rules: list[Rule]) -> Rule | None:
+    """A standing grant comes first, so that a one-call grant is kept for when it is needed."""
+    grants = (rule for rule in rules if rule.allows(need))
+    return min(grants, key=lambda rule: (not rule.has_seen(need), rule.scope == "call"), default=None)
 
 
 def _as_deletion(need: Need) -> Need:

@@ -18,13 +18,21 @@ class Rule(Wire):
     target: str | None = None
     categories: list[str]
     note: str | None = None
+    line: str | None = None
+    """The command, with its arguments, that the answer was given about."""
 
     def allows(self, need: Need) -> bool:
         if self.effect != "allow" or need.category not in self.categories:
             return False
-        return self.tool is None or (
-            need.plain and self.tool == need.tool and self.target in (None, need.target, need.line)
-        )
+        if self.tool is None:
+            return True
+        if (need.asks_each_time and self.scope != "call") or (need.destroys and self.target != need.line):
+            return False
+        return need.plain and self.tool == need.tool and self.target in (None, need.target, need.line)
+
+    def has_seen(self, need: Need) -> bool:
+        """False if it is a lasting answer about the same command with other arguments."""
+        return self.tool is None or self.scope == "call" or need.line in (None, self.line)
 
     def denies(self, need: Need) -> bool:
         if self.effect != "deny" or self.tool != need.tool:
@@ -54,16 +62,20 @@ def rules_for(
     """
     if effect == "allow" and not all(need.plain and need.target for need in needs):
         return []
+    if effect == "allow" and scope != "call" and any(need.asks_each_time for need in needs):
+        return []
     grouped: dict[tuple[str, str | None], list[str]] = {}
+    lines: dict[tuple[str, str | None], str | None] = {}
     for need in needs:
         if need.target:
             is_a_command = need.tool == "run_command"
             whole_tool = need.category in FILE_CHANGES and not (by_path or is_a_command)
             target = need.line if scope == "call" and need.line else need.target
-            categories = grouped.setdefault((need.tool, None if whole_tool else target), [])
+            key = need.tool, None if whole_tool else target
+            categories, lines[key] = grouped.setdefault(key, []), need.line
             categories += [] if need.category in categories else [str(need.category)]
     return [
-        Rule(effect=effect, scope=scope, tool=tool, target=target, categories=categories)
+        Rule(effect=effect, scope=scope, tool=tool, target=target, categories=categories, line=lines[tool, target])
         for (tool, target), categories in grouped.items()
     ]
 

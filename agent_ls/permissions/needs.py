@@ -26,6 +26,11 @@ FILE_CHANGES = frozenset({Category.FILESYSTEM_WRITE, Category.FILESYSTEM_DELETE}
 INSIDE_WORKSPACE = FILE_CHANGES | {Category.SHELL_EXEC, Category.GIT_WRITE}
 """What auto mode covers."""
 
+UNCONFINED = "unconfined"
+"""A command is to run outside the sandbox. No mode and no standing answer covers that."""
+NO_CHECKPOINT = "no_checkpoint"
+"""/undo could not take a call back. Nothing covers that either."""
+
 
 @dataclass(frozen=True)
 class Need:
@@ -39,6 +44,10 @@ class Need:
     """Other things that the target may amount to. A denial of any of them applies."""
     line: str | None = None
     """The command with all its arguments."""
+    asks_each_time: bool = False
+    """The command destroys or leaves the machine, so no lasting answer allows it."""
+    destroys: bool = False
+    """Then an answer allows it only if it was given about these very arguments."""
     removes_files: bool = False
     """Afterwards a whole file is gone from where it was."""
 

@@ -1,4 +1,4 @@
-"""Derives what a command line needs. This is best effort: it cannot see inside a script."""
+"""Reads a command line, to ask early and to know what an answer is about. The sandbox is what holds a command."""
 
 import os
 import re
@@ -12,7 +12,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from agent_ls.permissions.needs import Category, Need
+from agent_ls.permissions.needs import INSIDE_WORKSPACE, Category, Need
 from agent_ls.permissions.shell_syntax import parse
 from agent_ls.workspace.roots import looks_secret
 
@@ -23,6 +23,7 @@ _SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "fish")
 _NEVER_REMEMBERED = (Category.SECRET_FILE, Category.GIT_INTERNALS)
 """They come from an argument, which an answer about the command does not cover."""
 _TYPICAL_SECRETS = (".env", ".env.local", ".netrc", ".npmrc", "id_rsa", "id_ed25519", "credentials", "secrets.json")
+_THIS_MACHINE = re.compile(r"(?:\w+://)?(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])(?::[\w${}]+)?(?:[/?]|$)")
 _LITERAL = re.compile(r"[\w./:@+-]+")
 
 
@@ -57,6 +58,8 @@ def _simple_command_needs(words: list[str], nesting: int) -> list[Need]:
             aliases |= _aliases(words[start:])
             removes_files |= _removes_files(words[start:])
             inner += _script_needs(words[start], nesting) if re.search(r"\s", words[start]) else []
+    if _calls_only_this_machine(words):  # It may be a server in the sandbox, which nothing outside can reach.
+        categories.discard(Category.HTTP_FETCH)
     may_write = _is_wrapper(words) or not _matched(words, _table()["readers"])
     categories |= {category for word in words[1:] for category in _argument_categories(word, may_write=may_write)}
     own = [
@@ -64,11 +67,24 @@ def _simple_command_needs(words: list[str], nesting: int) -> list[Need]:
         for category in (Category.SHELL_EXEC, *sorted(categories))
     ]
     own[0] = replace(own[0], removes_files=removes_files)
+    destroys = _destroys(words)
+    if destroys or categories - INSIDE_WORKSPACE:
+        own = [replace(need, asks_each_time=True, destroys=destroys) for need in own]
     return own + inner
 
 
 def _removes_files(words: list[str]) -> bool:
     return "-delete" in words or bool(_matched(_positional(words), _table()["removers"]))
+
+
+def _destroys(words: list[str]) -> bool:
+    options = _table()["destroying_options"].get(_program(words[0]), ())
+    return bool(_matched(_positional(words), _table()["destroyers"])) or any(word in options for word in words)
+
+
+def _calls_only_this_machine(words: list[str]) -> bool:
+    addresses = [word for word in words[1:] if _THIS_MACHINE.match(word) or re.match(r"\w+://", word)]
+    return bool(addresses) and all(map(_THIS_MACHINE.match, addresses))
 
 
 def _script_needs(script: str, nesting: int) -> list[Need]:
@@ -169,6 +185,8 @@ def _categories(words: list[str]) -> set[str]:
 def _argument_categories(word: str, *, may_write: bool) -> set[str]:
     table = _table()["argument_categories"].items()
     found = {category for category, patterns in table if any(fnmatchcase(word, pattern) for pattern in patterns)}
+    if _THIS_MACHINE.match(word.removeprefix("/dev/tcp/")):
+        found.discard(Category.HTTP_FETCH)
     if may_write and not word.startswith("-") and {".git", ".git*"} & set(word.split("/")):
         found.add(Category.GIT_INTERNALS)
     path = Path(word.rpartition("=")[2].lstrip("@"))

@@ -1,5 +1,6 @@
 """Splits a command line into its simple commands."""
 
+import re
 import shlex
 from dataclasses import dataclass, field
 from functools import cache
@@ -10,8 +11,9 @@ if TYPE_CHECKING:
 
 _PLAIN_NODES = frozenset(
     {"program", "list", "pipeline", "command", "command_name", "comment", "word", "number"}
-    | {"string", "string_content", "raw_string", "concatenation"}
+    | {"string", "string_content", "raw_string", "concatenation", "redirected_statement"}
 )
+_WRITES_NO_FILE = re.compile(r"\d?>&\d|(?:[\d&]?>>?|<) ?/dev/null")
 
 
 @dataclass
@@ -21,7 +23,7 @@ class CommandLine:
     redirected: list[str] = field(default_factory=list)
     here_texts: list[str] = field(default_factory=list)
     plain: bool = True
-    """Nothing but literal words, joined by `;`, `&&`, `||` and `|`."""
+    """Nothing but literal words, joined by `;`, `&&`, `||` and `|`. `2>&1` and `>/dev/null` do no harm."""
 
 
 @cache
@@ -42,6 +44,8 @@ def parse(line: str) -> CommandLine:
     stack = [root]
     while stack:
         node = stack.pop()
+        if node.type == "file_redirect" and _WRITES_NO_FILE.fullmatch(_text(node)):
+            continue
         if node.type == "&" or (node.is_named and node.type not in _PLAIN_NODES):
             parsed.plain = False
         if node.type == "command":

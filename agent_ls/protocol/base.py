@@ -10,7 +10,7 @@ from pydantic.alias_generators import to_camel
 
 PROTOCOL_VERSION = 1
 
-Mode = Literal["manual", "auto"]
+Mode = Literal["manual", "edits", "auto"]
 Scope = Literal["call", "session", "project"]
 Decision = Literal["allow", "deny", "cancel"]
 Phase = Literal["intake", "execution", "blocked", "waiting_for_permission", "completion"]
@@ -20,8 +20,9 @@ Reasoning = Literal["off", "low", "medium", "high"]
 StopReason = Literal["end_turn", "cancelled", "max_tokens", "max_turn_requests", "refusal", "error"]
 
 MODES: dict[Mode, str] = {
-    "manual": "it asks before every change and command",
-    "auto": "it asks only about secrets, .git, and what reaches beyond the workspace",
+    "manual": "it asks before every change, and before commands that do more than read",
+    "edits": "it changes files in the workspace unasked, and asks before commands that do more than read",
+    "auto": "it runs commands in a sandbox, and asks only about secrets, .git, and what reaches beyond the workspace",
 }
 _SURROGATE = re.compile("[\ud800-\udfff]")
 

@@ -50,7 +50,13 @@ class FileRecord(Wire):
     before: Copy | None = None
     after: Copy | None = None
     new_folder: str | None = Field(None, description="The outermost folder that had to be made.")
+    new_folder_mode: int | None = None
     old_folders: dict[str, int] | None = Field(None, description="The mode of each folder that the call emptied.")
+    stays: bool | None = Field(
+        None, description="A new file that may be the only copy of something. No undo removes it."
+    )
+    ignored: bool | None = Field(None, description="git ignores the file, so it is left out of diffs.")
+    unconfirmed: bool | None = Field(None, description="The editor was asked for the change, and has not shown it.")
 
 
 class Focus(Wire):
@@ -60,6 +66,23 @@ class Focus(Wire):
     start_line: int | None = None
     end_line: int | None = None
     attached: bool = Field(True, description="False for the file that merely was active.")
+
+
+class LineRun(Wire):
+    """Lines count from 0, and the end is not included. With an origin, they count as shown only if that was."""
+
+    start: int
+    end: int
+    old_start: int | None = None
+    old_end: int | None = None
+
+
+class ShownLines(Wire):
+    """The lines of a file that the model has in full: read, written, or carried over from an earlier text."""
+
+    runs: list[LineRun]
+    old_path: str | None = None
+    old_digest: str | None = Field(None, description="Names the earlier text, in which the runs have their origins.")
 
 
 class TurnStarted(Wire):
@@ -77,6 +100,7 @@ class UserMessage(Wire):
     context: str | None = Field(None, description="Attachments, as the model reads them.")
     focus: list[Focus] | None = None
     seen: dict[str, str] | None = Field(None, description="A digest of each file that it shows, by path.")
+    shown_lines: dict[str, ShownLines] | None = Field(None, description="How much of those files it shows.")
     repeats: int | None = Field(None, description="The `seq` of the message that this one asks again.")
     automatic: bool | None = Field(None, description="A workflow has written it, and not the user.")
     sent_at: str | None = Field(None, description="In ISO 8601 form.")
@@ -111,7 +135,9 @@ class ReplyEnded(Wire):
 
 class CodeBlock(Wire):
     language: str = Field(description="In lower case; empty for a bare fence.")
-    code: str = Field(description="With LF line ends and none at the end; a shell block also without its prompts.")
+    code: str = Field(
+        description="With LF line ends and none at the end; a shell block also without its prompts and output."
+    )
     line: int = Field(description="The line of the reply's text that holds the opening fence, counted from 0.")
     end_line: int = Field(description="The first line after the block.")
     cut_off: bool = Field(False, description="The fence was never closed.")
@@ -128,7 +154,7 @@ class CodeBlocks(Wire):
 
 
 class ToolStarted(Wire):
-    """A call has passed the gate. A denied call never starts."""
+    """A call is running. A question about a further step may still follow."""
 
     type: Literal["tool_started"] = "tool_started"
     call_id: str
@@ -155,6 +181,14 @@ class ChangeJournaled(Wire):
     file: FileRecord
 
 
+class ChangesObserved(Wire):
+    """The workspace differs from the checkpoint that was taken before a call, such as a command."""
+
+    type: Literal["changes_observed"] = "changes_observed"
+    call_id: str | None = Field(None, description="Left out if the call was cut short by a crash.")
+    files: list[FileRecord] = Field(description="One with neither `before` nor `after` stands for a folder.")
+
+
 class ToolResult(Wire):
     type: Literal["tool_result"] = "tool_result"
     call_id: str
@@ -168,6 +202,7 @@ class ToolResult(Wire):
     new_errors: list[str] | None = Field(None, description="What the editor reports since the change, a line each.")
     records: list[FileRecord] | None = None
     seen: dict[str, str] | None = Field(None, description="A digest of each file that it shows, by path.")
+    shown_lines: dict[str, ShownLines] | None = Field(None, description="How much of those files it shows.")
 
 
 class ToolCancelled(Wire):
@@ -238,8 +273,24 @@ class Rewound(Wire):
     reason: Literal["undo", "retry"] = Field(description="Only `undo` takes the file changes back too.")
 
 
+class FilesRestored(Wire):
+    """The changes to these files or folders from `fromSeq` on are taken back. The messages stay."""
+
+    type: Literal["files_restored"] = "files_restored"
+    paths: list[str]
+    from_seq: int
+
+
+class Redone(Wire):
+    """An undo no longer counts. `conversation_changed` follows, and snapshots leave that undo's event out."""
+
+    type: Literal["redone"] = "redone"
+    undo_seq: int = Field(description="The `seq` of its `rewound` or `files_restored`.")
+    is_of_a_turn: bool = Field(description="False if that undo took back only some files.")
+
+
 class ConversationChanged(Wire):
-    """The session now holds another conversation. Load it, and draw the snapshot. It is not stored."""
+    """The session holds another conversation, or a turn again. Load it, and draw the snapshot. It is not stored."""
 
     type: Literal["conversation_changed"] = "conversation_changed"
     conversation_id: str
@@ -291,6 +342,7 @@ Event = Annotated[
     | ToolStarted
     | ToolOutput
     | ChangeJournaled
+    | ChangesObserved
     | ToolResult
     | ToolCancelled
     | ApprovalResolved
@@ -299,6 +351,8 @@ Event = Annotated[
     | RunEnded
     | Compacted
     | Rewound
+    | FilesRestored
+    | Redone
     | ConversationChanged
     | Status
     | Notice

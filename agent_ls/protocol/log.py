@@ -2,13 +2,31 @@
 
 from collections.abc import Container, Iterable, Sequence
 
-from agent_ls.protocol.events import Entry, Rewound, TurnStarted, UserMessage
+from agent_ls.protocol.events import Compacted, Entry, FilesRestored, Rewound, TurnStarted, UserMessage
+
+
+def without_redone(entries: Iterable[Entry]) -> list[Entry]:
+    """The entries, without each undo that has been redone."""
+    entries = list(entries)
+    redone = {entry.event.undo_seq for entry in entries if entry.event.type == "redone"}
+    return [entry for entry in entries if entry.seq not in redone]
+
+
+def last_undo(entries: Sequence[Entry]) -> Entry | None:
+    """The one that a redo would cancel. None is left once the model has been asked again."""
+    for entry in reversed(without_redone(entries)):
+        event = entry.event
+        if isinstance(event, FilesRestored) or (isinstance(event, Rewound) and event.reason == "undo"):
+            return entry
+        if isinstance(event, UserMessage | Rewound | Compacted):
+            return None
+    return None
 
 
 def standing(entries: Iterable[Entry], reasons: Container[str] = ("undo", "retry")) -> list[Entry]:
     """The entries that have not been taken back for one of these reasons."""
     kept: list[Entry] = []
-    for entry in entries:
+    for entry in without_redone(entries):
         if not isinstance(entry.event, Rewound):
             kept.append(entry)
         elif entry.event.reason in reasons:

@@ -56,6 +56,9 @@ Attachment = Annotated[
 class PromptParams(SessionParams):
     text: str
     attachments: list[Attachment] | None = None
+    pasted: list[str] | None = Field(
+        None, description="The parts of the text that the user did not type. An `@path` in them attaches nothing."
+    )
 
 
 class PromptResult(Wire):
@@ -82,7 +85,7 @@ class HunkView(Wire):
 
 class ProposedFile(FileDiff):
     hunks: list[HunkView]
-    old_text: str | None = Field(None, description="The whole text, with LF line ends.")
+    old_text: str | None = Field(None, description="The whole text, with LF line ends and very long lines shortened.")
     new_text: str | None = None
 
 

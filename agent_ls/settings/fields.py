@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from agent_ls.permissions.needs import Category
-from agent_ls.protocol.base import Reasoning
+from agent_ls.protocol.base import Mode, Reasoning
 from agent_ls.providers import COMPATIBLE, LOCAL, PROVIDERS
 from agent_ls.settings.mcp_servers import McpServer, as_mcp_servers
 from agent_ls.settings.outranking import EXECUTION, execution_in, provider_in, without_outranked
@@ -19,6 +19,7 @@ from agent_ls.settings.values import (
     checked_exec_adapter,
     checked_provider,
     checked_url,
+    is_on,
 )
 
 SLUG = r"^\w[\w.-]*$"
@@ -57,12 +58,18 @@ class Settings(BaseModel):
     cache_size: int = _setting(2000, "model", "MB", "disk space for what a local model has read; 0 for none", ge=0)
     unload_after: float = _setting(600, "model", "SECONDS", "free an idle local model's memory; 0 for never", ge=0)
 
-    auto: bool = _setting(False, "permissions", None, "do not ask about work inside the workspace")
+    mode: Annotated[Mode, BeforeValidator(as_word)] = _setting(
+        "manual", "permissions", "manual|edits|auto", "ask about all work, commands only, or neither"
+    )
+    auto: bool = _setting(False, "permissions", None, "the same as --mode auto")
     allow: Annotated[list[Category], BeforeValidator(as_words)] = _setting(
         [], "permissions", "CATEGORY", "do not ask about this category; may be repeated"
     )
     allow_shell: bool = _setting(False, "permissions", None, "offer the run_command tool")
-    sandbox: bool = _setting(False, "permissions", None, "run commands with no network and only the workspace writable")
+    sandbox: bool = _setting(False, "permissions", None, "confine the commands that you approve too")
+    no_sandbox: bool = _setting(
+        False, "permissions", None, "run commands unconfined, also those that are not asked about"
+    )
     tool: Annotated[list[Literal["request_permission", "apply_patch"]], BeforeValidator(as_words)] = _setting(
         [], "permissions", "NAME", "offer this tool too: request_permission or apply_patch; may be repeated"
     )
@@ -70,7 +77,9 @@ class Settings(BaseModel):
     mcp_servers: Annotated[dict[str, McpServer], BeforeValidator(as_mcp_servers)] = _setting(
         {}, "permissions", "F", "a JSON file with the MCP servers whose tools to offer"
     )
-    no_fs_write: bool = _setting(False, "permissions", None, "remove the tools that change files")
+    no_fs_write: bool = _setting(
+        False, "permissions", None, "remove the tools that change files, and let commands only read"
+    )
 
     root: UserPath | None = _setting(None, "conversation", "DIR", "the workspace; else the current folder")
     project: str | None = _setting(
@@ -104,6 +113,11 @@ class Settings(BaseModel):
     )
     exec_binary: str | None = _setting(None, "plans", "PATH", f"with {CLI_BRIDGE}, the other agent's program")
     exec_arg: list[str] = _setting([], "plans", "WORD", "an argument for it, before the brief; may be repeated")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _auto_is_a_mode(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return {"mode": "auto"} | given if is_on(given.get("auto")) else given
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

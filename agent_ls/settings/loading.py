@@ -36,9 +36,19 @@ def load_settings(flags: Mapping[str, Any], editor_options: Mapping[str, Any] | 
                 layer[field], origins[field] = value, wording.replace("{}", spell(key), 1)
         values = without_outranked(values, layer) | layer
     try:
-        return Settings.model_validate(values)
+        settings = Settings.model_validate(values)
     except ValidationError as error:
         raise UsageError(" ".join(dict.fromkeys(_sentence(detail, origins) for detail in error.errors()))) from error
+    _refuse_contradictions(settings, origins)
+    return settings
+
+
+def _refuse_contradictions(settings: Settings, origins: dict[str, str]) -> None:
+    """Only one source can contradict itself: between two, the stronger has won."""
+    if settings.auto and settings.mode != "auto":
+        raise UsageError(f"{origins['auto']} means auto mode, but {origins['mode']} is {settings.mode}. Give only one.")
+    if settings.sandbox and settings.no_sandbox:
+        raise UsageError(f"{origins['sandbox']} contradicts {origins['no_sandbox']}. Give only one.")
 
 
 def _sentence(detail: Any, origins: dict[str, str]) -> str:
@@ -47,7 +57,8 @@ def _sentence(detail: Any, origins: dict[str, str]) -> str:
         return message
     field = detail["loc"][0]
     if detail["type"] == "extra_forbidden":
-        close = difflib.get_close_matches(field, Settings.model_fields, n=1)
+        close = difflib.get_close_matches(field, Settings.model_fields)
+        close.sort(key=lambda name: sorted(name) != sorted(field))  # Swapped letters are the likeliest slip.
         return f"{origins[field]} is not a setting." + (f" Did you mean {close[0]}?" if close else "")
     if field == "mcp_servers":  # Its value may hold a token.
         return (

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, TypeAdapter, ValidationError
 
 from agent_ls.errors import UsageError, os_reason
 from agent_ls.providers import LOCAL, PROVIDERS
@@ -17,6 +17,16 @@ CLI_BRIDGE = "cli-bridge"
 
 def as_word(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
+
+
+def is_on(value: object) -> bool:
+    """Whether a switch that has not been validated yet is on. A variable gives it as text, such as `1` or `yes`."""
+    if value is None or isinstance(value, bool):
+        return bool(value)
+    try:
+        return TypeAdapter(bool).validate_python(value)
+    except ValidationError:
+        return False
 
 
 def as_words(value: object) -> object:

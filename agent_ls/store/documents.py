@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from agent_ls.errors import StoreError, os_reason, validation_problems
 from agent_ls.protocol.base import Wire
-from agent_ls.store.home import make_private_folder
+from agent_ls.store.home import PRIVATE_FILE_MODE, make_private_folder
 from agent_ls.workspace import disk
 from agent_ls.workspace.text import TextFile
 
@@ -53,6 +53,6 @@ class DocumentFile(Generic[D]):
             make_private_folder(self.path.parent)
             with FileLock(f"{self.path}.lock", timeout=5):
                 text = make().model_dump_json(by_alias=True, exclude_none=True, indent=2)
-                disk.write(self.path, disk.Content(f"{text}\n".encode()))
+                disk.write(self.path, disk.Content(f"{text}\n".encode(), mode=PRIVATE_FILE_MODE))
         except OSError as error:
             raise StoreError(f"Cannot write {self.path}: {os_reason(error)}.") from error

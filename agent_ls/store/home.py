@@ -3,12 +3,14 @@
 import hashlib
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
 
 APP = "agent-ls"
+PRIVATE_FILE_MODE = 0o600
 
 
 @dataclass(frozen=True)
@@ -70,3 +72,16 @@ def project_slug(root: Path) -> str:
 def make_private_folder(folder: Path) -> None:
     """Conversations hold the user's code, so other accounts stay out."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+
+def make_private_file(path: Path) -> None:
+    """Creates it for a library that would leave it readable by all. One that exists stays as it is."""
+    if not path.exists():
+        path.touch(mode=PRIVATE_FILE_MODE)
+
+
+def tighten(path: Path) -> None:
+    """Shuts other accounts out of a file of our own, if it exists."""
+    with suppress(OSError):
+        if path.is_file():  # It may be a link to /dev/null.
+            path.chmod(PRIVATE_FILE_MODE)

@@ -12,7 +12,7 @@ from pydantic import Field, ValidationError
 
 from agent_ls.errors import StoreError, UsageError, os_reason
 from agent_ls.store.documents import Document
-from agent_ls.store.home import make_private_folder
+from agent_ls.store.home import PRIVATE_FILE_MODE, make_private_folder
 from agent_ls.wording import plural
 from agent_ls.workspace import disk
 
@@ -73,7 +73,7 @@ class Memory:
             with FileLock(f"{self.path}.lock", timeout=5):
                 yield (lines := self._lines())
                 data = "".join(f"{line}\n" for line in lines).encode("utf-8", "surrogateescape")
-                disk.write(self.path.resolve(), disk.Content(data))
+                disk.write(self.path.resolve(), disk.Content(data, mode=PRIVATE_FILE_MODE))
         except OSError as error:
             raise StoreError(f"Cannot write {self.path}: {os_reason(error)}.") from error
 

@@ -24,7 +24,7 @@ def recover(store: SessionStore) -> list[str]:
                 log.lock()  # Fails while the note's writer lives.
                 with suppress(ValueError):  # A torn note was written between two files, when nothing was under way.
                     record = FileRecord.model_validate(json.loads(note.read_bytes()))
-                    _mend(record, Copies(store.copies_folder(note.stem)))
+                    _mend(record, Copies(store, note.stem))
                     warnings.append(
                         f"agent-ls ended while it was changing {os.path.relpath(record.path, store.root)}. No file "
                         f"is half written. To take that turn back, give /undo in conversation {note.stem}."

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from agent_ls.protocol.events import Entry, UserMessage
 from agent_ls.protocol.joining import JoinedEntries
 from agent_ls.protocol.methods import SessionInfo
 from agent_ls.store.home import make_private_folder
+from agent_ls.store.objects import Objects
 from agent_ls.wording import one_line
 from agent_ls.workspace import disk
 
@@ -107,7 +109,12 @@ class SessionStore:
     def log_file(self, conversation_id: str) -> LogFile:
         return LogFile(self._path(conversation_id), self.root)
 
+    @cached_property
+    def objects(self) -> Objects:
+        return Objects(self.folder.with_name("checkpoints"))
+
     def copies_folder(self, conversation_id: str) -> Path:
+        """Where version 1 of the file copies is."""
         return self.folder / f"{conversation_id}.files"
 
     def belongs_here(self, conversation_id: str) -> bool:

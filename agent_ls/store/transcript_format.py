@@ -12,6 +12,7 @@ from agent_ls.protocol.events import (
     Compacted,
     Event,
     Notice,
+    Redone,
     ReplyEnded,
     Rewound,
     TextDelta,
@@ -25,6 +26,7 @@ from agent_ls.wording import fenced, one_line
 from agent_ls.workspace.text import normalise
 
 VERSION = 1
+_REDONE = "and redone"
 _KINDS = "agent-ls transcript|You|Attached|Agent|Call|Note|Undone|Retried"
 _HEADING_LINE = rf"#{{1,3}}[ \t\xa0]+({_KINDS})[ \t\xa0]*+(?:\((.*)\))?[ \t\xa0]*$"
 _HEADING = re.compile(f"^{_HEADING_LINE}", re.MULTILINE)
@@ -78,6 +80,8 @@ class Scribe:
                 return _section("### Note", f"The model goes on from this summary:\n\n{summary}")
             case Rewound(reason="undo"):
                 return _section("### Undone", "The last turn was taken back.")
+            case Redone(is_of_a_turn=True):
+                return _section("### Undone", "The turn was brought back.", _REDONE)
             case Rewound():
                 return _section("### Retried", "The last answer was taken back.")
         return ""
@@ -101,12 +105,16 @@ def parse(text: str, name: str) -> list[Exchange]:
     """The questions and answers of the conversation that was written to the transcript last."""
     conversations: dict[str, list[Exchange]] = {}
     exchanges: list[Exchange] | None = None
+    undone: list[Exchange] = []
     parts = _HEADING.split(normalise(text))
     for kind, details, body in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
         if kind.lower() == "agent-ls transcript" and (found := _TITLE_DETAILS.search(details or "")):
             if found[1] != str(VERSION):
                 raise UsageError(f"{name} was saved by a newer agent-ls, so nothing was loaded. Upgrade to open it.")
             exchanges = conversations.setdefault(found[2], [])
+        elif exchanges is not None and kind.lower() == "undone":
+            source, target = (undone, exchanges) if details == _REDONE else (exchanges, undone)
+            target.extend([source.pop()] if source else [])
         elif exchanges is not None:
             _read_section(exchanges, kind.lower(), details, _ESCAPED.sub("", _without_blank_ends(body)))
     if exchanges is None:
@@ -133,5 +141,3 @@ def _read_section(exchanges: list[Exchange], kind: str, details: str | None, bod
         exchanges[-1].answer = "\n\n".join(filter(None, (exchanges[-1].answer, body)))
     elif kind == "retried":
         exchanges[-1].answer = ""
-    elif kind == "undone":
-        exchanges.pop()

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Protocol
 from agent_ls import posix
 from agent_ls.errors import StoreError, UsageError, os_reason
 from agent_ls.protocol.base import well_formed
+from agent_ls.store.home import PRIVATE_FILE_MODE, make_private_file
 from agent_ls.store.transcript_format import title
 from agent_ls.workspace import disk
 from agent_ls.workspace.roots import Roots
@@ -52,7 +53,7 @@ class WorkspaceShelf:
 
     def write(self, name: str, text: str) -> None:
         try:
-            disk.write(self._path(name), disk.Content(text.encode()))
+            disk.write(self._path(name), disk.Content(text.encode(), mode=PRIVATE_FILE_MODE))
         except OSError as error:
             raise StoreError(f"Cannot write {self.label(name)}: {os_reason(error)}.") from error
 
@@ -91,6 +92,7 @@ class DatabaseShelf:
         import sqlite3
 
         try:
+            make_private_file(self.path)  # SQLite gives its journal the same mode.
             with closing(sqlite3.connect(self.path)) as database, database:
                 database.execute(
                     "CREATE TABLE IF NOT EXISTS agent_ls_transcripts "
@@ -99,6 +101,8 @@ class DatabaseShelf:
                 yield database
         except sqlite3.Error as error:
             raise StoreError(f"Cannot use the database {self.path}: {error}.") from error
+        except OSError as error:
+            raise StoreError(f"Cannot use the database {self.path}: {os_reason(error)}.") from error
 
 
 def save(shelf: Shelf, name: str, text: str) -> bool:

@@ -74,8 +74,10 @@ class Chat:
             root = "" if self.status.workspace == os.getcwd() else f" --root {shlex.quote(self.status.workspace)}"
             self._writer.line(harmless(f"Saved. Continue with: agent-ls --resume {stored_id}{root}"), "dim")
 
-    def send(self, text: str, attachments: Sequence[Attachment] = (), *, silent: bool = False) -> OpenTurn:
-        params = PromptParams(session_id=self.session_id, text=text, attachments=list(attachments))
+    def send(
+        self, text: str, attachments: Sequence[Attachment] = (), *, pasted: Sequence[str] = (), silent: bool = False
+    ) -> OpenTurn:
+        params = PromptParams(session_id=self.session_id, text=text, attachments=list(attachments), pasted=list(pasted))
         turn = self.turns.follow(self.service.prompt(params))
         self._silent |= {turn.id} if silent else set()
         return turn

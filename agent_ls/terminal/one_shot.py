@@ -28,11 +28,11 @@ DONE, FAILED, DENIED, INTERRUPTED = 0, 1, 3, 130
 
 
 class OneShot:
-    def __init__(self, as_json: bool, *, asks: bool = False) -> None:
-        self._as_json = as_json
+    def __init__(self, as_json: bool, *, runs_a_brief: bool = False) -> None:
+        self._as_json, self._runs_a_brief = as_json, runs_a_brief
         self._out, self._side = Writer(sys.stdout), Writer(sys.stderr)
         self._printer = Printer(self._out, self._side)
-        self._reader = LineReader(sys.stdin, self._side) if asks and sys.stdin else None
+        self._reader = LineReader(sys.stdin, self._side) if runs_a_brief and sys.stdin else None
         self._turns = TurnTracker()
 
     def event(self, params: EventParams) -> None:
@@ -48,20 +48,19 @@ class OneShot:
     async def ask(self, params: AskParams) -> AskResult:
         return await self._questions().ask(params)
 
-    async def run(self, settings: Settings, text: str) -> int:
+    async def run(self, settings: Settings, text: str, *, is_typed: bool = False) -> int:
         service = Service(settings, self)
         try:
-            if not self._reader:
-                service.require_model()
+            service.require_model(for_a_brief=self._runs_a_brief)
             snapshot = service.new_session()
             session_id, status = snapshot.session_id, snapshot.status
-            if (
-                status.location not in (None, IN_PROCESS) and not settings.base_url
-            ):  # A key alone may have decided that.
+            # A provider's name, or a choice made long ago, does not show which host gets the code.
+            if status.location not in (None, IN_PROCESS) and not settings.base_url:
                 self._side.line(banner(status)[0], "dim")
             stop = partial(service.cancel, CancelParams(session_id=session_id))
+            prompt = PromptParams(session_id=session_id, text=text, pasted=None if is_typed else [text])
             with handling_signals(stop, stop):
-                turn = self._turns.follow(service.prompt(PromptParams(session_id=session_id, text=text)))
+                turn = self._turns.follow(service.prompt(prompt))
                 ended = await turn.wait()
         finally:
             await service.close()
@@ -76,4 +75,4 @@ class OneShot:
             raise NobodyToAsk
         self._out.end_line()
         self._reader.set_aside_typing()
-        return Questions(self._side, self._reader.read, switch_to_auto=lambda: None)
+        return Questions(self._side, self._reader.read, switch_mode=lambda mode: None)

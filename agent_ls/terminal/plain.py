@@ -23,7 +23,7 @@ class PlainRepl:
         self._reader = LineReader(stdin, writer)
         self._runner = BlockRunner(stdin, stdout)
         self._chat = Chat(settings, self, writer, Printer(writer, writer), "/run")
-        self._questions = Questions(writer, self._reader.read, lambda: self._chat.send("/mode auto"))
+        self._questions = Questions(writer, self._reader.read, lambda mode: self._chat.send(f"/mode {mode}"))
         self._shown_status = ""
         self._held_back: str | None = None
         """A command that was typed at a question. It cancels the question, and is the next message."""

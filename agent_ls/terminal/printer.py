@@ -47,7 +47,8 @@ class Printer:
         self._answer.line(f"> {text}", "user")
 
     def _line(self, text: str, style: str | None = None) -> None:
-        self._answer.end_line()
+        if self._answer.is_terminal:  # In a pipe, a warning in the middle of the answer must not break its line.
+            self._answer.end_line()
         self._side.line(harmless(text), style)
 
     def _on_turn_started(self, event: TurnStarted) -> None:

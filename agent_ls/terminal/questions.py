@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from agent_ls.ports import NobodyToAsk
+from agent_ls.protocol.base import Mode
 from agent_ls.protocol.methods import ApproveParams, ApproveResult, AskParams, AskResult
 from agent_ls.terminal.text import Writer, harmless, revealed
 
@@ -17,7 +18,7 @@ _SYNONYMS = {"yes": "y", "no": "n", "s": "a", "always": "a", "never": "d"}
 class Questions:
     writer: Writer
     read_line: Callable[[str], Awaitable[str | None]]
-    switch_to_auto: Callable[[], object]
+    switch_mode: Callable[[Mode], object]
     keep_stray_text: Callable[[str], object] = lambda text: None
     """Gets a line that is no answer, because it may be the user's next message."""
 
@@ -32,8 +33,10 @@ class Questions:
         )
         for key, option in standing.items():
             self.writer.line(f"  {key}  {revealed(option.label)}", "dim")
-        if not params.question:  # A plan's limits hold in auto mode too.
-            self.writer.line("  auto  yes, and switch to auto mode", "dim")
+        modes: list[Mode] = ["edits", "auto"] if params.changes else ["auto"]
+        if not params.question:  # A plan's limits hold in every mode.
+            for mode in modes:
+                self.writer.line(f"  {mode}  yes, and switch to {mode} mode", "dim")
         while True:
             line = await self._read(APPROVAL_PROMPT)
             word, colon, note = (part.strip() for part in line.partition(":"))
@@ -46,8 +49,8 @@ class Questions:
                 return ApproveResult(decision=standing[key].decision, scope=standing[key].scope, note=note or None)
             if key == "h" and params.changes:
                 return await self._by_hunk(params)
-            if key == "auto" and not colon:
-                self.switch_to_auto()
+            if key in modes and not colon:
+                self.switch_mode(key)
                 return ApproveResult(decision="allow")
             if line:
                 self.keep_stray_text(line)

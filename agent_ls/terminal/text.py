@@ -57,6 +57,7 @@ class Writer:
 
     def __init__(self, stream: Sink) -> None:
         self._stream, self.colour = stream, wants_colour(stream)
+        self.is_terminal = stream.isatty()
         self.at_line_start = True
         self.closed = False
 

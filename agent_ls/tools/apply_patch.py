@@ -5,6 +5,7 @@ from pathlib import Path
 from agent_ls.errors import ToolError
 from agent_ls.permissions.needs import Category
 from agent_ls.tools.base import ChangingTool, ToolContext
+from agent_ls.tools.seen import refuse_cut_marks
 from agent_ls.workspace.change import Change, FileChange
 from agent_ls.workspace.disk import Content
 from agent_ls.workspace.patch import FilePatch, parse_patch
@@ -37,14 +38,19 @@ class ApplyPatch(ChangingTool):
 async def _changes(context: ToolContext, file: FilePatch) -> list[FileChange]:
     workspace = context.workspace
     if file.old_name is None:
-        return [
-            FileChange(await _free(context, file.new_name or ""), None, Content.of(TextFile.of(file.applied_to(""))))
-        ]
+        path, text = await _free(context, file.new_name or ""), file.applied_to("")
+        refuse_cut_marks("", text)
+        return [FileChange(path, None, Content.of(TextFile.of(text)), dictated=True)]
     path = workspace.roots.resolve(file.old_name, follow_link=file.new_name == file.old_name)
+    if file.new_name and not file.sections and workspace.roots.resolve(file.new_name) != path:
+        if path.is_dir() or not await workspace.exists(path):
+            raise workspace.roots.missing(path)
+        return [FileChange(path, None, None, await _free(context, file.new_name))]
     before, text = await workspace.read_text(path)
     if file.sections and str(path) not in context.seen.digests:
         context.seen.require(path, file.old_name, text)
     after = before.with_text(file.applied_to(text))
+    refuse_cut_marks(text, after.text or "")
     if file.new_name is None:
         if file.sections and after.text:
             raise ToolError(f"{file.old_name} holds more than the patch deletes. Read it again. Nothing was changed.")
@@ -52,8 +58,6 @@ async def _changes(context: ToolContext, file: FilePatch) -> list[FileChange]:
     if workspace.roots.resolve(file.new_name) == path:
         return [FileChange(path, before, after)] if after.text != text else []
     new_path = await _free(context, file.new_name)
-    if not file.sections:
-        return [FileChange(path, before, before, new_path)]
     on_disk = await workspace.read_disk(path) or before  # It keeps the encoding and the mode.
     return [FileChange(new_path, None, on_disk.with_text(after.text or "")), FileChange(path, before, None)]
 

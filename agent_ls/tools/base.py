@@ -11,9 +11,9 @@ from typing import Any, ClassVar, Self
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from agent_ls.errors import ToolError, validation_problems
-from agent_ls.permissions.needs import Need, path_needs
+from agent_ls.permissions.needs import Category, Need, path_needs
 from agent_ls.ports import ToolSpec
-from agent_ls.protocol.events import FileDiff, FileRecord
+from agent_ls.protocol.events import FileDiff, FileRecord, ShownLines
 from agent_ls.tools.seen import Seen
 from agent_ls.tools.shell import Shell
 from agent_ls.workspace.change import Change
@@ -45,6 +45,8 @@ class Outcome:
     changes: list[FileDiff] | None = None
     records: list[FileRecord] | None = None
     new_errors: list[str] | None = None
+    shown_lines: dict[str, ShownLines] | None = None
+    """It says, by path, which lines of the `shown` texts the model was given."""
 
     def followed_by(self, text: str) -> "Outcome":
         return replace(self, content=self.content + text)
@@ -84,6 +86,11 @@ class Tool(BaseModel, ABC):
         if target.endswith("/") or path.is_dir():
             raise ToolError("A folder cannot be granted ahead. Name one file, or make the call itself.")
         return path_needs(cls.name, cls.category, path, workspace.roots)
+
+    @classmethod
+    def may_change_files(cls) -> bool:
+        """Nobody knows what a tool from outside does, so it is taken to."""
+        return cls.category not in (Category.FILESYSTEM_READ, Category.HTTP_FETCH)
 
     @property
     def subject(self) -> str:

@@ -10,7 +10,7 @@ from agent_ls.errors import ToolError
 from agent_ls.permissions.needs import Category
 from agent_ls.tools.base import ChangingTool, ToolContext, decode_if_json
 from agent_ls.tools.read_file import numbered
-from agent_ls.tools.seen import changed_since
+from agent_ls.tools.seen import changed_since, refuse_cut_marks
 from agent_ls.workspace.change import Change
 from agent_ls.workspace.diff import any_overlap, find_hunks, split_lines
 from agent_ls.workspace.disk import MAX_FILE_BYTES
@@ -95,6 +95,7 @@ class EditFile(ChangingTool):
                 raise ToolError(f"Edit {number} of {len(edits)} failed, so none was made. {error}") from error
         if edited == text:
             raise ToolError("The edits cancel each other out, so there is nothing to change.")
+        refuse_cut_marks(text, edited)
         unseen = find_hunks(text, known)
         if unseen and any_overlap(find_hunks(text, edited), unseen):
             raise changed_since(self.path)

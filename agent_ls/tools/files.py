@@ -1,7 +1,6 @@
 """The tools that work on whole files."""
 
 import asyncio
-import os
 import re
 from itertools import islice
 from pathlib import Path
@@ -9,9 +8,13 @@ from pathlib import Path
 from agent_ls.errors import ToolError
 from agent_ls.permissions.needs import Category, Need
 from agent_ls.tools.base import ChangingTool, ToolContext
-from agent_ls.tools.seen import changed_since
+from agent_ls.tools.read_file import is_too_long
+from agent_ls.tools.seen import changed_since, refuse_cut_marks
+from agent_ls.wording import one_line
 from agent_ls.workspace.change import Change, FileChange
-from agent_ls.workspace.disk import Content, differs_only_in_case, folder_modes
+from agent_ls.workspace.diff import split_lines
+from agent_ls.workspace.disk import Content, folder_modes, is_taken
+from agent_ls.workspace.placeholders import stand_in_for_code
 from agent_ls.workspace.text import TextFile, normalise
 from agent_ls.workspace.workspace import Workspace
 
@@ -37,15 +40,36 @@ class WriteFile(ChangingTool):
             raise ToolError(f"{self.path} names a folder. Write a file in it, and the folder is made too.")
         if await context.workspace.read(path) is None:
             context.seen.refuse_line_numbers(self.content)
-            return Change.of(path, None, Content.of(TextFile.of(self.content)))
+            refuse_cut_marks("", self.content)
+            return Change((FileChange(path, None, Content.of(TextFile.of(self.content)), dictated=True),))
         before, text = await context.workspace.read_text(path)
         if context.seen.require(path, self.path, text) != text:
             raise changed_since(self.path)
+        if gap := context.seen.coverage.first_gap(path, text):
+            raise self._not_shown(gap, text)
         context.seen.refuse_line_numbers(self.content, text)
+        refuse_cut_marks(text, self.content)
         wanted = normalise(self.content.removeprefix("\ufeff"))
         if wanted == text:
             raise ToolError(f"{self.path} has this text already. A file's line ends and encoding are always kept.")
-        return Change.of(path, before, await asyncio.to_thread(before.with_text, wanted))
+        if stand_in := await asyncio.to_thread(stand_in_for_code, path, text, wanted):
+            raise ToolError(
+                f'"{one_line(stand_in, 100)}" stands where lines of {self.path} were, and write_file would drop them. '
+                "Nothing was changed. Use edit_file to change or remove a part, or give the whole text."
+            )
+        return Change((FileChange(path, before, await asyncio.to_thread(before.with_text, wanted), dictated=True),))
+
+    def _not_shown(self, gap: range, text: str) -> ToolError:
+        if any(map(is_too_long, split_lines(text))):
+            return ToolError(
+                f"{self.path} has a line that is too long to be shown, and write_file would drop what you have not "
+                "seen. Nothing was changed. Use edit_file."
+            )
+        lines = f"lines {gap.start + 1}-{gap.stop}" if len(gap) > 1 else f"line {gap.stop}"
+        return ToolError(
+            f"You have not seen all of {self.path}, and write_file would drop {lines}. Nothing was changed. "
+            f"Use edit_file, or first read the rest with read_file and offset={gap.start + 1}."
+        )
 
 
 class Rename(ChangingTool):
@@ -73,15 +97,16 @@ class Rename(ChangingTool):
     async def propose(self, context: ToolContext) -> Change:
         workspace = context.workspace
         path, new_path = (workspace.roots.resolve(name, follow_link=False) for name in (self.path, self.new_path))
-        files = await _files_at(workspace, path)
+        files = [each for each in await _paths_at(workspace, path) if await workspace.exists(each)]
+        if not files:
+            raise workspace.roots.missing(path)
         if self.new_path.endswith("/") and (new_path.is_dir() or not path.is_dir()):
             new_path = workspace.roots.resolve(self.new_path + path.name, follow_link=False)
-        taken = os.path.lexists(new_path) and not differs_only_in_case(path, new_path)
-        if taken or workspace.buffers.leading(new_path):
+        if is_taken(new_path, by_other_than=path) or workspace.buffers.unsaved_content(new_path):
             raise ToolError(f"{workspace.roots.name(new_path)} exists already. Give a free name, with its folder.")
         if new_path.is_relative_to(path):
             raise ToolError(f"{self.path} cannot be moved into itself.")
-        moves = (FileChange(old, content, content, new_path / old.relative_to(path)) for old, content in files.items())
+        moves = (FileChange(old, None, None, new_path / old.relative_to(path)) for old in files)
         folders = {new_path / old.relative_to(path): mode for old, mode in folder_modes(path).items()}
         return Change(tuple(moves), emptied=(path,), folders=folders)
 
@@ -102,13 +127,15 @@ class Delete(ChangingTool):
     async def propose(self, context: ToolContext) -> Change:
         workspace = context.workspace
         path = workspace.roots.resolve(self.path, follow_link=False)
-        files = await _files_at(workspace, path)
+        files = {each: content for each in await _paths_at(workspace, path) if (content := await workspace.read(each))}
+        if not files:
+            raise workspace.roots.missing(path)
         for unsaved in workspace.buffers.unsaved().keys() & files.keys():
             raise workspace.unsaved_error(unsaved)
         return Change(tuple(FileChange(old, content, None) for old, content in files.items()), emptied=(path,))
 
 
-async def _files_at(workspace: Workspace, path: Path) -> dict[Path, Content]:
+async def _paths_at(workspace: Workspace, path: Path) -> list[Path]:
     """The file, or every file in the folder, so that each can be shown and restored."""
     name, paths = workspace.roots.name(path), [path]
     if any(kept.is_relative_to(path) for kept in (*workspace.roots.folders, *workspace.roots.private)):
@@ -119,7 +146,4 @@ async def _files_at(workspace: Workspace, path: Path) -> dict[Path, Content]:
         if not 0 < len(paths) <= MAX_FOLDER_FILES:
             amount = f"more than {MAX_FOLDER_FILES} files" if paths else "no files"
             raise ToolError(f"The folder {name} holds {amount}. That takes a shell command, or the user.")
-    files = {each: content for each in paths if (content := await workspace.read(each))}
-    if not files:
-        raise workspace.roots.missing(path)
-    return files
+    return paths

@@ -4,7 +4,9 @@ from pydantic import Field
 
 from agent_ls.errors import ToolError
 from agent_ls.permissions.needs import Category, Need, path_needs
+from agent_ls.protocol.events import ShownLines
 from agent_ls.tools.base import DirectTool, Outcome, ToolContext
+from agent_ls.tools.coverage import shown_directly
 from agent_ls.wording import plural
 from agent_ls.workspace.diff import split_lines
 from agent_ls.workspace.workspace import Workspace
@@ -39,14 +41,13 @@ class ReadFile(DirectTool):
         lines, first = split_lines(text), max(self.offset, 1)
         if lines and first > len(lines):
             raise ToolError(f"{self.path} has only {len(lines)} lines. Use a smaller offset.")
-        content = excerpt(lines, first, self.limit, context.output_limit)
-        return Outcome(
-            content, headline=plural(sum(line[0] != "[" for line in content.split("\n")), "line"), shown={path: text}
-        )
+        content, shown_lines = excerpt(lines, first, self.limit, context.output_limit)
+        headline = plural(sum(line[0] != "[" for line in content.split("\n")), "line")
+        return Outcome(content, headline=headline, shown={path: text}, shown_lines={str(path): shown_lines})
 
 
-def excerpt(lines: Sequence[str], first: int, limit: int, output_limit: int) -> str:
-    """Numbered lines from `first` on, within the limits, and how to read on."""
+def excerpt(lines: Sequence[str], first: int, limit: int, output_limit: int) -> tuple[str, ShownLines]:
+    """Gives numbered lines from `first` on, within the limits and with how to read on, and says which are whole."""
     shown: list[str] = []
     size = 0
     for number, line in enumerate(lines[first - 1 : first - 1 + min(limit, MAX_LINES)], first):
@@ -56,14 +57,19 @@ def excerpt(lines: Sequence[str], first: int, limit: int, output_limit: int) -> 
             break
         shown.append(entry)
     last = first + len(shown) - 1
+    whole = [range(index, index + 1) for index in range(first - 1, last) if not is_too_long(lines[index])]
     if last < len(lines):
         shown.append(f"[Lines {first}-{last} of {len(lines)}. To go on, call read_file with offset={last + 1}.]")
-    return "\n".join(shown) or "[The file is empty.]"
+    return "\n".join(shown) or "[The file is empty.]", shown_directly(whole)
+
+
+def is_too_long(line: str) -> bool:
+    return len(line) - line.endswith("\n") > MAX_LINE_LENGTH
 
 
 def numbered(number: int, line: str) -> str:
     line = line.removesuffix("\n")
-    if len(line) > MAX_LINE_LENGTH:
+    if is_too_long(line):
         omitted = len(line) - MAX_LINE_LENGTH
         line = f"{line[:MAX_LINE_LENGTH]} [{omitted:,} more characters. Use grep to see other parts of this line.]"
     return f"{number}\t{line}"

@@ -1,27 +1,16 @@
 """Has ripgrep rule out the files that cannot match. Which files count, and what matches, is still decided by us."""
 
 import os
-import shutil
 import subprocess
 from collections.abc import Callable, Container, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from pathlib import Path
-
-from agent_ls.workspace.roots import Roots
 
 BATCH_BYTES = 400_000
 """Of arguments, well within what a system allows one command."""
 _BYTES_BESIDE_A_PATH = 9
 _POLL_SECONDS = 0.02
 _FLAGS = ("--no-config", "--files-with-matches", "--null", "--text", "--encoding=none", "--no-messages", "--no-ignore")
-
-
-def find_ripgrep(roots: Roots) -> str | None:
-    """Never one in the workspace, where a tool could have written it."""
-    program = shutil.which("rg")
-    places = (os.path.abspath(program), os.path.realpath(program)) if program else ()
-    return None if any(roots.contains(Path(place)) for place in places) else program
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,10 @@ from agent_ls.errors import ToolError
 from agent_ls.permissions.needs import Category
 from agent_ls.tools.base import DirectTool, Outcome, ToolContext
 from agent_ls.tools.byte_pattern import byte_pattern
-from agent_ls.tools.ripgrep import Sieve, find_ripgrep
+from agent_ls.tools.ripgrep import Sieve
 from agent_ls.wording import plural
 from agent_ls.workspace.disk import MAX_FILE_BYTES
+from agent_ls.workspace.programs import program_outside
 from agent_ls.workspace.roots import looks_secret
 from agent_ls.workspace.skim import skim
 from agent_ls.workspace.walk import glob_matcher
@@ -60,7 +61,7 @@ class _Search:
         """The path and the text of each file in which the pattern may be."""
         unsaved = {str(path): content for path, content in self.scan.unsaved.items()}
         paths: Iterator[str] = filterfalse(looks_secret, self.paths())
-        program = None if _spans_lines(pattern) else find_ripgrep(self.scan.roots)
+        program = None if _spans_lines(pattern) else program_outside("rg", self.scan.roots)
         if program and (for_bytes := byte_pattern(pattern)):
             paths = Sieve(program, for_bytes, unsaved, self.check).candidates(paths)
         for path in paths:

@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 
 from agent_ls.errors import ToolError
+from agent_ls.tools.coverage import Coverage
+from agent_ls.workspace.placeholders import new_cut_mark
 from agent_ls.workspace.text import digest
 
 _NUMBERED = re.compile(r"^ *(\d+)\t(.*)$", re.MULTILINE)
@@ -14,6 +16,7 @@ class Seen:
 
     def __init__(self) -> None:
         self.digests: dict[str, str] = {}
+        self.coverage = Coverage()
         self._texts: dict[str, str] = {}
 
     def keep(self, texts: dict[Path, str]) -> dict[str, str] | None:
@@ -52,6 +55,14 @@ class Seen:
 def _mostly_lines_of(text: str, numbered: list[tuple[str, str]]) -> bool:
     lines = {str(number): line for number, line in enumerate(text.split("\n"), 1)}
     return 2 * sum(lines.get(number) == line for number, line in numbered) > len(numbered)
+
+
+def refuse_cut_marks(old: str, new: str) -> None:
+    if mark := new_cut_mark(old, new):
+        raise ToolError(
+            f'The new text has "{mark}" in it. That marks where a result was cut for you, and is no part of any file. '
+            "Nothing was changed. Use edit_file on the parts that you have seen, and leave the mark out."
+        )
 
 
 def changed_since(name: str) -> ToolError:

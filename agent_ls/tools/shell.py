@@ -3,21 +3,18 @@
 import asyncio
 import os
 import shutil
-import signal
 import sys
-import time
-from collections.abc import Callable, Collection
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Collection
+from contextlib import asynccontextmanager
 from pathlib import Path
 
-from agent_ls import posix
+from agent_ls.cancelling import to_the_end
 from agent_ls.errors import ToolError, os_reason
-from agent_ls.tools.sandbox import Sandbox
+from agent_ls.sandbox.cell import Access, Cell
+from agent_ls.tools.job import Job
 from agent_ls.workspace.roots import Roots
 
-KILL_GRACE_SECONDS = 1.0
-_SHORTEST_KEY = 12
-
+_KILLED = 137
 _NO_INTERACTION = {
     **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER", "GH_PAGER", "SYSTEMD_PAGER", "AWS_PAGER"), "cat"),
     **dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "false"),
@@ -28,62 +25,41 @@ _NO_INTERACTION = {
 
 
 class Shell:
-    def __init__(self, hidden_variables: Collection[str] = (), sandbox: Sandbox | None = None) -> None:
-        self._hidden_variables, self.sandbox = hidden_variables, sandbox
-        self._keepers: set[asyncio.Task[None]] = set()
+    def __init__(self, hidden_variables: Collection[str] = ()) -> None:
+        self._hidden_variables = hidden_variables
+        self._jobs: list[Job] = []
+        self._confined_jobs: list[Job] = []
+        """Those that can write to the workspace. They run only while a command is being watched."""
+        self._watched_commands = 0
 
-    async def run(self, command: str, roots: Roots, on_output: Callable[[bytes], None]) -> int:
-        """Returns the exit code. Cancelling it ends the command's whole process group."""
-        pipe = _Pipe(on_output)
-        try:
-            process = await posix.start_in_own_session(
-                *self._arguments(command, roots),
-                cwd=roots.primary,
-                env=self._environment(roots),
-                stdin=asyncio.subprocess.DEVNULL,
-                stdout=pipe.write_end,
-                stderr=pipe.write_end,
-            )
-        except BaseException as error:
-            pipe.close()
-            if isinstance(error, OSError | ValueError):
-                reason = os_reason(error) if isinstance(error, OSError) else error
-                raise ToolError(f"The command could not start: {reason}.") from error
-            raise
-        finally:
-            os.close(pipe.write_end)
-        # The keeper does the ending, so that a second cancel cannot cut it short.
-        abandoned = asyncio.Event()
-        keeper = asyncio.create_task(_keep(process, pipe, abandoned))
-        self._keepers.add(keeper)
-        keeper.add_done_callback(self._keepers.discard)
-        try:
-            status = await process.wait()  # Not the pipe's end: a background child may hold it open.
-        except asyncio.CancelledError:
-            abandoned.set()
-            await asyncio.shield(keeper)
-            raise
-        finally:
-            pipe.drain_and_mute()
-        return status if status >= 0 else 128 - status
+    async def run(
+        self,
+        command: str,
+        roots: Roots,
+        on_output: Callable[[bytes], None],
+        cell: Cell | None = None,
+        death_mark: Path | None = None,
+    ) -> int:
+        """Returns the exit code. Cancelling it ends every process that the command has started."""
+        async with self._background_running(cell):
+            job = await self._start(command, roots, on_output, cell, death_mark)
+            try:
+                status = await job.exit_code()
+            except asyncio.CancelledError:
+                await to_the_end(job.end())
+                raise
+            finally:
+                job.mute()
+            if cell and status is None:  # Its supervisor was killed, so nobody knows what is left.
+                await to_the_end(cell.namespaces.close())
+            elif cell and cell.access in (Access.TRY, Access.BUILD):
+                cell.has_left_processes = await job.pause()
+                await to_the_end(job.end())
+            elif cell and cell.access == Access.WRITE:
+                self._confined_jobs.append(job)
+        return _KILLED if status is None else status
 
-    def without_keys(self, text: str) -> str:
-        """A command can still come by them, in a profile or under /proc."""
-        for key in (os.environ.get(variable, "").strip() for variable in self._hidden_variables):
-            text = text.replace(key, "[key]") if len(key) >= _SHORTEST_KEY else text
-        return text
-
-    async def close(self) -> None:
-        """Ends what commands have left running in the background."""
-        for keeper in self._keepers:
-            keeper.cancel()
-        await asyncio.gather(*self._keepers, return_exceptions=True)
-
-    def _arguments(self, command: str, roots: Roots) -> list[str]:
-        arguments = [shutil.which("bash") or "sh", "-c", command]
-        return self.sandbox.wrap(arguments, roots) if self.sandbox else arguments
-
-    def _environment(self, roots: Roots) -> dict[str, str]:
+    def environment(self, roots: Roots) -> dict[str, str]:
         environment = {key: value for key, value in os.environ.items() if key not in self._hidden_variables}
         own = Path(sys.prefix)
         if sys.prefix != sys.base_prefix and not roots.contains(own.resolve()):
@@ -94,53 +70,41 @@ class Shell:
             environment["PATH"] = os.pathsep.join(folder for folder in folders if Path(folder).parent != own)
         return environment | _NO_INTERACTION
 
+    async def close(self) -> None:
+        """Ends what commands have left running in the background."""
+        await asyncio.gather(*(job.end() for job in self._jobs))
 
-class _Pipe:
-    def __init__(self, on_output: Callable[[bytes], None]) -> None:
-        self._on_output: Callable[[bytes], None] | None = on_output
-        self._read_end, self.write_end = os.pipe()
-        self._open = True
-        posix.make_nonblocking(self._read_end)
-        posix.watch(self._read_end, self._read)
-
-    def _read(self) -> bool:
+    async def _start(
+        self, command: str, roots: Roots, on_output: Callable[[bytes], None], cell: Cell | None, death_mark: Path | None
+    ) -> Job:
+        arguments = [shutil.which("bash") or "/bin/sh", "-c", command]
+        job = Job(on_output)
+        self._jobs = [*(each for each in self._jobs if not each.is_over), job]
         try:
-            data = os.read(self._read_end, 1 << 20) if self._open else b""
-        except BlockingIOError:
-            return False
-        if not data:
-            self.close()
-        elif self._on_output:
-            self._on_output(data)
-        return bool(data)
+            if cell:
+                await job.start(
+                    cell.around(arguments), roots.primary, cell.environment, death_mark, cell.namespaces.entry
+                )
+            else:
+                await job.start(arguments, roots.primary, self.environment(roots), death_mark)
+        except (OSError, ValueError) as error:
+            reason = os_reason(error) if isinstance(error, OSError) else error
+            raise ToolError(f"The command could not start: {reason}.") from error
+        return job
 
-    def drain_and_mute(self) -> None:
-        """The pipe stays open, or a background child would die on its next write."""
-        self._read()
-        self._on_output = None
-
-    def close(self) -> None:
-        if self._open:
-            self._open = False
-            posix.stop_watching(self._read_end)
-            os.close(self._read_end)
-
-
-async def _keep(process: asyncio.subprocess.Process, pipe: _Pipe, abandoned: asyncio.Event) -> None:
-    """Watches a process group until it is empty, and ends it when it is abandoned or we shut down."""
-    try:
-        with posix.ending_with_us(process.pid):
-            while posix.signal_group(process.pid, 0) and not abandoned.is_set():
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(abandoned.wait(), 0.5)
-    finally:
-        deadline = time.monotonic() + KILL_GRACE_SECONDS
+    @asynccontextmanager
+    async def _background_running(self, cell: Cell | None) -> AsyncIterator[None]:
+        """Between two commands no checkpoint would see what a background process does, so it is paused then."""
+        if not cell or cell.access != Access.WRITE:
+            yield
+            return
+        self._watched_commands += 1
+        for job in self._confined_jobs:
+            job.go_on()
         try:
-            posix.signal_group(process.pid, signal.SIGTERM)
-            while posix.signal_group(process.pid, 0) and time.monotonic() < deadline:
-                await asyncio.sleep(0.01)
+            yield
         finally:
-            posix.signal_group(process.pid, posix.KILL)
-            await process.wait()
-            pipe.drain_and_mute()
-            pipe.close()
+            self._watched_commands -= 1
+            self._confined_jobs = [job for job in self._confined_jobs if not job.is_over]
+            if not self._watched_commands:
+                await to_the_end(asyncio.gather(*(job.pause() for job in self._confined_jobs)))

@@ -6,20 +6,16 @@ import shlex
 import shutil
 
 from agent_ls.agent.calls import run_own_call
-from agent_ls.agent.changes import as_diff
+from agent_ls.agent.changes import as_diff, changes_made, net_changes
 from agent_ls.agent.plain_words import OUTSIDE_AGENT
 from agent_ls.agent.turn import Turn
 from agent_ls.cancelling import to_the_end
 from agent_ls.errors import UsageError
 from agent_ls.permissions.needs import Need
-from agent_ls.protocol.events import ChangeJournaled, Notice, ToolCancelled, ToolResult
+from agent_ls.protocol.events import Notice, ToolCancelled, ToolResult
 from agent_ls.settings import Settings
-from agent_ls.tools.base import Outcome, ToolContext
-from agent_ls.tools.run_command import RunCommand
-from agent_ls.workflows.survey import Survey
+from agent_ls.tools.run_command import MAX_SECONDS, RunCommand
 from agent_ls.workspace.workspace import Workspace
-
-MAX_SECONDS = 2 * 3600
 
 
 def command_line(settings: Settings) -> list[str] | None:
@@ -32,8 +28,6 @@ def command_line(settings: Settings) -> list[str] | None:
 
 
 async def hand_over(turn: Turn, words: list[str], task: str) -> ToolResult | ToolCancelled:
-    survey: Survey | None = None
-
     class HandOver(RunCommand):
         name = "hand_over"
 
@@ -44,27 +38,15 @@ async def hand_over(turn: Turn, words: list[str], task: str) -> ToolResult | Too
         def needs(self, workspace: Workspace) -> list[Need]:
             return [Need(self.name, OUTSIDE_AGENT, plain=False)]  # So no mode or standing answer covers it.
 
-        async def run(self, context: ToolContext) -> Outcome:
-            nonlocal survey
-            survey = await asyncio.to_thread(Survey.take, turn.workspace.scan())
-            return await super().run(context)
-
+    since = turn.session.conversation.last_seq
     try:
         # A first word keeps a task that starts with a hyphen from being read as a flag.
         return await run_own_call(turn, HandOver(command=shlex.join([*words, f"Task: {task}"]), timeout=MAX_SECONDS))
     finally:
-        if survey:
-            await to_the_end(_show_changes(turn, survey))
+        await to_the_end(_show_changes(turn, since))
 
 
-async def _show_changes(turn: Turn, survey: Survey) -> None:
-    """They are journaled too, so that /diff and /undo cover them."""
-    (changes, others), roots = await asyncio.to_thread(survey.changes), turn.workspace.roots
-    for file in changes:
-        record = await asyncio.to_thread(turn.session.conversation.copies.record, file, {})
-        turn.emit(ChangeJournaled(call_id=f"bridge-{turn.id}", file=record))
-    turn.session.conversation.copies.settle()
-    if changes:
-        turn.emit(Notice(text=await asyncio.to_thread(as_diff, changes, roots), syntax="diff"))
-    if others:
-        turn.warn(f"Also changed, but too large or secret to show or undo: {', '.join(map(roots.name, others))}.")
+async def _show_changes(turn: Turn, since_seq: int) -> None:
+    made = changes_made(turn.session.conversation, since_seq)
+    if text := await asyncio.to_thread(lambda: as_diff(net_changes(made), turn.workspace.roots)):
+        turn.emit(Notice(text=text, syntax="diff"))

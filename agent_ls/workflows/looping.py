@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from agent_ls.agent import loop
@@ -13,22 +14,17 @@ from agent_ls.agent.prompts import prompt
 from agent_ls.agent.terms import CHECK_TOOL, LOOP_FILE, Terms
 from agent_ls.agent.turn import Turn
 from agent_ls.errors import AgentError, UsageError, explain
-from agent_ls.permissions.needs import Category, Need
+from agent_ls.permissions.needs import Need
 from agent_ls.ports import Progress
 from agent_ls.protocol.base import StopReason
 from agent_ls.protocol.events import Compacted, ToolResult, ToolStarted
 from agent_ls.protocol.methods import Attachment, OutputAttachment
-from agent_ls.tools import sandbox
-from agent_ls.tools.base import ChangingTool, ToolContext
 from agent_ls.tools.run_command import RunCommand
 from agent_ls.wording import one_line, plural
 from agent_ls.workflows.answers import confirms
+from agent_ls.workflows.loop_file import Note, clear_notes_of_another_task
 from agent_ls.workflows.loop_options import LoopOptions
-from agent_ls.workflows.survey import stamps
-from agent_ls.workspace.change import Change
-from agent_ls.workspace.disk import Content
-from agent_ls.workspace.text import TextFile
-from agent_ls.workspace.workspace import Workspace
+from agent_ls.workspace.workspace import Scan, Workspace
 
 MARKER = "<<TASK_COMPLETE>>"
 MAX_SECONDS = 2 * 3600
@@ -36,35 +32,17 @@ MAX_IDLE_STEPS = 3
 CHECK_SECONDS = 1800
 _SWITCH = (
     "A loop works with nobody typing, so it needs **auto** mode, where changes inside the workspace are not asked "
-    "about. Switch to auto? `/mode manual` switches back."
+    "about. Use auto until the loop ends?"
 )
 
 
 class _Check(RunCommand):
-    """The user typed it, so there is nothing to ask."""
+    """The user typed it, so there is nothing to ask. It is confined if it can be: it runs what the model wrote."""
 
     name = CHECK_TOOL
 
     def needs(self, workspace: Workspace) -> list[Need]:
         return []
-
-
-class _Note(ChangingTool):
-    name = "take_note"
-    category = Category.FILESYSTEM_WRITE
-
-    text: str
-
-    @property
-    def subject(self) -> str:
-        return LOOP_FILE
-
-    async def propose(self, context: ToolContext) -> Change:
-        workspace = context.workspace
-        if await workspace.read(path := workspace.roots.resolve(LOOP_FILE)) is None:
-            return Change.of(path, None, Content.of(TextFile.of(self.text)))
-        before, text = await workspace.read_text(path)
-        return Change.of(path, before, before.with_text(f"{text}\n{self.text}"))
 
 
 class _Over(Exception):
@@ -76,15 +54,20 @@ async def run_loop(turn: Turn, options: LoopOptions) -> StopReason:
     session, runtime = turn.session, turn.runtime
     if runtime.settings.no_fs_write:
         raise UsageError(f"A loop keeps its memory in {LOOP_FILE}, so it cannot go with --no-fs-write.")
-    if options.check and runtime.shell.sandbox and not runtime.shell.sandbox.available:
-        raise UsageError(sandbox.MISSING)
+    sandbox_problem = await runtime.sandbox_problem() if options.check else None
+    if sandbox_problem and runtime.settings.sandbox:
+        raise UsageError(runtime.refusal_without_sandbox(sandbox_problem))
     if options.every >= MAX_SECONDS:
         raise UsageError("A loop ends after two hours, so --every must be shorter than that.")
-    if session.mode == "manual":
-        if not await confirms(turn, _SWITCH):
-            raise AgentError("The loop did not start, because it needs auto mode.")
-        session.mode = "auto"
-    return await _Loop(turn, options, is_guided(runtime.settings.style, await turn.model())).run()
+    mode = session.mode
+    if mode != "auto" and not await confirms(turn, _SWITCH):
+        raise AgentError("The loop did not start, because it needs auto mode.")
+    session.mode = "auto"
+    try:
+        return await _Loop(turn, options, is_guided(runtime.settings.style, await turn.model()), sandbox_problem).run()
+    finally:
+        if session.mode == "auto":  # Otherwise the user has chosen another meanwhile.
+            session.mode = mode
 
 
 @dataclass
@@ -93,6 +76,7 @@ class _Loop:
     options: LoopOptions
     guided: bool
     """Then the program keeps the file and decides the ending, since a small model won't."""
+    sandbox_problem: str | None
     steps: int = 0
     failure: OutputAttachment | None = None
     """Of the check, for the next step."""
@@ -116,7 +100,7 @@ class _Loop:
         line = f"Looping for up to {plural(options.max, 'step')} or two hours, with {LOOP_FILE} as the only memory."
         if not options.check:
             return line
-        place = "in the sandbox" if self.turn.runtime.shell.sandbox else "unconfined (--sandbox confines it)"
+        place = f"unconfined, because {self.sandbox_problem}" if self.sandbox_problem else "in the sandbox"
         return f"{line} The check `{options.check}` may run code that the model has edited, and runs {place}."
 
     def _last_line(self, why: str) -> str:
@@ -124,17 +108,20 @@ class _Loop:
 
     async def _steps(self) -> _Over:
         turn, options, idle = self.turn, self.options, 0
+        await clear_notes_of_another_task(turn, options.task)
         try:
             while self.steps < options.max:
-                files = await asyncio.to_thread(stamps, turn.workspace.scan())
+                files = await asyncio.to_thread(_stamps, turn.workspace.scan())
                 await self._pause()
                 self.steps, since = self.steps + 1, turn.session.conversation.last_seq
                 turn.say(f"Step {self.steps} of {options.max}.")
                 ending = await self._work()
                 if self.guided:  # Its steps always read, and take back what did not help.
-                    is_active = bool(net_changes(await changes_made(turn.session.conversation, since)))
+                    is_active = bool(
+                        await asyncio.to_thread(net_changes, changes_made(turn.session.conversation, since))
+                    )
                 else:
-                    is_active = self._called(since) or files != await asyncio.to_thread(stamps, turn.workspace.scan())
+                    is_active = self._called(since) or files != await asyncio.to_thread(_stamps, turn.workspace.scan())
                 if await self._is_complete(ending):
                     return _Over("end_turn", "the task is complete" + ", and the check passes" * bool(options.check))
                 if (idle := 0 if is_active else idle + 1) == MAX_IDLE_STEPS:
@@ -187,7 +174,7 @@ class _Loop:
         verdict = "The task is complete." if is_complete else "The check fails." if self.failure else "Not done."
         heading = f"# {one_line(self.options.task, 200)}\n\n" * (self.steps == 1)
         note = f"{heading}## Step {self.steps}, {now()}\n\n{ending.text.strip()}\n\n{verdict}\n"
-        await run_own_call(self.turn, _Note(text=note))
+        await run_own_call(self.turn, Note(text=note))
         return is_complete
 
     async def _check_passes(self) -> bool:
@@ -198,3 +185,13 @@ class _Loop:
             raise _Over("cancelled", "you stopped its check")
         self.failure = OutputAttachment(command=check, text=outcome.content) if outcome.is_error else None
         return not outcome.is_error
+
+
+def _stamps(scan: Scan) -> dict[str, tuple[int, int]]:
+    """They change with anyone's work, and a loop may be waiting for someone else's."""
+    found = {}
+    for path in scan:
+        with suppress(OSError):
+            status = path.lstat()
+            found[str(path)] = status.st_size, status.st_mtime_ns
+    return found

@@ -55,7 +55,8 @@ class Planner:
                 raise Stopped
             declared = _declared(calls)
             for call in calls:
-                if call.name in READING and not await run_call(turn, call, repeats):
+                denial = await run_call(turn, call, repeats) if call.name in READING else None
+                if denial and denial.stops_turn:
                     raise Stopped
             if declared:
                 return declared

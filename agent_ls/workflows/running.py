@@ -14,6 +14,7 @@ from agent_ls.errors import StoreError
 from agent_ls.ports import NobodyToAsk
 from agent_ls.protocol.base import RunOutcome, StopReason
 from agent_ls.protocol.events import Event, ReplyEnded, RunEnded, TextDelta, ToolCancelled, UserMessage
+from agent_ls.wording import listed
 from agent_ls.workflows import bridge, briefs, detectors, learning
 from agent_ls.workflows.answers import is_no
 from agent_ls.workflows.brief import Brief, authorization
@@ -80,11 +81,9 @@ class Run:
         return runtime.settings.max_steps
 
     async def _changed_files(self) -> str:
-        files = net_changes(await changes_made(self.turn.session.conversation, self._since))
+        files = await asyncio.to_thread(net_changes, changes_made(self.turn.session.conversation, self._since))
         names = dict.fromkeys(self.turn.workspace.roots.name(file.new_path or file.path) for file in files)
-        by_commands = any(event.type == "tool_started" and event.tool == "run_command" for event in self._events)
-        listed = f"Changed files: {', '.join(names)}" if names else "No file was changed"
-        return f"{listed}, apart from what commands did." if by_commands else f"{listed}."
+        return f"Changed files: {listed(names, 50)}." if names else "No file was changed."
 
     async def _by_another_agent(self, words: list[str]) -> RunOutcome:
         self.turn.enter("execution", "Handing the work to another agent.")

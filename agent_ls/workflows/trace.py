@@ -18,7 +18,7 @@ from agent_ls.protocol.events import (
     TurnEnded,
     TurnStarted,
 )
-from agent_ls.protocol.log import bare_commands
+from agent_ls.protocol.log import bare_commands, without_redone
 from agent_ls.wording import columns, one_line
 
 
@@ -54,7 +54,9 @@ def trace(conversation_id: str, entries: list[Entry]) -> Trace:
     for entry in entries:
         turns.setdefault(entry.turn_id, []).append(entry)
     undone = [
-        range(e.event.to_seq, e.seq) for e in entries if isinstance(e.event, Rewound) and e.event.reason == "undo"
+        range(e.event.to_seq, e.seq)
+        for e in without_redone(entries)
+        if isinstance(e.event, Rewound) and e.event.reason == "undo"
     ]
     commands = bare_commands(entries)
     traces = [_turn(own, undone) for turn_id, own in turns.items() if turn_id and turn_id not in commands]

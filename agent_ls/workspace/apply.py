@@ -1,40 +1,28 @@
 """The one place that changes the user's files: check every base, journal, apply, and revert on a failure."""
 
-import asyncio
 import logging
 import os
-from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from agent_ls.errors import ToolError, explain, os_reason
-from agent_ls.ports import Editor, EditorFiles, Splice
-from agent_ls.protocol.base import path_from_uri
 from agent_ls.workspace import disk
-from agent_ls.workspace.buffers import OpenFile
 from agent_ls.workspace.change import Change, FileChange
-from agent_ls.workspace.diff import carry_over, distance
-from agent_ls.workspace.disk import Content
-from agent_ls.workspace.text import apply_splices, normalise, splices_keeping_line_ends
+from agent_ls.workspace.diff import carry_over
+from agent_ls.workspace.disk import Content, Overtaken
+from agent_ls.workspace.landing import Journal, PartlyApplied, change_on_disk
+from agent_ls.workspace.open_files import SETTLE_SECONDS, OpenFileWriter
+from agent_ls.workspace.whole_texts import replace_whole
 from agent_ls.workspace.workspace import Workspace
 
-Journal = Callable[[FileChange], Awaitable[None]]
-"""Is told of each file just before it changes."""
+__all__ = ["Journal", "PartlyApplied", "apply_change"]
 
-EDITOR_ATTEMPTS = 3
-ECHO_SECONDS = 1.5
-
-
-class PartlyApplied(ToolError):
-    """A change failed, and so did putting these files back."""
-
-    def __init__(self, message: str, files: list[FileChange]) -> None:
-        super().__init__(message)
-        self.files = files
+ATTEMPTS = 5
 
 
 async def apply_change(workspace: Workspace, change: Change, journal: Journal) -> list[FileChange]:
-    """Changes all of the files or none, and returns what was really done."""
+    """Changes all of the files or none, and returns what was really done, and where each change has landed."""
     async with workspace.writing:
         for file in change.files:
             await _rebased(workspace, file, change.exact)
@@ -44,27 +32,30 @@ async def apply_change(workspace: Workspace, change: Change, journal: Journal) -
             for file in change.files:
                 done.append(await _apply_file(workspace, file, change.exact, journal))
         except Exception as error:
-            stuck = await _revert(workspace, done, journal)
+            stuck = await _revert(workspace, done, change.exact, journal)
             for folder in filter(None, new_folders):
                 disk.remove_empty_folders(folder)
-            if not stuck:
-                raise
+            unsure = error.files if isinstance(error, PartlyApplied) else []
             cause = explain(error).replace(" Nothing was changed.", "")
-            names = ", ".join(workspace.roots.name(file.path) for file in stuck)
-            raise PartlyApplied(f"{cause} These could not be put back, and stay changed: {names}.", stuck) from error
+            if stuck:
+                names = ", ".join(workspace.roots.name(file.path) for file in stuck)
+                message = f"{cause} These could not be put back, and stay changed: {names}."
+                raise PartlyApplied(message, stuck + unsure) from error
+            if unsure and len(change.files) > 1:
+                raise PartlyApplied(f"{cause} No other file was changed.", unsure) from error
+            raise
         for folder in change.emptied:
             disk.remove_empty_folders(folder)
         disk.make_folders(change.folders)
         return done
 
 
-async def _revert(workspace: Workspace, done: list[FileChange], journal: Journal) -> list[FileChange]:
+async def _revert(workspace: Workspace, done: list[FileChange], exact: bool, journal: Journal) -> list[FileChange]:
     """Returns those that stay changed."""
     stuck: list[FileChange] = []
     for file in reversed(done):
-        inverse = FileChange(file.new_path or file.path, file.after, file.before, file.new_path and file.path)
         try:
-            await _apply_file(workspace, inverse, False, journal)
+            await _apply_file(workspace, file.inverse(), exact, journal)
         except Exception:
             logging.getLogger(__name__).exception("Could not revert %s", file.path)
             stuck.insert(0, file)
@@ -77,13 +68,14 @@ async def _rebased(workspace: Workspace, file: FileChange, exact: bool) -> FileC
     for path in filter(None, (file.path, file.new_path)):
         if Path(os.path.realpath(path.parent)) != path.parent:
             raise ToolError(f"A folder above {name} has become a link. Nothing was changed.")
+    if file.new_path:
+        if not await workspace.exists(file.path):
+            raise ToolError(f"{name} was removed meanwhile. Nothing was changed. Look at it again.")
+        return replace(file, before=None, after=None)
     current = await workspace.read(file.path)
-    if file.kind == "rename" and current:
-        return replace(file, before=current, after=current)
     if disk.same(current, file.before):
-        if current and file.after and file.after.from_buffer != current.from_buffer and file.after.text is not None:
-            return replace(file, before=current, after=current.with_text(file.after.text))
-        return replace(file, before=current)
+        after = _fitted(file.after, current, exact) if file.after and current else file.after
+        return replace(file, before=current, after=after)
     if file.kind == "edit" and not exact and current and current.text is not None:
         merged = carry_over(file.old_text, file.new_text, current.text)
         if merged is not None:
@@ -96,134 +88,51 @@ async def _rebased(workspace: Workspace, file: FileChange, exact: bool) -> FileC
     raise ToolError(f"{name} {happened} meanwhile. Nothing was changed. Look at it again.")
 
 
+def _fitted(after: Content, current: Content, exact: bool) -> Content:
+    """Gives the new content in the form that the file has now: a buffer's text, or bytes with a mode."""
+    mode = after.mode if exact and after.mode is not None else current.mode
+    if after.from_buffer != current.from_buffer and after.text is not None:
+        after = current.with_text(after.text)
+    return after.with_mode(mode)
+
+
 async def _apply_file(workspace: Workspace, proposed: FileChange, exact: bool, journal: Journal) -> FileChange:
     name = workspace.roots.name(proposed.path)
-    for _ in range(EDITOR_ATTEMPTS):
-        opened = workspace.buffers.get(proposed.path)
-        buffer = opened.buffer if opened else None
-        file = await _rebased(workspace, proposed, exact)
+    for _ in range(ATTEMPTS):
         try:
-            if workspace.files:
-                if not (done := await _replace_whole(workspace, workspace.files, file, journal)):
-                    continue
-                return done
-            if opened and opened.buffer != buffer:
-                continue
-            if not (opened and workspace.editor) or (file.kind == "create" and not opened.dirty):
-                await journal(file)
-                await asyncio.to_thread(_write_to_disk, file)
-            elif file.kind == "edit":
-                if not await _edit_buffer(workspace, workspace.editor, opened, file, journal):
-                    continue
-            else:
-                return await _rename_or_delete_open_file(workspace, workspace.editor, opened, file, journal)
+            done = await _attempt(workspace, proposed, exact, journal)
+        except Overtaken:
+            continue
         except OSError as error:
             raise ToolError(f"Cannot change {name}: {os_reason(error)}. Nothing was changed.") from error
-        return file
-    raise ToolError(f"The editor did not accept the edit to {name}. Nothing was changed.")
+        if exact and done.kind == "edit" and done.after:
+            _give_mode(name, done, done.after)
+        return done
+    raise ToolError(f"{name} keeps changing, in the editor or by another program. Nothing was changed.")
 
 
-def _write_to_disk(file: FileChange) -> None:
-    if file.new_path:
-        disk.move(file.path, file.new_path)
-    elif file.after:
-        disk.write(file.path, file.after)
-    else:
-        file.path.unlink()
-
-
-async def _replace_whole(
-    workspace: Workspace, files: EditorFiles, file: FileChange, journal: Journal
-) -> FileChange | None:
-    """For an editor that takes only whole texts. None if the user typed meanwhile, and it should be tried again."""
-    opened, after, text = workspace.buffers.get(file.path), file.after, None
-    if opened and opened.dirty:
-        # Where the editor could not decode the file, saving its text would destroy those bytes.
-        if file.kind != "edit" or not files.can_write or "\ufffd" in file.old_text:
-            raise workspace.unsaved_error(file.path)
-        text = apply_splices(opened.buffer.text, _splices(opened, file))
-    elif after and not file.new_path and files.can_write and _survives_any_editor(after):
-        # A file that comes back through undo has a mode, which only the disk can give it.
-        is_new = file.kind == "create" and after.mode is None
-        text = file.new_text if is_new or workspace.buffers.agrees_with_disk(file.path) else None
-    if after and text is not None:
-        file = replace(file, after=replace(after, from_buffer=True))
+async def _attempt(workspace: Workspace, proposed: FileChange, exact: bool, journal: Journal) -> FileChange:
+    buffers, path = workspace.buffers, proposed.path
+    if workspace.editor and proposed.kind == "edit":
+        # An editor that has yet to reload the file would take its own save for a conflict.
+        await buffers.wait_until(lambda: not buffers.is_behind(path), SETTLE_SECONDS)
+    opened = buffers.get(path)
+    buffer = opened.buffer if opened else None
+    file = await _rebased(workspace, proposed, exact)
+    if workspace.files:
+        return await replace_whole(workspace, workspace.files, file, exact, journal)
+    if buffers.get(path) is not opened or (opened and opened.buffer != buffer):
+        raise Overtaken
+    if opened and workspace.editor and file.kind != "create":
+        return await OpenFileWriter(workspace, workspace.editor, opened, journal, exact).apply(file)
     await journal(file)
-    # The editor takes no version with the text, so look again at the last moment.
-    now = await workspace.read(file.path)
-    if not disk.same(now, file.before):
-        return None
-    if text is None:
-        await asyncio.to_thread(_write_to_disk, file)
-    else:
-        file.path.parent.mkdir(parents=True, exist_ok=True)
-        await files.write(file.path, text)
-    return file
+    return await change_on_disk(file, exact)
 
 
-def _survives_any_editor(content: Content) -> bool:
-    """Plain UTF-8 with LF line ends. An editor may lose any other encoding, a byte order mark or a CR."""
-    return content.text is not None and content.data == content.text.encode()
-
-
-def _splices(opened: OpenFile, file: FileChange) -> list[Splice]:
-    raw = opened.buffer.text
-    return splices_keeping_line_ends(raw, "\ufeff" * raw.startswith("\ufeff") + file.new_text)
-
-
-async def _edit_buffer(
-    workspace: Workspace, editor: Editor, opened: OpenFile, file: FileChange, journal: Journal
-) -> bool:
-    """False if the edit should be tried again, because the user typed while it was on its way."""
-    sent, was_clean, old_text = opened.buffer, not opened.dirty, opened.content.text or ""
-    mark = "\ufeff" if sent.text.startswith("\ufeff") else ""
-    splices = _splices(opened, file)
-    expected = apply_splices(sent.text, splices)
-
-    def arrived() -> bool:
-        now = normalise(opened.buffer.text.removeprefix(mark))
-        return carry_over(old_text, file.new_text, now) == now
-
-    await journal(file)
-    if splices and not await editor.edit(sent, splices):
-        if await workspace.buffers.wait_until(lambda: opened.buffer != sent, ECHO_SECONDS / 3):
-            return False
-        raise ToolError(f"The editor refused the edit to {workspace.roots.name(file.path)}. Nothing was changed.")
-    # The reply comes before the editor reports the new text, and Neovim says "applied" for a stale edit too.
-    if not await workspace.buffers.wait_until(arrived, ECHO_SECONDS):
-        now = opened.content.text or ""
-        if opened.buffer == sent:
-            workspace.buffers.assume(sent, expected)
-        elif distance(file.new_text, now) >= distance(old_text, now):  # Else the user typed right beside our edit.
-            return False
-    if was_clean and opened.buffer.text == expected and await editor.save(opened.buffer):
-        workspace.buffers.saved(sent.uri)
-    return True
-
-
-async def _rename_or_delete_open_file(
-    workspace: Workspace, editor: Editor, opened: OpenFile, file: FileChange, journal: Journal
-) -> FileChange:
-    """Renames or deletes an open file: through the editor if it can, so that its tab follows."""
-    if opened.dirty and not file.new_path:
-        raise workspace.unsaved_error(file.path)
-    if file.new_path and os.path.lexists(file.new_path) and not disk.differs_only_in_case(file.path, file.new_path):
-        raise ToolError(f"{workspace.roots.name(file.new_path)} exists now. Nothing was changed.")
-    if not opened.dirty:  # Undo needs the bytes, not the editor's reading of them.
-        saved = await workspace.read_disk(file.path)
-        file = replace(file, before=saved, after=saved if file.new_path else None)
-    await journal(file)
-    buffer = opened.buffer
-    if file.new_path:
-        file.new_path.parent.mkdir(parents=True, exist_ok=True)
-    # An editor that holds the file through a link would move or delete the link.
-    handled = not os.path.islink(path_from_uri(buffer.uri) or "") and await (
-        editor.rename(buffer, file.new_path) if file.new_path else editor.delete(buffer)
-    )
-    if not handled:
-        if opened.dirty:
-            raise workspace.unsaved_error(file.path)
-        await asyncio.to_thread(_write_to_disk, file)
-    else:
-        workspace.buffers.closed(buffer.uri)
-    return file
+def _give_mode(name: str, done: FileChange, after: Content) -> None:
+    """An editor changes only the text."""
+    try:
+        with suppress(FileNotFoundError):  # A buffer may never have been saved.
+            disk.set_mode(done.path, after.mode)
+    except OSError as error:
+        raise PartlyApplied(f"{name} has its new text, but not its mode: {os_reason(error)}.", [done]) from error

@@ -4,16 +4,14 @@ import asyncio
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from agent_ls.ports import Buffer
+from agent_ls.ports import Buffer, Splice
 from agent_ls.protocol.base import path_from_uri
 from agent_ls.workspace import disk, encoding
-from agent_ls.workspace.disk import Content
-from agent_ls.workspace.text import TextFile, normalise
-
-_Stamp = tuple[int, int, int] | None
+from agent_ls.workspace.disk import Content, Stamp, stamp
+from agent_ls.workspace.text import TextFile, normalise, readable, splices_keeping_line_ends
 
 
 @dataclass
@@ -21,16 +19,28 @@ class OpenFile:
     buffer: Buffer
     clean_text: str | None = None
     """The buffer's text when it last agreed with the disk."""
-    clean_stamp: _Stamp = None
+    clean_stamp: Stamp = None
 
     @property
     def dirty(self) -> bool:
         return self.buffer.text != self.clean_text
 
     @property
+    def raw(self) -> str:
+        """The text has the editor's line ends, and no byte order mark."""
+        return self.buffer.text.removeprefix("\ufeff")
+
+    @property
+    def text(self) -> str:
+        return readable(self.raw)
+
+    @property
     def content(self) -> Content:
-        file = TextFile.of(self.buffer.text.removeprefix("\ufeff"))
-        return Content.of(file, like=Content(b"", from_buffer=True))
+        return Content.of(TextFile.of(self.raw), like=Content(b"", from_buffer=True))
+
+    def splices_to(self, text: str) -> list[Splice]:
+        mark = "\ufeff" if self.buffer.text.startswith("\ufeff") else ""
+        return splices_keeping_line_ends(self.buffer.text, mark + text)
 
 
 class Buffers:
@@ -40,6 +50,7 @@ class Buffers:
         self._files: dict[Path, dict[str, OpenFile]] = {}
         """By real path and then by URI, because links let one file be open under several names."""
         self._changed = asyncio.Event()
+        self.on_save: list[Callable[[Path], None]] = []
 
     def update(self, buffer: Buffer) -> None:
         """A buffer was opened or changed."""
@@ -51,7 +62,9 @@ class Buffers:
 
     def saved(self, uri: str) -> None:
         if (path := _real_path(uri)) and (file := self._files.get(path, {}).get(uri)):
-            file.clean_text, file.clean_stamp = file.buffer.text, _stamp(path)
+            file.clean_text, file.clean_stamp = file.buffer.text, stamp(path)
+            for listener in self.on_save:
+                listener(path)
 
     def closed(self, uri: str) -> None:
         for files in self._files.values():
@@ -59,25 +72,25 @@ class Buffers:
         self._files = {path: files for path, files in self._files.items() if files}
         self._changed.set()
 
-    def assume(self, buffer: Buffer, text: str) -> None:
-        """For an editor that confirmed an edit and has not reported it. Its next report overrides this."""
-        self.update(replace(buffer, text=text))
-
     def get(self, path: Path) -> OpenFile | None:
         """Of several buffers, one with unsaved work."""
         files = self._files.get(path, {}).values()
         for file in files:
             _notice_agreement(path, file)
-        return max(files, key=lambda file: (file.dirty, file.clean_stamp == _stamp(path)), default=None)
+        return max(files, key=lambda file: (file.dirty, file.clean_stamp == stamp(path)), default=None)
 
     def agrees_with_disk(self, path: Path) -> bool:
         file = self.get(path)
-        return bool(file and not file.dirty and file.clean_stamp == _stamp(path))
+        return bool(file and not file.dirty and file.clean_stamp == stamp(path))
 
-    def leading(self, path: Path) -> Content | None:
-        """The buffer's content, unless the disk outranks it: it is clean, and the disk has moved on."""
+    def is_behind(self, path: Path) -> bool:
+        """Tells whether the buffer is clean, and the disk has moved on."""
         file = self.get(path)
-        return file.content if file and (file.dirty or self.agrees_with_disk(path)) else None
+        return bool(file and not file.dirty and file.clean_stamp != stamp(path))
+
+    def unsaved_content(self, path: Path) -> Content | None:
+        file = self.get(path)
+        return file.content if file and file.dirty else None
 
     def unsaved(self) -> dict[Path, Content]:
         return {path: file.content for path in list(self._files) if (file := self.get(path)) and file.dirty}
@@ -96,23 +109,15 @@ def _real_path(uri: str) -> Path | None:
     return Path(os.path.realpath(path)) if path else None
 
 
-def _stamp(path: Path) -> _Stamp:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_mtime_ns, status.st_size, status.st_ino
-
-
 def _notice_agreement(path: Path, file: OpenFile) -> None:
     """Editors do not say when they reload a file, or restore unsaved text, so compare with the disk."""
-    stamp = _stamp(path)
-    if stamp is None or stamp == file.clean_stamp:
+    now = stamp(path)
+    if now is None or now == file.clean_stamp:
         return
     with suppress(OSError):
         content = disk.read(path)
         if content and content.file and _reads_the_same(content.file, file.buffer.text):
-            file.clean_text, file.clean_stamp = file.buffer.text, stamp
+            file.clean_text, file.clean_stamp = file.buffer.text, now
 
 
 def _reads_the_same(on_disk: TextFile, buffer_text: str) -> bool:

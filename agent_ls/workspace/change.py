@@ -1,7 +1,6 @@
 """A proposed change: what it would do, how it looks, and a part of it."""
 
-import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,22 +8,12 @@ from typing import Literal
 
 from agent_ls.protocol.events import FileDiff
 from agent_ls.protocol.methods import HunkView, ProposedFile
-from agent_ls.workspace.diff import Hunk, apply_hunks, find_hunks, split_lines, unified
+from agent_ls.workspace.abridging import abridged, bounded_diff
+from agent_ls.workspace.diff import Hunk, apply_hunks, find_hunks
 from agent_ls.workspace.disk import Content
 from agent_ls.workspace.roots import Roots
 
-_PLACEHOLDER = re.compile(
-    r"^\W*(?:\.\.\.|…)\W*$|\b(?:rest of|remaining|existing|previous|other)\b.*\b(?:code|file|content|unchanged|"
-    r"functions|methods|implementation)\b|\b(?:remains?|stays?) (?:the same|unchanged)\b",
-    re.IGNORECASE,
-)
-_COMMENT = re.compile(r"\s*(?:#|//|/\*|--|<!--|\.\.\.|…)")
-
-
-def placeholder_in(hunks: Sequence[Hunk]) -> str | None:
-    """A comment such as "rest of the code" that stands where real lines were."""
-    shrunk = (line for hunk in hunks if hunk.growth < 0 for line in hunk.lines)
-    return next((line.strip() for line in shrunk if _COMMENT.match(line) and _PLACEHOLDER.search(line)), None)
+Landed = Literal["saved", "buffer", "unconfirmed"]
 
 
 @dataclass(frozen=True)
@@ -33,6 +22,18 @@ class FileChange:
     before: Content | None
     after: Content | None
     new_path: Path | None = None
+    """With it the file is moved as it is, and `before` and `after` are None."""
+    dictated: bool = field(default=False, compare=False)
+    """The model has written all of the new text itself."""
+    landed: Landed = field(default="saved", compare=False)
+    """Once applied, it says whether the disk has the change, or only the editor's buffer, or perhaps neither."""
+
+    def inverse(self) -> "FileChange":
+        """Gives the change that takes this one back."""
+        return FileChange(self.new_path or self.path, self.after, self.before, self.new_path and self.path)
+
+    def landed_as(self, landed: Landed) -> "FileChange":
+        return replace(self, landed=landed)
 
     @property
     def kind(self) -> Literal["edit", "create", "delete", "rename"]:
@@ -52,6 +53,11 @@ class FileChange:
     def hunks(self) -> list[Hunk]:
         return [] if self.new_path else find_hunks(self.old_text, self.new_text)
 
+    @cached_property
+    def shown(self) -> tuple[list[str], list[Hunk]]:
+        """The old lines and the hunks are as a screen and the log get them, with very long lines shortened."""
+        return abridged(self.old_text, self.hunks) if self.hunks else ([], [])
+
     def describe(self, roots: Roots) -> FileDiff:
         name = roots.name(self.path)
         old, new = f"a/{name}" if self.before else "/dev/null", f"b/{name}" if self.after else "/dev/null"
@@ -61,7 +67,7 @@ class FileChange:
             kind=self.kind,
             new_uri=self.new_path.as_uri() if self.new_path else None,
             new_path=roots.name(self.new_path) if self.new_path else None,
-            diff=f"--- {old}\n+++ {new}\n{unified(split_lines(self.old_text), self.hunks)}" if self.hunks else "",
+            diff=f"--- {old}\n+++ {new}\n{bounded_diff(*self.shown)}" if self.hunks else "",
         )
 
 
@@ -97,8 +103,8 @@ class Change:
             ProposedFile(
                 **dict(file.describe(roots)),
                 hunks=_hunk_views(file, ids),
-                old_text=file.old_text if file.hunks else None,
-                new_text=file.new_text if file.hunks else None,
+                old_text="".join(file.shown[0]) if file.hunks else None,
+                new_text=apply_hunks("".join(file.shown[0]), file.shown[1]) if file.hunks else None,
             )
             for file, ids in zip(self.files, self.hunk_ids, strict=True)
         ]
@@ -110,13 +116,15 @@ class Change:
                 files.append(file)
             elif file.before and any(hunk_id in accepted for hunk_id in ids):
                 hunks = [hunk for hunk, hunk_id in zip(file.hunks, ids, strict=True) if hunk_id in accepted]
-                files.append(replace(file, after=file.before.with_text(apply_hunks(file.old_text, hunks))))
+                after = file.before.with_text(apply_hunks(file.old_text, hunks))
+                files.append(replace(file, after=after, dictated=False))
         return replace(self, files=tuple(files))
 
 
 def _hunk_views(file: FileChange, ids: list[str]) -> list[HunkView]:
-    lines, views, shift = split_lines(file.old_text), [], 0
-    for hunk, hunk_id in zip(file.hunks or [Hunk(0, 0, ())], ids, strict=True):
+    lines, hunks = file.shown
+    views, shift = [], 0
+    for hunk, hunk_id in zip(hunks or [Hunk(0, 0, ())], ids, strict=True):
         views.append(
             HunkView(
                 id=hunk_id,
@@ -124,7 +132,7 @@ def _hunk_views(file: FileChange, ids: list[str]) -> list[HunkView]:
                 old_lines=hunk.end - hunk.start,
                 new_start=hunk.start + shift + 1,
                 new_lines=len(hunk.lines),
-                diff=unified(lines, [hunk], shift) if file.hunks else "",
+                diff=bounded_diff(lines, [hunk], shift) if file.hunks else "",
             )
         )
         shift += hunk.growth

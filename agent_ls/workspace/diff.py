@@ -12,6 +12,10 @@ from patiencediff import PatienceSequenceMatcher
 from agent_ls.ports import Splice
 
 CONTEXT_LINES = 3
+_MOST_BY_WORDS = 200_000
+"""A list of words takes some 50 times the memory of its text, so longer texts are compared in another way."""
+_MOST_SPLICES = 10_000
+_ANCHOR_LENGTH = 32
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _WORD = re.compile(r"\w+|.", re.DOTALL)
 
@@ -101,11 +105,66 @@ def minimal_splices(old: str, new: str) -> list[Splice]:
     line_starts = [0, *accumulate(map(len, lines))]
     splices = []
     for hunk in find_hunks(old, new):
-        words = _WORD.findall("".join(lines[hunk.start : hunk.end]))
-        starts = list(accumulate(map(len, words), initial=line_starts[hunk.start]))
-        for change in _differences(words, _WORD.findall("".join(hunk.lines))):
-            splices.append(_trimmed(old, Splice(starts[change.start], starts[change.end], "".join(change.lines))))
+        removed, added = "".join(lines[hunk.start : hunk.end]), "".join(hunk.lines)
+        compare = _by_words if len(removed) + len(added) <= _MOST_BY_WORDS else _by_anchors
+        splices += _shifted(compare(removed, added), line_starts[hunk.start])
     return splices
+
+
+def _shifted(splices: list[Splice], offset: int) -> list[Splice]:
+    return [Splice(start + offset, end + offset, text) for start, end, text in splices]
+
+
+def _by_words(old: str, new: str) -> list[Splice]:
+    words = _WORD.findall(old)
+    starts = list(accumulate(map(len, words), initial=0))
+    changes = _differences(words, _WORD.findall(new))
+    return [_trimmed(old, Splice(starts[each.start], starts[each.end], "".join(each.lines))) for each in changes]
+
+
+def _by_anchors(old: str, new: str) -> list[Splice]:
+    """Skips what is the same, and after a difference finds where the texts meet again. It builds no list of words."""
+    splices: list[Splice] = []
+    start = new_start = 0
+    while True:
+        same = _common_length(old, start, new, new_start)
+        start, new_start = start + same, new_start + same
+        if start == len(old) and new_start == len(new):
+            return splices
+        is_last = len(splices) >= _MOST_SPLICES
+        end, new_end = (len(old), len(new)) if is_last else _meeting_point(old, start, new, new_start)
+        if end - start + new_end - new_start <= _MOST_BY_WORDS:
+            splices += _shifted(_by_words(old[start:end], new[new_start:new_end]), start)
+        else:
+            splices.append(Splice(start, end, new[new_start:new_end]))
+        start, new_start = end, new_end
+
+
+def _common_length(old: str, start: int, new: str, new_start: int) -> int:
+    length, most = 0, min(len(old) - start, len(new) - new_start)
+    for step in (4096, 64, 1):
+        while length + step <= most and new.startswith(old[start + length : start + length + step], new_start + length):
+            length += step
+    return length
+
+
+def _meeting_point(old: str, start: int, new: str, new_start: int) -> tuple[int, int]:
+    """Looks ever further ahead for a piece of either text in the other. Their ends meet in any case."""
+    reach = _ANCHOR_LENGTH
+    while reach < max(len(old) - start, len(new) - new_start):
+        for skip in (reach // 8, reach):
+            if (found := _find_anchor(old, start + skip, new, new_start, 2 * reach)) is not None:
+                return start + skip, found
+            if (found := _find_anchor(new, new_start + skip, old, start, 2 * reach)) is not None:
+                return found, new_start + skip
+        reach *= 2
+    return len(old), len(new)
+
+
+def _find_anchor(one: str, position: int, other: str, start: int, reach: int) -> int | None:
+    anchor = one[position : position + _ANCHOR_LENGTH]
+    found = other.find(anchor, start, start + reach + _ANCHOR_LENGTH) if len(anchor) == _ANCHOR_LENGTH else -1
+    return found if found >= 0 else None
 
 
 def distance(old: str, new: str) -> int:

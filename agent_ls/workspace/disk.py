@@ -1,5 +1,6 @@
 """What a path holds, and how to replace it safely."""
 
+import dataclasses
 import errno
 import hashlib
 import os
@@ -7,14 +8,21 @@ import shutil
 import stat
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from agent_ls import posix
+from agent_ls.posix import swap
 from agent_ls.workspace.text import TextFile
 
 MAX_FILE_BYTES = 100 * 2**20
+
+Stamp = tuple[int, int, int] | None
+
+
+class Overtaken(Exception):
+    """Someone else changed the file first. Their version stands, and nothing of ours was written."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +36,7 @@ class Content:
 
     @classmethod
     def of(cls, file: TextFile, like: "Content | None" = None) -> "Content":
-        content = replace(like, data=file.data) if like else cls(file.data)
+        content = dataclasses.replace(like, data=file.data) if like else cls(file.data)
         content.__dict__["file"] = file  # Guessing the codec afresh might give another.
         return content
 
@@ -39,6 +47,16 @@ class Content:
     @property
     def text(self) -> str | None:
         return self.file.text if self.file else None
+
+    @property
+    def is_write_protected(self) -> bool:
+        return self.mode is not None and not self.mode & stat.S_IWUSR
+
+    def with_mode(self, mode: int | None) -> "Content":
+        if mode == self.mode or self.is_link:
+            return self
+        changed = dataclasses.replace(self, mode=mode)
+        return Content.of(self.file, like=changed) if self.file else changed
 
     def with_text(self, text: str) -> "Content":
         return Content.of(self.file.with_text(text) if self.file else TextFile.of(text), like=self)
@@ -69,16 +87,121 @@ def read(path: Path) -> Content | None:
 
 
 def write(path: Path, content: Content) -> None:
-    """Readers see the old file or the new one, never a part."""
+    """Replaces whatever is there. Readers see the old file or the new one, never a part."""
     with _folders_above(path):
         if content.is_link:
             path.symlink_to(os.fsdecode(content.data))
-        elif path.exists() and not os.access(path, os.W_OK):
-            raise PermissionError(errno.EACCES, "it is read-only")
-        elif is_written_in_place(path):
+            return
+        _require_writable(path)
+        if is_written_in_place(path):
             _overwrite_in_place(path, content.data)
+            return
+        with _staged(path, content) as temporary:
+            temporary.replace(path)
+
+
+def create(path: Path, content: Content) -> None:
+    """Raises `Overtaken` if the name is taken."""
+    with _folders_above(path), swap.locked(path.parent), _staged(path, content) as temporary:
+        try:
+            swap.rename_to_free_name(temporary, path)
+        except FileExistsError as error:
+            raise Overtaken from error
+
+
+def replace(path: Path, old: Content, new: Content, *, exact: bool = False) -> None:
+    """Raises `Overtaken` unless the file holds `old` up to the moment at which it is replaced.
+
+    With `exact` the file gets the mode of `new`, and needs no write permission. Otherwise its mode stays.
+    """
+    mode = new.mode if exact else None
+    with swap.locked(path.parent):
+        _require(path, old)
+        if not exact:
+            _require_writable(path)
+        if same(old, new):
+            set_mode(path, mode)
+        elif not (old.is_link or new.is_link) and is_written_in_place(path):
+            with _write_permission(path):
+                _overwrite_in_place(path, new.data)
+            set_mode(path, mode)
         else:
-            _replace(path, content)
+            with _staged(path, new) as temporary:
+                set_mode(temporary, mode)
+                _require(path, old)
+                _swap_in(temporary, path, old, new)
+
+
+def _swap_in(temporary: Path, path: Path, old: Content, new: Content) -> None:
+    """A save can land after any check. Only what was swapped out shows what was really replaced."""
+    try:
+        if not swap.exchange(temporary, path):
+            temporary.replace(path)
+            return
+    except FileNotFoundError as error:
+        raise Overtaken from error
+    swap.wait_for_writers(temporary)
+    if _holds(temporary, old):
+        return
+    swap.exchange(temporary, path)
+    if not _holds(temporary, new):  # A still later save has gone over our version, and it is the one to stand.
+        swap.exchange(temporary, path)
+    raise Overtaken
+
+
+def delete(path: Path, old: Content) -> None:
+    """Raises `Overtaken` unless the file holds `old` up to the moment at which it goes."""
+    temporary = temporary_for(path)
+    with swap.locked(path.parent):
+        _require(path, old)
+        try:
+            path.replace(temporary)
+        except FileNotFoundError as error:
+            raise Overtaken from error
+        swap.wait_for_writers(temporary)
+        if _holds(temporary, old):
+            temporary.unlink()
+            return
+        try:
+            swap.rename_to_free_name(temporary, path)
+        except FileExistsError:  # A still later save stands.
+            temporary.unlink()
+        raise Overtaken
+
+
+def set_mode(path: Path, mode: int | None) -> None:
+    if mode is not None and not path.is_symlink() and stat.S_IMODE(path.stat().st_mode) != mode:
+        path.chmod(mode)
+
+
+def _holds(path: Path, content: Content) -> bool:
+    try:
+        return same(read(path), content)
+    except OSError:
+        return False
+
+
+def _require(path: Path, content: Content) -> None:
+    if not _holds(path, content):
+        raise Overtaken
+
+
+def _require_writable(path: Path) -> None:
+    if path.exists() and not os.access(path, os.W_OK):
+        raise PermissionError(errno.EACCES, "it is read-only")
+
+
+@contextmanager
+def _write_permission(path: Path) -> Iterator[None]:
+    mode = stat.S_IMODE(path.stat().st_mode)
+    if os.access(path, os.W_OK):
+        yield
+        return
+    path.chmod(mode | stat.S_IWUSR)
+    try:
+        yield
+    finally:
+        path.chmod(mode)
 
 
 def is_written_in_place(path: Path) -> bool:
@@ -91,19 +214,24 @@ def temporary_for(path: Path) -> Path:
     return path.with_name(f".agent-ls-{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:12]}.tmp")
 
 
-def _replace(path: Path, content: Content) -> None:
+@contextmanager
+def _staged(path: Path, content: Content) -> Iterator[Path]:
+    """Gives a finished file beside `path`, with the attributes of the one that is there, and clears it away."""
     temporary = temporary_for(path)
     temporary.unlink(missing_ok=True)
     try:
-        with temporary.open("xb") as file:
-            _copy_attributes(path if path.exists() else None, temporary, content.mode)
-            file.write(content.data)
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(path)
-    except BaseException:
+        if content.is_link:
+            temporary.symlink_to(os.fsdecode(content.data))
+        else:
+            with temporary.open("xb") as file:
+                original = path if path.is_file() and not path.is_symlink() else None
+                _copy_attributes(original, temporary, content.mode)
+                file.write(content.data)
+                file.flush()
+                os.fsync(file.fileno())
+        yield temporary
+    finally:
         temporary.unlink(missing_ok=True)
-        raise
 
 
 def _copy_attributes(original: Path | None, temporary: Path, mode: int | None) -> None:
@@ -152,27 +280,65 @@ def append(descriptor: int, data: bytes) -> None:
 
 
 def move(path: Path, new_path: Path) -> None:
-    if os.path.lexists(new_path) and not differs_only_in_case(path, new_path):
-        raise FileExistsError(errno.EEXIST, "the new name is taken")
-    with _folders_above(new_path):
+    """It never replaces a file, and reads none unless it goes to another file system."""
+    with _folders_above(new_path), swap.locked(path.parent):
         try:
-            path.rename(new_path)
-        except OSError as error:
-            if error.errno != errno.EXDEV or not (content := read(path)):
-                raise
-            _move_between_file_systems(path, new_path, content)
+            if os.path.lexists(new_path) and differs_only_in_case(path, new_path):
+                path.rename(new_path)
+            else:
+                _move_to_free_name(path, new_path)
+        except FileExistsError as error:
+            raise FileExistsError(errno.EEXIST, "the new name is taken") from error
 
 
-def _move_between_file_systems(path: Path, new_path: Path, content: Content) -> None:
-    """`shutil.move` would leave half a copy on a full disk."""
-    write(new_path, content)
-    with suppress(OSError):
-        shutil.copystat(path, new_path, follow_symlinks=False)
+def _move_to_free_name(path: Path, new_path: Path) -> None:
     try:
+        swap.rename_to_free_name(path, new_path)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        _move_between_file_systems(path, new_path)
+
+
+def _move_between_file_systems(path: Path, new_path: Path) -> None:
+    """`shutil.move` would leave half a copy on a full disk."""
+    temporary, copied = temporary_for(new_path), stamp(path)
+    temporary.unlink(missing_ok=True)
+    try:
+        shutil.copyfile(path, temporary, follow_symlinks=False)
+        if not temporary.is_symlink():
+            with temporary.open("rb") as file:
+                os.fsync(file.fileno())
+        with suppress(OSError):
+            shutil.copystat(path, temporary, follow_symlinks=False)
+        swap.rename_to_free_name(temporary, new_path)
+    finally:
+        temporary.unlink(missing_ok=True)
+    try:
+        if stamp(path) != copied:
+            raise Overtaken
         path.unlink()
-    except OSError:
+    except (OSError, Overtaken):
         new_path.unlink()
         raise
+
+
+def stamp(path: Path) -> Stamp:
+    """It changes when the file is written or replaced."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size, status.st_ino
+
+
+def is_taken(new_path: Path, *, by_other_than: Path) -> bool:
+    return os.path.lexists(new_path) and not differs_only_in_case(by_other_than, new_path)
+
+
+def is_listed(path: Path) -> bool:
+    """Tells whether the file exists under exactly this name, also where the file system ignores case."""
+    return os.path.lexists(path) and path.name in os.listdir(path.parent)
 
 
 def differs_only_in_case(path: Path, new_path: Path) -> bool:

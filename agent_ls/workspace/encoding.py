@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 _BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32-le"),  # Before UTF-16, whose mark it starts with.
@@ -51,6 +52,15 @@ def is_doubtful(data: bytes, codec: str) -> bool:
 def readings(data: bytes) -> Iterator[str]:
     """The texts that an editor may take these bytes for."""
     return (data.decode(codec, "replace") for codec in (*_OTHERS_THAT_EDITORS_USE, *_LEGACY))
+
+
+def codec_that_spells(data: bytes, text: str) -> str | None:
+    """Finds a codec that editors use in which the text is exactly these bytes."""
+    for codec in (*_LEGACY, *_OTHERS_THAT_EDITORS_USE):
+        with suppress(UnicodeError):
+            if text.encode(codec) == data:
+                return codec
+    return None
 
 
 def _decodes(data: bytes, codec: str) -> bool:

@@ -5,7 +5,7 @@ import os
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from agent_ls.errors import ToolError
@@ -16,13 +16,19 @@ _SECRETS = (
     *(".env", ".env.*", "*.env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials"),
     *("id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", "*.pem", "*.key", "*.p12", "*.pfx", "*.jks", "*.ppk"),
     *("credentials", "credentials.json", "secrets.json", "secrets.toml", "secrets.yml", "secrets.yaml"),
+    *("terraform.tfvars", "*.auto.tfvars", "*.tfstate", ".dev.vars"),
 )
 _HARMLESS_ENDINGS = (".example", ".sample", ".template", ".dist", ".pub")
 _is_named_like_a_secret = any_glob(_SECRETS)
 
 
 def looks_secret(path: Path | str) -> bool:
-    name = str(path).rpartition(os.sep)[2].lower()
+    return is_secret_name(str(path).rpartition(os.sep)[2])
+
+
+@lru_cache(maxsize=2**15)  # Each turn and each checkpoint ask about every file.
+def is_secret_name(name: str) -> bool:
+    name = name.lower()
     return _is_named_like_a_secret(name) and not name.endswith(_HARMLESS_ENDINGS)
 
 
@@ -35,6 +41,11 @@ class Roots:
     @property
     def primary(self) -> Path:
         return self.folders[0]
+
+    @property
+    def outermost(self) -> list[Path]:
+        """The folders that do not lie in another."""
+        return [folder for folder in self.folders if not any(other in folder.parents for other in self.folders)]
 
     def resolve(self, name: str, *, follow_link: bool = True) -> Path:
         """The real path of `name`. Without `follow_link`, a link stands for itself."""

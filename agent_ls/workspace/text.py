@@ -35,7 +35,7 @@ def apply_splices(text: str, splices: Sequence[Splice]) -> str:
 
 def splices_keeping_line_ends(raw: str, wanted: str) -> list[Splice]:
     """The least edits that make `raw` read as `wanted`. A new line ends like the one it is put into."""
-    splices = minimal_splices(_readable(raw), wanted)
+    splices = minimal_splices(readable(raw), wanted)
     if "\r" not in raw:
         return splices
     # Where each CRLF is in the normalised text, in which it counts as one character.
@@ -47,12 +47,12 @@ def splices_keeping_line_ends(raw: str, wanted: str) -> list[Splice]:
         start, end = start + bisect_left(doubled, start), end + bisect_left(doubled, end)
         line_end = _LINE_END.search(raw, start)
         moved.append(Splice(start, end, text.replace("\n", line_end[0] if line_end else last_end)))
-    if _readable(apply_splices(raw, moved)) != wanted:
+    if readable(apply_splices(raw, moved)) != wanted:
         raise ToolError("The file mixes CR and LF line ends, and this change would fuse two of them.")
     return moved
 
 
-def _readable(raw: str) -> str:
+def readable(raw: str) -> str:
     return normalise(raw if raw.isascii() else _UNDECODABLE.sub("\ufffd", raw))
 
 
@@ -88,11 +88,22 @@ class TextFile:
 
     @cached_property
     def text(self) -> str:
-        return _readable(self.raw)
+        return readable(self.raw)
+
+    def read_as(self, raw: str) -> "TextFile":
+        """Takes the codec in which these bytes spell `raw`, if there is one: an editor knows better than a guess."""
+        if self.bom or self.body.isascii():
+            return self
+        if self.raw == raw:
+            return replace(self, doubtful=False) if self.doubtful else self
+        codec = encoding.codec_that_spells(self.body, raw)
+        return TextFile(self.body, codec) if codec else self
 
     def with_text(self, wanted: str) -> "TextFile":
         """Splices into the original bytes, because decoding and encoding again is lossy in some codecs."""
         splices = splices_keeping_line_ends(self.raw, wanted)
+        if any("\ufffd" in text and _UNDECODABLE.search(self.raw, start, end) for start, end, text in splices):
+            raise ToolError("This would rewrite bytes of the file that cannot be decoded. Make smaller edits.")
         offsets = self._byte_offsets([edge for splice in splices for edge in splice[:2]])
         pieces, position = [], 0
         for splice, start, end in zip(splices, offsets[::2], offsets[1::2], strict=True):

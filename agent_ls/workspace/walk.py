@@ -19,7 +19,7 @@ SKIPPED_FOLDERS = frozenset(
 _IGNORE_FILES = {".git": ".git/info/exclude", ".gitignore": ".gitignore"}
 """The weaker first, each under the name that gives it away in a listing."""
 
-_Rules = list[tuple[str, IgnoreFile]]
+Rules = list[tuple[str, IgnoreFile]]
 """Outermost first, each with the folder that it speaks for."""
 
 
@@ -46,31 +46,32 @@ def glob_matcher(glob: str | None) -> Callable[[str], bool]:
 
 def walk(roots: Roots, start: Path) -> Iterator[str]:
     """The files under `start` in name order, a folder's own first. `start` itself is never skipped."""
-    stack, private = [(str(start), _inherited_rules(start))], set(map(str, roots.private))
+    stack, private = [(str(start), inherited_rules(start))], set(map(str, roots.private))
     while stack:
         folder, rules = stack.pop()
-        entries, subfolders = _entries(folder), []
-        rules = rules + [
-            rule
-            for entry in entries
-            if entry.name in _IGNORE_FILES
-            for rule in _rules_in(folder, _IGNORE_FILES[entry.name])
-        ]
+        entries, subfolders = entries_of(folder), []
+        rules = rules + rules_among(folder, entries)
         for entry in entries:
             name, path = entry.name, entry.path
             if path in private:
                 continue
             if entry.is_file(follow_symlinks=False) or _links_to_a_file_inside(roots, entry):
-                if name != ".git" and not _ignored(rules, path, name, is_folder=False):
+                if name != ".git" and not is_ignored(rules, path, name, is_folder=False):
                     yield path
             elif entry.is_dir(follow_symlinks=False) and not (
-                name in SKIPPED_FOLDERS or _ignored(rules, path, name, is_folder=True)
+                name in SKIPPED_FOLDERS or is_ignored(rules, path, name, is_folder=True)
             ):
                 subfolders.append((path, rules))
         stack += reversed(subfolders)
 
 
-def _entries(folder: str) -> list[os.DirEntry[str]]:
+def rules_among(folder: str, entries: list[os.DirEntry[str]]) -> Rules:
+    """The rules that the folder's own ignore files add."""
+    names = (_IGNORE_FILES[entry.name] for entry in entries if entry.name in _IGNORE_FILES)
+    return [rule for name in names for rule in _rules_in(folder, name)]
+
+
+def entries_of(folder: str) -> list[os.DirEntry[str]]:
     try:
         with os.scandir(folder) as entries:
             return sorted(entries, key=attrgetter("name"))
@@ -82,19 +83,19 @@ def _links_to_a_file_inside(roots: Roots, entry: os.DirEntry[str]) -> bool:
     return entry.is_symlink() and os.path.isfile(entry.path) and roots.contains(Path(os.path.realpath(entry.path)))
 
 
-def _inherited_rules(start: Path) -> _Rules:
+def inherited_rules(start: Path) -> Rules:
     """The rules of the enclosing folders, unless they ignore `start`: it was asked for by name."""
     upwards = [start, *start.parents]
     top = next((level for level, folder in enumerate(upwards) if os.path.exists(folder / ".git")), len(upwards) - 1)
-    rules: _Rules = []
+    rules: Rules = []
     for folder in reversed(upwards[:top]):
         rules += [rule for name in _IGNORE_FILES.values() for rule in _rules_in(str(folder.parent), name)]
-        if _ignored(rules, str(folder), folder.name, is_folder=True):
+        if is_ignored(rules, str(folder), folder.name, is_folder=True):
             return []
     return rules
 
 
-def _rules_in(folder: str, name: str) -> _Rules:
+def _rules_in(folder: str, name: str) -> Rules:
     try:
         content = disk.read(Path(os.path.realpath(os.path.join(folder, name))))
     except OSError:
@@ -102,7 +103,7 @@ def _rules_in(folder: str, name: str) -> _Rules:
     return [(os.path.join(folder, ""), parsed(content.text))] if content and content.text else []
 
 
-def _ignored(rules: _Rules, path: str, name: str, is_folder: bool) -> bool:
+def is_ignored(rules: Rules, path: str, name: str, is_folder: bool) -> bool:
     for folder, file in reversed(rules):
         if file.may_name(name) and (verdict := file.ignores(path[len(folder) :], is_folder=is_folder)) is not None:
             return verdict

@@ -1,6 +1,7 @@
 """The files as the user sees them: the disk, overlaid with the editor's buffers."""
 
 import asyncio
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -24,10 +25,25 @@ class Workspace:
     writing: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def read(self, path: Path) -> Content | None:
-        """None if there is no such file."""
+        """Gives a buffer's text if it is unsaved, and otherwise the disk's bytes. None if there is no such file."""
         if self.files:
             return await self._read_by_asking(self.files, path)
-        return self.buffers.leading(path) or await self.read_disk(path)
+        if unsaved := self.buffers.unsaved_content(path):
+            return unsaved
+        saved, opened = await self.read_disk(path), self.buffers.get(path)
+        if saved and saved.file and opened and self.buffers.agrees_with_disk(path):
+            return Content.of(saved.file.read_as(opened.raw), like=saved)
+        return saved
+
+    async def exists(self, path: Path) -> bool:
+        """Tells whether there is such a file, saved or not. It is read only to ask an editor about unsaved text."""
+        if self.files:
+            was_known = self.buffers.get(path) is not None
+            with suppress(ToolError):
+                await self.read(path)
+            if not was_known and not self.buffers.unsaved_content(path):
+                self.buffers.closed(path.as_uri())  # Or the text of every file in a folder would be kept.
+        return os.path.lexists(path) or self.buffers.unsaved_content(path) is not None
 
     async def catch_up(self) -> None:
         """An editor that only answers does not say when unsaved text is changed, saved or dropped."""

@@ -5,9 +5,12 @@ import tempfile
 from pathlib import Path
 
 import agent_ls
-from benchmarks.scale import cancel, events, files, lines, startup, stream
+from benchmarks.scale import cancel, checkpoints, events, files, lines, startup, stream, turns
 
-PARTS = {module.__name__.rpartition(".")[2]: module for module in (files, lines, events, stream, cancel, startup)}
+PARTS = {
+    module.__name__.rpartition(".")[2]: module
+    for module in (files, checkpoints, lines, events, turns, stream, cancel, startup)
+}
 
 
 def main() -> None:

@@ -18,6 +18,7 @@ from agent_ls.protocol.events import (
     UserMessage,
 )
 from agent_ls.store.home import Home
+from agent_ls.store.scratch import Scratch
 from agent_ls.store.sessions import SessionStore
 from benchmarks.scale.in_process import user_in
 from benchmarks.scale.measuring import Cost, cost, print_growth
@@ -35,7 +36,7 @@ def _costs(root: Path, size: int) -> dict[str, Cost]:
     store, ids = SessionStore(Home.locate().sessions, root), []
 
     def append() -> None:
-        conversation = Conversation.new(store, save=True)
+        conversation = Conversation.new(store, Scratch(), save=True)
         for number in range(size // 50):
             began = conversation.last_seq + 1
             for event in _turn(number):

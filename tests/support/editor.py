@@ -100,6 +100,11 @@ class Editor(User):
         self.texts[path] = text
         self.report(path, types.TextDocumentContentChangeWholeDocument(text))
 
+    def save(self, path):
+        path.write_bytes(self.texts[path].encode())
+        document = types.TextDocumentIdentifier(path.as_uri())
+        self.client.text_document_did_save(types.DidSaveTextDocumentParams(document))
+
     def report(self, path, change):
         self.versions[path] += 1
         document = types.VersionedTextDocumentIdentifier(self.versions[path], path.as_uri())

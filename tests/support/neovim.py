@@ -1,6 +1,7 @@
 """A real, headless Neovim with the plugin, driven by keys as a user drives it."""
 
 import os
+import socket
 import subprocess
 import sys
 import tempfile
@@ -28,27 +29,33 @@ end
 """
 
 
+def _is_listening(address):
+    """A socket's file appears a moment before the socket takes connections."""
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(str(address)) == 0
+
+
 class Neovim:
     patience = 60
 
     def __init__(self, version, root, state):
         executable = program("nvim", version)
         self._folder = tempfile.TemporaryDirectory()  # A socket's path must be short.
-        socket = Path(self._folder.name) / "nvim"
+        address = Path(self._folder.name) / "nvim"
         places = {f"XDG_{kind}_HOME": str(state / kind.lower()) for kind in ("CONFIG", "DATA", "STATE", "CACHE")}
         # As the manual installs it.
         packages = state / "data/nvim/site/pack/agent-ls/opt"
         packages.mkdir(parents=True)
         (packages / "agent-ls").symlink_to(PLUGIN)
         self._process = subprocess.Popen(
-            [executable, "--headless", "-n", "-i", "NONE", "--listen", socket, "--cmd", "set columns=160 lines=50"],
+            [executable, "--headless", "-n", "-i", "NONE", "--listen", address, "--cmd", "set columns=160 lines=50"],
             cwd=root,
             env=os.environ | places | {"PYTHONPATH": str(REPOSITORY)},
             stdin=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )
-        self.until(socket.exists)
-        self._nvim = pynvim.attach("socket", path=str(socket))
+        self.until(lambda: _is_listening(address))
+        self._nvim = pynvim.attach("socket", path=str(address))
         self.lua, self.command, self.eval = self._nvim.exec_lua, self._nvim.command, self._nvim.eval
         self.until(lambda: self.eval("v:vim_did_enter"))
         self.lua(_RECORD_MESSAGES)

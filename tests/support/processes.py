@@ -16,6 +16,11 @@ def children_running(word):
     return found
 
 
+def running(word):
+    """All living processes that have the word on their command line. A sandbox has process ids of its own."""
+    return [each for each in psutil.process_iter(["cmdline"]) if word in (each.info["cmdline"] or ())]
+
+
 def is_gone(pid):
     try:
         return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE

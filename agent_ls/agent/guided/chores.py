@@ -62,10 +62,15 @@ async def _delete_and_move(work: Work) -> bool:
 
 
 async def _ignore(work: Work, entries: list[str]) -> None:
-    lines = (await work.read(_IGNORE_FILE)).splitlines() if await work.exists(_IGNORE_FILE) else []
+    old = await work.read(_IGNORE_FILE) if await work.exists(_IGNORE_FILE) else ""
+    lines = old.splitlines()
     if not (missing := [entry for entry in entries if entry not in lines]):
         return work.voice.say(f"{_IGNORE_FILE} has that already.")
-    await work.call("write_file", path=_IGNORE_FILE, content="".join(f"{line}\n" for line in (*lines, *missing)))
+    new = "".join(f"{line}\n" for line in (*lines, *missing))
+    if old:  # A long file is not shown whole, and then it may not be replaced whole.
+        await work.change(_IGNORE_FILE, old, new)
+    else:
+        await work.call("write_file", path=_IGNORE_FILE, content=new)
     return work.voice.say(f"I added {', '.join(missing)} to {_IGNORE_FILE}.")
 
 

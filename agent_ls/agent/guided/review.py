@@ -5,8 +5,8 @@ from collections import Counter
 
 from agent_ls.agent.guided.outline import definitions, outline
 from agent_ls.agent.guided.syntax import syntax_errors, undefined_names
-from agent_ls.workspace.change import placeholder_in
 from agent_ls.workspace.diff import Hunk, apply_hunks, find_hunks, split_lines
+from agent_ls.workspace.placeholders import placeholder_in
 
 NO_CHANGE = "it changed nothing"
 _REMOVES = re.compile(r"\b(?:remov|delet|drop|rid\b|strip|simplif|refactor|rewrit|replac|merg|inlin|short|clean)", re.I)

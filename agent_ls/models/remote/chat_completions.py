@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from agent_ls.models.calls import make_call
 from agent_ls.models.dialects import DIALECTS, dialect_by_name, parser_for
@@ -70,18 +70,25 @@ def _nine_characters(call_id: str) -> str:
     return call_id if re.fullmatch("[A-Za-z0-9]{9}", call_id) else hashlib.sha256(call_id.encode()).hexdigest()[:9]
 
 
+class _Rendering(NamedTuple):
+    form: tuple[str, bool]
+    messages: list[Message]
+    rendered: list[Json]
+
+
 class ChatCompletions(Api):
     _dialect: Dialect | None = None
     """By the server's template, if it shows one."""
     _wants_reasoning: bool | None = None
     """None until the server has objected."""
     _sent_reasoning = False
+    _last_rendering = _Rendering(("", False), [], [])
 
     def prepare(self, request: Request) -> tuple[str, Json, Reader]:
         origin, provider, parser = self.origin(request), self.endpoint.provider, None
         wanted = self._wants_reasoning
         self._sent_reasoning = _likely_wants_reasoning(request.messages, origin) if wanted is None else wanted
-        messages = render_messages(request.messages, origin, with_reasoning=self._sent_reasoning)
+        messages = self._render(list(request.messages), origin)
         body: Json = {"model": request.model, "messages": messages, "stream": True, **request.reasoning}
         body |= {} if provider.name == "mistral" else {"stream_options": {"include_usage": True}}
         body |= {"tools": render_tools(request.tools)} if request.tools else {}
@@ -92,6 +99,14 @@ class ChatCompletions(Api):
             dialect = self._dialect or DIALECTS[dialect_by_name(request.model)]
             parser = parser_for(dialect, {tool.name: tool.parameters for tool in request.tools})
         return f"{self.endpoint.url}/chat/completions", body, ChatReader(origin, parser)
+
+    def _render(self, messages: list[Message], origin: str) -> list[Json]:
+        """A request mostly begins with the last one, so only the rest is rendered."""
+        last, form = self._last_rendering, (origin, self._sent_reasoning)
+        kept = last.rendered if last.form == form and messages[: len(last.messages)] == last.messages else []
+        rendered = kept + render_messages(messages[len(kept) :], origin, with_reasoning=self._sent_reasoning)
+        self._last_rendering = _Rendering(form, messages, rendered)
+        return rendered
 
     def reasoning_forms(self, level: Reasoning) -> list[Json]:
         provider = self.endpoint.provider

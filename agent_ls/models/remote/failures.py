@@ -9,6 +9,7 @@ from email.utils import parsedate_to_datetime
 
 from agent_ls.errors import ContextOverflow, ModelError
 from agent_ls.models.endpoint import Endpoint
+from agent_ls.models.remote.bodies import MAX_ERROR_BYTES
 from agent_ls.protocol.base import well_formed
 
 _OVERFLOW = re.compile(
@@ -41,6 +42,7 @@ class UnknownModel(ModelError):
 
 def failure(endpoint: Endpoint, body: str, status: int | None, headers: Mapping[str, str]) -> ModelError:
     """`status` is None for an error inside a stream."""
+    body = body[:MAX_ERROR_BYTES]
     body = body.replace(endpoint.key, "[key]") if len(endpoint.key) > 3 else body
     said = f"The server at {endpoint.host} answered{f' {status}' if status else ''}: {_error_text(body)}."
     signs = body.lower()

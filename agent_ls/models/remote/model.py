@@ -15,11 +15,14 @@ from agent_ls.errors import ModelError
 from agent_ls.models.endpoint import Endpoint
 from agent_ls.models.remote.anthropic import Anthropic
 from agent_ls.models.remote.base import Api, Json, LookUp, Request, as_object
+from agent_ls.models.remote.bodies import ACCEPTED_ENCODINGS, error_text, pieces_of, start_of
 from agent_ls.models.remote.chat_completions import ChatCompletions
+from agent_ls.models.remote.encoding import RequestEncoder
 from agent_ls.models.remote.failures import BadRequest, Passing, UnknownModel, failure
 from agent_ls.models.remote.gemini import Gemini
 from agent_ls.models.remote.ollama import Ollama
 from agent_ls.models.remote.responses import Responses
+from agent_ls.models.remote.silence import SilenceWatch
 from agent_ls.models.remote.sse import DONE, read_frames
 from agent_ls.ports import Finish, Message, ModelInfo, Parts, Progress, ReportProgress, ToolSpec, is_this_machine
 from agent_ls.protocol.base import Reasoning
@@ -34,9 +37,11 @@ APIS: dict[str, type[Api]] = {
     "ollama": Ollama,
 }
 LONGEST_WAIT_SECONDS = 120
-# No read timeout: a local server may read a long prompt for many minutes, and the user can cancel.
+# No read timeout: `SilenceWatch` decides how long to wait.
 _TIMEOUT = httpx.Timeout(None, connect=10)
 _LOOKUP_SECONDS = 5
+_WHOLE_LOOKUP_SECONDS = 30
+_MAX_LOOKUP_BYTES = 8 * 2**20
 _MAX_NAMED_MODELS = 30
 
 
@@ -54,8 +59,9 @@ class RemoteModel:
         self.info = ModelInfo(endpoint.model, endpoint.host, settings.ctx_size)
         # Redirects are not followed, so the key cannot be led to another host.
         self._http = httpx.AsyncClient(
-            headers=self._api.headers, timeout=_TIMEOUT, transport=transport or _direct(endpoint)
+            headers=self._api.headers | ACCEPTED_ENCODINGS, timeout=_TIMEOUT, transport=transport or _direct(endpoint)
         )
+        self._encoder = RequestEncoder()
         self._prepared = False
         self.reasoning = settings.reasoning
         self._accepted_forms: dict[Reasoning, Json] = {}
@@ -84,13 +90,20 @@ class RemoteModel:
         """As `offered_names`, but a refusal or silence is an error too."""
         return list(await self._offered(self._insist))
 
-    async def stream(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Parts:
+    def stream(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Parts:
         request = Request(self.info.name, messages, tools, self._settings.temperature, self.info.window)
+        watch = SilenceWatch(self.endpoint)
+        return watch.over(self._with_retries(request, watch))
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    async def _with_retries(self, request: Request, watch: SilenceWatch) -> Parts:
         has_adapted = False
         for tries in count():
             has_begun = False
             try:
-                async with aclosing(self._with_reasoning(request)) as parts:
+                async with aclosing(self._with_reasoning(request, watch)) as parts:
                     async for part in parts:
                         has_begun = True
                         yield part
@@ -111,15 +124,12 @@ class RemoteModel:
                 if has_begun or has_adapted or not (has_adapted := self._api.adapts_to(str(error))):
                     raise
 
-    async def close(self) -> None:
-        await self._http.aclose()
-
-    async def _with_reasoning(self, request: Request) -> Parts:
+    async def _with_reasoning(self, request: Request, watch: SilenceWatch) -> Parts:
         """Asks for the user's level in one form after another, and at last without, until the server takes one."""
         level = self.reasoning
         forms = self._forms_to_try(level)
         for form in forms:
-            async with aclosing(self._attempt(replace(request, reasoning=form))) as parts:
+            async with aclosing(self._attempt(replace(request, reasoning=form), watch)) as parts:
                 try:
                     first = await anext(parts)
                 except BadRequest as error:
@@ -143,21 +153,21 @@ class RemoteModel:
             [self._accepted_forms[level]] if level in self._accepted_forms else [*self._api.reasoning_forms(level), {}]
         )
 
-    async def _attempt(self, request: Request) -> Parts:
+    async def _attempt(self, request: Request, watch: SilenceWatch) -> Parts:
         url, body, reader = self._api.prepare(request)
-        # As ASCII, because a stored thought may hold half a surrogate pair, which UTF-8 cannot carry.
-        content, headers = json.dumps(body), {"Content-Type": "application/json"}
+        content, headers = self._encoder.encode(body), {"Content-Type": "application/json"}
         with self._translated_errors():
             async with self._http.stream("POST", url, content=content, headers=headers) as response:
                 if not response.is_success:
-                    await response.aread()
-                    raise failure(self.endpoint, response.text, response.status_code, response.headers)
-                async for frame in read_frames(response.aiter_bytes()):
+                    raise failure(self.endpoint, await error_text(response), response.status_code, response.headers)
+                async for frame in read_frames(pieces_of(response)):
                     if frame.get("error") or {"error", "response.failed"} & {
                         str(frame.get("object")),
                         str(frame.get("type")),
                     }:
                         raise failure(self.endpoint, json.dumps(frame), None, {})
+                    if frame.get("type") != "ping":  # A gateway sends these for a model that hangs, too.
+                        watch.hear()
                     for part in reader.read(frame):
                         yield part
                     reader.is_complete |= frame is DONE
@@ -195,19 +205,27 @@ class RemoteModel:
         """Only a dead server is an error."""
         with self._translated_errors():
             try:
-                response = await self._http.request("POST" if body else "GET", url, json=body, timeout=_LOOKUP_SECONDS)
-                return as_object(response.json()) if response.is_success else {}
-            except (ValueError, RecursionError, httpx.ReadTimeout, httpx.ReadError, httpx.RemoteProtocolError):
+                return await self._fetch(url, body)
+            except (ModelError, httpx.ReadTimeout, httpx.ReadError, httpx.RemoteProtocolError, httpx.DecodingError):
                 return {}
 
     async def _insist(self, url: str, body: Json | None) -> Json:
         with self._translated_errors():
-            response = await self._http.request("POST" if body else "GET", url, json=body, timeout=_LOOKUP_SECONDS)
-        if not response.is_success:
-            raise failure(self.endpoint, response.text, response.status_code, response.headers)
+            return await self._fetch(url, body)
+
+    async def _fetch(self, url: str, body: Json | None) -> Json:
+        """A page that is too large is cut, and then counts like any other that is not JSON."""
+        request = self._http.stream("POST" if body else "GET", url, json=body, timeout=_LOOKUP_SECONDS)
         try:
-            return as_object(response.json())
-        except ValueError:
+            async with asyncio.timeout(_WHOLE_LOOKUP_SECONDS), request as response:
+                if not response.is_success:
+                    raise failure(self.endpoint, await error_text(response), response.status_code, response.headers)
+                page = await start_of(response, _MAX_LOOKUP_BYTES)
+        except TimeoutError as error:
+            raise ModelError(f"The server at {self.info.location} did not finish its answer.") from error
+        try:
+            return as_object(json.loads(page))
+        except (ValueError, RecursionError):
             return {}
 
     @contextmanager
@@ -228,8 +246,11 @@ class RemoteModel:
 
 def _truncation_warning(messages: Sequence[Message], read_tokens: int) -> Notice | None:
     """Ollama drops the start of a prompt that is too long, and says nothing."""
+    at_most = sum(len(message.text) for message in messages) // 4
+    if read_tokens < 1000 or read_tokens > at_most / 2:  # This spares most requests the slow count below.
+        return None
     sent_tokens = sum(len(" ".join(message.text.split())) for message in messages) // 4
-    if read_tokens < 1000 or read_tokens > sent_tokens / 2:
+    if read_tokens > sent_tokens / 2:
         return None
     return Notice(
         level="warning",

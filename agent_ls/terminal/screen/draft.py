@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from prompt_toolkit.buffer import Buffer, CompletionState
@@ -29,6 +30,14 @@ _WORTH_A_MENU = re.compile(r"\A/\w*\Z|(?<![\w@])@\S*\Z")
 Complete = Callable[[str], Awaitable[CompleteResult]]
 
 
+@dataclass(frozen=True)
+class Submission:
+    text: str
+    outputs: list[OutputAttachment] = field(default_factory=list)
+    pasted: list[str] = field(default_factory=list)
+    """The parts of the text that the user did not type."""
+
+
 class Draft(Processor):
     def __init__(self, complete: Complete, history: Path | None) -> None:
         self.buffer = Buffer(
@@ -38,6 +47,11 @@ class Draft(Processor):
         )
         self._chips: dict[str, tuple[str, str | OutputAttachment]] = {}
         """By character: the label, and what it stands for."""
+        self._inserted: list[str] = []
+        """Text that came into this draft without being typed, chips aside."""
+        self._sent_pastes: dict[str, list[str]] = {}
+        """By message, so that they are still known when it is recalled."""
+        self.buffer.on_text_changed += self._track_pastes
 
     @property
     def in_open_fence(self) -> bool:
@@ -56,6 +70,7 @@ class Draft(Processor):
             self._insert_chip(f"[ Pasted: {plural(lines, 'line')} · {size} ]", text)
         else:
             self.buffer.insert_text(text, fire_event=False)
+            self._inserted.append(text)
 
     def attach(self, output: OutputAttachment) -> None:
         self._insert_chip(output.placeholder or "", output)
@@ -63,6 +78,10 @@ class Draft(Processor):
 
     def append(self, text: str, separator: str) -> None:
         self.buffer.document = Document(separator.join(filter(None, (self.buffer.text, text))))
+
+    def append_code(self, code: str) -> None:
+        self.append(code, "\n")
+        self._inserted.append(code)
 
     async def complete_first(self) -> None:
         """The buffer's own way ignores a Tab that comes while it is still looking for the last key's completions."""
@@ -72,21 +91,30 @@ class Draft(Processor):
             buffer.complete_state = CompletionState(document, found)
             buffer.go_to_completion(0)
 
-    def take(self) -> tuple[str, list[OutputAttachment]]:
+    def take(self) -> Submission:
         """Empties the draft, and gives what to send."""
-        text, outputs = "", []
+        text, outputs, pasted = "", [], list(self._inserted)
         for character in self.buffer.text:
             label, content = self._chips.get(character, ("", character))
             outputs += [] if isinstance(content, str) else [content]
-            text += content if isinstance(content, str) else label
+            shown = content if isinstance(content, str) else label
+            text += shown
+            if character in self._chips:
+                pasted.append(shown)
         lines = text.strip().split("\n")
         fenced = len(lines) > 1 and lines[0].strip() == lines[-1].strip() == FENCE
         text = "\n".join(lines[1:-1]) if fenced else text.rstrip()
         self.buffer.text = text
         for output in outputs:  # Recalled, a label would be sent as mere text.
             self.buffer.text = self.buffer.text.replace(output.placeholder or "", "").strip()
-        self.buffer.reset(append_to_history=bool(self.buffer.text.strip()))
-        return text, outputs
+        if pasted:
+            self._sent_pastes[self.buffer.text] = pasted
+        self.clear(keep_in_history=bool(self.buffer.text.strip()))
+        return Submission(text, outputs, pasted)
+
+    def clear(self, *, keep_in_history: bool = False) -> None:
+        self.buffer.reset(append_to_history=keep_in_history)
+        self._inserted = []
 
     def apply_transformation(self, transformation_input: TransformationInput) -> Transformation:
         """Shows each chip as its label, and a tab as spaces."""
@@ -101,6 +129,10 @@ class Draft(Processor):
             source_to_display=lambda position: starts[min(position, len(starts) - 1)],
             display_to_source=lambda column: sum(start <= column for start in starts) - 1,
         )
+
+    def _track_pastes(self, buffer: Buffer) -> None:
+        if not buffer.text or buffer.text in self._sent_pastes:
+            self._inserted = list(self._sent_pastes.get(buffer.text, ()))
 
     def _insert_chip(self, label: str, content: str | OutputAttachment) -> None:
         character = chr(_FIRST_CHIP + len(self._chips))

@@ -42,7 +42,7 @@ def key_bindings(repl: "ScreenRepl", area: LiveArea) -> KeyBindings:
     keys.add("c-c", eager=True)(lambda event: repl.interrupt())
     keys.add("c-l", eager=True)(lambda event: event.app.renderer.clear())
     keys.add("c-z", eager=True)(lambda event: event.app.suspend_to_background())
-    keys.add("s-tab")(lambda event: repl.toggle_mode())
+    keys.add("s-tab")(lambda event: repl.cycle_mode())
     keys.add("c-g", filter=~in_panel)(lambda event: repl.submit("/run"))
 
     keys.add("enter", filter=asking)(lambda event: repl.take_answer())

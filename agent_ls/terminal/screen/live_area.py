@@ -132,7 +132,7 @@ class LiveArea:
             self._hint = ""
         forms = status_lines(self.chat.status)
         status = Text(next((form for form in forms if cell_len(form) < self.ink.width), forms[-1]), "dim")
-        status.highlight_regex(r"(?<![^ ])auto(?= ·)", "not dim yellow")
+        status.highlight_regex(r"(?<![^ ])(?:edits|auto)(?= ·)", "not dim yellow")
         return [self.ink.row(row) for row in ([Text(self._hint, "yellow")] if self._hint else []) + [status]]
 
 

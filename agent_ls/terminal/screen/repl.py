@@ -16,6 +16,7 @@ from prompt_toolkit.styles import DummyStyle
 
 from agent_ls import posix
 from agent_ls.errors import UsageError, explain
+from agent_ls.protocol.base import MODES, Mode
 from agent_ls.protocol.events import CodeBlock, ConversationChanged
 from agent_ls.protocol.methods import (
     ApproveParams,
@@ -34,7 +35,7 @@ from agent_ls.terminal.chat import Chat, own_command
 from agent_ls.terminal.questions import APPROVAL_PROMPT, Questions
 from agent_ls.terminal.running import BlockRunner, chosen_block
 from agent_ls.terminal.screen.asking import Asker
-from agent_ls.terminal.screen.draft import Draft
+from agent_ls.terminal.screen.draft import Draft, Submission
 from agent_ls.terminal.screen.ink import Ink
 from agent_ls.terminal.screen.keys import key_bindings
 from agent_ls.terminal.screen.live_area import FRAME_SECONDS, STYLE, LiveArea
@@ -79,12 +80,12 @@ class ScreenRepl:
         self._questions = Questions(
             self._writer,
             self._asker.read_line,
-            lambda: self._set_mode("auto"),
+            self._set_mode,
             lambda text: self._draft.append(text, " "),
         )
         self._runner = BlockRunner(stdin, stdout)
         self._begun = asyncio.Event()
-        self._last_switch: tuple[str, OpenTurn] | None = None
+        self._last_switch: tuple[Mode, OpenTurn] | None = None
 
     async def run(self) -> int:
         self._scrollback.start_at_bottom()
@@ -133,7 +134,7 @@ class ScreenRepl:
         elif not self._area.question_held:
             if menu and len(menu.completions) == 1 and buffer.text.startswith("/"):
                 buffer.go_to_completion(0)
-            self.submit(*self._draft.take())
+            self._submit(self._draft.take())
 
     def take_answer(self) -> None:
         line = self._area.answer.text
@@ -144,7 +145,11 @@ class ScreenRepl:
         else:
             self._asker.answer(line)
 
-    def submit(self, text: str, outputs: list[OutputAttachment] | None = None) -> None:
+    def submit(self, text: str) -> None:
+        self._submit(Submission(text))
+
+    def _submit(self, submission: Submission) -> None:
+        text = submission.text
         match own_command(text):
             case ("/run", number):
                 self._choose_block(number)
@@ -154,11 +159,11 @@ class ScreenRepl:
                 self.leave(0)
             case None if text.strip() and self._begun.is_set():  # At once, so that the very next key can stop it.
                 try:
-                    self._spawn(self._follow(self._chat.send(text, outputs or [])))
+                    self._spawn(self._follow(self._send(submission)))
                 except UsageError as error:
                     self._writer.line(harmless(str(error)), "red")
             case None if text.strip():
-                self._spawn(self._send_when_ready(text, outputs or []))
+                self._spawn(self._send_when_ready(submission))
 
     def stop_turn(self) -> None:
         self._chat.stop()
@@ -174,17 +179,19 @@ class ScreenRepl:
         elif self._chat.turns.running:
             self._chat.stop(innermost=True)
         else:
-            self._draft.buffer.reset()
+            self._draft.clear()
         self.hint("Press Ctrl-C again to save and leave.")
 
     def leave(self, status: int) -> None:
         if self._app.is_running and not self._app.is_done:
             self._app.exit(result=status)
 
-    def toggle_mode(self) -> None:
-        mode, turn = self._last_switch or ("", None)
-        mode = mode if turn and not turn.ended.done() else self._chat.status.chosen_mode or self._chat.status.mode
-        self._set_mode("auto" if mode == "manual" else "manual")
+    def cycle_mode(self) -> None:
+        mode = self._chat.status.chosen_mode or self._chat.status.mode
+        if self._last_switch and not self._last_switch[1].ended.done():  # The status does not show it yet.
+            mode = self._last_switch[0]
+        modes = list(MODES)
+        self._set_mode(modes[(modes.index(mode) + 1) % len(modes)])
 
     def open_palette(self) -> None:
         self._area.panel = Palette(self, self._chat.service.list_commands().commands)
@@ -197,7 +204,7 @@ class ScreenRepl:
         self._app.invalidate()
 
     def edit(self, text: str) -> None:
-        self._draft.append(text, "\n")
+        self._draft.append_code(text)
 
     def attach(self, output: OutputAttachment) -> None:
         self._draft.attach(output)
@@ -233,10 +240,13 @@ class ScreenRepl:
             if self._area.is_moving:
                 self._app.invalidate()
 
-    async def _send_when_ready(self, text: str, outputs: list[OutputAttachment]) -> None:
+    def _send(self, submission: Submission) -> OpenTurn:
+        return self._chat.send(submission.text, submission.outputs, pasted=submission.pasted)
+
+    async def _send_when_ready(self, submission: Submission) -> None:
         self.hint("Your message goes out when the model is ready.")
         await self._begun.wait()  # Sending now would interrupt the loading.
-        await self._follow(self._chat.send(text, outputs))
+        await self._follow(self._send(submission))
 
     async def _follow(self, turn: OpenTurn) -> None:
         await turn.wait()
@@ -251,7 +261,7 @@ class ScreenRepl:
         if len(buffer.text) == 1 and self._begun.is_set() and not self._chat.turns.running:
             self._chat.service.warm_up(SessionParams(session_id=self._chat.session_id))
 
-    def _set_mode(self, mode: str) -> None:
+    def _set_mode(self, mode: Mode) -> None:
         self._last_switch = mode, self._chat.send(f"/mode {mode}", silent=not self._chat.status.chosen_mode)
 
     def _hang_up(self) -> None:

@@ -39,7 +39,7 @@ export interface Actions {
   /** Asks for everything that there is to draw, and gives the unsent texts. */
   ready(): Record<string, string>;
   keepText(field: string, text: string): void;
-  send(text: string): Promise<void>;
+  send(text: string, pasted: string[]): Promise<void>;
   complete(text: string): Promise<CompleteResult>;
   approve(approvalId: string, answer: ApproveResult): void;
   toggleHunk(approvalId: string, hunkId: string): void;

@@ -85,6 +85,7 @@ export interface Entry {
     | ToolStarted
     | ToolOutput
     | ChangeJournaled
+    | ChangesObserved
     | ToolResult
     | ToolCancelled
     | ApprovalResolved
@@ -93,6 +94,8 @@ export interface Entry {
     | RunEnded
     | Compacted
     | Rewound
+    | FilesRestored
+    | Redone
     | ConversationChanged
     | Status
     | Notice
@@ -131,6 +134,12 @@ export interface UserMessage {
     [k: string]: string;
   };
   /**
+   * How much of those files it shows.
+   */
+  shownLines?: {
+    [k: string]: ShownLines;
+  };
+  /**
    * The `seq` of the message that this one asks again.
    */
   repeats?: number;
@@ -155,6 +164,26 @@ export interface Focus {
    */
   attached?: boolean;
 }
+/**
+ * The lines of a file that the model has in full: read, written, or carried over from an earlier text.
+ */
+export interface ShownLines {
+  runs: LineRun[];
+  oldPath?: string;
+  /**
+   * Names the earlier text, in which the runs have their origins.
+   */
+  oldDigest?: string;
+}
+/**
+ * Lines count from 0, and the end is not included. With an origin, they count as shown only if that was.
+ */
+export interface LineRun {
+  start: number;
+  end: number;
+  oldStart?: number;
+  oldEnd?: number;
+}
 export interface TextDelta {
   type: "text_delta";
   text: string;
@@ -176,7 +205,7 @@ export interface CodeBlock {
    */
   language: string;
   /**
-   * With LF line ends and none at the end; a shell block also without its prompts.
+   * With LF line ends and none at the end; a shell block also without its prompts and output.
    */
   code: string;
   /**
@@ -243,7 +272,7 @@ export interface Replay {
   }[];
 }
 /**
- * A call has passed the gate. A denied call never starts.
+ * A call is running. A question about a further step may still follow.
  */
 export interface ToolStarted {
   type: "tool_started";
@@ -284,12 +313,25 @@ export interface FileRecord {
    * The outermost folder that had to be made.
    */
   newFolder?: string;
+  newFolderMode?: number;
   /**
    * The mode of each folder that the call emptied.
    */
   oldFolders?: {
     [k: string]: number;
   };
+  /**
+   * A new file that may be the only copy of something. No undo removes it.
+   */
+  stays?: boolean;
+  /**
+   * git ignores the file, so it is left out of diffs.
+   */
+  ignored?: boolean;
+  /**
+   * The editor was asked for the change, and has not shown it.
+   */
+  unconfirmed?: boolean;
 }
 /**
  * Names a stored copy of a file.
@@ -299,6 +341,20 @@ export interface Copy {
   mode?: number;
   isLink?: boolean;
   fromBuffer?: boolean;
+}
+/**
+ * The workspace differs from the checkpoint that was taken before a call, such as a command.
+ */
+export interface ChangesObserved {
+  type: "changes_observed";
+  /**
+   * Left out if the call was cut short by a crash.
+   */
+  callId?: string;
+  /**
+   * One with neither `before` nor `after` stands for a folder.
+   */
+  files: FileRecord[];
 }
 export interface ToolResult {
   type: "tool_result";
@@ -329,6 +385,12 @@ export interface ToolResult {
    */
   seen?: {
     [k: string]: string;
+  };
+  /**
+   * How much of those files it shows.
+   */
+  shownLines?: {
+    [k: string]: ShownLines;
   };
 }
 export interface FileDiff {
@@ -439,7 +501,29 @@ export interface Rewound {
   reason: "undo" | "retry";
 }
 /**
- * The session now holds another conversation. Load it, and draw the snapshot. It is not stored.
+ * The changes to these files or folders from `fromSeq` on are taken back. The messages stay.
+ */
+export interface FilesRestored {
+  type: "files_restored";
+  paths: string[];
+  fromSeq: number;
+}
+/**
+ * An undo no longer counts. `conversation_changed` follows, and snapshots leave that undo's event out.
+ */
+export interface Redone {
+  type: "redone";
+  /**
+   * The `seq` of its `rewound` or `files_restored`.
+   */
+  undoSeq: number;
+  /**
+   * False if that undo took back only some files.
+   */
+  isOfATurn: boolean;
+}
+/**
+ * The session holds another conversation, or a turn again. Load it, and draw the snapshot. It is not stored.
  */
 export interface ConversationChanged {
   type: "conversation_changed";
@@ -452,11 +536,11 @@ export interface Status {
   type: "status";
   conversationId: string;
   workspace: string;
-  mode: "manual" | "auto";
+  mode: "manual" | "edits" | "auto";
   /**
    * While a plan runs in manual mode: the mode that follows it.
    */
-  chosenMode?: "manual" | "auto";
+  chosenMode?: "manual" | "edits" | "auto";
   model?: string;
   /**
    * `in-process`, or the host that receives the code.
@@ -532,7 +616,7 @@ export interface ProposedFile {
   diff: string;
   hunks: HunkView[];
   /**
-   * The whole text, with LF line ends.
+   * The whole text, with LF line ends and very long lines shortened.
    */
   oldText?: string;
   newText?: string;
@@ -592,6 +676,10 @@ export interface PromptParams {
   sessionId: string;
   text: string;
   attachments?: (FileAttachment | SelectionAttachment | OutputAttachment | CursorAttachment)[];
+  /**
+   * The parts of the text that the user did not type. An `@path` in them attaches nothing.
+   */
+  pasted?: string[];
 }
 export interface FileAttachment {
   type: "file";
@@ -679,6 +767,7 @@ export interface EventParams {
     | ToolStarted
     | ToolOutput
     | ChangeJournaled
+    | ChangesObserved
     | ToolResult
     | ToolCancelled
     | ApprovalResolved
@@ -687,6 +776,8 @@ export interface EventParams {
     | RunEnded
     | Compacted
     | Rewound
+    | FilesRestored
+    | Redone
     | ConversationChanged
     | Status
     | Notice

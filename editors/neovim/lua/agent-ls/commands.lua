@@ -165,7 +165,7 @@ end
 local TAKES_RANGE = { open = true, ask = true, attach = true }
 local ARGUMENTS = {
   allow = { "session", "project" },
-  mode = { "manual", "auto" },
+  mode = { "manual", "edits", "auto" },
   resume = { "last" },
   stop = { "turn", "tool" },
 }

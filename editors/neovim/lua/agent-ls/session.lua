@@ -84,6 +84,16 @@ local function load(id)
   end)
 end
 
+--- An undo writes to the disk, and so may a command, or a change that a buffer would not save exactly.
+---@param event table
+---@return boolean
+local function may_have_written(event)
+  if event.type == "tool_result" or event.type == "tool_cancelled" then
+    return event.changes ~= nil or Transcript.RUNS_A_PROGRAM[event.tool] ~= nil
+  end
+  return event.type == "turn_ended"
+end
+
 local function on_event(entry)
   local event = entry.event
   if event.type == "approval_resolved" or event.type == "ask_resolved" then
@@ -104,7 +114,8 @@ local function on_event(entry)
     signals.emit("Attention")
   elseif event.type == "turn_ended" then
     M.running[entry.turnId] = nil
-  elseif (event.type == "tool_result" or event.type == "tool_cancelled") and Transcript.RUNS_A_PROGRAM[event.tool] then
+  end
+  if may_have_written(event) then
     buffers.reload_changed(assert(server.client()))
   end
   signals.emit("Update")

@@ -27,7 +27,7 @@ export function panelActions(
       if (text && !draft.texts[field]) session.warmUp();
       draft.keepText(field, text);
     },
-    send: (text) => draft.send(session, text),
+    send: (text, pasted) => draft.send(session, text, pasted),
     // The panel already says that the server is down; an error for every key would not help.
     complete: (text) => session.complete(text).catch(() => ({})),
     approve: (id, answer) => questions.decide(id, answer),

@@ -90,9 +90,10 @@ export class Draft implements Disposable {
   }
 
   /** The chips stay if sending fails, and wait through a command for the next question. */
-  async send(session: Session, text: string): Promise<void> {
+  async send(session: Session, text: string, pasted: string[]): Promise<void> {
     const sent = this.items.filter(({ chip }) => !chip.offered);
-    const result = await session.prompt(text, [...sent.map(({ attachment }) => attachment), ...this.cursor()]);
+    const attachments = [...sent.map(({ attachment }) => attachment), ...this.cursor()];
+    const result = await session.prompt(text, attachments, pasted);
     if (!result.attachmentsUnused) this.items = this.items.filter((item) => !sent.includes(item));
     if (text.trim()) {
       const history = [...this.state.history.filter((earlier) => earlier !== text), text];

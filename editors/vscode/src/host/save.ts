@@ -31,16 +31,19 @@ export class Saver implements Disposable {
     const saved = [];
     for (const uri of uris) {
       const document = openDocument(uri);
-      if (document && (await this.saveAsItIs(document))) saved.push(uri);
+      if (!document) continue;
+      await this.saveAsItIs(document);
+      // A read-only document is never dirty. The server sees that the disk lacks its edit, and takes it back.
+      if (!document.isDirty) saved.push(uri);
     }
     return { saved };
   }
 
-  private async saveAsItIs(document: TextDocument): Promise<boolean> {
-    if (shows(activeTab(), document)) return saveActive(document);
-    if (!hasSaveHooks(document)) return document.save();
+  private async saveAsItIs(document: TextDocument): Promise<void> {
     const version = document.version;
-    return (await this.typingPauses()) && document.version === version && saveInFront(document);
+    if (shows(activeTab(), document)) await saveActive(document);
+    else if (!hasSaveHooks(document)) await document.save();
+    else if ((await this.typingPauses()) && document.version === version) await saveInFront(document);
   }
 
   /** Keys pressed while another tab is in front would land in it. */
@@ -66,18 +69,15 @@ function hasSaveHooks(document: TextDocument): boolean {
   return HOOKS.some((name) => settings.get(name)) || actions.some((when) => when !== false && when !== "never");
 }
 
-async function saveActive(document: TextDocument): Promise<boolean> {
-  if (!shows(activeTab(), document)) return false;
-  await commands.executeCommand("workbench.action.files.saveWithoutFormatting");
-  return !document.isDirty;
+async function saveActive(document: TextDocument): Promise<void> {
+  if (shows(activeTab(), document)) await commands.executeCommand("workbench.action.files.saveWithoutFormatting");
 }
 
-async function saveInFront(document: TextDocument): Promise<boolean> {
+async function saveInFront(document: TextDocument): Promise<void> {
   const before = activeTab();
   await window.showTextDocument(document, { preserveFocus: true, preview: false });
-  const saved = await saveActive(document);
+  await saveActive(document);
   if (before?.input instanceof TabInputText) {
     await window.showTextDocument(before.input.uri, { preserveFocus: true, preview: before.isPreview });
   }
-  return saved;
 }

@@ -58,9 +58,13 @@ export class Session {
     await server?.stop();
   }
 
-  async prompt(text: string, attachments: PromptParams["attachments"] = []): Promise<PromptResult> {
+  async prompt(
+    text: string,
+    attachments: PromptParams["attachments"] = [],
+    pasted: string[] = [],
+  ): Promise<PromptResult> {
     const server = await this.connected();
-    return server.request("agent/prompt", { sessionId: this.id, text, attachments });
+    return server.request("agent/prompt", { sessionId: this.id, text, attachments, pasted });
   }
 
   async cancel(scope: "turn" | "tool"): Promise<void> {

@@ -2,7 +2,7 @@ import { homedir } from "node:os";
 import { type ConfigurationChangeEvent, workspace } from "vscode";
 
 /** Their scope is `machine`, so VS Code ignores a workspace's values. */
-const SERVER_OPTIONS = ["model", "baseUrl", "auto", "allowShell", "sandbox", "allow"];
+const SERVER_OPTIONS = ["model", "baseUrl", "mode", "auto", "allowShell", "sandbox", "noSandbox", "allow"];
 
 const settings = () => workspace.getConfiguration("agentLs");
 

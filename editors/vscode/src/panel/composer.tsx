@@ -15,6 +15,8 @@ export function Composer({ state, onSend }: { state: PanelState; onSend: () => v
   const { shown } = suggestions;
   /** How far back in the history the user is, and what they had typed before they went there. */
   const recalled = useRef({ depth: 0, draft: "" });
+  /** What the user has pasted into this draft. An `@path` in it attaches nothing. */
+  const pasted = useRef<string[]>([]);
   const attached = state.chips.filter((chip) => !chip.offered);
 
   function write(next: string, cursor = next.length) {
@@ -32,8 +34,12 @@ export function Composer({ state, onSend }: { state: PanelState; onSend: () => v
     recalled.current.depth = 0;
     onSend();
     const [ask] = state.asks;
+    const untyped = pasted.current.splice(0);
     if (ask && sent.trim() && !COMMAND.test(sent)) act("answer", ask.askId, sent.trim());
-    else if ((await request("send", sent)).failed) write([sent, input.current?.value].filter(Boolean).join("\n"));
+    else if ((await request("send", sent, untyped)).failed) {
+      pasted.current.push(...untyped);
+      write([sent, input.current?.value].filter(Boolean).join("\n"));
+    }
   }
 
   function pick(item: Completion) {
@@ -110,7 +116,9 @@ export function Composer({ state, onSend }: { state: PanelState; onSend: () => v
           }
           value={text}
           onBlur={suggestions.close}
+          onPaste={({ clipboardData }) => pasted.current.push(clipboardData?.getData("text/plain") ?? "")}
           onInput={({ currentTarget: field }) => {
+            if (!field.value) pasted.current = [];
             recalled.current.depth = 0;
             setText(field.value);
             void suggestions.update(field.value.slice(0, field.selectionStart));

@@ -4,6 +4,8 @@ import { Icon } from "./controls";
 import { act } from "./host";
 import type { Item } from "./items";
 
+const MODE_ICONS: Record<Status["mode"], string> = { manual: "shield", edits: "edit", auto: "zap" };
+
 export function StatusLine({ status }: { status: Status }) {
   const { mode, model, location, contextTokens, contextWindow, contextEstimated } = status;
   const about = contextEstimated ? "~" : "";
@@ -11,7 +13,7 @@ export function StatusLine({ status }: { status: Status }) {
   return (
     <div class="status-line row">
       <button class={`quiet mode-${mode}`} title="Switch the mode" onClick={() => act("command", "pickMode")}>
-        <Icon name={mode === "auto" ? "zap" : "shield"} />
+        <Icon name={MODE_ICONS[mode]} />
         {mode}
       </button>
       <button

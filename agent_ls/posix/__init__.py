@@ -39,20 +39,28 @@ def signal_group(group: int, number: int) -> bool:
 
 @contextmanager
 def ending_with_us(group: int, litter: Path | None = None) -> Iterator[None]:
-    """A killed process cannot end its commands, or remove their `litter`. This shell does, when its input closes."""
+    """A killed process cannot end its children, or remove their `litter`. This shell does, when its input closes."""
     script = f"read line; kill -s KILL -- -{group}"
     if litter:  # What makes it is first asked to end, so that it can end its own children.
         asking = f"kill -s TERM -- -{group}; command -p sleep 1"
         script = f'read line; {asking}; kill -s KILL -- -{group}; command -p rm -rf -- "$1"'
     with ExitStack() as stack:
         with suppress(OSError):
-            command, quiet = ["/bin/sh", "-c", script, "sh", str(litter or "")], subprocess.DEVNULL
-            guard = subprocess.Popen(
-                command, env={}, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
-            )
-            stack.enter_context(guard)
+            guard = stack.enter_context(_start_guard(script, litter))
             stack.callback(guard.kill)
         yield
+
+
+@contextmanager
+def removed_at_the_end(folder: Path) -> Iterator[None]:
+    """The end is that of the block, or of this process."""
+    with _start_guard('read line; command -p chmod -R u+rwX -- "$1"; command -p rm -rf -- "$1"', folder):
+        yield
+
+
+def _start_guard(script: str, path: Path | None) -> "subprocess.Popen[bytes]":
+    command, quiet = ["/bin/sh", "-c", script, "sh", str(path or "")], subprocess.DEVNULL
+    return subprocess.Popen(command, env={}, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True)
 
 
 def take_standard_streams() -> tuple[BinaryIO, BinaryIO]:
@@ -84,7 +92,8 @@ def make_nonblocking(descriptor: int) -> None:
 
 
 def open_to_append_without_blocking(path: Path) -> int:
-    return os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK, 0o666)
+    """A file that this creates is readable only by the user."""
+    return os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK, 0o600)
 
 
 def open_unless_a_link(path: str) -> int:

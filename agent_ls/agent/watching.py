@@ -1,0 +1,200 @@
+"""Finds out what a call does to the workspace, by a checkpoint before it and another after it."""
+
+import asyncio
+import os
+import stat
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from agent_ls.cancelling import to_the_end
+from agent_ls.errors import StoreError, os_reason
+from agent_ls.protocol.events import ChangesObserved, FileRecord
+from agent_ls.sandbox.new_repositories import NewRepositories
+from agent_ls.store.checkpoints import Checkpoint, Checkpoints, Held
+from agent_ls.store.copies import Copies
+from agent_ls.store.differences import Differences
+from agent_ls.store.objects import CHECKPOINT
+from agent_ls.wording import listed
+from agent_ls.workspace import disk
+from agent_ls.workspace.git import Git, Repository, repositories
+from agent_ls.workspace.inventory import Inventory
+from agent_ls.workspace.programs import program_outside
+
+if TYPE_CHECKING:
+    from agent_ls.agent.turn import Turn
+
+
+@dataclass(frozen=True)
+class Observed:
+    changed: list[str] = field(default_factory=list)
+    """The names of the files, without the ignored ones."""
+    warnings: list[str] = field(default_factory=list)
+    """They are for the user and the model alike."""
+
+
+@dataclass(frozen=True)
+class _Pending:
+    """The files that stand for a watch which has not been recorded yet, so that it outlasts a crash."""
+
+    checkpoint: Path
+
+    @classmethod
+    def of(cls, turn: "Turn") -> "_Pending":
+        conversation = turn.session.conversation
+        return cls(conversation.copies.objects.claims / f"{conversation.id}{CHECKPOINT}")
+
+    @property
+    def death_mark(self) -> Path:
+        return self.checkpoint.with_suffix(".ended")
+
+    def clear(self) -> None:
+        for path in (self.checkpoint, self.death_mark):
+            with suppress(OSError):
+                path.unlink()
+
+
+class Watch:
+    def __init__(self, turn: "Turn", call_id: str) -> None:
+        self._turn, self._call_id = turn, call_id
+        self._copies, self._roots = turn.session.conversation.copies, turn.workspace.roots
+        self._pending = _Pending.of(turn)
+        self._before = Checkpoint()
+        self._stop = threading.Event()
+        self._refs: list[tuple[Repository, dict[str, str]]] = []
+        self._saves: dict[Path, disk.Content] = {}
+        self._new_repositories: NewRepositories | None = None
+        self._git = Git(program_outside("git", self._roots))
+        self.inventory = Inventory()
+        """That of the latest checkpoint."""
+
+    @property
+    def death_mark(self) -> Path:
+        """A command's supervisor makes this file if agent-ls dies."""
+        return self._pending.death_mark
+
+    async def begin(self) -> None:
+        """Raises StoreError."""
+        await record_unfinished_watch(self._turn)
+        if problem := self._turn.session.conversation.problem:
+            raise StoreError(problem)
+        taking = asyncio.ensure_future(asyncio.to_thread(self._take_first))
+        try:
+            await asyncio.shield(taking)
+        except asyncio.CancelledError:
+            self._stop.set()  # The first checkpoint of a large workspace takes many seconds.
+            with suppress(StoreError):
+                await to_the_end(taking)
+            self._pending.clear()
+            raise
+        self._turn.workspace.buffers.on_save.append(self._note_save)
+
+    def expect_a_confined_command(self) -> None:
+        """A repository that it makes is then not trusted."""
+        self._new_repositories = NewRepositories(self._git, self.inventory.git_entries)
+
+    async def end(self) -> Observed:
+        self._turn.workspace.buffers.on_save.remove(self._note_save)
+        try:
+            records, observed = await asyncio.to_thread(self._compare)
+        except StoreError as error:
+            with suppress(OSError):
+                self.death_mark.touch()
+            return Observed(warnings=[f"{error} /undo covers this call once that works again."])
+        if records:
+            self._turn.emit(ChangesObserved(call_id=self._call_id, files=records))
+        self._pending.clear()
+        return observed
+
+    def _take_first(self) -> None:
+        checkpoints = _checkpoints(self._turn)
+        self._before, self.inventory = checkpoints.take(keep_as=self._pending.checkpoint, stop=self._stop)
+        self._turn.runtime.secrets.learn_files(self.inventory.secrets)
+        found = repositories(self._git, self.inventory.git_entries, self._roots)
+        self._refs = [(repository, repository.refs()) for repository in found]
+
+    def _note_save(self, path: Path) -> None:
+        """What the user saves meanwhile is theirs, so it counts as having been there before."""
+        with suppress(OSError):
+            if self._roots.contains(path) and (content := disk.read(path)):
+                self._saves[path] = content
+
+    def _compare(self) -> tuple[list[FileRecord], Observed]:
+        after, self.inventory = _checkpoints(self._turn).take(also=self._before.files)
+        self._turn.runtime.secrets.learn_files(self.inventory.secrets)
+        saved = {
+            str(path): Held(copy.digest, stat.S_IFREG | (content.mode or 0), 0, 0, 0, 0)
+            for path, content in self._saves.items()
+            if str(path) in after.files or str(path) in self._before.files
+            if (copy := self._copies.keep(content))
+        }
+        was_confined = self._new_repositories is not None
+        differences = Differences(replace(self._before, files=self._before.files | saved), after, was_confined)
+        records = _claimed(differences.records(), self._copies)
+        files = (record.path for record in records if (record.before or record.after) and not record.ignored)
+        warnings = [*self._lost_refs(differences.moves), *self._disarm_new_repositories()]
+        if beyond := differences.beyond_undo():
+            warnings.append(
+                f"/undo does not cover {listed(map(self._roots.name, beyond))}: too large for a checkpoint."
+            )
+        return records, Observed(list(map(self._roots.name, dict.fromkeys(files))), warnings)
+
+    def _disarm_new_repositories(self) -> list[str]:
+        renamed = self._new_repositories.disarm(self.inventory.git_entries) if self._new_repositories else []
+        return [
+            f"It made a repository whose hooks or config could run code. Its .git is now {self._roots.name(path)}."
+            for path in renamed
+        ]
+
+    def _lost_refs(self, moves: dict[str, str]) -> list[str]:
+        warnings = []
+        for repository, earlier in self._refs:
+            place = "" if self._roots.primary.is_relative_to(repository.work_tree) else repository.work_tree
+            where = f" in {self._roots.name(place)}" if place else ""
+            if new_place := moves.get(str(repository.work_tree / ".git")):
+                repository = Repository.at(self._git, Path(new_place)) or repository
+            if repository.folder.exists():
+                warnings += [f"It {loss}{where}." for loss in repository.losses_since(earlier)]
+            elif earlier:
+                warnings.append(f"The git repository{where} is no longer there, and /undo does not cover that.")
+        return warnings
+
+
+async def record_unfinished_watch(turn: "Turn") -> None:
+    """That is one during which agent-ls died, or the disk filled up. Raises StoreError."""
+    pending = _Pending.of(turn)
+    if not os.path.exists(pending.checkpoint):
+        return
+    if records := await asyncio.to_thread(_changes_until_the_end, turn, pending):
+        turn.session.emit(ChangesObserved(files=records))
+    pending.clear()
+
+
+def _changes_until_the_end(turn: "Turn", pending: _Pending) -> list[FileRecord]:
+    if (before := Checkpoint.read(pending.checkpoint)) is None:
+        return []
+    after, _ = _checkpoints(turn).take(also=before.files)
+    records = Differences(before, after).records()
+    with suppress(FileNotFoundError):
+        ended_at = pending.death_mark.stat().st_mtime_ns
+        later = {path for path, held in after.files.items() if held.changed_at > ended_at}
+        records = [record for record in records if record.path not in later]
+    return _claimed(records, turn.session.conversation.copies)
+
+
+def _checkpoints(turn: "Turn") -> Checkpoints:
+    copies = turn.session.conversation.copies
+    with suppress(OSError):  # Taking the checkpoint then fails, and says why.
+        copies.prepare()
+    return Checkpoints(copies.objects, turn.workspace.roots)
+
+
+def _claimed(records: list[FileRecord], copies: Copies) -> list[FileRecord]:
+    try:
+        if records:
+            copies.claim(records)
+    except OSError as error:
+        raise StoreError(f"Cannot store a checkpoint in {copies.objects.folder}: {os_reason(error)}.") from error
+    return records

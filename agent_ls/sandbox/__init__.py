@@ -1,0 +1,1 @@
+"""Confines commands with bubblewrap, and observes what they run into. Start at `sandbox.py`."""

@@ -1,0 +1,129 @@
+"""What has changed between two checkpoints, as records that can be taken back one by one, the last first."""
+
+import os
+import stat
+from collections.abc import Container
+from dataclasses import dataclass
+from functools import cached_property
+
+from agent_ls.posix.observing import born_at
+from agent_ls.protocol.events import FileRecord
+from agent_ls.store.checkpoints import CLOCK_TICK, Checkpoint, Held
+from agent_ls.workspace.inventory import has_changed_inside
+
+
+@dataclass(frozen=True)
+class Differences:
+    """Its members block."""
+
+    before: Checkpoint
+    after: Checkpoint
+    was_confined: bool = False
+    """Then large folders were read-only, and need not be searched for changes."""
+
+    def records(self) -> list[FileRecord]:
+        """Removals come first, because a file, a link or a folder may have taken the place of another kind."""
+        removed, written = self._files()
+        # An undo then restores build output before its sources, so that the next build does not take it for fresh.
+        written.sort(key=lambda record: bool(record.ignored))
+        moves = [FileRecord(path=old, new_path=new) for old, new in self.moves.items()]
+        return [*removed, *self._new_folders(), *moves, *self._removed_folders(), *written]
+
+    @cached_property
+    def moves(self) -> dict[str, str]:
+        """Of what is not held, such as a `.git` whose folder was moved. It is known by its inode."""
+        before, after = self.before.landmarks, self.after.landmarks
+        arrived = {_identity(path, *mark): path for path, mark in after.items() if path not in before}
+        left = {path: _identity(path, *mark) for path, mark in before.items() if not os.path.lexists(path)}
+        return {path: arrived[identity] for path, identity in left.items() if identity in arrived}
+
+    @cached_property
+    def lost(self) -> list[str]:
+        """What has changed or gone, although it may be someone's work and the first checkpoint did not hold it."""
+        unmoved = (path for path in self.before.unheld if path not in self.moves)
+        return sorted(path for path in unmoved if self._has_changed(path))
+
+    def beyond_undo(self) -> list[str]:
+        """That, and what is new but too large for the second checkpoint."""
+        known = {*self.before.unheld, *self.before.folders, *self.after.files, *self.moves.values()}
+        return [*self.lost, *sorted(set(self.after.unheld) - known)]
+
+    def _has_changed(self, path: str) -> bool:
+        if self.after.landmarks.get(path) != self.before.landmarks.get(path):
+            return True
+        return not self.was_confined and has_changed_inside(path, since=self.before.taken_at)
+
+    def _files(self) -> tuple[list[FileRecord], list[FileRecord]]:
+        removed, written = [], []
+        for path in self._changed_paths():
+            old, new = self.before.files.get(path), self.after.files.get(path)
+            if (not new and path in self.after.landmarks and os.path.isfile(path)) or (
+                not old and self._was_unseen(path)
+            ):
+                continue
+            ignored = path in (self.before if old else self.after).ignored or None
+            only_copy = not old and new and self._may_be_the_only_copy(path, new)
+            if old and (not new or stat.S_ISLNK(old.mode) or stat.S_ISLNK(new.mode)):
+                removed.append(FileRecord(path=path, before=old.copy, ignored=ignored))
+                old = None
+            if new:
+                before = old.copy if old else None
+                written.append(
+                    FileRecord(path=path, before=before, after=new.copy, ignored=ignored, stays=only_copy or None)
+                )
+        return removed, written
+
+    def _changed_paths(self) -> list[str]:
+        old = {(path, held.digest, held.mode) for path, held in self.before.files.items()}
+        new = {(path, held.digest, held.mode) for path, held in self.after.files.items()}
+        return sorted({path for path, _, _ in old ^ new})
+
+    def _was_unseen(self, path: str) -> bool:
+        """It may well have been there before, so an undo must not remove it."""
+        return _lies_in(path, self.before.landmarks)
+
+    def _may_be_the_only_copy(self, path: str, new: Held) -> bool:
+        """It was moved here from a place that is not held, or may be an archive of something that is lost."""
+        if new.digest in self._known_digests:
+            return False
+        if self.lost:
+            return True
+        return (
+            new.inode not in self._known_inodes
+            and (born_at(path) or new.modified_at) < self.before.taken_at - CLOCK_TICK
+        )
+
+    @cached_property
+    def _known_digests(self) -> set[str]:
+        return {held.digest for held in self.before.files.values()}
+
+    @cached_property
+    def _known_inodes(self) -> set[int]:
+        return {held.inode for held in self.before.files.values()}
+
+    def _removed_folders(self) -> list[FileRecord]:
+        gone = {
+            path: mode
+            for path, mode in self.before.folders.items()
+            if path not in self.after.folders and (os.path.realpath(path) != path or not os.path.isdir(path))
+        }
+        return [FileRecord(path=path, old_folders={path: gone[path]}) for path in sorted(gone, reverse=True)]
+
+    def _new_folders(self) -> list[FileRecord]:
+        new = self.after.folders.keys() - self.before.folders.keys()
+        return [
+            FileRecord(path=path, new_folder=path, new_folder_mode=self.after.folders[path])
+            for path in sorted(new)
+            if not self._was_unseen(path)
+        ]
+
+
+def _identity(path: str, inode: int, modified_at: int) -> tuple[int, int]:
+    """An inode is soon used again, so the time must agree too. That of a `.git` changes with each commit."""
+    return inode, 0 if path.endswith("/.git") else modified_at
+
+
+def _lies_in(path: str, places: Container[str]) -> bool:
+    while path and path not in places:
+        path = path.rpartition("/")[0]
+    return bool(path)

@@ -1,0 +1,140 @@
+"""Knows the values of the user's secrets, and masks them in text."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import unquote
+from weakref import WeakSet
+
+from agent_ls.workspace import disk
+
+MAX_FILE_BYTES = 256 * 1024
+SHORTEST = 8
+_SURELY_NO_WORD = 16
+_IN_THE_HOME_FOLDER = (".netrc", ".npmrc", ".pypirc", ".git-credentials", ".aws/credentials", ".config/gh/hosts.yml")
+
+_PASSWORD_WORD = re.compile(r"(?i)(?:secret|token|passw(?:or)?d|passphrase|credentials?)(?![a-z])")
+_KEY_WORD = re.compile(r"(?i)(?:key|pass|[_.-]pwd|auth|authorization|salt|_pat)(?:_?\d+)?$")
+"""These mean too many other things to count anywhere but at the end of a name."""
+_ABOUT_A_SECRET = re.compile(
+    r"(?i)(?:ur[il]|path|file|dir|name|host|endpoint|type|prefix|header|field|model|ttl|user)$"
+)
+_URL_PASSWORD = re.compile(r"://(?:[^\s/:@]*:([^\s/]+)|(\w{20,}))@")
+_ASSIGNMENT = re.compile(
+    r"""(?<![\w.-])(?P<name>[\w.-]+)["']?(?:[ \t]*[=:][ \t]*|(?<=password)[ \t]+)
+        (?:"(?P<double>(?:[^"\\\n]|\\.)*)"|'(?P<single>[^'\n]*)'
+        |(?!//)(?P<bare>[^\s"'{\[][^\n]*?)(?=[ \t]+\#|[ \t]*$))""",
+    re.VERBOSE | re.MULTILINE,
+)
+_LINE_OF_A_KEY = re.compile(r"(?:^|\\n)[ \t]*([A-Za-z0-9+/]{32,}={0,2})(?=$|\\n)", re.MULTILINE)
+_PLACE_OR_REFERENCE = re.compile(
+    r"[~.]{0,2}/[\w.-]+/[\w./-]*\Z|[\w./-]+\.(?:json|pem|key|p12|txt|ya?ml)\Z|\w+://|\$\{?[A-Z_]+\}?\Z|[\d.,:-]{,9}\Z"
+)
+_UUID = re.compile(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_MASK = re.compile(r"\[secret:[\w.-]+\]")
+_ALL: "WeakSet[Secrets]" = WeakSet()
+
+
+def names_a_password(variable: str) -> bool:
+    """`PASSWORD_RESET_URL` does not."""
+    return bool(_PASSWORD_WORD.search(variable)) and not _ABOUT_A_SECRET.search(variable)
+
+
+def mask_all_known(text: str) -> str:
+    """For the log, which all workspaces of a process share."""
+    for secrets in list(_ALL):
+        text = secrets.mask(text)
+    return text
+
+
+class Secrets:
+    """A value that it has learned stays masked, also after its file has gone."""
+
+    def __init__(self) -> None:
+        self._masks: dict[str, str] = {}
+        self._pattern: re.Pattern[str] | None = None
+        self._read: dict[str, tuple[int, int]] = {}
+        _ALL.add(self)
+
+    def learn_environment(self, environment: Mapping[str, str]) -> None:
+        for name, value in environment.items():
+            self._learn(name, _secret_parts(name, value.strip(), in_secret_file=False))
+
+    def learn_key(self, name: str, value: str) -> None:
+        """For a value that is known to be a secret, whatever it is called."""
+        self._learn(name, _secret_parts("key", value.strip(), in_secret_file=True))
+
+    def learn_files(self, paths: Iterable[str | Path]) -> None:
+        """It blocks. The usual files in the home folder are read too."""
+        for path in map(os.path.realpath, (*paths, *(Path.home() / name for name in _IN_THE_HOME_FOLDER))):
+            with suppress(OSError):
+                status = os.stat(path)
+                stamp = status.st_ctime_ns, status.st_size
+                if status.st_size <= MAX_FILE_BYTES and self._read.get(path) != stamp:
+                    content, self._read[path] = disk.read(Path(path)), stamp
+                    self.learn_text(content.text or "" if content else "")
+
+    def learn_text(self, text: str) -> None:
+        """For the text of a secret file."""
+        for match in _ASSIGNMENT.finditer(text):
+            value = match["double"] or match["single"] or match["bare"] or ""
+            self._learn(match["name"], _secret_parts(match["name"], value, in_secret_file=True))
+        self.learn_addresses(text)
+        if "CERTIFICATE-----" not in text or "PRIVATE KEY-----" in text:
+            self._learn("key", _LINE_OF_A_KEY.findall(text))
+
+    def learn_addresses(self, text: str) -> None:
+        self._learn("password", _passwords_in_addresses(text))
+
+    def mask(self, text: str) -> str:
+        pattern, masks = self._pattern, self._masks
+        return pattern.sub(lambda match: masks[match[0]], text) if pattern else text
+
+    def masks_in(self, text: str) -> list[str]:
+        known = set(self._masks.values())
+        return [mask for mask in _MASK.findall(text) if mask in known]
+
+    def _learn(self, name: str, values: Iterable[str]) -> None:
+        mask = "[secret:" + re.sub(r"[^\w.-]", "_", name) + "]"
+        if new := {value: mask for value in values if value not in self._masks}:
+            self._masks = self._masks | new  # Another thread may be masking, so the masks come before their pattern.
+            longest_first = sorted(self._masks, key=len, reverse=True)
+            self._pattern = re.compile("|".join(map(re.escape, longest_first)))
+
+
+def _secret_parts(name: str, value: str, *, in_secret_file: bool) -> Iterator[str]:
+    """Only what cannot be ordinary text: masking `true` or `postgres` would garble the code."""
+    yield from _passwords_in_addresses(value)
+    if in_secret_file:
+        yield from _UUID.findall(value)
+    if (
+        (names_a_password(name) or _KEY_WORD.search(name))
+        and not _PLACE_OR_REFERENCE.match(value)
+        and _is_no_word(value)
+    ):
+        yield value
+    elif in_secret_file or not value.startswith("/"):
+        runs = re.findall(r"[A-Za-z0-9]{16,}" if in_secret_file else r"[A-Za-z0-9]{24,}", value)
+        random = [run for run in runs if _looks_random(run, hexadecimal_counts=in_secret_file)]
+        is_one_token = re.fullmatch(r"[\w+/=.-]+", value) and not value.startswith("/")
+        yield from [value] if random and is_one_token else random
+
+
+def _passwords_in_addresses(text: str) -> Iterator[str]:
+    for password, token in _URL_PASSWORD.findall(text):
+        if _is_no_word(password or token):
+            yield from (password or token, unquote(password or token))
+
+
+def _is_no_word(value: str) -> bool:
+    """A name such as `access_token` or `X-Api-Key` is a word too, unless it is long."""
+    is_a_word = re.fullmatch(r"[A-Z]?[a-z]+(?:[ _.-][A-Za-z][a-z]*)*|[A-Z]+(?:[_-][A-Za-z]+)*", value)
+    return len(value) >= (_SURELY_NO_WORD if is_a_word else SHORTEST)
+
+
+def _looks_random(run: str, *, hexadecimal_counts: bool) -> bool:
+    """In the environment, a hexadecimal number is more often a commit or an id."""
+    has_both_cases = run.lower() != run != run.upper()
+    return bool(re.search(r"\d", run) and re.search("[A-Za-z]", run)) and (has_both_cases or hexadecimal_counts)

@@ -1,0 +1,95 @@
+"""Secrets' values reach neither the model nor anything that is stored."""
+
+import pytest
+
+from agent_ls.workspace.secrets import Secrets
+from tests.support.model_server import call, edit, read, say
+from tests.support.user import ALLOW
+
+PASSWORD, TOKEN = "tr0ub4dor-and-3", "tok_9fK2mQ7xLp4Zr8Vn1Bc6Ws3Y"
+ENV = f"DEBUG=true\nDB_PASSWORD={PASSWORD}\nDB_USER=postgres\n"
+
+
+@pytest.mark.parametrize("flags", [{"auto": True}, {"auto": True, "sandbox": True}, {"auto": True, "no_sandbox": True}])
+async def test_no_value_reaches_the_model_the_log_or_a_transcript(
+    agent, model, write, home, tmp_path, monkeypatch, flags
+):
+    monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
+    write(".env", ENV)
+    write("settings.py", f"PASSWORD = '{PASSWORD}'  # true\n")
+    user = agent(transcript=tmp_path / "talk.md", **flags)
+    assert "PASSWORD = '[secret:DB_PASSWORD]'  # true" in await user.runs("grep -rn PASSWORD .; env")
+    user.will_answer(ALLOW)
+    model.script(read(".env"), read("settings.py"), call("grep", pattern="PASSWORD"), say("ok"))
+    await user.says(f"Is it {TOKEN}? See @settings.py")
+    await user.runs("rm settings.py")
+    await user.says("/diff")
+    stored = "".join(path.read_text() for path in (tmp_path / "talk.md", *home.glob("sessions/*.ndjson")))
+    for text in (str(model.requests), stored):
+        assert PASSWORD not in text
+        assert TOKEN not in text
+        assert "DB_USER=postgres" in text
+
+
+async def test_a_mask_is_never_written_and_the_lines_beside_it_can_be_edited(agent, model, write):
+    path, user = write(".env", ENV), agent(auto=True, allow=["secret_file"])
+    rewritten = ENV.replace(PASSWORD, "[secret:DB_PASSWORD]")
+    model.script(read(".env"), call("write_file", path=".env", content=rewritten))
+    model.script(call("run_command", command=f"printf '{rewritten}' > .env"), edit(".env", "true", "false"), say("ok"))
+    await user.says("go")
+    assert ["is a mask for a secret" in result for result in model.results] == [False, True, True, False]
+    assert path.read_text() == ENV.replace("true", "false")
+
+
+async def test_a_secret_that_a_command_has_just_made_is_masked(agent):
+    user = agent(auto=True)
+    assert await user.runs("f=.en; echo KEY=a1b2c3$((4*100))xyz | tee ${f}v") == "KEY=[secret:KEY]\n[Exit code 0.]"
+
+
+@pytest.mark.parametrize(
+    ("text", "secret"),
+    [
+        ("export API_KEY='abc123 def456'  # note", "abc123 def456"),
+        ("PASS = hunter2hunter2 # mine", "hunter2hunter2"),
+        ("PASSPHRASE=correct horse battery staple", "correct horse battery staple"),
+        ("DATABASE_URL=postgres://app:p%40ssw0rd99@db/app", "p@ssw0rd99"),
+        ("PIN_SECRET=123456789012", "123456789012"),
+        ("DB_PASSWORD_PROD=hunter2hunter2", "hunter2hunter2"),
+        ("MAIL=123e4567-e89b-12d3-a456-426614174000", "123e4567-e89b-12d3-a456-426614174000"),
+        ("STRIPE=rk_9fK2mQ7xLp4Zr8Vn1Bc6", "rk_9fK2mQ7xLp4Zr8Vn1Bc6"),
+        ("SENTRY=https://0123456789abcdef0123456789abcdef@example.com/1", "0123456789abcdef0123456789abcdef"),
+        ('{"user": "me", "client_secret": "x9y8z7w6v5"}', "x9y8z7w6v5"),
+        ("db:\n  password: s3cr3t-value\n", "s3cr3t-value"),
+        ("machine example.com login me password pa55word1", "pa55word1"),
+        ("//example.com/:_authToken=t0ken-t0ken", "t0ken-t0ken"),
+        (f"-----BEGIN PRIVATE KEY-----\n{'Ab1+' * 16}\n-----END PRIVATE KEY-----\n", "Ab1+" * 16),
+    ],
+)
+@pytest.mark.parametrize("saved", [str.encode, lambda text: text.replace("\n", "\r\n").encode("utf-16")])
+def test_what_a_secret_file_gives_away(write, users_home, text, secret, saved):
+    secrets = Secrets()
+    secrets.learn_files([write(".env", saved(text + "\n"))])
+    assert secrets.mask(secret).startswith("[secret:")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("DEBUG=true", "PORT=8080", "DB_PASSWORD=postgres", "PASSWORD=changeme", "TOKEN_TTL=86400000"),
+        *("HOST=db.internal.example.com", "KEY_FILE=/etc/app/server.key", "AUTH_URL=https://example.com/oauth"),
+        *("TOKEN_FIELD=access_token", "NODE_ENV=development", "SECRET=${OTHER_SECRET}", "IMAGE=python:3.11-slim"),
+        *("AUTH_HOST=localhost:8080", "AUTH_USER_MODEL=accounts.CustomUser", "TOKENIZER_NAME=bert-base-uncased"),
+        *("PASSWORD_RESET_PATH=/reset-password", "CACHE_KEY_PREFIX=myapp_v1", "APP_CREDENTIALS=service-account.json"),
+    ],
+)
+def test_ordinary_text_is_not_masked(users_home, line):
+    secrets = Secrets()
+    secrets.learn_text(line)
+    secrets.learn_environment(dict([line.split("=")]))
+    assert secrets.mask(line) == line
+
+
+def test_a_commit_or_a_folder_in_the_environment_is_not_masked():
+    secrets, values = Secrets(), {"GITHUB_SHA": "4fdf1e6a" * 5, "PWD": "/work/App2024MainRepositoryCopy1", "A": "xterm"}
+    secrets.learn_environment(values)
+    assert secrets.mask(str(values)) == str(values)
