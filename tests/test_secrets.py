@@ -62,6 +62,8 @@ async def test_a_secret_that_a_command_has_just_made_is_masked(agent):
         ("db:\n  password: s3cr3t-value\n", "s3cr3t-value"),
         ("machine example.com login me password pa55word1", "pa55word1"),
         ("//example.com/:_authToken=t0ken-t0ken", "t0ken-t0ken"),
+        ("db.example.com:5432:*:me:pa55\\:word1", "pa55:word1"),
+        ("q7Zr-41vKx_mB09dLe-Xw2Tn_8sHc5Ya-Jd3Pf6Ug0R=", "q7Zr-41vKx_mB09dLe-Xw2Tn_8sHc5Ya-Jd3Pf6Ug0R"),
         (f"-----BEGIN PRIVATE KEY-----\n{'Ab1+' * 16}\n-----END PRIVATE KEY-----\n", "Ab1+" * 16),
     ],
 )
@@ -79,6 +81,7 @@ def test_what_a_secret_file_gives_away(write, users_home, text, secret, saved):
         *("HOST=db.internal.example.com", "KEY_FILE=/etc/app/server.key", "AUTH_URL=https://example.com/oauth"),
         *("TOKEN_FIELD=access_token", "NODE_ENV=development", "SECRET=${OTHER_SECRET}", "IMAGE=python:3.11-slim"),
         *("AUTH_HOST=localhost:8080", "AUTH_USER_MODEL=accounts.CustomUser", "TOKENIZER_NAME=bert-base-uncased"),
+        *("A_LONG_NAME_WITHOUT_A_VALUE=", "a_long_name_without_a_value=", "LISTEN=host:5432:db:me:read-only-1"),
         *("PASSWORD_RESET_PATH=/reset-password", "CACHE_KEY_PREFIX=myapp_v1", "APP_CREDENTIALS=service-account.json"),
     ],
 )

@@ -13,7 +13,10 @@ from agent_ls.workspace import disk
 MAX_FILE_BYTES = 256 * 1024
 SHORTEST = 8
 _SURELY_NO_WORD = 16
-_IN_THE_HOME_FOLDER = (".netrc", ".npmrc", ".pypirc", ".git-credentials", ".aws/credentials", ".config/gh/hosts.yml")
+_IN_THE_HOME_FOLDER = (
+    *(".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials"),
+    *(".aws/credentials", ".config/gh/hosts.yml"),
+)
 
 _PASSWORD_WORD = re.compile(r"(?i)(?:secret|token|passw(?:or)?d|passphrase|credentials?)(?![a-z])")
 _KEY_WORD = re.compile(r"(?i)(?:key|pass|[_.-]pwd|auth|authorization|salt|_pat)(?:_?\d+)?$")
@@ -29,6 +32,9 @@ _ASSIGNMENT = re.compile(
     re.VERBOSE | re.MULTILINE,
 )
 _LINE_OF_A_KEY = re.compile(r"(?:^|\\n)[ \t]*([A-Za-z0-9+/]{32,}={0,2})(?=$|\\n)", re.MULTILINE)
+_LINE_OF_PGPASS = re.compile(r"^[\w*./-]+:(?:\d+|\*):[^:\n]+:[^:\n]+:(.+)$", re.MULTILINE)
+_LONE_TOKEN = re.compile(r"(?![A-Z\d_]+=|[a-z\d_]+=)([\w+/.-]+)=*")
+"""A file such as `secret.key` holds a value and no name. `NAME=` is a name and no value."""
 _PLACE_OR_REFERENCE = re.compile(
     r"[~.]{0,2}/[\w.-]+/[\w./-]*\Z|[\w./-]+\.(?:json|pem|key|p12|txt|ya?ml)\Z|\w+://|\$\{?[A-Z_]+\}?\Z|[\d.,:-]{,9}\Z"
 )
@@ -82,6 +88,11 @@ class Secrets:
             value = match["double"] or match["single"] or match["bare"] or ""
             self._learn(match["name"], _secret_parts(match["name"], value, in_secret_file=True))
         self.learn_addresses(text)
+        for password in _LINE_OF_PGPASS.findall(text):
+            self.learn_key("password", password)
+            self.learn_key("password", re.sub(r"\\(.)", r"\1", password))
+        if token := _LONE_TOKEN.fullmatch(text.strip()):
+            self.learn_key("key", token[1])
         if "CERTIFICATE-----" not in text or "PRIVATE KEY-----" in text:
             self._learn("key", _LINE_OF_A_KEY.findall(text))
 
