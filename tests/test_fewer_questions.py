@@ -43,6 +43,7 @@ async def test_all_others_ask_before_anything_changes(agent, root, sh):
         "find . -name a.txt -delete; echo done",
         "python3 -c \"open('x', 'w')\"",
         "chmod +x a.txt",
+        "chmod 711 .",
         "git commit --allow-empty -m x",
         "git tag v1",
         "echo x > /tmp/for-a-later-command",

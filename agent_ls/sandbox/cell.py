@@ -125,7 +125,10 @@ class Cell:
         return self.namespaces.attempts().since(self._attempts_before)
 
     def has_written_files(self) -> bool:
-        return any(any(folder.iterdir()) for folder in self.overlays.values())
+        return any(
+            _permissions(writes) != _permissions(root) or any(writes.iterdir())
+            for root, writes in self.overlays.items()
+        )
 
     def has_changed_git(self) -> bool:
         return any(stage.has_changed(self.git) for stage in self.stages.values())
@@ -164,3 +167,7 @@ class Cell:
                     if os.path.lexists(real) and (is_removal or str(real) not in self.inventory.ignored):
                         found.append(real)
         return found
+
+
+def _permissions(path: Path) -> int:
+    return path.stat().st_mode & 0o777

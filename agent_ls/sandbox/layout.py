@@ -1,6 +1,7 @@
 """Decides what one command sees, and what it may change. It blocks, and raises OSError."""
 
 import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,6 +48,7 @@ class Layout:
             if cell.access in (Access.TRY, Access.BUILD) and self.has_overlays:
                 writes, work = self.folder / f"writes-{number}", self.folder / f"work-{number}"
                 writes.mkdir()
+                shutil.copymode(root, writes)  # It stands for the root itself.
                 work.mkdir()
                 mounts.overlay(root, writes, work)
                 cell.overlays[root] = writes
