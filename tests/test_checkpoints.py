@@ -54,6 +54,11 @@ async def test_undo_brings_back_uncommitted_untracked_and_ignored_work(agent, wr
         "mkdir -p a/b/c; rmdir d/empty",
         "sed -i s/one/two/ locked",
         "printf '\\0\\377' > f; touch $'caf\\xe9\\n'",
+        "chmod -R 777 .",
+        "echo x > d/new; chmod -R a-w d",
+        "ln -f f d/g",
+        "ln -f f d/g; echo x >> f",
+        "ln f a; echo x >> f",
         "cp f same; touch -r f same; printf 'owt\\n' > f; touch -r same f",
     ],
 )
@@ -69,6 +74,43 @@ async def test_every_kind_of_change_is_undone_and_redone(agent, write, root, lin
     for command, expected in (("/undo", before), ("/redo", after), ("/undo", before)):
         assert (await user.says(command)).stop_reason == "end_turn"
         assert state(root) == expected
+
+
+async def test_both_names_of_a_hard_linked_file_are_restored_and_stay_linked(agent, write, root):
+    path, user = write("a", "one\n"), agent(auto=True)
+    (root / "b").hardlink_to(path)
+    await user.runs("echo two >> a")
+    assert (await user.says("/undo")).stop_reason == "end_turn"
+    assert path.read_text() == "one\n"
+    assert path.samefile(root / "b")
+
+
+async def test_undo_does_not_write_through_a_new_hard_link_to_a_file_outside(agent, write, tmp_path):
+    path, outside, user = write("a", "inside\n"), tmp_path / "outside", agent(auto=True, no_sandbox=True)
+    outside.write_text("outside\n")
+    await user.runs(f"ln -f {outside} a")
+    await user.says("/undo")
+    assert path.read_text() == "inside\n"
+    assert outside.read_text() == "outside\n"
+
+
+async def test_undo_keeps_what_the_user_has_done_to_a_folder_since(agent, model, root):
+    for name in ("changed", "removed", "untouched"):
+        (root / name).mkdir(0o750)
+    user = agent(auto=True)
+    await does(user, model, call("run_command", command="chmod 770 *"), call("run_command", command="chmod 777 *"))
+    (root / "changed").chmod(0o700)
+    (root / "removed").rmdir()
+    await user.says("/undo")
+    assert {path.name: path.stat().st_mode & 0o777 for path in root.iterdir()} == {"changed": 0o700, "untouched": 0o750}
+
+
+async def test_the_mode_of_the_workspace_itself_is_restored(agent, root):
+    user, mode = agent(auto=True), root.stat().st_mode
+    await user.runs("chmod 777 .")
+    assert root.stat().st_mode != mode
+    await user.says("/undo")
+    assert root.stat().st_mode == mode
 
 
 async def test_diff_and_undo_join_an_edit_and_a_command(agent, model, write):

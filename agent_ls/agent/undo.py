@@ -28,17 +28,23 @@ class _Step:
     file: FileChange
     emptied: tuple[Path, ...]
     folders: dict[Path, int]
+    expected_mode: int | None = None
+    """With it, the step only changes the mode of a folder, which should have this one."""
 
     @classmethod
     def back(cls, made: Made) -> "_Step":
         record = made.record
         folders = {Path(folder): mode for folder, mode in (record.old_folders or {}).items()}
+        if record.old_folders and record.new_folder_mode is not None:
+            return cls(made, made.file, (), folders, expected_mode=record.new_folder_mode)
         return cls(made, made.file.inverse(), (Path(record.new_folder),) if record.new_folder else (), folders)
 
     @classmethod
     def again(cls, made: Made) -> "_Step":
         record = made.record
         folders = {} if record.new_folder_mode is None else {Path(record.path): record.new_folder_mode}
+        if record.old_folders and folders:
+            return cls(made, made.file, (), folders, expected_mode=record.old_folders[record.path])
         return cls(made, made.file, tuple(map(Path, record.old_folders or ())), folders)
 
 
@@ -67,6 +73,7 @@ class Plan:
     _final: dict[Path, Content | None] = field(default_factory=dict)
     """Each file as the steps expect to find it, and as they would leave it."""
     _emptied: set[Path] = field(default_factory=set)
+    _folder_modes: dict[Path, int] = field(default_factory=dict)
 
     @classmethod
     async def to_undo(cls, workspace: Workspace, made: Sequence[Made]) -> "Plan":
@@ -144,12 +151,15 @@ class Plan:
         if step.made.record.stays:
             self.left.append(file.path)
             return
+        if step.expected_mode is not None and self._folder_mode(file.path) != step.expected_mode:
+            return  # The user has changed its mode since, or removed it.
         if not step.made.is_of_a_folder:
             if (found := await self._change_for(step)) is None:
                 return
             if not (files := found):
                 self.needless.append(step.made)  # Its folders may not be.
         self._emptied.update(step.emptied)
+        self._folder_modes.update(step.folders)
         self.changes.append(Change(files, step.emptied, step.folders, exact=True))
 
     async def _change_for(self, step: _Step) -> tuple[FileChange, ...] | None:
@@ -196,6 +206,9 @@ class Plan:
             wanted = wanted.with_mode(file.after.mode if changes_mode else now.mode)
         self._contents[file.path] = wanted
         return () if is_unchanged(now, wanted) else (FileChange(file.path, now, wanted),)
+
+    def _folder_mode(self, path: Path) -> int | None:
+        return self._folder_modes[path] if path in self._folder_modes else disk.folder_mode(path)
 
     async def _exists(self, path: Path) -> bool:
         if path in self._contents:

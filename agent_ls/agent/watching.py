@@ -19,6 +19,7 @@ from agent_ls.store.differences import Differences
 from agent_ls.store.objects import CHECKPOINT
 from agent_ls.wording import listed
 from agent_ls.workspace import disk
+from agent_ls.workspace.access import is_locked, unlock
 from agent_ls.workspace.git import Git, Repository, repositories
 from agent_ls.workspace.inventory import Inventory
 from agent_ls.workspace.programs import program_outside
@@ -122,7 +123,10 @@ class Watch:
                 self._saves[path] = content
 
     def _compare(self) -> tuple[list[FileRecord], Observed]:
+        was_confined = self._new_repositories is not None
         after, self.inventory = _checkpoints(self._turn).take(also=self._before.files)
+        if unlocked := (self._unlock(after) if was_confined else []):
+            after, self.inventory = _checkpoints(self._turn).take(also=self._before.files)
         self._turn.runtime.secrets.learn_files(self.inventory.secrets)
         saved = {
             str(path): Held(copy.digest, stat.S_IFREG | (content.mode or 0), 0, 0, 0, 0)
@@ -130,16 +134,23 @@ class Watch:
             if str(path) in after.files or str(path) in self._before.files
             if (copy := self._copies.keep(content))
         }
-        was_confined = self._new_repositories is not None
         differences = Differences(replace(self._before, files=self._before.files | saved), after, was_confined)
         records = _claimed(differences.records(), self._copies)
         files = (record.path for record in records if (record.before or record.after) and not record.ignored)
         warnings = [*self._lost_refs(differences.moves), *self._disarm_new_repositories()]
+        if unlocked:
+            names = listed(map(self._roots.name, unlocked))
+            warnings.append(f"It made {names} unreadable. The owner's access was restored, because /undo needs it.")
         if beyond := differences.beyond_undo():
-            warnings.append(
-                f"/undo does not cover {listed(map(self._roots.name, beyond))}: too large for a checkpoint."
-            )
+            names = listed(map(self._roots.name, beyond))
+            warnings.append(f"/undo does not cover {names}: too large for a checkpoint, or unreadable.")
         return records, Observed(list(map(self._roots.name, dict.fromkeys(files))), warnings)
+
+    def _unlock(self, after: Checkpoint) -> list[str]:
+        """What runs unasked must not put work out of a checkpoint's reach."""
+        if not any(map(is_locked, (*map(str, self._roots.folders), *after.unheld))):
+            return []
+        return unlock([*self._before.folders, *self._before.files])
 
     def _disarm_new_repositories(self) -> list[str]:
         renamed = self._new_repositories.disarm(self.inventory.git_entries) if self._new_repositories else []

@@ -51,7 +51,9 @@ class FileRecord(Wire):
     after: Copy | None = None
     new_folder: str | None = Field(None, description="The outermost folder that had to be made.")
     new_folder_mode: int | None = None
-    old_folders: dict[str, int] | None = Field(None, description="The mode of each folder that the call emptied.")
+    old_folders: dict[str, int] | None = Field(
+        None, description="The earlier mode of each folder that the call emptied or changed."
+    )
     stays: bool | None = Field(
         None, description="A new file that may be the only copy of something. No undo removes it."
     )

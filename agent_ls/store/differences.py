@@ -5,10 +5,13 @@ import stat
 from collections.abc import Container
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from agent_ls.posix.observing import born_at
 from agent_ls.protocol.events import FileRecord
 from agent_ls.store.checkpoints import CLOCK_TICK, Checkpoint, Held
+from agent_ls.store.folder_changes import FolderChanges
+from agent_ls.workspace import disk
 from agent_ls.workspace.inventory import has_changed_inside
 
 
@@ -24,10 +27,12 @@ class Differences:
     def records(self) -> list[FileRecord]:
         """Removals come first, because a file, a link or a folder may have taken the place of another kind."""
         removed, written = self._files()
-        # An undo then restores build output before its sources, so that the next build does not take it for fresh.
-        written.sort(key=lambda record: bool(record.ignored))
+        # An undo then starts with the new files, since one may be a hard link to a file that it is about to restore.
+        # It restores build output before its sources, so that the next build does not take it for fresh.
+        written.sort(key=lambda record: (record.before is None, bool(record.ignored)))
         moves = [FileRecord(path=old, new_path=new) for old, new in self.moves.items()]
-        return [*removed, *self._new_folders(), *moves, *self._removed_folders(), *written]
+        folders = self._folders
+        return [*folders.opened(), *removed, *folders.made(), *moves, *folders.removed(), *written, *folders.closed()]
 
     @cached_property
     def moves(self) -> dict[str, str]:
@@ -44,9 +49,14 @@ class Differences:
         return sorted(path for path in unmoved if self._has_changed(path))
 
     def beyond_undo(self) -> list[str]:
-        """That, and what is new but too large for the second checkpoint."""
+        """That, and what the second checkpoint could not hold, because it is too large or cannot be read."""
         known = {*self.before.unheld, *self.before.folders, *self.after.files, *self.moves.values()}
-        return [*self.lost, *sorted(set(self.after.unheld) - known)]
+        return [*self.lost, *sorted(set(self.after.unheld) - known), *sorted(self._folders.locked)]
+
+    @cached_property
+    def _folders(self) -> FolderChanges:
+        seen = {path: mode for path, mode in self.after.folders.items() if not self._was_unseen(path)}
+        return FolderChanges.between(self.before.folders, seen)
 
     def _has_changed(self, path: str) -> bool:
         if self.after.landmarks.get(path) != self.before.landmarks.get(path):
@@ -57,13 +67,11 @@ class Differences:
         removed, written = [], []
         for path in self._changed_paths():
             old, new = self.before.files.get(path), self.after.files.get(path)
-            if (not new and path in self.after.landmarks and os.path.isfile(path)) or (
-                not old and self._was_unseen(path)
-            ):
+            if (not new and self._may_still_be_there(path)) or (not old and self._was_unseen(path)):
                 continue
             ignored = path in (self.before if old else self.after).ignored or None
             only_copy = not old and new and self._may_be_the_only_copy(path, new)
-            if old and (not new or stat.S_ISLNK(old.mode) or stat.S_ISLNK(new.mode)):
+            if old and (not new or _involves_a_link(path, old, new)):
                 removed.append(FileRecord(path=path, before=old.copy, ignored=ignored))
                 old = None
             if new:
@@ -101,21 +109,17 @@ class Differences:
     def _known_inodes(self) -> set[int]:
         return {held.inode for held in self.before.files.values()}
 
-    def _removed_folders(self) -> list[FileRecord]:
-        gone = {
-            path: mode
-            for path, mode in self.before.folders.items()
-            if path not in self.after.folders and (os.path.realpath(path) != path or not os.path.isdir(path))
-        }
-        return [FileRecord(path=path, old_folders={path: gone[path]}) for path in sorted(gone, reverse=True)]
+    def _may_still_be_there(self, path: str) -> bool:
+        """The second checkpoint could not read it, or could not enter its folder."""
+        is_unreadable = path in self.after.landmarks and os.path.isfile(path)
+        return is_unreadable or _lies_in(path, self._folders.locked)
 
-    def _new_folders(self) -> list[FileRecord]:
-        new = self.after.folders.keys() - self.before.folders.keys()
-        return [
-            FileRecord(path=path, new_folder=path, new_folder_mode=self.after.folders[path])
-            for path in sorted(new)
-            if not self._was_unseen(path)
-        ]
+
+def _involves_a_link(path: str, old: Held, new: Held) -> bool:
+    """Such a change counts as a removal and a creation. Writing the old bytes back would reach another file."""
+    if stat.S_ISLNK(old.mode) or stat.S_ISLNK(new.mode):
+        return True
+    return old.inode != new.inode and disk.is_written_in_place(Path(path))
 
 
 def _identity(path: str, inode: int, modified_at: int) -> tuple[int, int]:

@@ -73,7 +73,9 @@ async def _rebased(workspace: Workspace, file: FileChange, exact: bool) -> FileC
             raise ToolError(f"{name} was removed meanwhile. Nothing was changed. Look at it again.")
         return replace(file, before=None, after=None)
     current = await workspace.read(file.path)
-    if disk.same(current, file.before):
+    # An undo of one name of a hard-linked file has restored its other names too.
+    is_done = exact and file.kind == "edit" and disk.same(current, file.after)
+    if is_done or disk.same(current, file.before):
         after = _fitted(file.after, current, exact) if file.after and current else file.after
         return replace(file, before=current, after=after)
     if file.kind == "edit" and not exact and current and current.text is not None:

@@ -371,6 +371,13 @@ def remove_empty_folders(top: Path) -> None:
             os.rmdir(folder)
 
 
+def folder_mode(path: Path) -> int | None:
+    """Gives None unless a folder is there, and no link leads to it."""
+    if os.path.realpath(path) != str(path) or not os.path.isdir(path):
+        return None
+    return stat.S_IMODE(path.stat().st_mode)
+
+
 def folder_modes(top: Path) -> dict[Path, int]:
     """Of `top` and all folders in it. Empty if it is no folder."""
     folders = [] if top.is_symlink() else [Path(folder) for folder, _, _ in os.walk(top)]

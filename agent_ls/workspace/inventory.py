@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from agent_ls.errors import StoreError
+from agent_ls.workspace import disk
 from agent_ls.workspace.git import Git, repositories
 from agent_ls.workspace.programs import program_outside
 from agent_ls.workspace.roots import Roots, is_secret_name
@@ -55,6 +56,9 @@ class Inventory:
 def take_inventory(roots: Roots, known_as_work: Container[str] = ()) -> Inventory:
     """A folder that is `known_as_work` does not become a cache because something marks it as one."""
     found, private = Inventory(), set(map(str, roots.private))
+    for root in roots.outermost:
+        if (mode := disk.folder_mode(root)) is not None:
+            found.folders[str(root)] = mode
     stack: list[tuple[str, Rules]] = [(str(root), inherited_rules(root)) for root in roots.outermost]
     while stack:
         folder, rules = stack.pop()

@@ -315,7 +315,7 @@ export interface FileRecord {
   newFolder?: string;
   newFolderMode?: number;
   /**
-   * The mode of each folder that the call emptied.
+   * The earlier mode of each folder that the call emptied or changed.
    */
   oldFolders?: {
     [k: string]: number;
