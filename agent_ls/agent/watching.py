@@ -129,7 +129,7 @@ class Watch:
             after, self.inventory = _checkpoints(self._turn).take(also=self._before.files)
         self._turn.runtime.secrets.learn_files(self.inventory.secrets)
         saved = {
-            str(path): Held(copy.digest, stat.S_IFREG | (content.mode or 0), 0, 0, 0, 0)
+            str(path): Held(copy.digest, stat.S_IFREG | (content.mode or 0), 0, 0, 0, 0).line
             for path, content in self._saves.items()
             if str(path) in after.files or str(path) in self._before.files
             if (copy := self._copies.keep(content))
@@ -190,7 +190,7 @@ def _changes_until_the_end(turn: "Turn", pending: _Pending) -> list[FileRecord]:
     records = Differences(before, after).records()
     with suppress(FileNotFoundError):
         ended_at = pending.death_mark.stat().st_mtime_ns
-        later = {path for path, held in after.files.items() if held.changed_at > ended_at}
+        later = {path for path, line in after.files.items() if Held.parse(line).changed_at > ended_at}
         records = [record for record in records if record.path not in later]
     return _claimed(records, turn.session.conversation.copies)
 

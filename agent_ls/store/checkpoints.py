@@ -32,6 +32,15 @@ class Held(NamedTuple):
     changed_at: int
     inode: int
 
+    @classmethod
+    def parse(cls, line: str) -> "Held":
+        digest, *numbers = line.split()
+        return cls(digest, *map(int, numbers))
+
+    @property
+    def line(self) -> str:
+        return " ".join(map(str, self))
+
     @property
     def copy(self) -> Copy:
         is_link = stat.S_ISLNK(self.mode)
@@ -41,7 +50,8 @@ class Held(NamedTuple):
 @dataclass(frozen=True)
 class Checkpoint:
     taken_at: int = 0
-    files: dict[str, Held] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)
+    """Each file's `Held`, as a line. Most are only compared and stored again, which is quicker with text."""
     folders: dict[str, int] = field(default_factory=dict)
     ignored: set[str] = field(default_factory=set)
     unheld: list[str] = field(default_factory=list)
@@ -52,10 +62,12 @@ class Checkpoint:
     def read(cls, path: Path) -> "Checkpoint | None":
         try:
             fields = json.loads(path.read_bytes())
-            files = {name: Held._make(held) for name, held in fields["files"].items()}
-            return cls(**fields | {"files": files, "ignored": set(fields["ignored"])})
+            return cls(**fields | {"ignored": set(fields["ignored"])})
         except (OSError, ValueError, TypeError, KeyError):
             return None
+
+    def held(self, path: str) -> Held | None:
+        return Held.parse(self.files[path]) if path in self.files else None
 
     def write(self, *paths: Path) -> None:
         """It does not wait for the disk: after a power cut, the next checkpoint reads all files again."""
@@ -94,30 +106,30 @@ class Checkpoints:
         name = hashlib.sha256(ascii(sorted(self.roots.folders)).encode()).hexdigest()[:16]
         return self.objects.claims / f"workspace-{name}{CHECKPOINT}"
 
-    def _hold_all(self, found: Inventory, also: Iterable[str], last: Checkpoint, stop: Event) -> dict[str, Held]:
+    def _hold_all(self, found: Inventory, also: Iterable[str], last: Checkpoint, stop: Event) -> dict[str, str]:
         statuses, files = dict(found.files), {}
         for path in also:
             if path not in statuses and os.path.realpath(os.path.dirname(path)) == os.path.dirname(path):
                 with suppress(OSError):
                     statuses[path] = os.lstat(path)
         for path, status in statuses.items():
-            stamp = status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
-            known = last.files.get(path)
-            if known and known[1:] == stamp and _had_settled(known, last.taken_at):
+            stamp = f" {status.st_mode} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+            known = last.files.get(path, "")
+            if known.endswith(stamp) and _had_settled(status.st_ctime_ns, last.taken_at):
                 files[path] = known
             elif stop.is_set():
                 raise StoreError("The checkpoint was stopped.")
             elif content := _read(path):
-                files[path] = Held(self.objects.add(content.data), *stamp)
+                files[path] = self.objects.add(content.data) + stamp
             elif os.path.isfile(path):
                 found.unheld.append(path)
         return files
 
 
-def _had_settled(file: Held, taken_at: int) -> bool:
+def _had_settled(changed_at: int, taken_at: int) -> bool:
     """A second change within one tick of the file system's clock would leave the same times."""
-    tick = CLOCK_TICK if file.changed_at % _SECOND else 2 * _SECOND
-    return file.changed_at + tick < taken_at
+    tick = CLOCK_TICK if changed_at % _SECOND else 2 * _SECOND
+    return changed_at + tick < taken_at
 
 
 def _read(path: str) -> disk.Content | None:

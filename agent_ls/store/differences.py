@@ -66,7 +66,7 @@ class Differences:
     def _files(self) -> tuple[list[FileRecord], list[FileRecord]]:
         removed, written = [], []
         for path in self._changed_paths():
-            old, new = self.before.files.get(path), self.after.files.get(path)
+            old, new = self.before.held(path), self.after.held(path)
             if (not new and self._may_still_be_there(path)) or (not old and self._was_unseen(path)):
                 continue
             ignored = path in (self.before if old else self.after).ignored or None
@@ -82,9 +82,8 @@ class Differences:
         return removed, written
 
     def _changed_paths(self) -> list[str]:
-        old = {(path, held.digest, held.mode) for path, held in self.before.files.items()}
-        new = {(path, held.digest, held.mode) for path, held in self.after.files.items()}
-        return sorted({path for path, _, _ in old ^ new})
+        touched = {path for path, _ in self.before.files.items() ^ self.after.files.items()}
+        return sorted(path for path in touched if _differ(self.before.held(path), self.after.held(path)))
 
     def _was_unseen(self, path: str) -> bool:
         """It may well have been there before, so an undo must not remove it."""
@@ -102,17 +101,26 @@ class Differences:
         )
 
     @cached_property
+    def _held_before(self) -> list[Held]:
+        return [Held.parse(line) for line in self.before.files.values()]
+
+    @cached_property
     def _known_digests(self) -> set[str]:
-        return {held.digest for held in self.before.files.values()}
+        return {held.digest for held in self._held_before}
 
     @cached_property
     def _known_inodes(self) -> set[int]:
-        return {held.inode for held in self.before.files.values()}
+        return {held.inode for held in self._held_before}
 
     def _may_still_be_there(self, path: str) -> bool:
         """The second checkpoint could not read it, or could not enter its folder."""
         is_unreadable = path in self.after.landmarks and os.path.isfile(path)
         return is_unreadable or _lies_in(path, self._folders.locked)
+
+
+def _differ(old: Held | None, new: Held | None) -> bool:
+    """New times or a new inode alone are no change."""
+    return old is None or new is None or (old.digest, old.mode) != (new.digest, new.mode)
 
 
 def _involves_a_link(path: str, old: Held, new: Held) -> bool:
