@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
 from typing import TYPE_CHECKING
 
+from agent_ls.permissions.shell_syntax import syntax_tree
+
 if TYPE_CHECKING:
-    from tree_sitter import Node, Parser
+    from tree_sitter import Node
 
 # Never `#`, which is as likely a comment as root's prompt.
 _PROMPT = re.compile(r"(?P<indent>[ \t]*)(?:\([\w.-]+\) ?)?(?:[\w.-]+@[\w.-]+:\S*|\[\S+@[^]]+\])?\$(?:[ \t]|$)")
@@ -90,12 +91,4 @@ def _nodes(tree: "Node") -> Iterator["Node"]:
 
 
 def _parse(lines: list[str]) -> "Node":
-    return _parser().parse("".join(f"{line}\n" for line in lines).encode("utf-8", "replace")).root_node
-
-
-@cache
-def _parser() -> "Parser":
-    import tree_sitter_bash
-    from tree_sitter import Language, Parser
-
-    return Parser(Language(tree_sitter_bash.language()))
+    return syntax_tree("".join(f"{line}\n" for line in lines))

@@ -34,10 +34,14 @@ def _parser() -> "Parser":
     return Parser(Language(tree_sitter_bash.language()))
 
 
+def syntax_tree(script: str) -> "Node":
+    return _parser().parse(script.encode("utf-8", "replace")).root_node
+
+
 def parse(line: str) -> CommandLine:
     # The shell joins continued lines even inside a word, where the grammar sees two words.
     joined = line.replace("\\\n", "")
-    root = _parser().parse(joined.encode("utf-8", "replace")).root_node
+    root = syntax_tree(joined)
     # The grammar also takes characters for spaces that the shell does not.
     regular = all(character in " \t\n" or character.isprintable() for character in line)
     parsed = CommandLine(plain=regular and not root.has_error and not (joined != line and "#" in line))
