@@ -35,6 +35,14 @@ class Made:
     def is_of_a_folder(self) -> bool:
         return not (self.record.before or self.record.after or self.record.new_path)
 
+    @property
+    def folder_modes(self) -> tuple[int, int] | None:
+        """The old mode and the new one, if all that it does is to change the mode of a folder."""
+        record = self.record
+        if record.old_folders and record.new_folder_mode is not None:
+            return record.old_folders[record.path], record.new_folder_mode
+        return None
+
     def lies_in(self, places: Iterable[str | Path]) -> bool:
         paths = [Path(path) for path in (self.record.path, self.record.new_path) if path]
         return any(path.is_relative_to(place) for place in places for path in paths)

@@ -33,18 +33,20 @@ class _Step:
 
     @classmethod
     def back(cls, made: Made) -> "_Step":
+        if made.folder_modes:
+            old, new = made.folder_modes
+            return cls(made, made.file, (), {made.file.path: old}, expected_mode=new)
         record = made.record
         folders = {Path(folder): mode for folder, mode in (record.old_folders or {}).items()}
-        if record.old_folders and record.new_folder_mode is not None:
-            return cls(made, made.file, (), folders, expected_mode=record.new_folder_mode)
         return cls(made, made.file.inverse(), (Path(record.new_folder),) if record.new_folder else (), folders)
 
     @classmethod
     def again(cls, made: Made) -> "_Step":
+        if made.folder_modes:
+            old, new = made.folder_modes
+            return cls(made, made.file, (), {made.file.path: new}, expected_mode=old)
         record = made.record
         folders = {} if record.new_folder_mode is None else {Path(record.path): record.new_folder_mode}
-        if record.old_folders and folders:
-            return cls(made, made.file, (), folders, expected_mode=record.old_folders[record.path])
         return cls(made, made.file, tuple(map(Path, record.old_folders or ())), folders)
 
 
