@@ -35,7 +35,8 @@ async def test_a_call_and_then_the_turn_are_cancelled(model, root):
     async with Agent(root=root, base_url=model.url, tools=[Wait], approve=approve) as agent:
         async for event in agent.send("go"):
             {"tool_started": agent.cancel_call, "text_delta": agent.cancel}.get(event.type, lambda: None)()
-        assert (event.stop_reason, "interrupted" in model.results[0]) == ("cancelled", True)
+        assert event.stop_reason == "cancelled"
+        assert "interrupted" in model.results[0]
         assert agent.conversation_id
 
 

@@ -23,7 +23,9 @@ def test_the_answer_alone_is_on_stdout(agent, model, write):
     path = write("f", "a\n")
     model.script(read("f"), edit("f", "a", "b"), say("Done \x1b[?10", "49h[/]"))
     done = agent("--auto", "--prompt", "edit")
-    assert (done.returncode, done.stdout, path.read_text()) == (0, "Done [/]\n", "b\n")
+    assert done.returncode == 0
+    assert done.stdout == "Done [/]\n"
+    assert path.read_text() == "b\n"
     assert "● edit_file f\n--- a/f" in done.stderr
 
 
@@ -32,14 +34,16 @@ def test_json_prints_the_events_and_the_prompt_may_be_piped(agent, model):
     done = agent("--no-interactive", "--json", stdin="größer\r\nals\r\n".encode("utf-16"))
     events = [json.loads(line) for line in done.stdout.splitlines()]
     assert {"type": "text_delta", "text": "hi"} in events
-    assert (events[-1]["stopReason"], model.dialogue) == ("end_turn", [("user", "größer\nals")])
+    assert events[-1]["stopReason"] == "end_turn"
+    assert model.dialogue == [("user", "größer\nals")]
 
 
 @pytest.mark.parametrize(("flags", "status"), [((), 3), (("--allow", "filesystem_write"), 0), (("--auto",), 0)])
 def test_with_nobody_to_ask_the_answer_is_no(agent, model, root, flags, status):
     model.script(call("write_file", path="f", content=""), say("ok"))
     done = agent(*flags, "--prompt", "write", stdin="y\n")
-    assert (done.returncode, (root / "f").exists()) == (status, status == 0)
+    assert done.returncode == status
+    assert (root / "f").exists() == (status == 0)
     assert ("--allow filesystem_write" in done.stderr) == (status == 3)
 
 
@@ -84,7 +88,9 @@ def test_no_save_stores_nothing(agent, model, home):
 def test_a_wrong_flag_gets_one_sentence(cli, write, flags, told):
     write("broken.gguf", "<html>")
     done = cli("--prompt", "hi", *flags.split())
-    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert done.returncode == 2
+    assert done.stdout == ""
+    assert done.stderr.count("\n") == 1
     assert told in done.stderr
 
 
@@ -102,7 +108,8 @@ def test_the_repl_shows_the_diff_and_takes_piped_answers_in_order(agent, model, 
     path = write("f", "a\nb\nc\n")
     model.script(read("f"), edit("f", "a\nb\nc", "A\nb\nC"), say("ok"))
     done = agent("--repl", stdin=f"edit\n{answers}")
-    assert (done.returncode, path.read_text()) == (0, after)
+    assert done.returncode == 0
+    assert path.read_text() == after
     assert "-a\n+A\n b\n-c\n+C\n" in done.stdout
     assert "\x1b" not in done.stdout
 
@@ -143,7 +150,10 @@ def test_settings_take_precedence_in_order(configure, monkeypatch):
     for name in ("CTX_SIZE", "MAX_STEPS", "THREADS"):
         monkeypatch.setenv(f"AGENT_LS_{name}", "500")
     settings = load_settings({"ctx_size": "3000"}, {"ctxSize": 2000, "maxSteps": 2})
-    assert (settings.ctx_size, settings.max_steps, settings.threads, settings.style) == (3000, 2, 500, "native")
+    assert settings.ctx_size == 3000
+    assert settings.max_steps == 2
+    assert settings.threads == 500
+    assert settings.style == "native"
 
 
 def test_a_model_and_its_server_go_together(configure):
@@ -179,5 +189,7 @@ def test_remembering_a_model_keeps_the_settings_file(configure):
 
 def test_help_is_short_and_says_where_the_rest_is(cli):
     short, whole = cli("--help").stdout, cli("--help-all").stdout
-    assert (len(short.splitlines()) <= 48, "--help-all" in short, "--exec-arg" in short) == (True, True, False)
+    assert len(short.splitlines()) <= 48
+    assert "--help-all" in short
+    assert "--exec-arg" not in short
     assert [name for name in Settings.model_fields if flag_name(name) not in whole] == []

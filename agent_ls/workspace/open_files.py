@@ -116,7 +116,8 @@ class OpenFileWriter:
 
     async def _saved_in_other_bytes(self, file: FileChange, saved: Content) -> FileChange:
         """The editor may choose how to encode new text, but the rest must stay as it was."""
-        assert file.before and file.after
+        assert file.before
+        assert file.after
         if not _keeps_the_rest(file.before, file.after, saved):
             with suppress(Overtaken, OSError):
                 await change_on_disk(replace(file, before=saved), self.exact)

@@ -77,7 +77,8 @@ class AcpEditor:
         complaints = await self.process.stderr.read()
         status = await self.process.wait()
         await self.agent.close()
-        assert (status, complaints) == (0, b"")
+        assert status == 0
+        assert complaints == b""
 
     async def open(self, folder, **more):
         self.opened = await self.agent.new_session(cwd=str(folder), **{"mcp_servers": []} | more)

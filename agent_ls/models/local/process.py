@@ -19,7 +19,9 @@ Json = dict[str, Any]
 
 class WorkerProcess:
     def __init__(self, process: asyncio.subprocess.Process) -> None:
-        assert process.stdin and process.stdout and process.stderr
+        assert process.stdin
+        assert process.stdout
+        assert process.stderr
         self._process, self._requests, self._replies = process, process.stdin, process.stdout
         self._ids = count(1)
         self._turn = asyncio.Lock()

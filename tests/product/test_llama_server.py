@@ -1,0 +1,50 @@
+"""An edit through a real llama-server, on the test model."""
+
+import socket
+import subprocess
+from contextlib import suppress
+
+import httpx
+
+from tests.support.requirements import program
+from tests.support.user import until
+
+# The test model is too small to find the form of a call by itself.
+REQUEST = """Change the port in @port.py to 8080. Answer only with a call in this form, starting with the tag:
+<tool_call>
+{"name": "edit_file", "arguments": {"path": "...", "old_string": "...", "new_string": "..."}}
+</tool_call>"""
+
+
+def is_ready(url):
+    with suppress(httpx.HTTPError):
+        return httpx.get(f"{url}/health").is_success
+
+
+async def test_an_edit_task(start, real_model, write):
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        port = unused.getsockname()[1]
+    command = [
+        program("llama-server", "llama-server"),
+        "--model",
+        real_model,
+        "--port",
+        str(port),
+        "-c",
+        "4096",
+        "-np",
+        "1",
+    ]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+        try:
+            await until(lambda: is_ready(f"http://127.0.0.1:{port}"), 100)
+            path = write("port.py", "PORT = 80\n")
+            url = f"http://127.0.0.1:{port}"
+            user = start(provider="llama-server", base_url=url, max_steps=1, auto=True, temperature=0, reasoning="off")
+            user.patience = 280
+            turn = await user.says(REQUEST)
+        finally:
+            server.kill()
+    assert path.read_text().strip() == "PORT = 8080", turn
+    assert turn.of("status")[-1]["contextWindow"] == 4096, turn
+    assert turn.of("reasoning_delta") == []
