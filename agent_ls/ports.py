@@ -45,6 +45,8 @@ class ToolSpec:
 class Progress(NamedTuple):
     activity: str
     fraction: float | None = None
+    is_long: bool = False
+    """The wait may take many seconds, so a plain log gives it a line too."""
 
 
 class Speed(NamedTuple):

@@ -67,11 +67,14 @@ async def ask_user(turn: Turn, call: ToolCall, needs: list[Need], **details: Any
     if session.terms.is_run:
         turn.enter("waiting_for_permission", "This goes beyond the plan, so I need your permission.")
         details["question"] = plain_words.question(need.category for need in needs)
+    tool = session.tools.get(call.name)
     params = ApproveParams(
         session_id=session.id,
         approval_id=new_id(),
         call_id=call.id,
         tool=call.name,
+        kind=tool.call_kind if tool else "execute",
+        path=tool.parse(call.arguments).main_file if tool else None,
         arguments=call.arguments,
         **{"options": options_for(needs)} | details,
     )

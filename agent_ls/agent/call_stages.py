@@ -15,6 +15,7 @@ from agent_ls.errors import StoreError, ToolError
 from agent_ls.permissions.ledger import Rule
 from agent_ls.permissions.needs import NO_CHECKPOINT, Need
 from agent_ls.ports import Progress
+from agent_ls.protocol.base import ToolKind
 from agent_ls.protocol.events import ToolCall, ToolStarted
 from agent_ls.tools.base import Outcome, Tool
 from agent_ls.wording import listed
@@ -41,6 +42,11 @@ class Stages:
     @property
     def summary(self) -> str:
         return f"{self.call.name} {self.tool.subject}" if self.tool else self.call.name
+
+    @property
+    def kind(self) -> ToolKind:
+        tool = self.tool or self.turn.session.tools.get(self.call.name)
+        return tool.call_kind if tool else "other"
 
     async def decide(
         self, needs: list[Need], change: Change | None = None, warnings: Sequence[str] = (), *, strictly: bool = False
@@ -93,6 +99,8 @@ class Stages:
                 ToolStarted(
                     call_id=call.id,
                     tool=call.name,
+                    kind=self.kind,
+                    path=self.tool.main_file if self.tool else None,
                     arguments=call.arguments,
                     summary=plain or self.summary,
                     timeout=self.tool.time_limit if self.tool else None,

@@ -143,6 +143,7 @@ class _Call:
             ToolResult(
                 call_id=self.call.id,
                 tool=self.call.name,
+                kind=self.stages.kind,
                 content=outcome.content + self.repeats.notice(self.call, outcome.content),
                 headline=outcome.headline or "",
                 is_error=outcome.is_error,
@@ -157,4 +158,8 @@ class _Call:
         )
 
     def _cancel(self, **fields: Any) -> None:
-        self.turn.emit(ToolCancelled(call_id=self.call.id, tool=self.call.name, summary=self.stages.summary, **fields))
+        self.turn.emit(
+            ToolCancelled(
+                call_id=self.call.id, tool=self.call.name, kind=self.stages.kind, summary=self.stages.summary, **fields
+            )
+        )

@@ -182,6 +182,7 @@ class Session:
             context_estimated=use.estimated,
             context_window=self.window,
             activity=self._progress.activity if self._progress else None,
+            activity_is_long=self._progress.is_long if self._progress else None,
             progress=self._progress.fraction if self._progress else None,
             tokens_per_second=round(self._speed.tokens_per_second, 1) if self._speed else None,
         )

@@ -62,11 +62,11 @@ class Summariser:
 
     async def _complete(self, conversation: str) -> str:
         model, text = await self.turn.model(), ""
-        self.turn.report(Progress(ACTIVITY))
+        self.turn.report(Progress(ACTIVITY, is_long=True))
         async with aclosing(model.stream([Message("user", self._request(conversation))], ())) as parts:
             async for part in parts:
                 if isinstance(part, Progress):
-                    self.turn.report(Progress(ACTIVITY, part.fraction))
+                    self.turn.report(Progress(ACTIVITY, part.fraction, is_long=True))
                 elif isinstance(part, Notice):
                     self.turn.emit(part)
                 elif isinstance(part, Finish):

@@ -5,7 +5,18 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from agent_ls.protocol.base import Decision, Detector, Mode, Phase, RunOutcome, Scope, StopReason, Wire
+from agent_ls.protocol.base import (
+    Decision,
+    Detector,
+    Mode,
+    NoticeKind,
+    Phase,
+    RunOutcome,
+    Scope,
+    StopReason,
+    ToolKind,
+    Wire,
+)
 
 
 class ToolCall(Wire):
@@ -161,6 +172,8 @@ class ToolStarted(Wire):
     type: Literal["tool_started"] = "tool_started"
     call_id: str
     tool: str
+    kind: ToolKind = Field("other", description="What sort of thing the tool does.")
+    path: str | None = Field(None, description="The one file that the call is about, as the model named it.")
     arguments: dict[str, Any]
     summary: str
     timeout: float | None = None
@@ -195,6 +208,7 @@ class ToolResult(Wire):
     type: Literal["tool_result"] = "tool_result"
     call_id: str
     tool: str
+    kind: ToolKind = Field("other", description="What sort of thing the tool does.")
     content: str = Field(description="What the model is told.")
     headline: str = Field("", description="The result in one line, for a screen.")
     is_error: bool = False
@@ -213,6 +227,7 @@ class ToolCancelled(Wire):
     type: Literal["tool_cancelled"] = "tool_cancelled"
     call_id: str
     tool: str
+    kind: ToolKind = Field("other", description="What sort of thing the tool does.")
     summary: str
     source: Literal["denied", "interrupted", "not_run"]
     reason: str
@@ -313,6 +328,7 @@ class Status(Wire):
     context_estimated: bool
     context_window: int | None = None
     activity: str | None = Field(None, description="What the user is waiting for, such as a download.")
+    activity_is_long: bool | None = Field(None, description="The wait may be long enough to deserve a line in a log.")
     progress: float | None = Field(None, description="How far that activity is, from 0 to 1.")
     tokens_per_second: float | None = Field(None, description="How fast a local model is writing, while it is.")
 
@@ -321,6 +337,11 @@ class Notice(Wire):
     """Plain text from agent-ls itself, such as a warning or the answer to a command."""
 
     type: Literal["notice"] = "notice"
+    kind: NoticeKind = Field(
+        "remark",
+        description="`answer` is what a slash command shows. `retry` says that a request is sent again, `compaction` "
+        "that the model's history is shorter now, and `recovery` that a crash or a storage fault was dealt with.",
+    )
     level: Literal["info", "warning", "error"] = "info"
     text: str
     syntax: Literal["diff"] | None = None

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 
-from agent_ls.protocol.base import Decision, Scope, Wire
+from agent_ls.protocol.base import Decision, Scope, ToolKind, Wire
 from agent_ls.protocol.events import Entry, FileDiff, Status
 
 
@@ -108,6 +108,8 @@ class ApproveParams(SessionParams):
     approval_id: str
     call_id: str
     tool: str
+    kind: ToolKind = Field("other", description="What sort of thing the tool does.")
+    path: str | None = Field(None, description="The one file that the call is about, as the model named it.")
     arguments: dict[str, Any]
     categories: list[str]
     summary: str

@@ -23,6 +23,7 @@ from agent_ls.protocol.joining import JoinedEntries
 from agent_ls.protocol.methods import SessionInfo
 from agent_ls.store.home import make_private_folder
 from agent_ls.store.objects import Objects
+from agent_ls.store.upgrades import upgraded
 from agent_ls.wording import one_line
 from agent_ls.workspace import disk
 
@@ -217,6 +218,6 @@ def _records(path: Path) -> Iterator[dict[str, Any]]:
 
 def _entry(record: dict[str, Any]) -> Entry | None:
     try:
-        return Entry.model_validate(record)
+        return upgraded(Entry.model_validate(record))
     except ValidationError:
         return None

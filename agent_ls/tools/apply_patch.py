@@ -17,6 +17,8 @@ class ApplyPatch(ChangingTool):
 
     name = "apply_patch"
     category = Category.FILESYSTEM_WRITE
+    call_kind = "edit"
+    call_label = "Changing"
 
     patch: str
 

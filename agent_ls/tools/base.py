@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from agent_ls.errors import ToolError, validation_problems
 from agent_ls.permissions.needs import Category, Need, path_needs
 from agent_ls.ports import ToolSpec
+from agent_ls.protocol.base import ToolKind
 from agent_ls.protocol.events import FileDiff, FileRecord, ShownLines
 from agent_ls.tools.seen import Seen
 from agent_ls.tools.shell import Shell
@@ -58,6 +59,13 @@ class Tool(BaseModel, ABC):
     name: ClassVar[str]
     category: ClassVar[str] = "other"
     """A category that the gate does not know always asks."""
+    # These names start with `call_`, so that a tool can still have arguments such as `kind` and `label`.
+    call_kind: ClassVar[ToolKind] = "other"
+    """Screens choose an icon by it, and the loop tells from it whether a turn has done more than look."""
+    call_label: ClassVar[str | None] = None
+    """These words go before the subject while a plan runs, as in "Reading app.py"."""
+    call_verb: ClassVar[str | None] = None
+    """This word goes before a path when the model asks ahead, as in "permission to edit app.py"."""
     removes_files: ClassVar[bool] = False
     """Whether every call deletes or moves a file."""
 
@@ -96,6 +104,11 @@ class Tool(BaseModel, ABC):
     def subject(self) -> str:
         """What the call is about. The user approves by it, so it leaves out nothing that matters."""
         return json.dumps(self.model_dump(), ensure_ascii=False, default=str)
+
+    @property
+    def main_file(self) -> str | None:
+        """An editor may open this file to follow the call."""
+        return None
 
     @property
     def time_limit(self) -> float | None:

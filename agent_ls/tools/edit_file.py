@@ -52,6 +52,9 @@ class EditFile(ChangingTool):
 
     name = "edit_file"
     category = Category.FILESYSTEM_WRITE
+    call_kind = "edit"
+    call_label = "Changing"
+    call_verb = "edit"
 
     path: str
     old_string: str | None = None
@@ -65,6 +68,10 @@ class EditFile(ChangingTool):
         if (self.edits and (self.old_string or self.new_string)) or not (self.edits or single):
             raise ValueError("give either old_string and new_string, or edits")
         return self
+
+    @property
+    def main_file(self) -> str:
+        return self.path
 
     @property
     def subject(self) -> str:

@@ -26,9 +26,16 @@ class WriteFile(ChangingTool):
 
     name = "write_file"
     category = Category.FILESYSTEM_WRITE
+    call_kind = "edit"
+    call_label = "Writing"
+    call_verb = "write"
 
     path: str
     content: str
+
+    @property
+    def main_file(self) -> str:
+        return self.path
 
     @property
     def subject(self) -> str:
@@ -77,6 +84,9 @@ class Rename(ChangingTool):
 
     name = "rename"
     category = Category.FILESYSTEM_WRITE
+    call_kind = "move"
+    call_label = "Moving"
+    call_verb = "move"
     removes_files = True
 
     path: str
@@ -116,6 +126,9 @@ class Delete(ChangingTool):
 
     name = "delete"
     category = Category.FILESYSTEM_DELETE
+    call_kind = "delete"
+    call_label = "Deleting"
+    call_verb = "delete"
     removes_files = True
 
     path: str

@@ -28,6 +28,8 @@ class HttpFetch(DirectTool):
 
     name = "http_fetch"
     category = Category.HTTP_FETCH
+    call_kind = "fetch"
+    call_label = "Fetching"
 
     url: str
     offset: int = Field(0, ge=0)

@@ -20,10 +20,16 @@ class ReadFile(DirectTool):
 
     name = "read_file"
     category = Category.FILESYSTEM_READ
+    call_kind = "read"
+    call_label = "Reading"
 
     path: str
     offset: int = Field(1, ge=0)
     limit: int = Field(MAX_LINES, ge=1)
+
+    @property
+    def main_file(self) -> str:
+        return self.path
 
     @property
     def subject(self) -> str:

@@ -8,6 +8,7 @@ class RequestPermission(Tool):
 
     name = "request_permission"
     category = Category.FILESYSTEM_READ
+    call_kind = "think"
 
     tool: str
     target: str

@@ -21,6 +21,8 @@ class RunCommand(Tool):
 
     name = "run_command"
     category = Category.SHELL_EXEC
+    call_kind = "execute"
+    call_label = "Running"
 
     command: str = Field(min_length=1)
     timeout: float = Field(USUAL_SECONDS, gt=0)

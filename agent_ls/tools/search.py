@@ -97,6 +97,8 @@ class Grep(_SearchTool):
     """Search files for a regular expression."""
 
     name = "grep"
+    call_kind = "search"
+    call_label = "Searching for"
 
     pattern: str
     path: str | None = None
@@ -138,6 +140,8 @@ class ListFiles(_SearchTool):
     """List the project's files."""
 
     name = "list_files"
+    call_kind = "search"
+    call_label = "Listing the files in"
 
     path: str | None = None
     glob: str | None = None

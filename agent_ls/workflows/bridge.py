@@ -30,6 +30,7 @@ def command_line(settings: Settings) -> list[str] | None:
 async def hand_over(turn: Turn, words: list[str], task: str) -> ToolResult | ToolCancelled:
     class HandOver(RunCommand):
         name = "hand_over"
+        call_label = "Handing over to"
 
         @property
         def subject(self) -> str:

@@ -13,6 +13,7 @@ Texts = Annotated[list[Text], BeforeValidator(decode_if_json)]
 
 class Intent(Tool):
     category = Category.FILESYSTEM_READ
+    call_kind = "think"
 
 
 class AskClarification(Intent):

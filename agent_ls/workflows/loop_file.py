@@ -16,6 +16,7 @@ from agent_ls.workspace.text import TextFile
 
 class _LoopFileTool(ChangingTool):
     category = Category.FILESYSTEM_WRITE
+    call_kind = "edit"
 
     @property
     def subject(self) -> str:

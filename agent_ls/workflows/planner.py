@@ -65,9 +65,13 @@ class Planner:
         raise Drift("kept reading, and came to no plan")
 
     def answer(self, call: ToolCall, content: str, headline: str, *, is_error: bool = False) -> None:
-        self.turn.emit(ToolStarted(call_id=call.id, tool=call.name, arguments=call.arguments, summary=call.name))
         self.turn.emit(
-            ToolResult(call_id=call.id, tool=call.name, content=content, headline=headline, is_error=is_error)
+            ToolStarted(call_id=call.id, tool=call.name, arguments=call.arguments, summary=call.name, kind="think")
+        )
+        self.turn.emit(
+            ToolResult(
+                call_id=call.id, tool=call.name, kind="think", content=content, headline=headline, is_error=is_error
+            )
         )
 
     def correct(self, drift: Drift, advice: str) -> None:

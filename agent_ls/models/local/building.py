@@ -63,7 +63,7 @@ async def build_if_needed(wheels_folder: Path, report: ReportProgress) -> None:
     """The wheel is kept, so that a new environment on this machine compiles nothing."""
     if is_built():
         return
-    report(Progress(_ACTIVITY, 0))
+    report(Progress(_ACTIVITY, 0, is_long=True))
     folder = _folder_for_this_machine(wheels_folder)
     try:
         async with scratch_folder(folder) as scratch:
@@ -106,7 +106,7 @@ def _wheel_in(folder: Path) -> Path | None:
 async def _compile(scratch: Path, folder: Path, report: ReportProgress) -> Path:
     def show(line: str) -> None:
         if (fraction := fraction_built(line)) is not None:
-            report(Progress(_ACTIVITY, fraction))
+            report(Progress(_ACTIVITY, fraction, is_long=True))
 
     # pip's own cache would hand out a wheel that was built with other CMAKE_ARGS.
     options = ["--verbose", "--no-deps", "--no-cache-dir", "--wheel-dir", str(scratch), *_ONLY_THE_ENGINE]

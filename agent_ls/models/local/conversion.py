@@ -44,9 +44,9 @@ async def convert(name: str, folder: Path, target: Path, report: ReportProgress)
     def show(line: str) -> None:
         if line.startswith(PROGRESS_MARK):
             _, stage, fraction = line.split()
-            report(Progress(f"{stage} {name}", float(fraction)))
+            report(Progress(f"{stage} {name}", float(fraction), is_long=True))
 
-    report(Progress(f"Converting {name}", 0))
+    report(Progress(f"Converting {name}", 0, is_long=True))
     try:
         async with scratch_folder(target) as scratch:
             if target.exists():  # Another process made it while this one waited.

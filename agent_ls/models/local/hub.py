@@ -167,7 +167,11 @@ async def _download(http: httpx.AsyncClient, remote: _Remote, path: Path, report
                 async for chunk in response.aiter_bytes():
                     file.write(chunk)
                     report(
-                        Progress(f"Downloading {path.name} ({byte_size(size)})", file.tell() / (size or file.tell()))
+                        Progress(
+                            f"Downloading {path.name} ({byte_size(size)})",
+                            file.tell() / (size or file.tell()),
+                            is_long=True,
+                        )
                     )
     if remote.sha256 and await asyncio.to_thread(_sha256, partial) != remote.sha256:
         partial.unlink()

@@ -149,7 +149,7 @@ class LocalModel:
         downloaded = await source.download(report)  # First, so that nothing is compiled for a mistyped name.
         await building.build_if_needed(self._wheels, report)
         path = await source.as_gguf(downloaded, report)
-        report(Progress(f"Loading {self.info.name}"))
+        report(Progress(f"Loading {self.info.name}", is_long=True))
         worker = await WorkerProcess.start()
         try:
             loaded = await worker.result(

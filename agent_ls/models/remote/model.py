@@ -116,7 +116,7 @@ class RemoteModel:
                     raise ModelError(f"{error} It asks for a wait of {seconds:.0f} seconds.") from error
                 if has_begun or tries >= self._settings.retries:  # What the user has seen must not come twice.
                     raise
-                yield Notice(level="warning", text=f"{error} Trying again in {math.ceil(seconds)} s.")
+                yield Notice(kind="retry", level="warning", text=f"{error} Trying again in {math.ceil(seconds)} s.")
                 for left in range(math.ceil(seconds), 0, -1):
                     yield Progress(f"Trying again in {left} s")
                     await asyncio.sleep(min(1, seconds - left + 1))

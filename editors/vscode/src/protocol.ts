@@ -278,6 +278,14 @@ export interface ToolStarted {
   type: "tool_started";
   callId: string;
   tool: string;
+  /**
+   * What sort of thing the tool does.
+   */
+  kind?: "read" | "search" | "edit" | "move" | "delete" | "execute" | "fetch" | "think" | "other";
+  /**
+   * The one file that the call is about, as the model named it.
+   */
+  path?: string;
   arguments: {
     [k: string]: unknown;
   };
@@ -361,6 +369,10 @@ export interface ToolResult {
   callId: string;
   tool: string;
   /**
+   * What sort of thing the tool does.
+   */
+  kind?: "read" | "search" | "edit" | "move" | "delete" | "execute" | "fetch" | "think" | "other";
+  /**
    * What the model is told.
    */
   content: string;
@@ -414,6 +426,10 @@ export interface ToolCancelled {
   type: "tool_cancelled";
   callId: string;
   tool: string;
+  /**
+   * What sort of thing the tool does.
+   */
+  kind?: "read" | "search" | "edit" | "move" | "delete" | "execute" | "fetch" | "think" | "other";
   summary: string;
   source: "denied" | "interrupted" | "not_run";
   reason: string;
@@ -555,6 +571,10 @@ export interface Status {
    */
   activity?: string;
   /**
+   * The wait may be long enough to deserve a line in a log.
+   */
+  activityIsLong?: boolean;
+  /**
    * How far that activity is, from 0 to 1.
    */
   progress?: number;
@@ -568,6 +588,10 @@ export interface Status {
  */
 export interface Notice {
   type: "notice";
+  /**
+   * `answer` is what a slash command shows. `retry` says that a request is sent again, `compaction` that the model's history is shorter now, and `recovery` that a crash or a storage fault was dealt with.
+   */
+  kind?: "remark" | "answer" | "retry" | "compaction" | "recovery";
   level?: "info" | "warning" | "error";
   text: string;
   syntax?: "diff";
@@ -587,6 +611,14 @@ export interface ApproveParams {
   approvalId: string;
   callId: string;
   tool: string;
+  /**
+   * What sort of thing the tool does.
+   */
+  kind?: "read" | "search" | "edit" | "move" | "delete" | "execute" | "fetch" | "think" | "other";
+  /**
+   * The one file that the call is about, as the model named it.
+   */
+  path?: string;
   arguments: {
     [k: string]: unknown;
   };
