@@ -1,1 +1,1 @@
-"""Measurements that are too slow or too noisy to be tests. `docs/performance.md` says how to run them."""
+"""Measurements that are too slow or too noisy to be tests. `benchmarks/README.md` says how to run them."""

@@ -12,6 +12,48 @@ from scripts.surface import surface
 
 DOCS = Path(__file__).parents[1] / "docs"
 SURFACE = Path(__file__).parents[1] / "tests/released/surface.txt"
+REFERENCE_PAGE = """\
+# Reference
+
+You give flags when you start agent-ls, and type commands into the conversation:
+
+```console
+$ agent-ls --mode edits --allow-shell
+> /status
+```
+
+`scripts/generate.py` writes this page from the code, so do not edit it by hand.
+
+## Commands
+
+An immediate command runs at once, without disturbing a turn that is in progress. Any other message interrupts the
+turn. "When bare" means that the command is immediate only if you give it no argument. The terminal adds
+[a few commands of its own](terminal.md#keys).
+
+{commands}
+## Ways to start
+
+With none of these, `agent-ls` chats if its input is a terminal, and otherwise acts as the language server.
+
+| Command line | What it does |
+| --- | --- |
+| `agent-ls --repl` | Chats in the [terminal](terminal.md). Add `--plain` for output without cursor control. |
+| `agent-ls --prompt TEXT` | Runs [one turn](scripting.md). Add `--json` to print its events. |
+| `agent-ls --no-interactive` | Does the same, and reads the prompt from standard input. |
+| `agent-ls --stdio` | Acts as the [language server](protocol.md). |
+| `agent-ls --acp` | Serves the [Agent Client Protocol](other-editors.md#zed-and-jetbrains-ides). |
+| `agent-ls run BRIEF` | Runs a saved job, called a [brief](workflows.md#briefs). |
+| `agent-ls inspect` | Shows a conversation's [trace](workflows.md#trace). |
+| `agent-ls learn` | Derives a [step budget](workflows.md#learning-a-step-budget) from the project's runs. |
+| `agent-ls doctor` | [Checks the installation](install.md#checking-the-installation). |
+| `agent-ls --version` | Prints the version. |
+
+## Flags
+
+Each of these flags is also a [setting](settings.md). `agent-ls --help` lists the common flags, and `--help-all` lists
+all of them.
+
+{flags}"""
 
 
 def table(header: list[str], rows: list[list[str]]) -> str:
@@ -38,13 +80,9 @@ def reference() -> str:
         ]
         for info in commands.listing()
     ]
-    return (
-        "# Reference\n\nWritten by `scripts/generate.py`.\n\n"
-        "## Commands\n\nAn immediate command runs beside a turn. Any other prompt interrupts the turn.\n\n"
-        f"{table(['Command', 'Does', 'Immediate'], slash)}\n"
-        "## Flags\n\nEach is also a [setting](settings.md). "
-        "`agent-ls --help` lists the common ones, and `--help-all` all.\n\n"
-        f"{table(['Flag', 'Meaning', 'Default'], flags)}"
+    return REFERENCE_PAGE.format(
+        commands=table(["Command", "What it does", "Immediate"], slash),
+        flags=table(["Flag", "Meaning", "Default"], flags),
     )
 
 
