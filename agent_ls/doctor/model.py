@@ -12,8 +12,8 @@ from agent_ls.models import hosted
 from agent_ls.models.endpoint import Endpoint, endpoint_for
 from agent_ls.models.local.conversion import read_config
 from agent_ls.models.local.source import ModelSource
-from agent_ls.models.remote.failures import UnknownModel
-from agent_ls.models.remote.model import RemoteModel, Unreachable
+from agent_ls.models.remote.failures import BadKey, NoNetwork, UnknownModel, Unreachable
+from agent_ls.models.remote.model import RemoteModel
 from agent_ls.providers import LOCAL
 from agent_ls.settings import Settings, flag_name
 from agent_ls.store.home import Home
@@ -66,7 +66,7 @@ async def _ask_server(endpoint: Endpoint, settings: Settings) -> Finding:
     except UnknownModel:  # The list itself was not found.
         names = []
     except ModelError as error:
-        has_advice = isinstance(error, Unreachable) or "Check the" in str(error)
+        has_advice = isinstance(error, Unreachable | NoNetwork | BadKey)
         return problem(str(error), "" if has_advice else "Check the server and its address, and try again.")
     finally:
         await model.close()

@@ -1,7 +1,7 @@
 """Decides where a model runs, and which key goes there."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
 from agent_ls.errors import UsageError
@@ -21,11 +21,16 @@ class Endpoint:
     def host(self) -> str:
         return urlsplit(self.url).netloc.rpartition("@")[2]
 
+    @property
+    def is_providers_own(self) -> bool:
+        """Says whether this is a hosted service at its usual address, and not a server of the user's."""
+        return bool(self.provider.model) and self.url == self.provider.url
+
 
 def endpoint_for(
     settings: Settings, name: str | None, current: Endpoint | None = None, *, is_local_now: bool = False
 ) -> Endpoint | None:
-    """None for the embedded model. `PROVIDER:MODEL` names both; a bare name stays with the current provider."""
+    """The embedded model has no endpoint. `PROVIDER:MODEL` names both; a bare name stays with the current provider."""
     name = name or ""
     prefix, colon, rest = name.partition(":")
     if colon and prefix == LOCAL:
@@ -38,7 +43,7 @@ def endpoint_for(
         return None
     is_file = is_local_model(name) and os.path.exists(os.path.expanduser(name))
     if current and not is_file:
-        return Endpoint(current.provider, current.url, name, current.key_variable, current.key)
+        return replace(current, model=name)
     if (chosen := _configured(settings)) and (name == (settings.model or "") or not is_file):
         return _endpoint(settings, chosen, name)
     named = PROVIDERS.get(provider_named_by(name) or "")
@@ -58,7 +63,8 @@ def _endpoint(settings: Settings, provider: Provider, name: str | None) -> Endpo
     is_theirs = provider == (_configured(settings) or PROVIDERS.get(provider_named_by(settings.model) or ""))
     variables = [settings.api_key_env] if is_theirs and settings.api_key_env else provider.keys
     variable = next((each for each in variables if os.environ.get(each, "").strip()), "".join(variables[-1:]))
-    key, url = os.environ.get(variable, "").strip(), (settings.base_url if is_theirs else None) or provider.url
+    key = os.environ.get(variable, "").strip()
+    url = settings.base_url if is_theirs and settings.base_url else provider.url
     if not url:
         raise UsageError(f"--provider {provider.name} needs --base-url.")
     if not (key.isascii() and key.isprintable()):

@@ -1,4 +1,4 @@
-"""The ways in which models write tool calls into their text."""
+"""A dialect is one of the ways in which models write tool calls into their text."""
 
 import re
 
@@ -26,6 +26,7 @@ def parser_for(dialect: Dialect, schemas: Schemas, *, thinking: bool = False) ->
     return kind(dialect, schemas, thinking=thinking)
 
 
-def dialect_by_name(model: str) -> str:
-    """For a server that does not show its template."""
-    return next((name for pattern, name in _NAMES.items() if re.search(pattern, model, re.IGNORECASE)), "Hermes")
+def dialect_by_name(model: str) -> Dialect:
+    """Guesses the dialect of a model whose server does not show its template."""
+    names = (name for pattern, name in _NAMES.items() if re.search(pattern, model, re.IGNORECASE))
+    return DIALECTS[next(names, "Hermes")]

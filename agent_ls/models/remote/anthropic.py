@@ -1,4 +1,4 @@
-"""Anthropic's Messages API."""
+"""Translates to and from Anthropic's Messages API."""
 
 import hashlib
 import json
@@ -6,23 +6,12 @@ import re
 from collections.abc import Iterator
 
 from agent_ls.models.calls import make_call
+from agent_ls.models.loose_json import Json, count_at, object_at, text_at
 from agent_ls.models.reasoning import HOSTED_BUDGETS
-from agent_ls.models.remote.base import (
-    Api,
-    Json,
-    LookUp,
-    Reader,
-    Request,
-    as_count,
-    as_object,
-    as_objects,
-    as_text,
-    finished,
-    replayed,
-)
+from agent_ls.models.remote.base import Api, LookUp, Reader, Request, replayed, without_none
 from agent_ls.ports import Message, Part
 from agent_ls.protocol.base import Reasoning
-from agent_ls.protocol.events import ReasoningDelta, TextDelta, Usage
+from agent_ls.protocol.events import Usage
 
 VERSION = "2023-06-01"
 MAX_REPLY_TOKENS = 32_000
@@ -31,18 +20,15 @@ _THOUGHTS = ("thinking", "redacted_thinking")
 
 
 class Anthropic(Api):
+    _models_page = "models?limit=1000"
     _reply_tokens = 8192
 
     @property
     def headers(self) -> dict[str, str]:
         return {"x-api-key": self.endpoint.key, "anthropic-version": VERSION}
 
-    async def models(self, look_up: LookUp) -> dict[str, Json]:
-        listed = as_objects((await look_up(f"{self.endpoint.url}/models?limit=1000", None)).get("data"))
-        return {str(model["id"]): model for model in listed if model.get("id")}
-
     async def window(self, look_up: LookUp, model: str, listed: Json) -> int | None:
-        self._reply_tokens = min(as_count(listed.get("max_tokens")) or self._reply_tokens, MAX_REPLY_TOKENS)
+        self._reply_tokens = min(count_at(listed, "max_tokens") or self._reply_tokens, MAX_REPLY_TOKENS)
         return await super().window(look_up, model, listed)
 
     def reasoning_forms(self, level: Reasoning) -> list[Json]:
@@ -56,7 +42,8 @@ class Anthropic(Api):
 
     def prepare(self, request: Request) -> tuple[str, Json, Reader]:
         body: Json = {"model": request.model, "max_tokens": self._reply_tokens, "stream": True, **request.reasoning}
-        body |= {"system": [{"type": "text", "text": request.system, **_CACHED}]} if request.system else {}
+        if request.system:
+            body["system"] = [{"type": "text", "text": request.system, **_CACHED}]
         if request.tools:
             body["tools"] = [
                 {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
@@ -66,34 +53,36 @@ class Anthropic(Api):
         before = hashlib.sha256(json.dumps([self.origin(request), request.system, body.get("tools")]).encode())
         messages: list[Json] = []
         for message in (each for each in request.messages if each.role != "system"):
-            role, blocks = "assistant" if message.role == "assistant" else "user", _blocks(message, before.hexdigest())
+            role = "assistant" if message.role == "assistant" else "user"
+            blocks = _blocks(message, before.hexdigest())
             before.update(json.dumps(blocks).encode())
             if messages and messages[-1]["role"] == role:
                 messages[-1]["content"] += blocks
             else:
                 messages.append({"role": role, "content": blocks})
         messages[-1]["content"][-1] |= _CACHED
-        body |= {"messages": messages} | ({} if request.temperature is None else {"temperature": request.temperature})
+        body |= without_none(messages=messages, temperature=request.temperature)
         return f"{self.endpoint.url}/messages", body, AnthropicReader(before.hexdigest())
 
 
 def _blocks(message: Message, origin: str) -> list[Json]:
     if message.answers:
-        return [{"type": "tool_result", "tool_use_id": _legal(message.answers.id), "content": message.text}]
+        return [{"type": "tool_result", "tool_use_id": _legal_id(message.answers.id), "content": message.text}]
     calls: list[Json] = [
-        {"type": "tool_use", "id": _legal(call.id), "name": call.name, "input": call.arguments}
+        {"type": "tool_use", "id": _legal_id(call.id), "name": call.name, "input": call.arguments}
         for call in message.calls
     ]
     layout = replayed(message, origin) or [{"type": "text", "text": message.text}]
-    blocks = [
-        calls.pop(0) if block["type"] == "tool_use" else block
-        for block in layout
-        if calls or block["type"] != "tool_use"
-    ]
+    blocks = []
+    for block in layout:
+        if block["type"] != "tool_use":
+            blocks.append(block)
+        elif calls:
+            blocks.append(calls.pop(0))
     return [block for block in blocks if block["type"] != "text" or block["text"].strip()] + calls
 
 
-def _legal(call_id: str) -> str:
+def _legal_id(call_id: str) -> str:
     return re.sub(r"[^\w-]", "_", call_id)
 
 
@@ -105,51 +94,47 @@ class AnthropicReader(Reader):
         self._stop_reason: object = None
 
     def read(self, frame: Json) -> Iterator[Part]:
-        kind, delta = frame.get("type"), as_object(frame.get("delta"))
-        usage = as_object(frame.get("usage") or as_object(frame.get("message")).get("usage"))
+        kind = frame.get("type")
+        delta = object_at(frame, "delta")
+        usage = object_at(frame, "usage") or object_at(frame, "message", "usage")
         self._usage |= {key: value for key, value in usage.items() if value is not None}
         self._stop_reason = delta.get("stop_reason") or self._stop_reason
         self.is_complete |= kind == "message_stop" or bool(self._stop_reason)
         if kind == "content_block_start":
-            delta = as_object(frame.get("content_block"))
+            delta = object_at(frame, "content_block")
             self._blocks[str(frame.get("index"))] = dict(delta)
         elif kind == "content_block_delta":
             block = self._blocks.setdefault(str(frame.get("index")), {"type": "text"})
             for key in {"text", "thinking", "signature", "partial_json"} & delta.keys():
-                block[key] = as_text(block.get(key)) + as_text(delta[key])
-        if thought := self._reasoning(delta.get("thinking")):
-            yield ReasoningDelta(text=thought)
-        if text := self._text(delta.get("text")):
-            yield TextDelta(text=text)
+                block[key] = text_at(block, key) + text_at(delta, key)
+        yield from self._reasoning.of(delta.get("thinking"))
+        yield from self._text.of(delta.get("text"))
 
     def finish(self) -> Iterator[Part]:
-        blocks, reason = list(self._blocks.values()), self._stop_reason
-        cut_off = reason in ("max_tokens", "model_context_window_exceeded")
-        for block in blocks if reason not in ("schema_enforcement_failed", "refusal") else ():
-            if block.get("type") == "tool_use":
+        blocks = list(self._blocks.values())
+        cut_off = self._stop_reason in ("max_tokens", "model_context_window_exceeded")
+        has_usable_calls = self._stop_reason not in ("schema_enforcement_failed", "refusal")
+        for block in blocks:
+            if has_usable_calls and block.get("type") == "tool_use":
                 arguments = block.get("partial_json") or block.get("input")
                 yield make_call(block.get("name"), arguments, block.get("id"), cut_off=cut_off and block is blocks[-1])
         layout = [block for block in map(_to_replay, blocks) if block]
-        has_thoughts = any(block["type"] in _THOUGHTS for block in layout)
-        yield finished(cut_off, reason == "refusal", self._counted(), self._replay(layout if has_thoughts else []))
+        to_replay = layout if any(block["type"] in _THOUGHTS for block in layout) else []
+        usage = _usage(self._usage) if self._usage else None
+        yield self._ending(usage, to_replay, cut_off=cut_off, refused=self._stop_reason == "refusal")
 
-    def _counted(self) -> Usage | None:
-        fresh, written, cached, output = (
-            as_count(self._usage.get(f"{kind}_tokens"))
-            for kind in ("input", "cache_creation_input", "cache_read_input", "output")
-        )
-        return (
-            Usage(input_tokens=fresh + written + cached, cached_tokens=cached, output_tokens=output)
-            if self._usage
-            else None
-        )
+
+def _usage(counts: Json) -> Usage:
+    cached = count_at(counts, "cache_read_input_tokens")
+    fresh = count_at(counts, "input_tokens") + count_at(counts, "cache_creation_input_tokens")
+    return Usage(input_tokens=fresh + cached, cached_tokens=cached, output_tokens=count_at(counts, "output_tokens"))
 
 
 def _to_replay(block: Json) -> Json | None:
     """A call is only marked: the stored one takes its place."""
     kind = block.get("type")
     if kind == "text":
-        return {"type": kind, "text": as_text(block.get("text"))}
+        return {"type": kind, "text": text_at(block, "text")}
     if kind == "tool_use":
         return {"type": kind}
     return block if kind in _THOUGHTS and (block.get("signature") or block.get("data")) else None

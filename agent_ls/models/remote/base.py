@@ -1,47 +1,32 @@
-"""What an API's module has to supply. Every field that a server sends is treated as optional."""
+"""Each API's module supplies an `Api`, which writes requests, and a `Reader`, which reads replies."""
 
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from agent_ls.models.endpoint import Endpoint
+from agent_ls.models.loose_json import Json, count_at, objects_at, text_at
 from agent_ls.ports import Finish, Message, Part, ToolSpec
 from agent_ls.protocol.base import Reasoning, well_formed
-from agent_ls.protocol.events import Replay, Usage
+from agent_ls.protocol.events import ReasoningDelta, Replay, TextDelta, Usage
 
-Json = dict[str, Any]
 LookUp = Callable[[str, Json | None], Awaitable[Json]]
-"""Gets a page, or posts to it. Empty if the server does not offer it."""
+"""A look-up gets a page, or posts to it. The result is empty if the server does not offer the page."""
 
 
-def as_object(value: object) -> Json:
-    return value if isinstance(value, dict) else {}
+@dataclass
+class Deltas:
+    """Turns streamed pieces into deltas. The first half of a surrogate pair waits until the second has come."""
 
+    kind: type[TextDelta | ReasoningDelta]
+    _held: str = ""
 
-def as_objects(value: object) -> list[Json]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-
-
-def as_count(value: object) -> int:
-    return value if type(value) is int and 0 < value < 2**40 else 0
-
-
-def as_text(value: object) -> str:
-    return value if isinstance(value, str) else ""
-
-
-class Joiner:
-    """Holds back the first half of a surrogate pair until the second has come."""
-
-    def __init__(self) -> None:
-        self._held = ""
-
-    def __call__(self, piece: object) -> str:
-        text = self._held + as_text(piece)
+    def of(self, piece: object) -> list[TextDelta | ReasoningDelta]:
+        text = self._held + text_at(piece)
         self._held = text[-1] if text and "\ud800" <= text[-1] <= "\udbff" else ""
-        return well_formed(text.removesuffix(self._held))
+        text = well_formed(text.removesuffix(self._held))
+        return [self.kind(text=text)] if text else []
 
 
 @dataclass(frozen=True)
@@ -52,7 +37,7 @@ class Request:
     temperature: float | None
     window: int | None
     reasoning: Json = field(default_factory=dict)
-    """One of the API's `reasoning_forms`."""
+    """This is one of the API's `reasoning_forms`."""
 
     @property
     def system(self) -> str:
@@ -65,13 +50,20 @@ class Reader(ABC):
     def __init__(self, origin: str) -> None:
         self.is_complete = False
         self._origin = origin
-        self._text, self._reasoning = Joiner(), Joiner()
+        self._text = Deltas(TextDelta)
+        self._reasoning = Deltas(ReasoningDelta)
 
     @abstractmethod
     def read(self, frame: Json) -> Iterator[Part]: ...
 
     @abstractmethod
     def finish(self) -> Iterator[Part]: ...
+
+    def _ending(self, usage: Usage | None, to_replay: list[Json], *, cut_off: bool, refused: bool) -> Finish:
+        replay = self._replay(to_replay)
+        if cut_off:
+            return Finish("max_tokens", usage, replay)
+        return Finish("refusal" if refused else "end_turn", usage, replay)
 
     def _replay(self, items: list[Json]) -> Replay | None:
         try:
@@ -82,6 +74,8 @@ class Reader(ABC):
 
 
 class Api(ABC):
+    _models_page = "models"
+
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
 
@@ -91,27 +85,27 @@ class Api(ABC):
 
     @abstractmethod
     def prepare(self, request: Request) -> tuple[str, Json, Reader]:
-        """The address, the body, and the reader for the reply."""
+        """Returns the address, the body, and the reader for the reply."""
 
     @abstractmethod
     def reasoning_forms(self, level: Reasoning) -> list[Json]:
-        """Ways to ask for this level, the best first. Which of them a model takes shows only by trying."""
+        """Lists the ways to ask for this level, the best first. Which of them a model takes shows only by trying."""
 
     def parameter_count(self, listed: Json) -> int | None:
-        """`listed` is the model's entry in `models`. Among the servers that list them so, llama-server says it."""
-        return as_count(as_object(listed.get("meta")).get("n_params")) or None
+        """Reads the size from the model's entry in `models`, where llama-server puts it."""
+        return count_at(listed, "meta", "n_params") or None
 
     async def models(self, look_up: LookUp) -> dict[str, Json]:
-        listed = as_objects((await look_up(f"{self.endpoint.url}/models", None)).get("data"))
+        listed = objects_at(await look_up(f"{self.endpoint.url}/{self._models_page}", None), "data")
         return {str(model["id"]): model for model in listed if model.get("id")}
 
     async def window(self, look_up: LookUp, model: str, listed: Json) -> int | None:
         """`listed` is the model's entry in `models`."""
         keys = ("max_model_len", "context_length", "context_window", "max_input_tokens", "inputTokenLimit")
-        return next(filter(None, (as_count(listed.get(key)) for key in keys)), None)
+        return next(filter(None, (count_at(listed, key) for key in keys)), None)
 
     def adapts_to(self, refusal: str) -> bool:
-        """True if the request will be put another way from now on, so that it is worth sending again."""
+        """Returns whether requests are put another way from now on, so that this one is worth sending again."""
         return False
 
     def origin(self, request: Request) -> str:
@@ -124,9 +118,9 @@ def replayed(message: Message, origin: str) -> list[Json]:
 
 
 def efforts(level: Reasoning) -> list[str]:
-    """In OpenAI's words, which many have taken up. A model that must reason comes nearest to off with low."""
+    """Gives the level in OpenAI's words, which many use. A model that must reason comes nearest to off with low."""
     return ["none", "low"] if level == "off" else [level]
 
 
-def finished(cut_off: bool, refused: bool, usage: Usage | None, replay: Replay | None = None) -> Finish:
-    return Finish("max_tokens" if cut_off else "refusal" if refused else "end_turn", usage, replay)
+def without_none(**fields: object) -> Json:
+    return {name: value for name, value in fields.items() if value is not None}

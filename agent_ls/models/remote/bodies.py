@@ -13,7 +13,7 @@ _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 
 
 async def pieces_of(response: httpx.Response) -> AsyncGenerator[bytes, None]:
-    """httpx would unpack each piece whole, and a small one can hold a thousand times its size."""
+    """Yields the body in small pieces. httpx would unpack each whole, and one can hold a thousand times its size."""
     encoding = response.headers.get("content-encoding", "").strip().lower()
     if encoding in ("", "identity"):
         async for piece in response.aiter_bytes():
@@ -32,7 +32,7 @@ async def pieces_of(response: httpx.Response) -> AsyncGenerator[bytes, None]:
 
 
 async def start_of(response: httpx.Response, limit: int) -> bytes:
-    """The rest is never received."""
+    """Reads the body up to the limit. The rest is never received."""
     body = bytearray()
     async with aclosing(pieces_of(response)) as pieces:
         async for piece in pieces:

@@ -1,4 +1,4 @@
-"""Chat Completions, in all its dialects."""
+"""Translates to and from Chat Completions, in all its dialects."""
 
 import asyncio
 import hashlib
@@ -12,21 +12,9 @@ from agent_ls.models.calls import make_call
 from agent_ls.models.dialects import DIALECTS, dialect_by_name, parser_for
 from agent_ls.models.dialects.base import Dialect
 from agent_ls.models.dialects.reply_parser import ReplyParser
+from agent_ls.models.loose_json import Json, count_at, object_at, objects_at, text_at
 from agent_ls.models.reasoning import template_variables
-from agent_ls.models.remote.base import (
-    Api,
-    Json,
-    LookUp,
-    Reader,
-    Request,
-    as_count,
-    as_object,
-    as_objects,
-    as_text,
-    efforts,
-    finished,
-    replayed,
-)
+from agent_ls.models.remote.base import Api, LookUp, Reader, Request, efforts, replayed, without_none
 from agent_ls.ports import Message, Part, ToolSpec
 from agent_ls.protocol.base import Reasoning
 from agent_ls.protocol.events import ReasoningDelta, TextDelta, ToolCall, Usage
@@ -36,6 +24,10 @@ def render_tools(tools: Sequence[ToolSpec]) -> list[Json]:
     return [{"type": "function", "function": vars(tool)} for tool in tools]
 
 
+def function_of(call: ToolCall) -> Json:
+    return {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
+
+
 def _likely_wants_reasoning(messages: Sequence[Message], origin: str) -> bool:
     """A server that streams reasoning may demand the field back on every assistant message, even if empty."""
     has_reasoned = any(message.reasoning for message in messages)
@@ -43,7 +35,8 @@ def _likely_wants_reasoning(messages: Sequence[Message], origin: str) -> bool:
 
 
 def render_messages(messages: Sequence[Message], origin: str = "", *, with_reasoning: bool = False) -> list[Json]:
-    is_mistral = bool(re.search("mistral|devstral|codestral", origin, re.IGNORECASE))
+    is_mistral = re.search("mistral|devstral|codestral", origin, re.IGNORECASE)
+    id_for = _nine_characters if is_mistral else str
     rendered = []
     for message in messages:
         item: Json = {"role": message.role, "content": message.text}
@@ -53,15 +46,10 @@ def render_messages(messages: Sequence[Message], origin: str = "", *, with_reaso
             item["reasoning_details"] = details
         if message.calls:
             item["tool_calls"] = [
-                {
-                    "id": _nine_characters(call.id) if is_mistral else call.id,
-                    "type": "function",
-                    "function": {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)},
-                }
-                for call in message.calls
+                {"id": id_for(call.id), "type": "function", "function": function_of(call)} for call in message.calls
             ]
         if message.answers:
-            item["tool_call_id"] = _nine_characters(message.answers.id) if is_mistral else message.answers.id
+            item["tool_call_id"] = id_for(message.answers.id)
         rendered.append(item)
     return rendered
 
@@ -78,31 +66,34 @@ class _Rendering(NamedTuple):
 
 class ChatCompletions(Api):
     _dialect: Dialect | None = None
-    """By the server's template, if it shows one."""
+    """The dialect is learned from the server's template, if the server shows one."""
     _wants_reasoning: bool | None = None
-    """None until the server has objected."""
+    """It stays None until the server has objected."""
     _sent_reasoning = False
     _last_rendering = _Rendering(("", False), [], [])
 
     def prepare(self, request: Request) -> tuple[str, Json, Reader]:
-        origin, provider, parser = self.origin(request), self.endpoint.provider, None
+        origin = self.origin(request)
+        provider = self.endpoint.provider
         wanted = self._wants_reasoning
         self._sent_reasoning = _likely_wants_reasoning(request.messages, origin) if wanted is None else wanted
         messages = self._render(list(request.messages), origin)
         body: Json = {"model": request.model, "messages": messages, "stream": True, **request.reasoning}
-        body |= {} if provider.name == "mistral" else {"stream_options": {"include_usage": True}}
-        body |= {"tools": render_tools(request.tools)} if request.tools else {}
-        body |= {} if request.temperature is None else {"temperature": request.temperature}
+        if provider.name != "mistral":
+            body["stream_options"] = {"include_usage": True}
+        body |= without_none(tools=render_tools(request.tools) or None, temperature=request.temperature)
         if provider.name == "openrouter" and request.model.startswith("anthropic/"):
             body["cache_control"] = {"type": "ephemeral"}
+        parser = None
         if provider.text_calls and request.tools:
-            dialect = self._dialect or DIALECTS[dialect_by_name(request.model)]
+            dialect = self._dialect or dialect_by_name(request.model)
             parser = parser_for(dialect, {tool.name: tool.parameters for tool in request.tools})
         return f"{self.endpoint.url}/chat/completions", body, ChatReader(origin, parser)
 
     def _render(self, messages: list[Message], origin: str) -> list[Json]:
         """A request mostly begins with the last one, so only the rest is rendered."""
-        last, form = self._last_rendering, (origin, self._sent_reasoning)
+        last = self._last_rendering
+        form = (origin, self._sent_reasoning)
         kept = last.rendered if last.form == form and messages[: len(last.messages)] == last.messages else []
         rendered = kept + render_messages(messages[len(kept) :], origin, with_reasoning=self._sent_reasoning)
         self._last_rendering = _Rendering(form, messages, rendered)
@@ -122,24 +113,25 @@ class ChatCompletions(Api):
         return forms
 
     def adapts_to(self, refusal: str) -> bool:
-        if objects := "reasoning_content" in refusal:
+        is_about_reasoning = "reasoning_content" in refusal
+        if is_about_reasoning:
             self._wants_reasoning = not self._sent_reasoning
-        return objects
+        return is_about_reasoning
 
     async def window(self, look_up: LookUp, model: str, listed: Json) -> int | None:
-        window, root = await super().window(look_up, model, listed), self.endpoint.url.removesuffix("/v1")
+        window = await super().window(look_up, model, listed)
         if window or not self.endpoint.provider.text_calls:
-            return window or as_count(listed.get("max_context_length")) or None
+            return window or count_at(listed, "max_context_length") or None
+        root = self.endpoint.url.removesuffix("/v1")
         properties = await look_up(f"{root}/props", None)  # llama-server
-        if template := as_text(properties.get("chat_template")):
+        if template := text_at(properties, "chat_template"):
             self._dialect = await asyncio.to_thread(_dialect_in_text, template)
-        if window := as_count(as_object(properties.get("default_generation_settings")).get("n_ctx")):
+        if window := count_at(properties, "default_generation_settings", "n_ctx"):
             return window
-        known = as_objects((await look_up(f"{root}/api/v1/models", None)).get("models"))  # LM Studio
-        loaded = (
-            each for entry in known for each in as_objects(entry.get("loaded_instances")) if each.get("id") == model
-        )
-        return as_count(as_object(next(loaded, {}).get("config")).get("context_length")) or None
+        known = objects_at(await look_up(f"{root}/api/v1/models", None), "models")  # LM Studio
+        instances = (each for entry in known for each in objects_at(entry, "loaded_instances"))
+        loaded = next((each for each in instances if each.get("id") == model), {})
+        return count_at(loaded, "config", "context_length") or None
 
 
 def _dialect_in_text(template: str) -> Dialect | None:
@@ -171,21 +163,21 @@ class ChatReader(Reader):
         self._finish_reason: object = None
         self._usage: Usage | None = None
         self._calls: list[_OpenCall] = []
-        self._found: list[ToolCall] = []
+        self._calls_in_text: list[ToolCall] = []
         self._details: list[Json] = []
         self._refused = False
 
     def read(self, frame: Json) -> Iterator[Part]:
         self._read_usage(frame)
-        for choice in as_objects(frame.get("choices"))[:1]:
+        for choice in objects_at(frame, "choices")[:1]:
             self._finish_reason = choice.get("finish_reason") or self._finish_reason
             self.is_complete |= bool(self._finish_reason)
-            delta = as_object(choice.get("delta") or choice.get("message"))
+            delta = object_at(choice.get("delta") or choice.get("message"))
             for part in self._read_content(delta):
                 yield from self._holding_calls(self._parser.take(part) if self._parser else [part])
-            for detail in as_objects(delta.get("reasoning_details")):
+            for detail in objects_at(delta, "reasoning_details"):
                 self._read_detail(detail)
-            for fragment in as_objects(delta.get("tool_calls")):
+            for fragment in objects_at(delta, "tool_calls"):
                 self._read_call(fragment)
 
     def finish(self) -> Iterator[Part]:
@@ -193,29 +185,26 @@ class ChatReader(Reader):
         yield from self._holding_calls(self._parser.finish(cut_off) if self._parser else ())
         for call in self._calls:
             yield make_call(call.name, call.arguments, call.id, cut_off=cut_off and call is self._calls[-1])
-        yield from () if self._calls else self._found  # A server may leave in the text what it has parsed, too.
+        if not self._calls:  # A server may leave in the text what it has parsed, too.
+            yield from self._calls_in_text
         refused = self._refused or self._finish_reason == "content_filter"
-        yield finished(cut_off, refused, self._usage, self._replay(self._details))
+        yield self._ending(self._usage, self._details, cut_off=cut_off, refused=refused)
 
     def _holding_calls(self, parts: Iterable[Part]) -> Iterator[Part]:
         for part in parts:
             if isinstance(part, ToolCall):
-                self._found.append(part)
+                self._calls_in_text.append(part)
             else:
                 yield part
 
     def _read_usage(self, frame: Json) -> None:
-        usage = as_object(frame.get("usage") or as_object(frame.get("x_groq")).get("usage"))
-        if read := as_count(usage.get("prompt_tokens")):
-            cached = as_object(usage.get("prompt_tokens_details")).get("cached_tokens") or usage.get(
-                "prompt_cache_hit_tokens"
-            )
-            self._usage = Usage(
-                input_tokens=read,
-                # xAI leaves reasoning out of the completion, but not out of the total.
-                output_tokens=max(as_count(usage.get("completion_tokens")), as_count(usage.get("total_tokens")) - read),
-                cached_tokens=as_count(cached or as_object(frame.get("timings")).get("cache_n")),
-            )
+        usage = object_at(frame, "usage") or object_at(frame, "x_groq", "usage")
+        if read := count_at(usage, "prompt_tokens"):
+            cached = count_at(usage, "prompt_tokens_details", "cached_tokens")
+            cached = cached or count_at(usage, "prompt_cache_hit_tokens") or count_at(frame, "timings", "cache_n")
+            # xAI leaves reasoning out of the completion, but not out of the total.
+            written = max(count_at(usage, "completion_tokens"), count_at(usage, "total_tokens") - read)
+            self._usage = Usage(input_tokens=read, output_tokens=written, cached_tokens=cached)
 
     def _read_detail(self, detail: Json) -> None:
         """OpenRouter streams a signed thought in pieces."""
@@ -223,32 +212,31 @@ class ChatReader(Reader):
         if any(last.get(key) != detail.get(key) for key in ("type", "index")) or not last or "data" in detail:
             self._details.append(dict(detail))
         else:
-            texts = {key: as_text(last.get(key)) + as_text(detail[key]) for key in ("text", "summary") if key in detail}
+            texts = {key: text_at(last, key) + text_at(detail, key) for key in ("text", "summary") if key in detail}
             last |= {key: value for key, value in detail.items() if value} | texts
 
     def _read_content(self, delta: Json) -> Iterator[TextDelta | ReasoningDelta]:
         self._refused |= bool(delta.get("refusal"))
         content = delta.get("content") or delta.get("refusal")
-        if text := self._reasoning(delta.get("reasoning_content") or delta.get("reasoning")):
-            yield ReasoningDelta(text=text)
-        for part in as_objects(content) or [{"text": content}]:  # Mistral sends a list of parts.
-            for thought in as_objects(part.get("thinking")):
-                if text := self._reasoning(thought.get("text")):
-                    yield ReasoningDelta(text=text)
-            if text := self._text(part.get("text")):
-                yield TextDelta(text=text)
+        yield from self._reasoning.of(delta.get("reasoning_content") or delta.get("reasoning"))
+        for part in objects_at(content) or [{"text": content}]:  # Mistral sends a list of parts.
+            for thought in objects_at(part, "thinking"):
+                yield from self._reasoning.of(thought.get("text"))
+            yield from self._text.of(part.get("text"))
 
     def _read_call(self, fragment: Json) -> None:
-        function, index = as_object(fragment.get("function")), fragment.get("index")
-        call_id, name, arguments = fragment.get("id"), function.get("name"), function.get("arguments")
+        index = fragment.get("index")
+        call_id = fragment.get("id")
+        name = object_at(fragment, "function").get("name")
+        arguments = object_at(fragment, "function").get("arguments")
         call = next((call for call in reversed(self._calls) if index in (None, call.index)), None)
-        renamed = (
-            call and name and call.name and (call_id not in (None, "", call.id) or (not call_id and index is None))
-        )
-        if call is None or renamed:
+        # Some servers give all calls one index, or none. Then a second name begins the next call.
+        may_be_another = call and (call_id not in (None, "", call.id) or (not call_id and index is None))
+        if call is None or (may_be_another and name and call.name):
             call = _OpenCall(index)
             self._calls.append(call)
-        call.id, call.name = call.id or call_id, call.name or name
+        call.id = call.id or call_id
+        call.name = call.name or name
         if isinstance(arguments, str) and isinstance(call.arguments, str):
             call.arguments += arguments
         elif arguments:

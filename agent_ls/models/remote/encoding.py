@@ -3,7 +3,7 @@
 import json
 from itertools import chain, repeat
 
-from agent_ls.models.remote.base import Json
+from agent_ls.models.loose_json import Json
 
 
 class RequestEncoder:
@@ -21,11 +21,11 @@ class RequestEncoder:
 
     def _items(self, key: str, items: list[object]) -> bytes:
         earlier = chain(self._last.get(key, ()), repeat(None))
-        self._last[key] = pairs = [
+        self._last[key] = [
             known if known and known[0] == item else (item, _encoded(item))
             for item, known in zip(items, earlier, strict=False)
         ]
-        return b", ".join([encoded for _, encoded in pairs])
+        return b", ".join([encoded for _, encoded in self._last[key]])
 
 
 def _encoded(value: object) -> bytes:

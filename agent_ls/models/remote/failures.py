@@ -21,11 +21,12 @@ _BAD_KEY = re.compile("(invalid|incorrect)[_ ](x-)?api[_ -]key|api[_ ]key[_ ](no
 _NO_MODEL = re.compile(
     r"model_not_found|invalid[_ ]model|not a valid model|model.{0,80}(not found|not exist|decommission)"
 )
-_PASSING = re.compile("overloaded|rate[_ ]limit|server_error|api_error|unavailable|try again")
+_TRANSIENT = re.compile("overloaded|rate[_ ]limit|server_error|api_error|unavailable|try again")
+_ERROR_FIELDS = ("response", "error", "message", "detail")
 
 
-class Passing(ModelError):
-    """A failure that is worth another try."""
+class TransientFailure(ModelError):
+    """The failure may pass, so the request is worth another try."""
 
     def __init__(self, message: str, wait_seconds: float | None = None) -> None:
         super().__init__(message)
@@ -37,28 +38,41 @@ class BadRequest(ModelError):
 
 
 class UnknownModel(ModelError):
-    pass
+    """The server does not have the model, or the page."""
+
+
+class BadKey(ModelError):
+    """The server does not accept the key."""
+
+
+class Unreachable(ModelError):
+    """Nothing answers at the address that the user gave."""
+
+
+class NoNetwork(TransientFailure):
+    """Nothing answers at a provider's own address."""
 
 
 def failure(endpoint: Endpoint, body: str, status: int | None, headers: Mapping[str, str]) -> ModelError:
     """`status` is None for an error inside a stream."""
     body = body[:MAX_ERROR_BYTES]
     body = body.replace(endpoint.key, "[key]") if len(endpoint.key) > 3 else body
-    said = f"The server at {endpoint.host} answered{f' {status}' if status else ''}: {_error_text(body)}."
+    answered = f"answered {status}" if status else "answered"
+    said = f"The server at {endpoint.host} {answered}: {_error_text(body)}."
     signs = body.lower()
     if _OVERFLOW.search(signs):
         return ContextOverflow(said)
     if status == 402 or _NO_MONEY.search(signs):
         return ModelError(f"{said} The account has run out of credit: add some, or switch with /model.")
     if status in (401, 403) or _BAD_KEY.search(signs):
-        return ModelError(f"{said} Check the key in {endpoint.key_variable}.")
+        return BadKey(f"{said} Check the key in {endpoint.key_variable}.")
     if status == 404 or _NO_MODEL.search(signs):
         return UnknownModel(said)
     if "--jinja" in signs:  # It comes as a 500, which no retry cures.
         return ModelError(f"{said} Start llama-server with --jinja.")
-    is_passing = status in (408, 409, 429) or status >= 500 if status else _PASSING.search(signs)
-    if headers.get("x-should-retry", "true" if is_passing else "false") == "true":
-        return Passing(said, _wait_asked_for(body, headers))
+    is_transient = (status in (408, 409, 429) or status >= 500) if status else _TRANSIENT.search(signs)
+    if headers.get("x-should-retry", "true" if is_transient else "false") == "true":
+        return TransientFailure(said, _wait_asked_for(body, headers))
     return BadRequest(said) if status in (400, 422) else ModelError(said)
 
 
@@ -78,8 +92,6 @@ def _error_text(body: str) -> str:
     except (ValueError, RecursionError):
         found = body
     found = found[0] if isinstance(found, list) and found else found
-    while isinstance(found, dict) and (
-        inner := next(filter(None, map(found.get, ("response", "error", "message", "detail"))), None)
-    ):
-        found = inner
+    while isinstance(found, dict) and any(map(found.get, _ERROR_FIELDS)):
+        found = next(found[key] for key in _ERROR_FIELDS if found.get(key))
     return " ".join(well_formed(str(found)).split())[:500].rstrip(".") or "no reason given"

@@ -1,29 +1,18 @@
-"""Gemini's own API."""
+"""Translates to and from Gemini's own API."""
 
 from collections.abc import Iterator
 from urllib.parse import quote
 
 from agent_ls.models.calls import make_call
+from agent_ls.models.loose_json import Json, count_at, object_at, objects_at, text_at
 from agent_ls.models.reasoning import HOSTED_BUDGETS
-from agent_ls.models.remote.base import (
-    Api,
-    Json,
-    LookUp,
-    Reader,
-    Request,
-    as_count,
-    as_object,
-    as_objects,
-    as_text,
-    finished,
-    replayed,
-)
+from agent_ls.models.remote.base import Api, LookUp, Reader, Request, replayed, without_none
 from agent_ls.ports import Message, Part
 from agent_ls.protocol.base import Reasoning, well_formed
-from agent_ls.protocol.events import Notice, ReasoningDelta, TextDelta, Usage
+from agent_ls.protocol.events import Notice, Usage
 
 _UNSIGNED = "skip_thought_signature_validator"
-"""For a call that another model made."""
+"""This stands in for the signature of a call that another model made."""
 _METHODS = "supportedGenerationMethods"
 _REFUSALS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII")
 
@@ -34,9 +23,9 @@ class Gemini(Api):
         return {"x-goog-api-key": self.endpoint.key}
 
     async def models(self, look_up: LookUp) -> dict[str, Json]:
-        listed = as_objects((await look_up(f"{self.endpoint.url}/models?pageSize=1000", None)).get("models"))
+        listed = objects_at(await look_up(f"{self.endpoint.url}/models?pageSize=1000", None), "models")
         usable = (each for each in listed if "generateContent" in str(each.get(_METHODS, "generateContent")))
-        return {as_text(each.get("name")).removeprefix("models/"): each for each in usable}
+        return {text_at(each, "name").removeprefix("models/"): each for each in usable}
 
     def reasoning_forms(self, level: Reasoning) -> list[Json]:
         by_budget: Json = {"thinkingBudget": HOSTED_BUDGETS[level]}
@@ -47,16 +36,18 @@ class Gemini(Api):
         return [{"thinkingConfig": config} for config in configs]
 
     def prepare(self, request: Request) -> tuple[str, Json, Reader]:
-        origin, contents = self.origin(request), list[Json]()
+        origin = self.origin(request)
+        contents: list[Json] = []
         for message in (each for each in request.messages if each.role != "system"):
             role = "model" if message.role == "assistant" else "user"
             if not (contents and contents[-1]["role"] == role):
                 contents.append({"role": role, "parts": []})
             contents[-1]["parts"] += _parts(message, origin)
         body: Json = {"contents": contents}
-        body |= {"systemInstruction": {"parts": [{"text": request.system}]}} if request.system else {}
-        generation = request.reasoning | ({} if request.temperature is None else {"temperature": request.temperature})
-        body |= {"generationConfig": generation} if generation else {}
+        if request.system:
+            body["systemInstruction"] = {"parts": [{"text": request.system}]}
+        if generation := request.reasoning | without_none(temperature=request.temperature):
+            body["generationConfig"] = generation
         if request.tools:
             declared = [
                 {"name": tool.name, "description": tool.description, "parametersJsonSchema": tool.parameters}
@@ -77,8 +68,8 @@ def _parts(message: Message, origin: str) -> list[Json]:
     if message.calls:
         parts[first_call]["thoughtSignature"] = _UNSIGNED
     for signed in replayed(message, origin):
-        position = first_call + signed["call"] if "call" in signed else 0 if message.text else len(parts)
-        if position < len(parts):
+        position = first_call + signed["call"] if "call" in signed else 0
+        if position < len(parts) and ("call" in signed or message.text):
             parts[position]["thoughtSignature"] = signed["signature"]
     return parts
 
@@ -92,19 +83,20 @@ class GeminiReader(Reader):
         self._reason = ""
 
     def read(self, frame: Json) -> Iterator[Part]:
-        self._usage = as_object(frame.get("usageMetadata")) or self._usage
-        candidate = next(iter(as_objects(frame.get("candidates"))), {})
-        is_blocked = as_object(frame.get("promptFeedback")).get("blockReason")
-        self._reason = "SAFETY" if is_blocked else as_text(candidate.get("finishReason")) or self._reason
+        self._usage = object_at(frame, "usageMetadata") or self._usage
+        candidate = next(iter(objects_at(frame, "candidates")), {})
+        is_blocked = object_at(frame, "promptFeedback").get("blockReason")
+        self._reason = "SAFETY" if is_blocked else text_at(candidate, "finishReason") or self._reason
         self.is_complete = bool(self._reason)
-        for part in as_objects(as_object(candidate.get("content")).get("parts")):
-            call = as_object(part.get("functionCall"))
+        for part in objects_at(candidate, "content", "parts"):
+            call = object_at(part, "functionCall")
             if signature := part.get("thoughtSignature"):
-                self._signatures.append({"signature": signature} | ({"call": len(self._calls)} if call else {}))
+                self._signatures.append(without_none(signature=signature, call=len(self._calls) if call else None))
             if call:
                 self._calls.append(call)
-            elif text := (self._reasoning if part.get("thought") else self._text)(part.get("text")):
-                yield ReasoningDelta(text=text) if part.get("thought") else TextDelta(text=text)
+            else:
+                deltas = self._reasoning if part.get("thought") else self._text
+                yield from deltas.of(part.get("text"))
 
     def finish(self) -> Iterator[Part]:
         for call in self._calls:
@@ -112,9 +104,9 @@ class GeminiReader(Reader):
         if self._reason not in ("STOP", "MAX_TOKENS", *_REFUSALS):
             reason = well_formed(self._reason)
             yield Notice(level="warning", text=f"Gemini ended its reply with {reason}. /retry asks again.")
-        read, cached, written, thought = (
-            as_count(self._usage.get(f"{kind}TokenCount"))
-            for kind in ("prompt", "cachedContent", "candidates", "thoughts")
-        )
-        usage = Usage(input_tokens=read, cached_tokens=cached, output_tokens=written + thought) if read else None
-        yield finished(self._reason == "MAX_TOKENS", self._reason in _REFUSALS, usage, self._replay(self._signatures))
+        read = count_at(self._usage, "promptTokenCount")
+        cached = count_at(self._usage, "cachedContentTokenCount")
+        written = count_at(self._usage, "candidatesTokenCount") + count_at(self._usage, "thoughtsTokenCount")
+        usage = Usage(input_tokens=read, cached_tokens=cached, output_tokens=written) if read else None
+        cut_off = self._reason == "MAX_TOKENS"
+        yield self._ending(usage, self._signatures, cut_off=cut_off, refused=self._reason in _REFUSALS)

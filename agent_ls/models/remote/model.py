@@ -1,4 +1,4 @@
-"""A model behind HTTP: one stream reader and one retry policy, for every API."""
+"""Talks to a model over HTTP, with one stream reader and one retry policy for every API."""
 
 import asyncio
 import json
@@ -13,12 +13,13 @@ import httpx
 
 from agent_ls.errors import ModelError
 from agent_ls.models.endpoint import Endpoint
+from agent_ls.models.loose_json import Json, object_at
 from agent_ls.models.remote.anthropic import Anthropic
-from agent_ls.models.remote.base import Api, Json, LookUp, Request, as_object
+from agent_ls.models.remote.base import Api, LookUp, Request
 from agent_ls.models.remote.bodies import ACCEPTED_ENCODINGS, error_text, pieces_of, start_of
 from agent_ls.models.remote.chat_completions import ChatCompletions
 from agent_ls.models.remote.encoding import RequestEncoder
-from agent_ls.models.remote.failures import BadRequest, Passing, UnknownModel, failure
+from agent_ls.models.remote.failures import BadRequest, NoNetwork, TransientFailure, UnknownModel, Unreachable, failure
 from agent_ls.models.remote.gemini import Gemini
 from agent_ls.models.remote.ollama import Ollama
 from agent_ls.models.remote.responses import Responses
@@ -39,14 +40,12 @@ APIS: dict[str, type[Api]] = {
 LONGEST_WAIT_SECONDS = 120
 # No read timeout: `SilenceWatch` decides how long to wait.
 _TIMEOUT = httpx.Timeout(None, connect=10)
+_SENDS_JSON = {"Content-Type": "application/json"}
+_ERROR_KINDS = ("error", "response.failed")
 _LOOKUP_SECONDS = 5
 _WHOLE_LOOKUP_SECONDS = 30
 _MAX_LOOKUP_BYTES = 8 * 2**20
 _MAX_NAMED_MODELS = 30
-
-
-class Unreachable(ModelError):
-    pass
 
 
 class RemoteModel:
@@ -55,7 +54,8 @@ class RemoteModel:
     def __init__(
         self, endpoint: Endpoint, settings: Settings, transport: httpx.AsyncBaseTransport | None = None
     ) -> None:
-        self._api, self._settings = APIS[endpoint.provider.api](endpoint), settings
+        self._api = APIS[endpoint.provider.api](endpoint)
+        self._settings = settings
         self.info = ModelInfo(endpoint.model, endpoint.host, settings.ctx_size)
         # Redirects are not followed, so the key cannot be led to another host.
         self._http = httpx.AsyncClient(
@@ -87,8 +87,8 @@ class RemoteModel:
         return list(await self._offered(self._look_up))
 
     async def probe(self) -> list[str]:
-        """As `offered_names`, but a refusal or silence is an error too."""
-        return list(await self._offered(self._insist))
+        """Lists the models as `offered_names` does, but a refusal or silence is an error too."""
+        return list(await self._offered(self._look_up_strictly))
 
     def stream(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Parts:
         request = Request(self.info.name, messages, tools, self._settings.temperature, self.info.window)
@@ -110,7 +110,7 @@ class RemoteModel:
                 return
             except UnknownModel as error:
                 raise ModelError(f"{error} {await self._what_is_offered()}") from error
-            except Passing as error:
+            except TransientFailure as error:
                 seconds = 2**tries if error.wait_seconds is None else error.wait_seconds
                 if seconds > LONGEST_WAIT_SECONDS:
                     raise ModelError(f"{error} It asks for a wait of {seconds:.0f} seconds.") from error
@@ -121,8 +121,9 @@ class RemoteModel:
                     yield Progress(f"Trying again in {left} s")
                     await asyncio.sleep(min(1, seconds - left + 1))
             except ModelError as error:
-                if has_begun or has_adapted or not (has_adapted := self._api.adapts_to(str(error))):
+                if has_begun or has_adapted or not self._api.adapts_to(str(error)):
                     raise
+                has_adapted = True
 
     async def _with_reasoning(self, request: Request, watch: SilenceWatch) -> Parts:
         """Asks for the user's level in one form after another, and at last without, until the server takes one."""
@@ -149,22 +150,19 @@ class RemoteModel:
     def _forms_to_try(self, level: Reasoning | None) -> list[Json]:
         if level is None:
             return [{}]
-        return (
-            [self._accepted_forms[level]] if level in self._accepted_forms else [*self._api.reasoning_forms(level), {}]
-        )
+        if level in self._accepted_forms:
+            return [self._accepted_forms[level]]
+        return [*self._api.reasoning_forms(level), {}]
 
     async def _attempt(self, request: Request, watch: SilenceWatch) -> Parts:
         url, body, reader = self._api.prepare(request)
-        content, headers = self._encoder.encode(body), {"Content-Type": "application/json"}
+        content = self._encoder.encode(body)
         with self._translated_errors():
-            async with self._http.stream("POST", url, content=content, headers=headers) as response:
+            async with self._http.stream("POST", url, content=content, headers=_SENDS_JSON) as response:
                 if not response.is_success:
                     raise failure(self.endpoint, await error_text(response), response.status_code, response.headers)
                 async for frame in read_frames(pieces_of(response)):
-                    if frame.get("error") or {"error", "response.failed"} & {
-                        str(frame.get("object")),
-                        str(frame.get("type")),
-                    }:
+                    if frame.get("error") or frame.get("object") in _ERROR_KINDS or frame.get("type") in _ERROR_KINDS:
                         raise failure(self.endpoint, json.dumps(frame), None, {})
                     if frame.get("type") != "ping":  # A gateway sends these for a model that hangs, too.
                         watch.hear()
@@ -172,14 +170,12 @@ class RemoteModel:
                         yield part
                     reader.is_complete |= frame is DONE
         if not reader.is_complete:
-            raise Passing(f"The server at {self.info.location} closed the connection before the answer ended.")
+            raise TransientFailure(f"The server at {self.info.location} closed the connection before the answer ended.")
         for part in reader.finish():
-            if (
-                isinstance(part, Finish)
-                and part.usage
-                and (warning := _truncation_warning(request.messages, part.usage.input_tokens))
-            ):
-                yield warning
+            if isinstance(part, Finish) and part.usage:
+                warning = _truncation_warning(request.messages, part.usage.input_tokens)
+                if warning:
+                    yield warning
             yield part
 
     async def _offered(self, look_up: LookUp) -> dict[str, Json]:
@@ -190,7 +186,8 @@ class RemoteModel:
             if not provider.other_url or self._settings.base_url:
                 raise
         other = type(self._api)(replace(self.endpoint, url=provider.other_url))
-        offered, self._api = await other.models(look_up), other
+        offered = await other.models(look_up)
+        self._api = other
         return offered
 
     async def _what_is_offered(self) -> str:
@@ -209,7 +206,7 @@ class RemoteModel:
             except (ModelError, httpx.ReadTimeout, httpx.ReadError, httpx.RemoteProtocolError, httpx.DecodingError):
                 return {}
 
-    async def _insist(self, url: str, body: Json | None) -> Json:
+    async def _look_up_strictly(self, url: str, body: Json | None) -> Json:
         with self._translated_errors():
             return await self._fetch(url, body)
 
@@ -224,7 +221,7 @@ class RemoteModel:
         except TimeoutError as error:
             raise ModelError(f"The server at {self.info.location} did not finish its answer.") from error
         try:
-            return as_object(json.loads(page))
+            return object_at(json.loads(page))
         except (ValueError, RecursionError):
             return {}
 
@@ -233,15 +230,14 @@ class RemoteModel:
         try:
             yield
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
-            is_hosted = self.endpoint.url == self.endpoint.provider.url and self.endpoint.provider.model
-            advice = "Check the network." if is_hosted else "Start it, or correct --base-url."
-            message = f"Cannot reach the model server at {self.info.location} ({str(error) or 'timed out'}). {advice}"
-            raise (Passing if is_hosted else Unreachable)(message) from error
+            problem = f"Cannot reach the model server at {self.info.location} ({str(error) or 'timed out'})."
+            if self.endpoint.is_providers_own:
+                raise NoNetwork(f"{problem} Check the network.") from error
+            raise Unreachable(f"{problem} Start it, or correct --base-url.") from error
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            kind = Passing if isinstance(error, httpx.NetworkError | httpx.RemoteProtocolError) else ModelError
-            raise kind(
-                f"The connection to {self.info.location} broke: {str(error) or type(error).__name__}."
-            ) from error
+            problem = f"The connection to {self.info.location} broke: {str(error) or type(error).__name__}."
+            is_transient = isinstance(error, httpx.NetworkError | httpx.RemoteProtocolError)
+            raise (TransientFailure if is_transient else ModelError)(problem) from error
 
 
 def _truncation_warning(messages: Sequence[Message], read_tokens: int) -> Notice | None:

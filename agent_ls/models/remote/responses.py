@@ -1,25 +1,14 @@
-"""OpenAI's Responses API. Nothing is stored at the provider, so reasoning comes back encrypted, to be sent again."""
+"""Translates to and from OpenAI's Responses API. The provider stores nothing, so we send its reasoning back."""
 
-import json
 from collections.abc import Iterator
 
 from agent_ls.models.calls import make_call
-from agent_ls.models.remote.base import (
-    Api,
-    Json,
-    Reader,
-    Request,
-    as_count,
-    as_object,
-    as_objects,
-    as_text,
-    efforts,
-    finished,
-    replayed,
-)
+from agent_ls.models.loose_json import Json, count_at, object_at, objects_at, text_at
+from agent_ls.models.remote.base import Api, Reader, Request, efforts, replayed, without_none
+from agent_ls.models.remote.chat_completions import function_of
 from agent_ls.ports import Message, Part
 from agent_ls.protocol.base import Reasoning
-from agent_ls.protocol.events import ReasoningDelta, TextDelta, Usage
+from agent_ls.protocol.events import Usage
 
 
 class Responses(Api):
@@ -36,14 +25,9 @@ class Responses(Api):
             "include": ["reasoning.encrypted_content"],
             **request.reasoning,
         }
-        body |= {"instructions": request.system} if request.system else {}
         # Strict mode would make every parameter required.
-        body |= (
-            {"tools": [{"type": "function", **vars(tool), "strict": False} for tool in request.tools]}
-            if request.tools
-            else {}
-        )
-        body |= {} if request.temperature is None else {"temperature": request.temperature}
+        tools = [{"type": "function", **vars(tool), "strict": False} for tool in request.tools]
+        body |= without_none(instructions=request.system or None, tools=tools or None, temperature=request.temperature)
         return f"{self.endpoint.url}/responses", body, ResponsesReader(origin)
 
 
@@ -52,17 +36,12 @@ def _items(message: Message, origin: str) -> list[Json]:
         return [{"type": "function_call_output", "call_id": message.answers.id, "output": message.text}]
     if message.role != "assistant":
         return [{"role": "user", "content": message.text}] if message.role == "user" else []
-    calls = [
-        {
-            "type": "function_call",
-            "call_id": call.id,
-            "name": call.name,
-            "arguments": json.dumps(call.arguments, ensure_ascii=False),
-        }
-        for call in message.calls
-    ]
-    layout = replayed(message, origin) or ([{"role": "assistant", "content": message.text}] if message.text else [])
-    return [item | calls.pop(0) if item.get("type") == "function_call" and calls else item for item in layout] + calls
+    calls = [{"type": "function_call", "call_id": call.id, **function_of(call)} for call in message.calls]
+    layout = replayed(message, origin)
+    if not layout and message.text:
+        layout = [{"role": "assistant", "content": message.text}]
+    items = [item | calls.pop(0) if item.get("type") == "function_call" and calls else item for item in layout]
+    return items + calls
 
 
 class ResponsesReader(Reader):
@@ -73,48 +52,45 @@ class ResponsesReader(Reader):
         self._refused = False
 
     def read(self, frame: Json) -> Iterator[Part]:
-        kind = as_text(frame.get("type")).removeprefix("response.")
-        if kind in ("output_text.delta", "refusal.delta") and (text := self._text(frame.get("delta"))):
-            self._refused |= kind == "refusal.delta"
-            yield TextDelta(text=text)
-        elif kind in ("reasoning_summary_text.delta", "reasoning_text.delta") and (
-            text := self._reasoning(frame.get("delta"))
-        ):
-            yield ReasoningDelta(text=text)
+        kind = text_at(frame, "type").removeprefix("response.")
+        if kind in ("output_text.delta", "refusal.delta"):
+            for delta in self._text.of(frame.get("delta")):
+                self._refused |= kind == "refusal.delta"
+                yield delta
+        elif kind in ("reasoning_summary_text.delta", "reasoning_text.delta"):
+            yield from self._reasoning.of(frame.get("delta"))
         elif kind == "output_item.done":
-            self._items.append(as_object(frame.get("item")))
+            self._items.append(object_at(frame, "item"))
         elif kind in ("completed", "incomplete"):
-            self._response, self.is_complete = as_object(frame.get("response")), True
+            self._response = object_at(frame, "response")
+            self.is_complete = True
 
     def finish(self) -> Iterator[Part]:
-        reason = as_object(self._response.get("incomplete_details")).get("reason")
+        reason = object_at(self._response, "incomplete_details").get("reason")
         cut_off = reason == "max_output_tokens"
         for item in self._items:
             if item.get("type") == "function_call":
-                is_last = item is self._items[-1]
-                yield make_call(
-                    item.get("name"), item.get("arguments"), item.get("call_id"), cut_off=cut_off and is_last
-                )
-        counts, usage = as_object(self._response.get("usage")), None
-        if counts:
+                is_cut = cut_off and item is self._items[-1]
+                yield make_call(item.get("name"), item.get("arguments"), item.get("call_id"), cut_off=is_cut)
+        usage = None
+        if counts := object_at(self._response, "usage"):
             usage = Usage(
-                input_tokens=as_count(counts.get("input_tokens")),
-                output_tokens=as_count(counts.get("output_tokens")),
-                cached_tokens=as_count(as_object(counts.get("input_tokens_details")).get("cached_tokens")),
+                input_tokens=count_at(counts, "input_tokens"),
+                output_tokens=count_at(counts, "output_tokens"),
+                cached_tokens=count_at(counts, "input_tokens_details", "cached_tokens"),
             )
         layout = [item for item in map(_to_replay, self._items) if item]
         while layout and layout[-1].get("type") == "reasoning":  # It is refused without what it led to.
             layout.pop()
-        yield finished(cut_off, self._refused or reason == "content_filter", usage, self._replay(layout))
+        yield self._ending(usage, layout, cut_off=cut_off, refused=self._refused or reason == "content_filter")
 
 
 def _to_replay(item: Json) -> Json | None:
     """A call is only marked: the stored one takes its place."""
     if item.get("type") == "reasoning" and item.get("encrypted_content"):
-        return {"summary": []} | {
-            key: item[key] for key in ("type", "id", "summary", "encrypted_content") if key in item
-        }
+        kept = {key: item[key] for key in ("type", "id", "summary", "encrypted_content") if key in item}
+        return {"summary": []} | kept
     if item.get("type") == "message":
-        text = "".join(as_text(part.get("text") or part.get("refusal")) for part in as_objects(item.get("content")))
-        return {"role": "assistant", "content": text} | ({"phase": item["phase"]} if item.get("phase") else {})
+        text = "".join(text_at(part.get("text") or part.get("refusal")) for part in objects_at(item, "content"))
+        return without_none(role="assistant", content=text, phase=item.get("phase") or None)
     return {"type": "function_call"} if item.get("type") == "function_call" else None

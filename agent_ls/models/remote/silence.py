@@ -18,27 +18,23 @@ _CHECKS_UNTIL_NOTICE = 30
 _READ_AHEAD = 16
 
 
-class _End:
-    """Follows the last part."""
-
-
 class SilenceWatch:
     """Watches one reply."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._heard_at = time.monotonic()
-        self._arrivals: asyncio.Queue[Part | Exception | _End] = asyncio.Queue(_READ_AHEAD)
+        self._arrivals: asyncio.Queue[Part | Exception | None] = asyncio.Queue(_READ_AHEAD)
 
     def hear(self) -> None:
-        """The server is at work, even if that gives no part yet, as in the middle of a call's arguments."""
+        """Notes that the server is at work, even if that gives no part yet, as in the middle of a call's arguments."""
         self._heard_at = time.monotonic()
 
     async def over(self, parts: Parts) -> Parts:
-        """The same parts, with a notice for each long silence. A task reads them, because a timeout would end them."""
+        """Yields the parts, and a notice for each long silence. A task reads them, because a timeout would end them."""
         tasks = [asyncio.create_task(self._read(parts)), asyncio.create_task(self._watch())]
         try:
-            while not isinstance(arrival := await self._arrivals.get(), _End):
+            while (arrival := await self._arrivals.get()) is not None:
                 if isinstance(arrival, Exception):
                     raise arrival
                 yield arrival
@@ -56,10 +52,11 @@ class SilenceWatch:
         except Exception as error:
             await self._arrivals.put(error)
         else:
-            await self._arrivals.put(_End())
+            await self._arrivals.put(None)
 
     async def _watch(self) -> None:
-        reported, has_deadline = None, False
+        reported = None
+        has_deadline = False
         while True:
             await asyncio.sleep(NOTICE_SECONDS / _CHECKS_UNTIL_NOTICE)
             since = self._heard_at
@@ -67,7 +64,8 @@ class SilenceWatch:
             if seconds < NOTICE_SECONDS:
                 continue
             if since != reported:
-                reported, has_deadline = since, await is_hosted(self._endpoint)
+                reported = since
+                has_deadline = await is_hosted(self._endpoint)
                 how_long = f"up to {DEADLINE_SECONDS:g} seconds" if has_deadline else "until you stop the turn"
                 text = f"{self._silent_for(NOTICE_SECONDS)} Waiting {how_long}."
                 await self._arrivals.put(Notice(level="warning", text=text))
@@ -81,8 +79,8 @@ class SilenceWatch:
 
 
 async def is_hosted(endpoint: Endpoint) -> bool:
-    """False on this machine and in a private network, where a slow server may read a prompt for an hour."""
-    if endpoint.provider.model and endpoint.url == endpoint.provider.url:
+    """A server on this machine or in a private network is not hosted, and may read a prompt for an hour."""
+    if endpoint.is_providers_own:
         return True
     try:
         found = await asyncio.get_running_loop().getaddrinfo(urlsplit(endpoint.url).hostname, None)

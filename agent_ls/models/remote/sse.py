@@ -4,12 +4,12 @@ import asyncio
 import json
 import re
 from collections.abc import AsyncIterator
-from typing import Any
 
 from agent_ls.errors import ModelError
+from agent_ls.models.loose_json import Json
 from agent_ls.protocol.limits import MAX_FRAME_BYTES
 
-DONE: dict[str, Any] = {"done": True}
+DONE: Json = {"done": True}
 _LINE_END = re.compile(rb"\r\n|\r|\n")
 
 
@@ -19,7 +19,7 @@ def _refuse_if_too_long(size: int) -> None:
 
 
 async def _lines(chunks: AsyncIterator[bytes]) -> AsyncIterator[str]:
-    """Split as bytes: as text, U+2028 inside a JSON string would count as a line end."""
+    """Splits the stream as bytes, because in text U+2028 inside a JSON string would count as a line end."""
     pending = bytearray()
     async for chunk in chunks:
         *complete, rest = _LINE_END.split(chunk)
@@ -31,8 +31,8 @@ async def _lines(chunks: AsyncIterator[bytes]) -> AsyncIterator[str]:
     yield pending.decode("utf-8", "replace")
 
 
-async def read_frames(chunks: AsyncIterator[bytes]) -> AsyncIterator[dict[str, Any]]:
-    """Each frame's JSON object; `DONE` for the end marker; any error as `{"error": …}`."""
+async def read_frames(chunks: AsyncIterator[bytes]) -> AsyncIterator[Json]:
+    """Yields each frame's JSON object, `DONE` for the end marker, and any error as `{"error": …}`."""
     data, is_error = "", False
     async for line in _lines(chunks):
         field, _, value = line.removeprefix("\ufeff").partition(":")
@@ -40,7 +40,8 @@ async def read_frames(chunks: AsyncIterator[bytes]) -> AsyncIterator[dict[str, A
             is_error = value.strip() == "error"
             continue
         if field not in ("data", "error"):
-            if not (line.startswith("{") or (data and field not in ("", "id", "retry"))):
+            is_continuation = data and field not in ("", "id", "retry")
+            if not (line.startswith("{") or is_continuation):
                 continue
             value = line
         data += value.removeprefix(" ")
