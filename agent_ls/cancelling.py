@@ -1,4 +1,4 @@
-"""Work that must not stop half way."""
+"""Protects work that must not stop half way."""
 
 import asyncio
 from collections.abc import Awaitable
@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 async def to_the_end(work: Awaitable[T]) -> T:
-    """Sits out cancellation, so that the result can be reported. Ask `was_cancelled` afterwards."""
+    """Waits for the work despite cancellation, so that its result can be reported. Ask `was_cancelled` afterwards."""
     task = asyncio.ensure_future(work)
     while not task.done():
         with suppress(asyncio.CancelledError):

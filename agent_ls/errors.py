@@ -1,6 +1,8 @@
-"""The one exception tree. Each message is a sentence for the user, or for the model."""
+"""All our exceptions form one tree. Each message is a sentence for the user, or for the model."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from pydantic import ValidationError
 
@@ -50,7 +52,7 @@ class ConversationInUse(StoreError):
 
 
 def explain(error: BaseException) -> str:
-    """Any exception as a sentence. The traceback of an unforeseen one goes to the log."""
+    """Turns any exception into a sentence. The traceback of an unforeseen one goes to the log."""
     if isinstance(error, AgentError):
         return str(error)
     logging.getLogger("agent_ls").error("Unexpected error", exc_info=error)
@@ -61,8 +63,17 @@ def os_reason(error: OSError) -> str:
     return (error.strerror or str(error)).lower()
 
 
+@contextmanager
+def os_errors_as(kind: type[AgentError], problem: str) -> Iterator[None]:
+    """Turns an OSError into one of ours, whose sentence gives the problem and then the system's reason."""
+    try:
+        yield
+    except OSError as error:
+        raise kind(f"{problem}: {os_reason(error)}.") from error
+
+
 def validation_problems(error: ValidationError) -> str:
-    """What pydantic objects to, on one line."""
+    """Says on one line what pydantic objects to."""
     problems = []
     for detail in error.errors():
         place = ".".join(map(str, detail["loc"]))

@@ -1,4 +1,4 @@
-"""The facts about each provider, from `providers.toml`."""
+"""Loads the facts about each provider from `providers.toml`."""
 
 import os
 import tomllib
@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from importlib import resources
 from typing import Literal
 
-LOCAL, COMPATIBLE = "local", "openai-compat"
+LOCAL = "local"
+COMPATIBLE = "openai-compat"
 
 
 @dataclass(frozen=True)
@@ -15,16 +16,16 @@ class Provider:
     api: Literal["chat", "responses", "anthropic", "gemini", "ollama"]
     url: str = ""
     other_url: str = ""
-    """Tried when nothing answers at the first."""
+    """This address is tried when nothing answers at the first."""
     keys: list[str] = field(default_factory=list)
     model: str = ""
-    """Without one, the server's first is used."""
+    """If the provider has no usual model, the server's first is used."""
     model_prefixes: list[str] = field(default_factory=list)
     text_calls: bool = False
 
     @property
     def key_variable(self) -> str | None:
-        """The first of its variables that holds a key."""
+        """Names the first of its variables that holds a key."""
         return next((variable for variable in self.keys if os.environ.get(variable, "").strip()), None)
 
 
@@ -39,7 +40,7 @@ def is_a_tag(name: str) -> bool:
 
 
 def provider_named_by(model: object) -> str | None:
-    """The provider that a model's name alone points to."""
+    """Returns the provider that a model's name alone points to."""
     if not isinstance(model, str):
         return None
     prefix, colon, _ = model.partition(":")

@@ -1,25 +1,27 @@
-"""Small helpers for writing text."""
+"""These small helpers write text."""
 
 import re
 from collections.abc import Iterable, Sequence
 
 
 def plural(count: int, one: str, many: str | None = None) -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
+    many = many or f"{one}s"
+    return f"{count:,} {one if count == 1 else many}"
 
 
 def fence_for(text: str) -> str:
-    """A Markdown fence that nothing in `text` can close."""
+    """Returns a Markdown fence that nothing in `text` can close."""
     return "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
 
 
 def fenced(text: str, language: str = "") -> str:
-    fence, body = fence_for(text), text.removesuffix("\n")
+    fence = fence_for(text)
+    body = text.removesuffix("\n")
     return f"{fence}{language}\n{body}\n{fence}"
 
 
 def shortened(text: str, limit: int) -> str:
-    """The start and the end of a text that is longer than `limit`."""
+    """Keeps the start and the end of a text that is longer than `limit`."""
     if len(text) <= limit:
         return text
     half = limit // 2

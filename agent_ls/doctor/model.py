@@ -44,7 +44,7 @@ def check_model(settings: Settings | None, flags: Mapping[str, Any], home: Home)
         yield _check_source(source, settings.offline)
     else:
         remedy = "Run agent-ls --repl, which offers some; or set --model, --provider or --base-url."
-        if names := [provider.name for provider in hosted.providers_with_keys(settings)]:
+        if names := list(hosted.offers(settings)):
             remedy += f" A key is set for {', '.join(names)}, but a key alone chooses nothing."
         yield problem("No model is chosen.", remedy)
 

@@ -1,1 +1,1 @@
-"""The language models, local and remote."""
+"""This package runs the language models, local and remote."""

@@ -14,7 +14,7 @@ CUT_OFF = "The reply reached the token limit in the middle of this call, so it d
 
 
 def new_call_id() -> str:
-    """Nine letters and digits: Mistral accepts nothing else."""
+    """An id has nine letters and digits, because Mistral accepts nothing else."""
     return "".join(secrets.choice(string.ascii_letters + string.digits) for _ in range(9))
 
 

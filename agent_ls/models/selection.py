@@ -1,4 +1,4 @@
-"""Which model is in use, and choosing one on the first run."""
+"""Keeps track of the model in use, and has the user choose one on the first run."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
@@ -25,7 +25,8 @@ class ModelSelection:
     _background: asyncio.Task[None] | None = None
 
     def __init__(self, settings: Settings, home: Home) -> None:
-        self._settings, self._home = settings, home
+        self._settings = settings
+        self._home = home
         self.current: Model | None = None
         self._unavailable: set[str] = set()
         self._endpoint = endpoint_for(settings, settings.model)
@@ -40,16 +41,16 @@ class ModelSelection:
 
     async def switch(self, name: str, report: ReportProgress) -> Model:
         """The old model stays if the new one fails to load."""
-        endpoint = endpoint_for(
-            self._settings, name, self._endpoint, is_local_now=bool(self.current and not self._endpoint)
-        )
+        is_local_now = bool(self.current and not self._endpoint)
+        endpoint = endpoint_for(self._settings, name, self._endpoint, is_local_now=is_local_now)
         model = self._open(name, endpoint)
         try:
             await model.prepare(report)
         except BaseException:
             await model.close()
             raise
-        old, self.current, self._endpoint = self.current, model, endpoint
+        old, self.current = self.current, model
+        self._endpoint = endpoint
         await self._retire(old)
         return model
 
@@ -58,18 +59,18 @@ class ModelSelection:
         return self._settings.reasoning
 
     def set_reasoning(self, level: Reasoning | None) -> None:
-        """For the model in use, and for those after it."""
+        """The level holds for the model in use, and for those after it."""
         self._settings = self._settings.model_copy(update={"reasoning": level})
         if self.current:
             self.current.reasoning = level
 
     def in_background(self, work: Callable[[Model], Coroutine[None, None, None]]) -> None:
-        """Unless such work is going on already. It is stopped before its model is closed."""
+        """Starts the work, unless such work is going on already. It is stopped before its model is closed."""
         if self.current and (self._background is None or self._background.done()):
             self._background = asyncio.create_task(work(self.current))
 
     async def offered(self) -> dict[str, str]:
-        """The names that `switch` is known to take, each with a description."""
+        """Returns the names that `switch` is known to take, each with a description."""
         from agent_ls.models.remote.model import RemoteModel
 
         if isinstance(self.current, RemoteModel):
@@ -78,8 +79,7 @@ class ModelSelection:
 
     def none_chosen(self) -> UsageError:
         options = [(f"--model {offer.model}", offer.label) for offer in catalog.offers(self._home.models)]
-        for provider in hosted.providers_with_keys(self._settings):
-            options.append((f"--provider {provider.name}", hosted.offer_of(provider).label))
+        options += [(f"--provider {name}", offer.label) for name, offer in hosted.offers(self._settings).items()]
         if not self._settings.is_local_only:
             options.append(("--base-url URL", "a server of your own"))
         listed = "".join(f"\n  {flag}\n      {label}" for flag, label in options)
@@ -108,7 +108,7 @@ class ModelSelection:
         return LocalModel(replace(source, offline=self._settings.offline), self._settings, self._home)
 
     def _offers(self) -> list[catalog.Offer]:
-        return [*catalog.offers(self._home.models), *map(hosted.offer_of, hosted.providers_with_keys(self._settings))]
+        return [*catalog.offers(self._home.models), *hosted.offers(self._settings).values()]
 
     async def _choose(self, report: ReportProgress, ask: Ask, warn: Warn) -> None:
         listed = await asyncio.to_thread(self._offers)
@@ -119,24 +119,27 @@ class ModelSelection:
             answer = None
         if not answer:
             raise self.none_chosen()
-        by_provider = {each.name: hosted.offer_of(each).model for each in hosted.providers_with_keys(self._settings)}
+        by_provider = {provider: offer.model for provider, offer in hosted.offers(self._settings).items()}
         name = offers[answer].model if answer in offers else by_provider.get(answer.lower(), answer)
         try:
             if name in by_provider.values():  # The name is known to be good, so a failing network does not undo it.
                 endpoint = endpoint_for(self._settings, name)
-                self.current, self._endpoint = self._open(name, endpoint), endpoint
+                self.current = self._open(name, endpoint)
+                self._endpoint = endpoint
             else:
                 await self.switch(name, report)
         except DownloadRefused as error:
             self._unavailable.add(name)
             warn(f"{error} Choose another.")
-            return
         except AgentError as error:
             warn(str(error))
-            return
-        try:
+        else:
             if not self._settings.no_save:
-                path = None if self._endpoint else ModelSource.parse(name, self._home.models).path
-                remember_model(self._home, str(path or name))
+                self._remember(name, warn)
+
+    def _remember(self, name: str, warn: Warn) -> None:
+        try:
+            path = None if self._endpoint else ModelSource.parse(name, self._home.models).path
+            remember_model(self._home, str(path or name))
         except OSError as error:
             warn(f"The choice could not be stored in {self._home.settings_file}: {os_reason(error)}.")

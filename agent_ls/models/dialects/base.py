@@ -1,4 +1,4 @@
-"""What a family of models writes around its reasoning and its calls."""
+"""A dialect says what a family of models writes around its reasoning and its calls."""
 
 import ast
 import json
@@ -9,7 +9,7 @@ from typing import Any
 from agent_ls.protocol.events import ToolCall
 
 Schemas = Mapping[str, dict[str, Any]]
-"""Each tool's parameters, by its name."""
+"""This maps each tool's name to its parameters."""
 Spell = Callable[[str], str]
 """Gives a marker as a term of a grammar, in which a special token is not the same as its letters."""
 
@@ -19,16 +19,16 @@ _JSON_STYLE = {"whitespace_flexible": False, "item_separator": ", ?", "key_separ
 class Dialect(ABC):
     opening: str
     closing: str | None = None
-    """Without one, a call lasts until the next, or the end of the reply."""
+    """Where there is no closing, a call lasts until the next, or until the end of the reply."""
     only_at_start = False
     reasoning: tuple[str, str] = ("<think>", "</think>")
     answer_opening = ""
     stops: tuple[str, ...] = ()
-    """They begin another's turn or a tool's result. What a model writes after one, it has made up."""
+    """These begin another's turn or a tool's result. What a model writes after one, it has made up."""
 
     @property
     def end_of_reasoning(self) -> str:
-        """What to write for a model that is to stop reasoning and answer."""
+        """This text is written for a model that is to stop reasoning and answer."""
         return f"\n{self.reasoning[1]}\n\n"
 
     @abstractmethod
@@ -37,10 +37,10 @@ class Dialect(ABC):
 
     @abstractmethod
     def grammar(self, schemas: Schemas, spell: Spell) -> str | None:
-        """In llguidance's Lark form, for all that follows the opening. None leaves the model free."""
+        """Describes all that follows the opening, in llguidance's Lark form. None leaves the model free."""
 
     def is_whole(self, body: str) -> bool:
-        """False if the closing that follows is only text inside an argument."""
+        """A body is not whole if the closing that follows it is only text inside an argument."""
         return True
 
 
@@ -49,8 +49,8 @@ def json_term(schema: dict[str, Any]) -> str:
     return f"%json {json.dumps(closed | schema | {'x-guidance': _JSON_STYLE})}"
 
 
-def typed(text: str, schema: Mapping[str, object]) -> object:
-    """The value that raw text stands for."""
+def parse_value(text: str, schema: Mapping[str, object]) -> object:
+    """Returns the value that raw text stands for."""
     if schema.get("type") == "string":
         return text
     if (value := first_json(text)) is not None:
@@ -62,7 +62,7 @@ def typed(text: str, schema: Mapping[str, object]) -> object:
 
 
 def first_json(text: str) -> Any:
-    """The value that the text starts with, or None."""
+    """Returns the value that the text starts with, or None."""
     try:
         return json.JSONDecoder(strict=False).raw_decode(text.strip())[0]
     except (ValueError, RecursionError):

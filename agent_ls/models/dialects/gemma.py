@@ -1,11 +1,11 @@
-"""The dialect of Gemma 4: like JSON, with bare keys, and raw text between quote tokens."""
+"""Gemma 4 writes calls like JSON, but with bare keys, and with raw text between quote tokens."""
 
 import json
 import re
-from typing import Any
 
 from agent_ls.models.calls import make_call
 from agent_ls.models.dialects.base import Dialect, Schemas, Spell, json_term
+from agent_ls.models.loose_json import Json
 from agent_ls.protocol.events import ToolCall
 
 _QUOTE = '<|"|>'
@@ -35,16 +35,16 @@ class Gemma(Dialect):
         return f'start: "call:" ({calls}) {spell(self.closing)}\n{text}'
 
 
-def _value(schema: dict[str, Any], quote: str) -> str:
+def _value(schema: Json, quote: str) -> str:
     kind = schema.get("type")
     if kind == "array":
         item = _value(schema.get("items", {}), quote)
         return f'"[" ({item} ("," {item})*)? "]"'
     if kind == "object":  # The template puts the keys in alphabetical order.
-        pairs = (
-            f'({json.dumps(f"{key}:")} {_value(part, quote)} ","?){"" if key in schema.get("required", ()) else "?"}'
-            for key, part in sorted(schema.get("properties", {}).items())
-        )
+        pairs = []
+        for key, part in sorted(schema.get("properties", {}).items()):
+            pair = f'({json.dumps(f"{key}:")} {_value(part, quote)} ","?)'
+            pairs.append(pair if key in schema.get("required", ()) else f"{pair}?")
         return f'"{{" {" ".join(pairs)} "}}"'
     if kind in ("integer", "number", "boolean"):
         return json_term({"type": kind})

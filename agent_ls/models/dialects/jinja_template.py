@@ -1,4 +1,4 @@
-"""A model's chat template, run in a sandbox the way its makers' library runs it."""
+"""Runs a model's chat template in a sandbox, the way its makers' library runs it."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from jinja2 import TemplateError, meta, nodes
 from jinja2.ext import loopcontrols
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-Json = dict[str, Any]
+from agent_ls.models.loose_json import Json
 
 
 class JinjaTemplate:
@@ -30,7 +30,7 @@ class JinjaTemplate:
         return self._template.render(messages=messages, add_generation_prompt=add_generation_prompt, **variables)
 
     def try_to_fill(self, messages: list[Json], **variables: Any) -> str:
-        """Empty if the template refuses."""
+        """The result is empty if the template refuses."""
         try:
             return self.fill(messages, **variables)
         except Exception:
@@ -44,14 +44,14 @@ def to_json(value: object, indent: int | None = None, **options: Any) -> str:
 
 
 def _switches_in(tree: nodes.Template) -> set[str]:
-    """Words such as `/think`, which the template looks for in the messages. A path may hold one by chance."""
+    """Finds words such as `/think`, which the template looks for in the messages. A path may hold one by chance."""
     tested = (test.expr for test in tree.find_all(nodes.Compare) if test.ops[0].op in ("in", "notin"))
     words = (each.value for each in tested if isinstance(each, nodes.Const))
     return {word for word in words if isinstance(word, str) and re.fullmatch(r"/\w+", word)}
 
 
 def _without_generation_tags(source: str) -> str:
-    """They only mark text for training. Another block takes their place, so that white space is trimmed the same."""
+    """These tags only mark text for training. Another block takes their place, so that white space is trimmed alike."""
     source = re.sub(r"({%[-+]?\s*)generation(\s*[-+]?%})", r"\1if true\2", source)
     return re.sub(r"({%[-+]?\s*)endgeneration(\s*[-+]?%})", r"\1endif\2", source)
 

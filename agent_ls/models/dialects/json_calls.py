@@ -1,4 +1,4 @@
-"""The dialects whose arguments are JSON."""
+"""These dialects write a call's arguments as JSON."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from agent_ls.protocol.events import ToolCall
 
 
 def _calls_in(text: str, cut_off: bool) -> list[ToolCall]:
-    """Of an object with a name and arguments, or a list of them."""
+    """Reads an object with a name and arguments, or a list of such objects."""
     text = text.strip()
     # Qwen2.5's template shows its example with doubled braces, which the model may copy.
     found = first_json(text[1:] if text.startswith("{{") else text)
@@ -23,14 +23,14 @@ def _is_outside_strings(text: str) -> bool:
     return re.sub(r"\\.", "", text).count('"') % 2 == 0
 
 
-def _named(schemas: Schemas, before: str, between: str) -> str:
-    """A rule `call`, for any tool's name with its arguments."""
+def _call_rule(schemas: Schemas, before: str, between: str) -> str:
+    """Writes the grammar's rule `call`, which allows any tool's name with its arguments."""
     calls = (f"{json.dumps(before + name)} {between} {json_term(schema)}" for name, schema in schemas.items())
     return "call: " + " | ".join(calls)
 
 
 class Hermes(Dialect):
-    """Also Qwen up to version 3, and what a model is taught whose template shows no format that can be read."""
+    """Qwen up to version 3 uses this too. It is also taught to a model whose template shows no readable format."""
 
     opening, closing = "<tool_call>", "</tool_call>"
     stops = ("<|im_start|>", "<tool_response>")
@@ -42,25 +42,27 @@ class Hermes(Dialect):
         return _is_outside_strings(body)
 
     def grammar(self, schemas: Schemas, spell: Spell) -> str:
-        call = _named(schemas, '{"name": "', json.dumps('", "arguments": '))
+        call = _call_rule(schemas, '{"name": "', json.dumps('", "arguments": '))
         return f'start: "\\n"? call "}}" "\\n"? {spell(self.closing)}\n{call}'
 
 
 class Llama3(Dialect):
-    opening, only_at_start = '{"name":', True
+    opening = '{"name":'
+    only_at_start = True
     stops = ("<|start_header_id|>",)
 
     def parse(self, body: str, schemas: Schemas, *, cut_off: bool) -> list[ToolCall]:
         return _calls_in(self.opening + body, cut_off)
 
     def grammar(self, schemas: Schemas, spell: Spell) -> str:
-        return 'start: " "? call "}"\n' + _named(schemas, '"', json.dumps('", "parameters": '))
+        return 'start: " "? call "}"\n' + _call_rule(schemas, '"', json.dumps('", "parameters": '))
 
 
 class MistralList(Dialect):
-    """Up to Mistral Nemo."""
+    """Mistral's models used this up to Nemo."""
 
-    opening, reasoning = "[TOOL_CALLS]", ("[THINK]", "[/THINK]")
+    opening = "[TOOL_CALLS]"
+    reasoning = ("[THINK]", "[/THINK]")
     stops = ("[TOOL_RESULTS]",)
 
     def parse(self, body: str, schemas: Schemas, *, cut_off: bool) -> list[ToolCall]:
@@ -73,18 +75,18 @@ class MistralList(Dialect):
         return _is_outside_strings(body)
 
     def grammar(self, schemas: Schemas, spell: Spell) -> str:
-        call = _named(schemas, '{"name": "', json.dumps('", "arguments": '))
+        call = _call_rule(schemas, '{"name": "', json.dumps('", "arguments": '))
         return f'start: " "? "[" whole (", " whole)* "]"\nwhole: call /, "id": "[A-Za-z0-9]{{9}}"/? "}}"\n{call}'
 
 
 class Mistral(MistralList):
     def grammar(self, schemas: Schemas, spell: Spell) -> str:
         between = f"({spell('[CALL_ID]')} /[A-Za-z0-9]{{9}}/)? {spell('[ARGS]')}"
-        return f"start: call\n{_named(schemas, '', between)}"
+        return f"start: call\n{_call_rule(schemas, '', between)}"
 
 
 class Harmony(Dialect):
-    """gpt-oss. `HarmonyParser` deals with its channels."""
+    """This is the dialect of gpt-oss. `HarmonyParser` deals with its channels."""
 
     opening, closing = " to=functions.", "<|call|>"
     answer_opening = "<|channel|>final<|message|>"
@@ -100,4 +102,4 @@ class Harmony(Dialect):
     def grammar(self, schemas: Schemas, spell: Spell) -> str:
         channel, constrain, message = map(spell, ("<|channel|>", "<|constrain|>", "<|message|>"))
         header = f'header: ({channel} "commentary")? " "? {constrain}? " "? "json"? {message}'
-        return f"start: call\n{header}\n{_named(schemas, '', 'header')}"
+        return f"start: call\n{header}\n{_call_rule(schemas, '', 'header')}"

@@ -1,4 +1,4 @@
-"""Dialects that no code of ours describes. Each is made of the text that a template puts around a sample call."""
+"""No code of ours describes these dialects. Each is made of the text that a template puts around a sample call."""
 
 import json
 import re
@@ -6,7 +6,7 @@ from abc import abstractmethod
 from dataclasses import dataclass
 
 from agent_ls.models.calls import make_call
-from agent_ls.models.dialects.base import Dialect, Schemas, Spell, json_term, typed
+from agent_ls.models.dialects.base import Dialect, Schemas, Spell, json_term, parse_value
 from agent_ls.models.dialects.samples import CALL_ID, MARKER, pieces
 from agent_ls.protocol.events import ToolCall
 
@@ -15,33 +15,31 @@ _NAME = re.compile(r"[\w.-]+")
 
 def _pattern(fixed: str) -> str:
     """Matches the text around a sample's parts, with any white space, any call's id and any count."""
+    parts = (r"[\w-]+" if _varies(piece) else re.escape(piece) for piece in pieces(fixed) if not piece.isspace())
+    return r"\s*+" + "".join(rf"{part}\s*+" for part in parts)
 
-    def loosely(piece: str) -> str:
-        if piece == CALL_ID or piece.isdigit():
-            return r"[\w-]+"
-        return re.escape(piece)
 
-    words = (r"\s*+".join(map(loosely, pieces(word))) for word in fixed.split())
-    return r"\s*+" + "".join(rf"{word}\s*+" for word in words)
+def _varies(piece: str) -> bool:
+    return piece == CALL_ID or piece.isdigit()
 
 
 def _terminator(fixed: str) -> str:
-    """As `_pattern`, but white space before it belongs to the value that it ends."""
+    """Matches as `_pattern` does, but white space before the text belongs to the value that it ends."""
     rest = fixed.lstrip()
     return re.escape(fixed.removesuffix(rest)) + _pattern(rest).removeprefix(r"\s*+")
 
 
 def _as_json_string(escaped: str) -> str:
-    """Of what stood between single or double quotes."""
+    """Turns what stood between single or double quotes into a JSON string."""
     changes = {"\\'": "'", '"': '\\"'}
     return '"' + re.sub(r'\\.|"', lambda found: changes.get(found[0], found[0]), escaped) + '"'
 
 
 def _terms(fixed: str, spell: Spell) -> str:
-    """The same text in a grammar."""
+    """Writes the text around a sample's parts as terms of a grammar."""
 
     def term(piece: str) -> str:
-        if piece == CALL_ID or piece.isdigit():
+        if _varies(piece):
             return "/[A-Za-z0-9_-]{1,24}/"
         return spell(piece) if re.fullmatch(MARKER, piece) else json.dumps(piece)
 
@@ -50,12 +48,12 @@ def _terms(fixed: str, spell: Spell) -> str:
 
 @dataclass(frozen=True)
 class Ending:
-    """What follows a call."""
+    """An ending is the text that follows a call."""
 
     last: str
-    """Up to the closing."""
+    """This follows the last call, up to the closing."""
     before_next: str
-    """Up to the next call's name. Empty if the template takes one call at a time."""
+    """This leads up to the next call's name. It is empty if the template takes one call at a time."""
 
     @property
     def pattern(self) -> str:
@@ -91,11 +89,11 @@ class _Learned(Dialect):
 
     @abstractmethod
     def _arguments(self, body: str, position: int, properties: Schemas) -> tuple[object, re.Match[str]] | None:
-        """Of the call whose name ends at this position, with the match of its ending. None if it is malformed."""
+        """Reads the arguments after a name, and matches the call's ending. A malformed call gives None."""
 
 
 class LearnedJson(_Learned):
-    """A name, and then the arguments as one JSON object."""
+    """A call is a name, and then the arguments as one JSON object."""
 
     def grammar(self, schemas: Schemas, spell: Spell) -> str:
         between = _terms(self.after_name, spell)
@@ -116,10 +114,10 @@ class LearnedJson(_Learned):
 
 @dataclass(kw_only=True)
 class LearnedPairs(_Learned):
-    """A name, and then each argument as its key and its value. It has no grammar, and is checked once written."""
+    """A call is a name, and then each argument's key and value. It has no grammar, and is checked once written."""
 
     before_text: str
-    """From a key to its value, if that is a string."""
+    """This stands between a key and its value, if that is a string."""
     after_text: str
     before_other: str
     between_pairs: str
@@ -151,8 +149,8 @@ class LearnedPairs(_Learned):
 
     def _value(self, text: str | None, other: str, schema: dict[str, object]) -> object:
         if text is None:
-            return typed(other, {})
+            return parse_value(other, {})
         if self.is_text_escaped:
-            return typed(_as_json_string(text), {})
+            return parse_value(_as_json_string(text), {})
         marks_strings = self.before_text != self.before_other
-        return text if marks_strings else typed(text, schema)
+        return text if marks_strings else parse_value(text, schema)

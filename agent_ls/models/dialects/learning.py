@@ -4,22 +4,24 @@ import json
 import re
 from collections.abc import Iterator
 
+from llguidance import LLMatcher, LLTokenizer
+
 from agent_ls.models.dialects import DIALECTS, parser_for
 from agent_ls.models.dialects import samples as sample
 from agent_ls.models.dialects.base import Dialect, Schemas, first_json
-from agent_ls.models.dialects.jinja_template import Json
 from agent_ls.models.dialects.learned import Ending, LearnedJson, LearnedPairs
 from agent_ls.models.dialects.samples import MARKER, Samples, text_between
+from agent_ls.models.loose_json import Json
 from agent_ls.protocol.events import ToolCall
 
 _SCHEMAS: Schemas = {sample.NAME: sample.PARAMETERS}
 _CODE = """if a:\n    print("x\\n", end="")\n    open('y', mode='w')\n"""
 _AWKWARD = sample.ARGUMENTS | {sample.TEXT_KEY: _CODE, sample.OTHER_TEXT_KEY: "12"}
-"""Code and a string of digits, which a format that is only nearly right reads wrongly."""
+"""A format that is only nearly right misreads code, or a string of digits."""
 
 
 def dialect_of(samples: Samples) -> Dialect | None:
-    """The first that reads the template's own calls back unchanged. None if it writes none, or none does."""
+    """Finds the first dialect that reads the template's own calls back unchanged, if there is one."""
     if not samples.call(sample.ARGUMENTS):
         return None
     plain = [(samples.call(arguments), arguments) for arguments in (sample.ARGUMENTS, {})]
@@ -42,8 +44,6 @@ def _reads_back(dialect: Dialect, text: str, arguments: Json) -> bool:
 
 def _fits_grammar(dialect: Dialect, text: str) -> bool:
     """A grammar that the template's own call breaks would force the model into a format that it does not know."""
-    from llguidance import LLMatcher, LLTokenizer
-
     if (grammar := dialect.grammar(_SCHEMAS, json.dumps)) is None:
         return True
     matcher = LLMatcher(LLTokenizer("byte"), grammar, log_level=0)
@@ -52,11 +52,12 @@ def _fits_grammar(dialect: Dialect, text: str) -> bool:
 
 
 def _learned(samples: Samples) -> Iterator[Dialect]:
-    """Each way in which the sample call could be meant."""
+    """Yields each way in which the sample call could be meant."""
     reasoning = _reasoning_markers(samples)
     head, _, tail = samples.call(sample.ARGUMENTS).partition(sample.NAME)
     head = head.rpartition(reasoning[1])[2].lstrip()
-    first_marker, last_marker = re.match(MARKER, head), re.search(rf"(?:{MARKER})\Z", tail)
+    first_marker = re.match(MARKER, head)
+    last_marker = re.search(rf"(?:{MARKER})\Z", tail)
     opening = first_marker[0] if first_marker else head.rstrip()
     if opening in samples.answer():  # Nothing would tell a call from an answer.
         return
@@ -103,5 +104,5 @@ def _ending(samples: Samples, frame: Json, arguments: Json, written: str) -> End
 
 
 def _reasoning_markers(samples: Samples) -> tuple[str, str]:
-    around = re.search(rf"({MARKER})\s*{sample.THOUGHT}\s*({MARKER})", samples.round_of_calling())
+    around = re.search(rf"({MARKER})\s*{sample.THOUGHT}\s*({MARKER})", samples.round_with_a_call())
     return (around[1], around[2]) if around else Dialect.reasoning

@@ -1,11 +1,11 @@
-"""The dialect of Qwen3-Coder and Qwen3.5. A value is raw text, so only the schema can tell its type."""
+"""Qwen3-Coder and Qwen3.5 write each value as raw text, so only the schema can tell its type."""
 
 import json
 import re
-from typing import Any
 
 from agent_ls.models.calls import make_call
-from agent_ls.models.dialects.base import Dialect, Schemas, Spell, json_term, typed
+from agent_ls.models.dialects.base import Dialect, Schemas, Spell, json_term, parse_value
+from agent_ls.models.loose_json import Json
 from agent_ls.protocol.events import ToolCall
 
 _PARAMETER = re.compile(
@@ -23,7 +23,7 @@ class QwenXml(Dialect):
         if not self.is_whole(body):
             return [make_call(name, "{", cut_off=cut_off)]
         kinds = schemas.get(name, {}).get("properties", {})
-        return [make_call(name, {key: typed(text, kinds.get(key, {})) for key, text in _PARAMETER.findall(body)})]
+        return [make_call(name, {key: parse_value(text, kinds.get(key, {})) for key, text in _PARAMETER.findall(body)})]
 
     def is_whole(self, body: str) -> bool:
         return body.rstrip().endswith("</function>")
@@ -34,7 +34,7 @@ class QwenXml(Dialect):
         return f"{start}\ncall: {calls}\ntext[suffix={_END}]: /(?s:.*)/"
 
 
-def _parameters(schema: dict[str, Any]) -> str:
+def _parameters(schema: Json) -> str:
     terms = []
     for key, part in schema.get("properties", {}).items():
         value = f"{json_term(part)} {_END}"

@@ -4,12 +4,14 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import Literal
 
 from agent_ls.models.calls import make_call
 from agent_ls.models.dialects.base import Dialect, Schemas
 from agent_ls.ports import Part
 from agent_ls.protocol.events import ReasoningDelta, TextDelta, ToolCall
 
+_State = Literal["start", "reasoning", "text", "call", "bare_call", "over"]
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})")
 _BARE_CALL = '{"name":'
 _NOISE = "<|python_tag|>"
@@ -17,17 +19,18 @@ _LEADING_NOISE = re.compile(rf"^(?:\s|{re.escape(_NOISE)})+")
 
 
 def unfinished_length(text: str, markers: Sequence[str]) -> int:
-    """How much of the end of `text` may be the start of a marker."""
+    """Says how much of the end of `text` may be the start of a marker."""
     sizes = (size for marker in markers for size in range(1, len(marker)) if text.endswith(marker[:size]))
     return max(sizes, default=0)
 
 
 class ReplyParser:
-    """Each state has a method `_read_<state>`, which takes what it can. A marker inside code is only text."""
+    """In each state it takes what it can from the pending text. A marker inside code is only text."""
 
     def __init__(self, dialect: Dialect, schemas: Schemas, *, thinking: bool = False) -> None:
-        self._dialect, self._schemas = dialect, schemas
-        self._state = "reasoning" if thinking else "start"
+        self._dialect = dialect
+        self._schemas = schemas
+        self._state: _State = "reasoning" if thinking else "start"
         self._pending = ""
         self._line = ""
         self._fence = ""
@@ -45,19 +48,28 @@ class ReplyParser:
 
     @property
     def open_call(self) -> str | None:
-        """What has come since the opening, while a call is being written."""
+        """While a call is being written, this is what has come since its opening."""
         return self._pending if self._state == "call" else None
 
     def feed(self, piece: str) -> Iterator[Part]:
         self._pending += piece
-        progressed = True
-        while self._pending and progressed:
+        before = None
+        while self._pending and before != (self._state, len(self._pending)):
             before = (self._state, len(self._pending))
-            yield from getattr(self, f"_read_{self._state}")()
-            progressed = before != (self._state, len(self._pending))
+            match self._state:
+                case "start":
+                    self._read_start()
+                case "reasoning":
+                    yield from self._read_reasoning()
+                case "text":
+                    yield from self._read_text()
+                case "call":
+                    yield from self._read_call()
+                case "over":
+                    self._pending = ""
 
     def take(self, part: TextDelta | ReasoningDelta) -> Iterator[Part]:
-        """For a server that sets reasoning apart itself. That counts as open until text follows."""
+        """Feeds a part from a server that sets reasoning apart itself. Reasoning counts as open until text follows."""
         if isinstance(part, ReasoningDelta):
             self._thought.append(part.text)
             yield part
@@ -69,9 +81,8 @@ class ReplyParser:
     def finish(self, cut_off: bool) -> Iterator[Part]:
         rest, self._pending = self._pending, ""
         if self._state == "call":
-            yield from self._dialect.parse(
-                rest.removesuffix(self._dialect.closing or ""), self._schemas, cut_off=cut_off
-            )
+            body = rest.removesuffix(self._dialect.closing or "")
+            yield from self._dialect.parse(body, self._schemas, cut_off=cut_off)
         elif self._state == "bare_call" and (call := self._bare_call(rest)):
             yield call
         elif rest:
@@ -86,7 +97,8 @@ class ReplyParser:
         """
         if not self._thought:
             return []
-        opening, calls = self._dialect.opening, list[ToolCall]()
+        opening = self._dialect.opening
+        calls: list[ToolCall] = []
         for body in ("".join(self._thought) + self._pending + more).split(opening)[1:]:
             parser = ReplyParser(self._dialect, self._schemas)
             parts = [*parser.feed(opening + body), *parser.finish(cut_off=False)]
@@ -98,7 +110,8 @@ class ReplyParser:
 
     def _bare_call(self, text: str) -> ToolCall | None:
         with suppress(ValueError, RecursionError):
-            if (call := json.loads(text)).keys() == {"name", "arguments"} and str(call["name"]) in self._schemas:
+            call = json.loads(text)
+            if call.keys() == {"name", "arguments"} and str(call["name"]) in self._schemas:
                 return make_call(call["name"], call["arguments"])
         return None
 
@@ -106,20 +119,12 @@ class ReplyParser:
         taken, self._pending = self._pending[:count], self._pending[count:]
         return taken
 
-    def _take_until(self, marker: str, then: str) -> str:
-        """All that is surely before the marker. If that has come, it is dropped, and the state becomes `then`."""
-        end = self._pending.find(marker)
-        text = self._take(end if end >= 0 else len(self._pending) - unfinished_length(self._pending, [marker]))
-        if end >= 0:
-            self._take(len(marker))
-            self._state = then
-        return text
-
     def _begin_call(self) -> None:
         self._take(len(self._dialect.opening))
-        self._state, self.calls_begun = "call", self.calls_begun + 1
+        self._state = "call"
+        self.calls_begun += 1
 
-    def _read_start(self) -> Iterator[Part]:
+    def _read_start(self) -> None:
         self._pending = _LEADING_NOISE.sub("", self._pending)
         think, opening = self._dialect.reasoning[0], self._dialect.opening
         if self._pending.startswith(think):
@@ -128,18 +133,10 @@ class ReplyParser:
         elif self._pending.startswith(opening):
             self._begin_call()
         elif self._pending.startswith(_BARE_CALL) and self._schemas:
+            # Some models leave out the tags. Such a call counts only if the reply ends with it, so it is held back.
             self._state = "bare_call"
         elif not any(marker.startswith(self._pending) for marker in (think, opening, _NOISE, _BARE_CALL)):
             self._state = "text"
-        yield from ()
-
-    def _read_bare_call(self) -> Iterator[Part]:
-        """Some models leave out the tags. It counts only if the reply ends with it, so it is held back."""
-        yield from ()
-
-    def _read_over(self) -> Iterator[Part]:
-        self._pending = ""
-        yield from ()
 
     def _read_reasoning(self) -> Iterator[Part]:
         closing = self._dialect.reasoning[1]
@@ -147,7 +144,9 @@ class ReplyParser:
         self._thought.append(text)
         if marker == closing:
             self._take(len(closing))
-            self._state, self._thought, self._line, self._fence = "start", [], "", ""
+            self._state = "start"
+            self._thought = []
+            self._line = self._fence = ""
         elif marker:
             self._state = "over"
         if text:
@@ -170,7 +169,8 @@ class ReplyParser:
         text = self._take(found[0] if found else len(line) - unfinished_length(line, markers))
         marker = found[1] if found else None
         if marker and marker != even_in_code and self._is_only_mentioned(marker, self._line + text):
-            text, marker = text + self._take(len(marker)), None
+            text += self._take(len(marker))
+            marker = None
         self._line += text
         if text.endswith("\n"):
             self._end_line()
@@ -192,11 +192,13 @@ class ReplyParser:
 
     def _read_call(self) -> Iterator[Part]:
         dialect = self._dialect
-        ending = dialect.closing or (None if dialect.only_at_start else dialect.opening)
-        for end in re.finditer(re.escape(ending), self._pending) if ending else ():
+        if dialect.only_at_start and not dialect.closing:  # The call lasts until the end of the reply.
+            return
+        for end in re.finditer(re.escape(dialect.closing or dialect.opening), self._pending):
             if dialect.is_whole(body := self._pending[: end.start()]):
                 self._take(end.end() if dialect.closing else end.start())
-                self._state, self._line = "start", ""
+                self._state = "start"
+                self._line = ""
                 yield from dialect.parse(body, self._schemas, cut_off=False)
                 return
 
@@ -207,7 +209,7 @@ class HarmonyParser(ReplyParser):
     def finish(self, cut_off: bool) -> Iterator[Part]:
         return iter(()) if self._state == "start" else super().finish(cut_off)
 
-    def _read_start(self) -> Iterator[Part]:
+    def _read_start(self) -> None:
         header, ended, _ = self._pending.partition("<|message|>")
         if (call := header.find(self._dialect.opening)) >= 0:
             self._take(call)
@@ -215,12 +217,20 @@ class HarmonyParser(ReplyParser):
         elif ended:
             self._take(len(header + ended))
             self._state = "reasoning" if "analysis" in header else "text"
-        yield from ()
 
     def _read_reasoning(self) -> Iterator[Part]:
-        if text := self._take_until("<|end|>", "start"):
+        if text := self._take_message():
             yield ReasoningDelta(text=text)
 
     def _read_text(self) -> Iterator[Part]:
-        if text := self._take_until("<|end|>", "start"):
+        if text := self._take_message():
             yield TextDelta(text=text)
+
+    def _take_message(self) -> str:
+        """Takes all that surely belongs to the message, and drops its end marker if that has come."""
+        text, ended, rest = self._pending.partition("<|end|>")
+        if not ended:
+            return self._take(len(text) - unfinished_length(text, ["<|end|>"]))
+        self._pending = rest
+        self._state = "start"
+        return text

@@ -1,14 +1,15 @@
-"""What a chat template makes of sample messages. That is how its model was trained to write them."""
+"""Shows what a chat template makes of sample messages. That is how its model was trained to write them."""
 
 import re
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
-from agent_ls.models.dialects.jinja_template import JinjaTemplate, Json
+from agent_ls.models.dialects.jinja_template import JinjaTemplate
+from agent_ls.models.loose_json import Json
 
 MARKER = r"<[^<>\s]+>|\[/?[A-Z_]+\]"
-"""The look of a tag or a special token."""
+"""This pattern matches what looks like a tag or a special token."""
 
 NAME, CALL_ID = "probe_tool", "probeCall"
 QUESTION, NEXT_QUESTION = "probe_question", "probe_next"
@@ -29,12 +30,12 @@ ANSWERED = {"role": "assistant", "content": ANSWER, "reasoning_content": ""}
 
 
 def pieces(text: str) -> list[str]:
-    """Markers, words and single characters."""
+    """Splits the text into markers, words and single characters."""
     return re.findall(rf"{MARKER}|\w+|.", text, re.DOTALL)
 
 
 def shared_start(one: str, other: str) -> str:
-    """It never ends inside a marker or a word."""
+    """The shared start never ends inside a marker or a word."""
     return "".join(_while_alike(pieces(one), pieces(other)))
 
 
@@ -49,12 +50,12 @@ def _while_alike(one: list[str], other: list[str]) -> list[str]:
 
 
 def text_between(text: str, first: str, second: str) -> str:
-    """Empty unless the second comes after the first."""
+    """The result is empty unless the second text comes after the first."""
     between, found, _ = text.partition(first)[2].partition(second)
     return between if found else ""
 
 
-def calling(*arguments: Json, thought: str = "") -> Json:
+def reply_with_calls(*arguments: Json, thought: str = "") -> Json:
     calls = [{"id": CALL_ID, "type": "function", "function": {"name": NAME, "arguments": each}} for each in arguments]
     message = {"role": "assistant", "content": "", "tool_calls": calls, "reasoning_content": thought}
     return message | ({"thinking": thought} if thought else {})
@@ -69,29 +70,30 @@ class Samples:
         return self._fill([ASKED])
 
     def answer(self) -> str:
-        """A reply without calls, with all that stands around it."""
+        """Renders a reply without calls, with all that stands around it."""
         return self._after_the_question(ANSWERED)
 
     def before_an_answer(self, thought: str) -> str:
-        """What the model itself writes between the prompt and the first word of its answer."""
+        """Returns what the model itself writes between the prompt and the first word of its answer."""
         reply = self._after_the_question(ANSWERED | {"reasoning_content": thought})
         prompted = shared_start(reply, self.prompt().partition(QUESTION)[2])
         return reply.removeprefix(prompted).partition(ANSWER)[0]
 
     def call(self, *arguments: Json) -> str:
-        """One for each set of arguments, without what opens and ends every reply. Empty if calls are left out."""
-        with_call, with_answer = self._after_the_question(calling(*arguments)), self.answer()
+        """Renders a call for each set of arguments, without what opens and ends every reply. It may be empty."""
+        with_call = self._after_the_question(reply_with_calls(*arguments))
+        with_answer = self.answer()
         call = with_call.removeprefix(shared_start(with_call, with_answer))
         call = call.removesuffix(shared_end(call, with_answer.partition(ANSWER)[2]))
         return call.strip() if NAME in call else ""
 
-    def round_of_calling(self) -> str:
-        """A question, a reply with a thought and a call, and the call's result."""
+    def round_with_a_call(self) -> str:
+        """Renders a question, a reply with a thought and a call, and the call's result."""
         result = {"role": "tool", "content": RESULT, "tool_call_id": CALL_ID, "name": NAME}
-        return self._fill([ASKED, calling(ARGUMENTS, thought=THOUGHT), result])
+        return self._fill([ASKED, reply_with_calls(ARGUMENTS, thought=THOUGHT), result])
 
     def between_turns(self) -> str:
-        """From the end of an answer to the start of the user's next message."""
+        """Returns the text from the end of an answer to the start of the user's next message."""
         chat = self.template.try_to_fill([ASKED, ANSWERED, {"role": "user", "content": NEXT_QUESTION}])
         return text_between(chat, ANSWER, NEXT_QUESTION)
 

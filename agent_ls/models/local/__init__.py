@@ -1,1 +1,1 @@
-"""The embedded llama.cpp model."""
+"""This package fetches a model, and runs it with the embedded llama.cpp."""

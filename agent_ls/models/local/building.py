@@ -21,7 +21,7 @@ from agent_ls.ports import Progress, ReportProgress
 
 PACKAGE = "llama-cpp-python"
 VERSION = "0.3.38"
-"""The one that is built. A later one of its series, which the user has installed, is used as it is."""
+"""This version is built. A later one of its series, which the user has installed, is used as it is."""
 
 _ACTIVITY = "Building llama.cpp, which takes some minutes once"
 _PIP = (sys.executable, "-P", "-m", "pip", "--disable-pip-version-check", "--no-input")
@@ -48,7 +48,8 @@ def check_buildable(wheels_folder: Path, *, offline: bool) -> None:
         return
     if offline:
         raise ModelError("llama.cpp is not built yet, and --offline forbids fetching it. Run once without --offline.")
-    packages, is_virtual = sysconfig.get_path("platlib"), sys.prefix != sys.base_prefix
+    packages = sysconfig.get_path("platlib")
+    is_virtual = sys.prefix != sys.base_prefix
     if is_virtual and not os.access(packages, os.W_OK):  # Elsewhere pip falls back to the user's own folder.
         raise ModelError(f"llama.cpp cannot be installed, because {packages} is read-only. Install agent-ls with pipx.")
     may_be_prebuilt = os.environ.get("PIP_EXTRA_INDEX_URL") or _wheel_in(_folder_for_this_machine(wheels_folder))
@@ -77,7 +78,7 @@ async def build_if_needed(wheels_folder: Path, report: ReportProgress) -> None:
 
 
 def fraction_built(line: str) -> float | None:
-    """How far the build is, if this line of its output says so."""
+    """Says how far the build is, if this line of its output tells."""
     if step := _NINJA_STEP.match(line):
         return int(step[1]) / int(step[2])
     if step := _MAKE_STEP.match(line):
@@ -119,14 +120,14 @@ async def _compile(scratch: Path, folder: Path, report: ReportProgress) -> Path:
 
 
 async def _install(wheel: Path, scratch: Path) -> None:
-    """It takes seconds, and is seen through, because half a package would pass for a whole one."""
+    """Installing takes seconds, and is seen through, because half a package would pass for a whole one."""
     await to_the_end(run_job([*_PIP, "install", str(wheel)], scratch, lambda _: None))
     if was_cancelled():
         raise asyncio.CancelledError
 
 
 def _explained(failure: JobFailed, log: Path) -> ModelError:
-    log.write_text("\n".join(failure.lines), encoding="utf-8")
-    complaints = (line for line in failure.lines if re.search(r"\berror[: ]", line, re.IGNORECASE))
+    log.write_text("\n".join(failure.last_lines), encoding="utf-8")
+    complaints = (line for line in failure.last_lines if re.search(r"\berror[: ]", line, re.IGNORECASE))
     cause = next(complaints, f"exit code {failure.status}")[:300]
     return ModelError(f"llama.cpp could not be built ({cause}). The end of the output is in {log}. {_OR_HOSTED}")

@@ -1,10 +1,11 @@
-"""The models to offer a user who has not chosen one."""
+"""Lists the local models to offer a user who has not chosen one."""
 
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from agent_ls.models.local.source import ModelSource, is_language_model
+from agent_ls.models.local.model_files import is_language_model
+from agent_ls.models.local.source import ModelSource
 from agent_ls.wording import byte_size
 
 MAX_FOUND = 8
@@ -14,7 +15,7 @@ _MIN_MODEL_BYTES = 10_000_000
 @dataclass(frozen=True)
 class Offer:
     model: str
-    """As `--model` takes it."""
+    """The model is named as `--model` takes it."""
     name: str
     remark: str
 
@@ -50,7 +51,7 @@ DOWNLOADS = (
 
 
 def offers(models_folder: Path) -> list[Offer]:
-    """The user's own files, then the models that we know."""
+    """Offers the user's own files, and then the models that we know."""
     copies = {download: ModelSource.parse(download.model, models_folder).on_this_machine() for download in DOWNLOADS}
     own = [
         Offer(str(path), path.stem, f"{byte_size(path.stat().st_size)}, on this machine")
@@ -66,7 +67,7 @@ def _offer_of(download: Download, *, is_here: bool) -> Offer:
 
 
 def _stored(models_folder: Path) -> list[Path]:
-    """What agent-ls, the hub's client, llama.cpp and LM Studio have stored, each name once."""
+    """Finds what agent-ls, the hub's client, llama.cpp and LM Studio have stored, each name once."""
     from huggingface_hub.constants import HF_HUB_CACHE
 
     home = Path.home()

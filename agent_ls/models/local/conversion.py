@@ -5,22 +5,22 @@ import shutil
 import signal
 import sys
 from pathlib import Path
-from typing import Any
 
 from agent_ls.errors import ModelError, os_reason
 from agent_ls.models.local.jobs import JobFailed, run_job, scratch_folder
+from agent_ls.models.loose_json import Json
 from agent_ls.ports import Progress, ReportProgress
 from agent_ls.wording import byte_size
 
 ARCHITECTURES = ("llama", "smollm3")
-"""They have the same tensors, and llama.cpp knows them by the same names as the hub."""
+"""These have the same tensors, and llama.cpp knows them by the same names as the hub."""
 ADVICE = "Use a GGUF build of the model instead."
 RESULT_NAME = "result.part"
-"""What the converter leaves in its working folder."""
+"""The converter leaves its result under this name in its working folder."""
 PROGRESS_MARK = "progress:"
 
 
-def read_config(folder: Path) -> dict[str, Any]:
+def read_config(folder: Path) -> Json:
     try:
         config = dict(json.loads((folder / "config.json").read_bytes()))
     except (OSError, ValueError, TypeError) as error:
@@ -59,5 +59,5 @@ async def convert(name: str, folder: Path, target: Path, report: ReportProgress)
         raise ModelError(f"Cannot convert {folder} into {target.parent}: {os_reason(error)}.") from error
     except JobFailed as failure:
         was_killed = failure.status < 0
-        cause = f"the converter ended ({signal.strsignal(-failure.status)})." if was_killed else failure.lines[-1]
+        cause = f"the converter ended ({signal.strsignal(-failure.status)})." if was_killed else failure.last_lines[-1]
         raise ModelError(f"Cannot convert {folder}: {cause}") from failure

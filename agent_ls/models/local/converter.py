@@ -1,4 +1,4 @@
-"""The process that converts and quantises a model into its working folder. If it fails, its last line says why."""
+"""This process converts and quantises a model into its working folder. If it fails, its last line says why."""
 
 import ctypes
 import os
@@ -13,7 +13,7 @@ from agent_ls.models.local.conversion import ADVICE, PROGRESS_MARK, RESULT_NAME
 from agent_ls.models.local.to_gguf import write_gguf
 
 QUANTISE_FROM_BYTES = 2 * 10**9
-"""About a billion parameters. A smaller model is fast as it is, and loses too much at four bits."""
+"""That is about a billion parameters. A smaller model is fast as it is, and loses too much at four bits."""
 _TENSOR_BEGUN = re.compile(r"\[ *(\d+)/ *(\d+)\]")
 
 

@@ -14,7 +14,7 @@ _random = np.random.default_rng()
 
 
 def pick(logits: Logits, temperature: float, banned: Collection[int]) -> tuple[int, float]:
-    """A token, and by how much its logit leads the runner-up's."""
+    """Returns a token, and by how much its logit leads the runner-up's."""
     logits[list(banned)] = -np.inf
     best = int(logits.argmax())
     lead = float(logits[best])
@@ -35,7 +35,7 @@ def generate(
     banned: Sequence[Sequence[int]],
     grammar: CallGrammar | None,
 ) -> Iterator[tuple[int, float]]:
-    """Tokens and their leads, until the window is full. The caller lets the grammar follow each token."""
+    """Yields tokens and their leads, until the window is full. The caller lets the grammar follow each token."""
     reply: list[int] = []
     rows: list[Logits] = [logits]
     guessed: list[int] = []
@@ -60,12 +60,13 @@ def generate(
 def _guess(reply: list[int], drafter: Drafter, grammar: CallGrammar | None) -> list[int]:
     if grammar is None:
         return drafter.guess(reply)
-    # A call mostly quotes the conversation, where prose does not.
-    return grammar.dictated() or drafter.guess(reply) if grammar.is_active else []
+    if not grammar.is_active:  # A call mostly quotes the conversation, where prose does not.
+        return []
+    return grammar.dictated() or drafter.guess(reply)
 
 
 def choose(read: Callable[[list[int]], Logits], prompts: dict[int, list[int]]) -> dict[int, float]:
-    """Each prompt's probability, given that it is one of them. Only the places where they part are read."""
+    """Gives each prompt's probability, given that it is one of them. Only the places where they part are read."""
     first = next(iter(prompts.values()))
     fork = min(shared_length(first, tokens) for tokens in prompts.values())
     if any(len(tokens) == fork for tokens in prompts.values()):

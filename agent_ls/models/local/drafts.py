@@ -8,14 +8,14 @@ _LONGEST_MATCH = 16
 
 
 class Drafter:
-    """A rejected token costs about a quarter of what an accepted one saves, so the length follows the luck."""
+    """A rejected token costs about a quarter of what an accepted one saves, so drafts grow while they are right."""
 
     def __init__(self, tokens: Sequence[int], shortest_match: int = 1) -> None:
-        self._tokens, self._shortest_match = list(tokens), shortest_match
-        self._after: dict[int, list[int]] = defaultdict(list)
-        """For each token, the positions that follow it."""
+        self._tokens = list(tokens)
+        self._shortest_match = shortest_match
+        self._positions_after: dict[int, list[int]] = defaultdict(list)
         for position, token in enumerate(self._tokens[:-1], 1):
-            self._after[token].append(position)
+            self._positions_after[token].append(position)
         self._position = 0
         self._length = 8
 
@@ -23,7 +23,7 @@ class Drafter:
         def merit(position: int) -> tuple[int, bool, int]:
             return self._matched(reply, position), position >= self._position, -abs(position - self._position)
 
-        best = max(self._after.get(reply[-1], ()), key=merit, default=None)
+        best = max(self._positions_after.get(reply[-1], ()), key=merit, default=None)
         if best is None or (matched := self._matched(reply, best)) < self._shortest_match:
             return []
         is_near = 0 <= best - self._position <= 3

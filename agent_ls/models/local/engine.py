@@ -1,20 +1,18 @@
-"""llama.cpp's model and context. Only the worker process imports this."""
+"""Wraps llama.cpp's model and context. Only the worker process imports this."""
 
 import ctypes
 import os
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 import llama_cpp as llama
 import numpy as np
+from llguidance import LLTokenizer
+from llguidance.llamacpp import lltokenizer_from_vocab
 from numpy.typing import NDArray
 
 from agent_ls.errors import ModelError
 from agent_ls.models.local import llama_log
 from agent_ls.models.local.template import BREAK
-
-if TYPE_CHECKING:
-    from llguidance import LLTokenizer
 
 DEFAULT_WINDOW = 16384
 BATCH_TOKENS = 256
@@ -24,11 +22,7 @@ Logits = NDArray[np.float32]
 
 
 class Cancelled(Exception):
-    pass
-
-
-def _build() -> tuple[str, bytes]:
-    return llama.__version__, llama.llama_print_system_info()
+    """The owner has cancelled the request."""
 
 
 class Engine:
@@ -48,7 +42,9 @@ class Engine:
         context = llama.llama_init_from_model(model, parameters)
         if not context:
             raise ModelError(f"There is not enough memory for a window of {self.window} tokens. Lower --ctx-size.")
-        self._model, self._context, self._is_cancelled = model, context, is_cancelled
+        self._model = model
+        self._context = context
+        self._is_cancelled = is_cancelled
         self._memory = llama.llama_get_memory(context)
         self._vocabulary = llama.llama_model_get_vocab(model)
         self._vocabulary_size = llama.llama_vocab_n_tokens(self._vocabulary)
@@ -60,10 +56,11 @@ class Engine:
         self.can_roll_back = not (llama.llama_model_is_recurrent(model) or llama.llama_model_is_hybrid(model))
         self._sliding_window: int = llama.llama_model_n_swa(model)
         status = os.stat(path)
-        self.identity = ascii((os.path.realpath(path), status.st_size, status.st_mtime_ns, _build(), self.window))
-        """All that a saved state depends on, apart from its tokens."""
+        build = (llama.__version__, llama.llama_print_system_info())
+        self.identity = ascii((os.path.realpath(path), status.st_size, status.st_mtime_ns, build, self.window))
+        """This names all that a saved state depends on, apart from its tokens."""
         self.cached: list[int] = []
-        """The tokens that the context has read."""
+        """These are the tokens that the context has read."""
 
     @property
     def template_source(self) -> str | None:
@@ -88,7 +85,8 @@ class Engine:
         return tokens
 
     def tokenize_prompt(self, prompt: str) -> list[int]:
-        tokens, bos = self.tokenize(prompt), llama.llama_vocab_bos(self._vocabulary)
+        tokens = self.tokenize(prompt)
+        bos = llama.llama_vocab_bos(self._vocabulary)
         return [bos, *tokens] if llama.llama_vocab_get_add_bos(self._vocabulary) and tokens[:1] != [bos] else tokens
 
     def piece(self, token: int) -> bytes:
@@ -114,11 +112,15 @@ class Engine:
         """Reads one batch. The logits of its last `outputs` tokens are valid until the next call."""
         if self._is_cancelled():
             raise Cancelled
-        batch, wanted = self._batch, range(len(tokens) - outputs, len(tokens))
+        batch = self._batch
+        wanted = range(len(tokens) - outputs, len(tokens))
         batch.n_tokens = len(tokens)
         for index, token in enumerate(tokens):
-            batch.token[index], batch.pos[index] = token, len(self.cached) + index
-            batch.n_seq_id[index], batch.seq_id[index][0], batch.logits[index] = 1, 0, index in wanted
+            batch.token[index] = token
+            batch.pos[index] = len(self.cached) + index
+            batch.n_seq_id[index] = 1
+            batch.seq_id[index][0] = 0
+            batch.logits[index] = index in wanted
         if status := llama.llama_decode(self._context, batch):
             self._forget_from(len(self.cached))
             raise Cancelled if self._is_cancelled() else ModelError(f"llama.cpp failed to decode (code {status}).")
@@ -136,7 +138,7 @@ class Engine:
         return state
 
     def restore_state(self, tokens: Sequence[int], state: bytearray) -> bool:
-        """If it fails, the context is empty."""
+        """If restoring fails, the context is empty."""
         llama.llama_memory_clear(self._memory, False)
         restored: bool = llama.llama_state_seq_set_data(self._context, _as_array(state), len(state), 0) == len(state)
         if not restored:
@@ -144,10 +146,7 @@ class Engine:
         self.cached = list(tokens) if restored else []
         return restored
 
-    def guidance_tokenizer(self) -> "LLTokenizer":
-        """Takes about a second."""
-        from llguidance.llamacpp import lltokenizer_from_vocab
-
+    def guidance_tokenizer(self) -> LLTokenizer:
         return lltokenizer_from_vocab(self._vocabulary)
 
     def _forget_from(self, length: int) -> None:

@@ -3,23 +3,23 @@
 import json
 import logging
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
+from llguidance import LLMatcher, LLTokenizer
 
 from agent_ls.models.dialects import parser_for
 from agent_ls.models.dialects.base import Dialect, Schemas
 from agent_ls.models.local.engine import Engine, Logits
 
-if TYPE_CHECKING:
-    from llguidance import LLMatcher, LLTokenizer
-
 
 class CallGrammar:
     def __init__(
-        self, engine: Engine, tokenizer: Callable[[], "LLTokenizer"], dialect: Dialect, schemas: Schemas, thinking: bool
+        self, engine: Engine, tokenizer: Callable[[], LLTokenizer], dialect: Dialect, schemas: Schemas, thinking: bool
     ) -> None:
-        self._engine, self._tokenizer, self._dialect, self._schemas = engine, tokenizer, dialect, schemas
+        self._engine = engine
+        self._tokenizer = tokenizer
+        self._dialect = dialect
+        self._schemas = schemas
         self._parser = parser_for(dialect, schemas, thinking=thinking)
         self._matcher: LLMatcher | None = None
 
@@ -33,7 +33,7 @@ class CallGrammar:
             np.putmask(logits, allowed[: len(logits)] == 0, -np.inf)
 
     def dictated(self) -> list[int]:
-        """The tokens that must come next."""
+        """Returns the tokens that must come next."""
         return self._matcher.compute_ff_tokens() if self._matcher else []
 
     def follow(self, token: int | None, text: str) -> None:
@@ -48,9 +48,7 @@ class CallGrammar:
                 logging.getLogger(__name__).warning("The grammar failed: %s", self._matcher.get_error())
             self._matcher = None
 
-    def _new_matcher(self, written: str) -> "LLMatcher | None":
-        from llguidance import LLMatcher
-
+    def _new_matcher(self, written: str) -> LLMatcher | None:
         if (grammar := self._dialect.grammar(self._schemas, self._spell)) is None:
             return None
         matcher = LLMatcher(self._tokenizer(), grammar, log_level=0)

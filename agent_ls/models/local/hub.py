@@ -17,9 +17,9 @@ from huggingface_hub import HfApi, constants, hf_hub_url
 from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
-from agent_ls.errors import DownloadError, DownloadRefused, os_reason
+from agent_ls.errors import DownloadError, DownloadRefused, os_errors_as
 from agent_ls.models.local.conversion import read_config, require_space, space_to_convert
-from agent_ls.models.local.source import is_language_model
+from agent_ls.models.local.model_files import is_language_model
 from agent_ls.ports import Progress, ReportProgress
 from agent_ls.wording import byte_size
 
@@ -32,11 +32,11 @@ _TIMEOUT = httpx.Timeout(60, connect=15)
 class _Remote:
     url: str
     size: int
-    """0 if the hub does not say."""
+    """The size is 0 if the hub does not give it."""
     sha256: str | None
 
     def partial(self, path: Path) -> Path:
-        """Named after the content, so that a part of an older revision is never continued."""
+        """A partial file is named after the content, so that a part of an older revision is never continued."""
         return path.with_name(f"{path.name}.{(self.sha256 or 'unknown')[:12]}.part")
 
     def bytes_received(self, path: Path) -> int:
@@ -44,7 +44,7 @@ class _Remote:
 
 
 def find_copy(repository: str, selector: str, folder: Path) -> Path | None:
-    """A whole GGUF file or folder of safetensors, in our `folder` or in the cache of the hub's own client."""
+    """Looks for a whole GGUF file or folder of safetensors, in our `folder` and in the cache of the hub's client."""
     snapshots = Path(constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}", "snapshots")
     for candidate in (folder, *snapshots.glob("*")):
         present = [path.relative_to(candidate).as_posix() for path in candidate.rglob("*") if path.is_file()]
@@ -59,8 +59,9 @@ async def download_repository(repository: str, selector: str, folder: Path, repo
     names = _needed(remote, selector)
     if not names:
         offered = ", ".join(name for name in remote if is_language_model(name)) or "no GGUF file"
-        raise DownloadError(f"{repository} has no model{f' like {selector}' if selector else ''}. It has {offered}.")
-    try:
+        like = f" like {selector}" if selector else ""
+        raise DownloadError(f"{repository} has no model{like}. It has {offered}.")
+    with os_errors_as(DownloadError, f"Cannot store the model in {folder}"):
         folder.mkdir(parents=True, exist_ok=True)
         async with AsyncFileLock(folder / ".lock"):
             if copy := find_copy(repository, selector, folder):  # Another process got it while this one waited.
@@ -68,17 +69,14 @@ async def download_repository(repository: str, selector: str, folder: Path, repo
             files = {folder / name: remote[name] for name in names}
             require_space(folder, _space_needed(files), repository)
             await _download_all(repository, files, report)
-    except OSError as error:
-        raise DownloadError(f"Cannot store the model in {folder}: {os_reason(error)}.") from error
     return _entry_point(folder, names)
 
 
 def _needed(names: Iterable[str], selector: str) -> list[str]:
-    """The files to have, in the order to fetch them. The last one marks the set as whole."""
+    """Lists the files to have, in the order to fetch them. The last one marks the set as whole."""
     names = sorted(name for name in names if ".." not in name and not name.startswith("/"))
-    models = [
-        name for name in names if is_language_model(name) and re.search(rf"(?<![a-z]){re.escape(selector)}", name, re.I)
-    ]
+    selected = re.compile(rf"(?<![a-z]){re.escape(selector)}", re.IGNORECASE)
+    models = [name for name in names if is_language_model(name) and selected.search(name)]
     if models:
         best = next((name for kind in _PREFERRED for name in models if kind in name.lower()), models[0])
         best = selector if selector in models else best
@@ -134,7 +132,7 @@ def _refusal(repository: str, status: int) -> DownloadError:
 
 
 def _space_needed(files: dict[Path, _Remote]) -> int:
-    """For what has not come yet, and for converting it."""
+    """Counts the bytes that have not come yet, and those that a conversion takes."""
     to_come = sum(remote.size - remote.bytes_received(path) for path, remote in files.items() if not path.exists())
     weights = sum(remote.size for path, remote in files.items() if path.suffix == ".safetensors")
     return to_come + space_to_convert(weights)
@@ -159,20 +157,16 @@ async def _download_all(repository: str, files: dict[Path, _Remote], report: Rep
 
 async def _download(http: httpx.AsyncClient, remote: _Remote, path: Path, report: ReportProgress) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial, have, size = remote.partial(path), remote.bytes_received(path), remote.size
-    if not have or have < size:
+    partial = remote.partial(path)
+    have = remote.bytes_received(path)
+    if not have or have < remote.size:
         async with http.stream("GET", remote.url, headers={"Range": f"bytes={have}-"} if have else {}) as response:
             response.raise_for_status()
             with partial.open("ab" if response.status_code == httpx.codes.PARTIAL_CONTENT else "wb") as file:
                 async for chunk in response.aiter_bytes():
                     file.write(chunk)
-                    report(
-                        Progress(
-                            f"Downloading {path.name} ({byte_size(size)})",
-                            file.tell() / (size or file.tell()),
-                            is_long=True,
-                        )
-                    )
+                    fraction = file.tell() / (remote.size or file.tell())
+                    report(Progress(f"Downloading {path.name} ({byte_size(remote.size)})", fraction, is_long=True))
     if remote.sha256 and await asyncio.to_thread(_sha256, partial) != remote.sha256:
         partial.unlink()
         raise DownloadError(f"{path.name} arrived damaged: its checksum is wrong. Try again.")

@@ -21,25 +21,21 @@ _LONGEST_LINE = 2**24
 
 
 class JobFailed(Exception):
-    def __init__(self, status: int, lines: Sequence[str]) -> None:
+    def __init__(self, status: int, last_lines: Sequence[str]) -> None:
         self.status = status
-        self.lines = lines
-        """The last that it printed."""
+        self.last_lines = last_lines
 
 
 @asynccontextmanager
 async def scratch_folder(beside: Path) -> AsyncIterator[Path]:
-    """An empty folder for making `beside`. A second process that wants to make it waits for the first."""
+    """Gives an empty folder for making `beside`. A second process that wants to make it waits for the first."""
     prefix = f".{beside.name}.unfinished-"
     beside.parent.mkdir(parents=True, exist_ok=True)
     async with AsyncFileLock(beside.with_name(f".{beside.name}.lock")):
         for stale in beside.parent.glob(f"{glob.escape(prefix)}*"):  # A power cut leaves one behind.
             shutil.rmtree(stale, ignore_errors=True)
-        scratch = Path(tempfile.mkdtemp(prefix=prefix, dir=beside.parent))
-        try:
-            yield scratch
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+        with tempfile.TemporaryDirectory(prefix=prefix, dir=beside.parent, ignore_cleanup_errors=True) as scratch:
+            yield Path(scratch)
 
 
 async def run_job(

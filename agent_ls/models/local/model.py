@@ -1,4 +1,4 @@
-"""The embedded model, as the rest of the program sees it."""
+"""Presents the embedded model to the rest of the program."""
 
 import asyncio
 import os
@@ -7,10 +7,13 @@ from contextlib import aclosing, suppress
 from dataclasses import asdict
 from typing import Any
 
+import psutil
+
 from agent_ls.errors import ModelError
 from agent_ls.models.local import building
 from agent_ls.models.local.process import WorkerProcess
 from agent_ls.models.local.source import ModelSource
+from agent_ls.models.loose_json import Json
 from agent_ls.models.remote.chat_completions import render_tools
 from agent_ls.ports import (
     IN_PROCESS,
@@ -42,7 +45,9 @@ _WRITTEN_PARTS: dict[str, type[TextDelta | ReasoningDelta | ToolCall]] = {
 
 class LocalModel:
     def __init__(self, source: ModelSource, settings: Settings, home: Home) -> None:
-        self._source, self._settings, self._wheels = source, settings, home.wheels
+        self._source = source
+        self._settings = settings
+        self._wheels = home.wheels
         self._states = home.model_states if settings.cache_size and not settings.no_save else None
         self.info = ModelInfo(source.name, IN_PROCESS, settings.ctx_size)
         self.reasoning = settings.reasoning
@@ -112,14 +117,14 @@ class LocalModel:
     def _temperature(self, default: float) -> float:
         return default if self._settings.temperature is None else self._settings.temperature
 
-    async def _result(self, operation: str, messages: Sequence[Message], **arguments: Any) -> dict[str, Any]:
+    async def _result(self, operation: str, messages: Sequence[Message], **arguments: Any) -> Json:
         replies = [reply async for reply in self._request(operation, messages, **arguments)]
         self._warnings += [reply for reply in replies if isinstance(reply, Notice)]
         return next(reply for reply in replies if isinstance(reply, dict))
 
     async def _request(
         self, operation: str, messages: Sequence[Message], **arguments: Any
-    ) -> AsyncGenerator[Part | dict[str, Any], None]:
+    ) -> AsyncGenerator[Part | Json, None]:
         """Yields parts, and at last the result."""
         self._requests_open += 1
         try:
@@ -144,11 +149,11 @@ class LocalModel:
             return self._worker
 
     async def _load(self, report: ReportProgress) -> WorkerProcess:
-        source, settings = self._source, self._settings
+        settings = self._settings
         building.check_buildable(self._wheels, offline=settings.offline)
-        downloaded = await source.download(report)  # First, so that nothing is compiled for a mistyped name.
+        downloaded = await self._source.download(report)  # First, so that nothing is compiled for a mistyped name.
         await building.build_if_needed(self._wheels, report)
-        path = await source.as_gguf(downloaded, report)
+        path = await self._source.as_gguf(downloaded, report)
         report(Progress(f"Loading {self.info.name}", is_long=True))
         worker = await WorkerProcess.start()
         try:
@@ -192,7 +197,7 @@ class LocalModel:
         self._unloading = asyncio.create_task(unload()) if self._settings.unload_after and self._worker else None
 
 
-def _as_part(reply: dict[str, Any]) -> Part:
+def _as_part(reply: Json) -> Part:
     if "read" in reply:
         return Progress("Reading the prompt", reply["read"] / reply["total"])
     if "speed" in reply:
@@ -201,17 +206,15 @@ def _as_part(reply: dict[str, Any]) -> Part:
 
 
 def physical_cores() -> int:
-    import psutil
-
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(psutil.cpu_count(logical=False) or allowed, allowed)
 
 
-def _render(messages: Sequence[Message]) -> list[dict[str, Any]]:
+def _render(messages: Sequence[Message]) -> list[Json]:
     """Chat templates take the arguments as an object, where HTTP servers take a string."""
     rendered = []
     for message in messages:
-        item: dict[str, Any] = {"role": message.role, "content": message.text}
+        item: Json = {"role": message.role, "content": message.text}
         if message.reasoning:
             item["reasoning_content"] = message.reasoning
         if message.reasoning and not message.text:  # gpt-oss's name for it. Its template refuses it beside text.

@@ -1,4 +1,4 @@
-"""One reply in the native style: reasoning within its budget, then text, and calls held to their schemas."""
+"""Writes one reply in the native style: reasoning within its budget, then text, and calls held to their schemas."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -36,11 +36,12 @@ class NativeReply:
         return self.is_cut_off and not self._is_over_budget
 
     def dictate(self, text: str) -> None:
-        """Text that the model is given as if it had written it."""
+        """Adds text that the model is given as if it had written it."""
         self._take(None, text)
 
     def write(self, picks: Iterator[tuple[int, float]]) -> None:
-        budget, self.has_looped = self.reasoning_budget, False
+        budget = self.reasoning_budget
+        self.has_looped = False
         for piece in self.writing.pieces(picks):
             self._take(self.writing.tokens[-1], piece)
             self._is_over_budget = self.parser.is_reasoning and budget is not None and self.writing.count > budget

@@ -1,21 +1,21 @@
 """Puts a conversation into simpler forms, for templates that cannot take it as it is."""
 
-from agent_ls.models.dialects.jinja_template import Json, to_json
+from agent_ls.models.dialects.jinja_template import to_json
+from agent_ls.models.loose_json import Json
 
 _NOTE_CHARACTERS = 300
 
 
 def calls_as_text(messages: list[Json]) -> list[Json]:
-    """In the Hermes format, so that the model sees its earlier calls as it is to write the next."""
+    """Writes calls in the Hermes format, so that the model sees its earlier calls as it is to write the next."""
     plain = []
     for message in messages:
         if message["role"] == "tool":
             plain.append({"role": "user", "content": f"<tool_response>\n{message['content']}\n</tool_response>"})
         else:
-            calls = [
-                f"<tool_call>\n{to_json(call['function'])}\n</tool_call>" for call in message.get("tool_calls", ())
-            ]
-            text = "\n".join(filter(None, [message["content"], *calls]))
+            calls = (to_json(call["function"]) for call in message.get("tool_calls", ()))
+            tagged = (f"<tool_call>\n{call}\n</tool_call>" for call in calls)
+            text = "\n".join(filter(None, [message["content"], *tagged]))
             plain.append(_without_calls(message) | {"content": text})
     return plain
 
@@ -39,7 +39,8 @@ def one_call_at_a_time(messages: list[Json]) -> list[Json]:
     rows: list[Json] = []
     for message in (message for message in messages if message["role"] != "tool"):
         calls = message.get("tool_calls", ())
-        rows += [] if calls else [message]
+        if not calls:
+            rows.append(message)
         for number, call in enumerate(calls):
             spoken = {"role": "assistant", "content": ""} if number else message
             rows += [spoken | {"tool_calls": [call]}, results[call["id"]]]
@@ -47,7 +48,7 @@ def one_call_at_a_time(messages: list[Json]) -> list[Json]:
 
 
 def merged(messages: list[Json]) -> list[Json]:
-    """No two messages in a row have the same role, except for tools' results."""
+    """Joins neighbouring messages of the same role, except for tools' results."""
     rows: list[Json] = []
     for message in messages:
         if rows and rows[-1]["role"] == message["role"] != "tool":

@@ -1,4 +1,4 @@
-"""A process that asks llama.cpp about its build, or about a model file, and prints the answer as JSON."""
+"""This process asks llama.cpp about its build, or about a model file, and prints the answer as JSON."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Our end of the worker process."""
+"""Starts the worker process, and exchanges requests and replies with it."""
 
 import asyncio
 import json
@@ -13,8 +13,7 @@ from typing import Any
 
 from agent_ls import posix
 from agent_ls.errors import ContextOverflow, ModelError
-
-Json = dict[str, Any]
+from agent_ls.models.loose_json import Json
 
 
 class WorkerProcess:
@@ -22,7 +21,9 @@ class WorkerProcess:
         assert process.stdin
         assert process.stdout
         assert process.stderr
-        self._process, self._requests, self._replies = process, process.stdin, process.stdout
+        self._process = process
+        self._requests = process.stdin
+        self._replies = process.stdout
         self._ids = count(1)
         self._turn = asyncio.Lock()
         self._printed: deque[str] = deque(maxlen=1)
@@ -47,7 +48,8 @@ class WorkerProcess:
     async def request(self, operation: str, **arguments: Any) -> AsyncGenerator[Json, None]:
         """Yields the replies, the last with `done`. Requests take turns; leaving early cancels one."""
         async with self._turn:
-            request_id, finished = next(self._ids), False
+            request_id = next(self._ids)
+            finished = False
             self._send(id=request_id, operation=operation, arguments=arguments)
             try:
                 while not finished:
@@ -92,6 +94,8 @@ class WorkerProcess:
         await asyncio.shield(self._drain)
         if status == -posix.KILL:
             cause = "it was killed, perhaps for lack of memory"
+        elif status < 0:
+            cause = signal.strsignal(-status) or ""
         else:
-            cause = signal.strsignal(-status) or "" if status < 0 else "".join(self._printed) or f"exit code {status}"
+            cause = "".join(self._printed) or f"exit code {status}"
         return ModelError(f"The local model's process ended ({cause}). The next message starts it again.")

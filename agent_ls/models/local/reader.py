@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from agent_ls.models.local.engine import Engine, Logits, shared_length
-from agent_ls.models.local.states import MemoryStates, States, Tokens
+from agent_ls.models.local.states import DiskStates, MemoryStates, Tokens
 
 WORTH_SAVING = 48
 WORTH_RESTORING = 8
@@ -14,50 +14,52 @@ _UNSETTLED_END = 8
 
 class Prompt(NamedTuple):
     tokens: Sequence[int]
-    fixed: int = 0
-    """How many of them start every prompt of this kind."""
-    lasting: bool = False
-    """It is a conversation, which a later run may resume."""
+    fixed_length: int = 0
+    """This many tokens start every prompt of this kind."""
+    is_conversation: bool = False
+    """A conversation is saved on disk, because a later run may resume it."""
 
 
-class Reader:
-    def __init__(self, engine: Engine, disk: States | None) -> None:
-        self._engine, self._memory = engine, MemoryStates()
+class PromptReader:
+    def __init__(self, engine: Engine, disk: DiskStates | None) -> None:
+        self._engine = engine
+        self._memory = MemoryStates()
         self._lasting_states = disk or self._memory
         self._fixed: set[Tokens] = set()
-        self._is_lasting = False
+        self._holds_conversation = False
 
     def read(self, prompt: Prompt, on_progress: Callable[[int, int], None]) -> tuple[Logits, int]:
         """Returns the logits that follow the prompt, and how many of its tokens did not have to be read."""
-        engine, tokens = self._engine, prompt.tokens
+        engine = self._engine
+        tokens = prompt.tokens
         self._go_towards(tokens[:-1])  # The last token is always read again: only that yields logits.
-        reused, self._is_lasting = len(engine.cached), prompt.lasting
+        reused = len(engine.cached)
+        self._holds_conversation = prompt.is_conversation
 
         def read_up_to(end: int) -> Logits:
-            return engine.read(
-                tokens[len(engine.cached) : end], lambda: on_progress(len(engine.cached) - reused, len(tokens) - reused)
-            )
+            unread = tokens[len(engine.cached) : end]
+            return engine.read(unread, lambda: on_progress(len(engine.cached) - reused, len(tokens) - reused))
 
-        if prompt.fixed >= WORTH_SAVING:
-            self._fixed.add(tuple(tokens[: prompt.fixed]))
-            if reused < prompt.fixed < len(tokens):
-                read_up_to(prompt.fixed)
+        if prompt.fixed_length >= WORTH_SAVING:
+            self._fixed.add(tuple(tokens[: prompt.fixed_length]))
+            if reused < prompt.fixed_length < len(tokens):
+                read_up_to(prompt.fixed_length)
                 self._save(self._lasting_states)
         if not engine.can_roll_back and len(engine.cached) < len(tokens) - _UNSETTLED_END:
             read_up_to(len(tokens) - _UNSETTLED_END)
-            self._save(self._lasting_states if prompt.lasting else self._memory)
+            self._save(self._lasting_states if prompt.is_conversation else self._memory)
         return read_up_to(len(tokens)), reused
 
     def keep_conversation(self) -> None:
-        """Call when there is time, and before the end."""
-        if self._is_lasting and self._engine.can_roll_back and self._lasting_states is not self._memory:
+        """Saves the conversation on disk. Call it when there is time, and before the end."""
+        if self._holds_conversation and self._engine.can_roll_back and self._lasting_states is not self._memory:
             self._save(self._lasting_states)
-        self._is_lasting = False
+        self._holds_conversation = False
 
     def _go_towards(self, tokens: Sequence[int]) -> None:
         engine = self._engine
         if engine.can_roll_back and len(engine.cached) - self._usable(engine.cached, tokens) >= WORTH_SAVING:
-            self._save(self._lasting_states if self._is_lasting else self._memory)
+            self._save(self._lasting_states if self._holds_conversation else self._memory)
         engine.roll_back(shared_length(engine.cached, tokens))
         if len(tokens) - len(engine.cached) < WORTH_RESTORING:
             return
@@ -73,8 +75,9 @@ class Reader:
         shared = shared_length(saved, wanted)
         return shared if self._engine.can_roll_back or shared == len(saved) else 0
 
-    def _save(self, store: States) -> None:
-        tokens, saved = tuple(self._engine.cached), list(store.listing())
+    def _save(self, store: MemoryStates | DiskStates) -> None:
+        tokens = tuple(self._engine.cached)
+        saved = list(store.listing())
         if tokens in saved:
             return
         store.add(tokens, self._engine.save_state())

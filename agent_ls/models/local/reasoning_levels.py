@@ -2,8 +2,9 @@
 
 from typing import get_args
 
-from agent_ls.models.dialects.jinja_template import JinjaTemplate, Json
+from agent_ls.models.dialects.jinja_template import JinjaTemplate
 from agent_ls.models.dialects.samples import ASKED
+from agent_ls.models.loose_json import Json
 from agent_ls.models.reasoning import LOCAL_BUDGETS, template_variables
 from agent_ls.protocol.base import Reasoning
 
@@ -22,7 +23,7 @@ class ReasoningLevels:
         return template_variables(next((each for each in candidates if self._prompts[each]), None))
 
     def budget(self, level: Reasoning | None) -> int | None:
-        """After how many tokens agent-ls ends the reasoning. None where the model itself is told how long to take."""
+        """Says after how many tokens agent-ls ends the reasoning, unless the model itself is told how long to take."""
         if level is None:
             return None
         # A model that has levels may have no switch, and then it reasons a little even so.

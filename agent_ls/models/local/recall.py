@@ -1,4 +1,4 @@
-"""Whether the user asks for something that they have said themselves.
+"""Finds out whether the user asks for something that they have said themselves.
 
 A list of tools draws a small model into searching the files even for that. An instruction does not stop it, and an
 example of a plain reply stops it from working too. So it completes two sentences, which the user does not see.
@@ -11,7 +11,7 @@ _HAS_STATED = ("No tool is needed if the user has stated the answer. The user ha
 LEAD_TO_THE_ANSWER = f"{_HAS_STATED[0]} stated it. So I reply in plain words:\n\n"
 
 Choose = Callable[[str, Sequence[str]], list[float]]
-"""The probability of each way to go on with a reply that starts so."""
+"""It gives the probability of each way to go on with a reply that starts so."""
 
 
 def is_asked_to_recall(choose: Choose) -> bool:

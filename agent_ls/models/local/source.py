@@ -6,7 +6,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from agent_ls.errors import DownloadError, UsageError, os_reason
+from agent_ls.errors import DownloadError, UsageError
+from agent_ls.models.local.model_files import check_gguf, model_in
 from agent_ls.ports import ReportProgress
 
 _REPOSITORY = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(?:[:/](?P<selector>\w[\w./-]*))?", re.ASCII)
@@ -19,7 +20,7 @@ class ModelSource:
     path: Path | None = None
     repository: str = ""
     selector: str = ""
-    """A file in the repository, or a part of its name such as `Q8_0`."""
+    """This names a file in the repository, or a part of its name such as `Q8_0`."""
     offline: bool = False
 
     @classmethod
@@ -28,9 +29,9 @@ class ModelSource:
         given = given.strip()
         path = Path(os.path.abspath(os.path.expanduser(given)))
         if given and os.path.exists(path):
-            path = _model_in(path) if path.is_dir() else path
+            path = model_in(path) if path.is_dir() else path
             if not path.is_dir():
-                _check_gguf(path)
+                check_gguf(path)
             return cls(path.name.removesuffix(".gguf"), models_folder, path)
         address = given.removeprefix("https://huggingface.co/").partition("?")[0]
         match = _REPOSITORY.fullmatch(re.sub(r"/(?:blob|resolve|tree)/main(?=/|$)", "", address))
@@ -48,7 +49,7 @@ class ModelSource:
         return self.models_folder / self.repository.replace("/", "--")
 
     def on_this_machine(self) -> Path | None:
-        """A GGUF file, or a folder of safetensors."""
+        """Returns the GGUF file or the folder of safetensors, if it needs no download."""
         if self.path:
             return self.path
         from agent_ls.models.local.hub import find_copy
@@ -82,33 +83,6 @@ class ModelSource:
             for weights in downloaded.glob("*.safetensors"):
                 weights.unlink(missing_ok=True)
         return target
-
-
-def is_language_model(name: str) -> bool:
-    """Not a vision projector, and not a later part of a split file."""
-    return name.endswith(".gguf") and "mmproj" not in name and not re.search(r"-(?!00001)\d{5}-of-\d{5}", name)
-
-
-def _model_in(folder: Path) -> Path:
-    if any(folder.glob("*.safetensors")):
-        return folder
-    found = sorted(path for path in folder.glob("*.gguf") if is_language_model(path.name))
-    if len(found) != 1:
-        holds = f"several models ({', '.join(path.name for path in found)})" if found else "no GGUF or safetensors"
-        raise UsageError(f"The folder {folder} holds {holds}. Give --model one file.")
-    return found[0]
-
-
-def _check_gguf(path: Path) -> None:
-    try:
-        with path.open("rb") as file:
-            start = file.read(32)
-    except OSError as error:
-        raise UsageError(f"Cannot read the model {path}: {os_reason(error)}.") from error
-    if not start.startswith(b"GGUF"):
-        hint = "Run `git lfs pull` there." if start.startswith(b"version https://git-lfs") else "Download it again."
-        hint = "Give its folder instead." if path.suffix == ".safetensors" else hint
-        raise UsageError(f"{path} is not a GGUF model file. {hint}")
 
 
 def _fingerprint(folder: Path) -> str:

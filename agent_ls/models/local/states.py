@@ -1,4 +1,4 @@
-"""Saved states of the model's context, by the tokens that it had read: in memory, and on disk between runs."""
+"""Saves states of the model's context under the tokens that it had read: in memory, and on disk between runs."""
 
 import hashlib
 import logging
@@ -9,32 +9,22 @@ from array import array
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO, Protocol
+from typing import BinaryIO
 
 from agent_ls.store.home import make_private_folder
 
 MEMORY_BYTES = 128 * 2**20
 _FORMAT = b"agent-ls state 1"
 _HEADER = struct.Struct("<16sII")
-"""The format, the number of tokens, and a checksum of all that follows."""
+"""The header holds the format, the number of tokens, and a checksum of all that follows."""
 
 Tokens = tuple[int, ...]
-
-
-class States(Protocol):
-    def listing(self) -> Iterable[Tokens]: ...
-
-    def load(self, tokens: Tokens) -> bytearray | None: ...
-
-    def add(self, tokens: Tokens, state: bytearray) -> None: ...
-
-    def remove(self, tokens: Tokens) -> None: ...
 
 
 class MemoryStates:
     def __init__(self) -> None:
         self._states: dict[Tokens, bytearray] = {}
-        """The one used last is at the end."""
+        """The state that was used last is at the end."""
 
     def listing(self) -> Iterable[Tokens]:
         return list(self._states)
@@ -56,7 +46,8 @@ class DiskStates:
     """Several processes may share the folder. Nothing that goes wrong here is worth more than reading again."""
 
     def __init__(self, folder: Path, identity: str, most_bytes: int) -> None:
-        self._folder, self._most_bytes = folder, most_bytes
+        self._folder = folder
+        self._most_bytes = most_bytes
         self._prefix = _digest(identity.encode())
         self._known: dict[Path, Tokens] = {}
 
@@ -72,7 +63,8 @@ class DiskStates:
         path = self._path(tokens)
         with suppress(OSError, ValueError, struct.error), path.open("rb") as file:
             stored, checksum = _read_header(file)
-            file.readinto(state := bytearray(path.stat().st_size - file.tell()))
+            state = bytearray(path.stat().st_size - file.tell())
+            file.readinto(state)
             if stored == tokens and zlib.crc32(state) == checksum:
                 with suppress(OSError):
                     os.utime(path)
@@ -104,7 +96,8 @@ class DiskStates:
         """The cap is for all models together. What was used least recently goes first."""
         files = [(path.stat(), path) for path in self._folder.iterdir()]
         for status, path in sorted(files, key=lambda file: -file[0].st_mtime_ns):
-            if (needed := needed + status.st_size) > self._most_bytes:
+            needed += status.st_size
+            if needed > self._most_bytes:
                 path.unlink(missing_ok=True)
 
     def _path(self, tokens: Tokens) -> Path:

@@ -9,20 +9,21 @@ from jinja2 import TemplateError
 from agent_ls.errors import ModelError
 from agent_ls.models.dialects import DIALECTS
 from agent_ls.models.dialects import samples as sample
-from agent_ls.models.dialects.jinja_template import JinjaTemplate, Json, to_json
+from agent_ls.models.dialects.jinja_template import JinjaTemplate, to_json
 from agent_ls.models.dialects.learning import dialect_of
 from agent_ls.models.dialects.samples import Samples, text_between
 from agent_ls.models.local.plain_history import calls_as_notes, calls_as_text, merged, one_call_at_a_time
 from agent_ls.models.local.reasoning_levels import ReasoningLevels
+from agent_ls.models.loose_json import Json
 from agent_ls.protocol.base import Reasoning
 
 BREAK = "\ufdd0"
-"""A noncharacter. The prompt is cut here before it is tokenised, so no special token can span it."""
+"""The prompt is cut at this noncharacter before it is tokenised, so no special token can span it."""
 
 CHATML = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}<|im_start|>assistant\n"
 )
-_TAUGHT = DIALECTS["Hermes"]
+_FALLBACK = DIALECTS["Hermes"]
 _TOOL_INSTRUCTIONS = (
     'To use a tool, write <tool_call>{"name": "…", "arguments": {…}}</tool_call> and stop. The tools are:\n'
 )
@@ -48,22 +49,23 @@ class ChatTemplate:
 
         listing = self._listing_of_tools()
         own_dialect = dialect_of(listing) if listing else None
-        self.dialect = own_dialect or _TAUGHT
+        self.dialect = own_dialect or _FALLBACK
         self.takes_tools = listing is not None
-        """Whether the model was trained on tools."""
-        self._writes_calls = bool(listing and own_dialect and sample.RESULT in listing.round_of_calling())
+        """This says whether the model was trained on tools."""
+        self._writes_calls = bool(listing and own_dialect and sample.RESULT in listing.round_with_a_call())
         # A template's listing comes with its format, which is no use if we cannot read that.
         is_readable = listing and (own_dialect or _asks_for_hermes(listing.prompt()))
         self._tools_variable = listing.tools_variable if listing and is_readable else None
 
         samples = listing or Samples(self._template)
         self.role_tokens = self._role_tokens(samples, specials)
-        """Special tokens that only a prompt has, between turns."""
+        """Only a prompt has these special tokens, between turns."""
         self.role_texts = self._role_texts(samples, eos)
 
     def render(self, messages: list[Json], tools: list[Json], reasoning: Reasoning | None = None) -> str:
-        """The prompt up to where the assistant speaks. Special tokens in the messages stay mere text."""
-        messages, tools = self._fitted(self.escape(messages), tools), self.escape(tools)
+        """Renders the prompt up to where the assistant speaks. Special tokens in the messages stay mere text."""
+        messages = self._fitted(self.escape(messages), tools)
+        tools = self.escape(tools)
         # Some refuse several calls in one message, a parameter with no description, or a reply with no reasoning.
         lenient = [{"reasoning_content": ""} | each if each["role"] == "assistant" else each for each in messages]
         for adapted in (messages, lenient, one_call_at_a_time(lenient), calls_as_notes(lenient)):
@@ -71,7 +73,8 @@ class ChatTemplate:
             try:
                 prompt = self._template.fill(merged(adapted), **listed, **self._levels.variables(reasoning))
             except Exception as error:
-                refusal, tools = error, _described(tools)
+                refusal = error
+                tools = _described(tools)
             else:
                 thinks_regardless = reasoning == "off" and self.leaves_thinking(prompt)
                 return prompt + self.dialect.end_of_reasoning if thinks_regardless else prompt
@@ -97,13 +100,13 @@ class ChatTemplate:
             at = 1 if messages[0]["role"] == "system" else 0
             messages.insert(at, {"role": "system", "content": _TOOL_INSTRUCTIONS + listing})
         if not self._writes_calls:
-            messages = calls_as_text(messages) if tools and self.dialect is _TAUGHT else calls_as_notes(messages)
+            messages = calls_as_text(messages) if tools and self.dialect is _FALLBACK else calls_as_notes(messages)
         if not self._takes_system:
             messages = [message | {"role": "user"} if message["role"] == "system" else message for message in messages]
         return messages
 
     def _listing_of_tools(self) -> Samples | None:
-        """Nearly every template takes them as `tools`. Some have other names, one for each format."""
+        """Nearly every template takes the tools as `tools`. Some have other names, one for each format."""
         other_names = sorted(name for name in self._template.variables if name.endswith("_tools"))
         candidates = (Samples(self._template, name) for name in ("tools", *other_names))
         listings = [samples for samples in candidates if sample.NAME in samples.prompt()]
@@ -111,7 +114,7 @@ class ChatTemplate:
         return next(readable, None)
 
     def _role_texts(self, samples: Samples, eos: str) -> list[str]:
-        """What starts the user's turn, where no special token does."""
+        """Finds the text that starts the user's turn, where no special token does."""
         heading = samples.between_turns().replace(eos, "").rstrip()
         stands_out = heading.startswith("\n") or re.search(sample.MARKER, heading)  # A bare "User:" occurs in code.
         return [heading] if stands_out and not any(token in heading for token in self.role_tokens) else []
@@ -119,7 +122,7 @@ class ChatTemplate:
     def _role_tokens(self, samples: Samples, specials: list[str]) -> set[str]:
         prompt = self._template.fill([sample.ASKED])
         around_turns = samples.between_turns() + prompt.partition(sample.QUESTION)[2]
-        called = samples.round_of_calling()
+        called = samples.round_with_a_call()
         within_a_reply = [
             text_between(called, sample.THOUGHT, sample.NAME),
             samples.call(sample.ARGUMENTS),
@@ -132,13 +135,13 @@ class ChatTemplate:
 
 
 def _asks_for_hermes(prompt: str) -> bool:
-    return _TAUGHT.opening in prompt and '"arguments"' in prompt
+    return _FALLBACK.opening in prompt and '"arguments"' in prompt
 
 
 def _described(value: Any) -> Any:
     if isinstance(value, dict):
         parts = {key: _described(part) for key, part in value.items()}
-        return parts | (
-            {"description": ""} if isinstance(value.get("type"), str) and "description" not in value else {}
-        )
+        if isinstance(value.get("type"), str):
+            parts.setdefault("description", "")
+        return parts
     return [_described(part) for part in value] if isinstance(value, list) else value

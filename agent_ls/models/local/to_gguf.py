@@ -14,18 +14,16 @@ from numpy.typing import NDArray
 
 from agent_ls.errors import ModelError
 from agent_ls.models.local.conversion import ADVICE, read_config
+from agent_ls.models.loose_json import Json
 
 _ELEMENT_TYPES = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
-
-Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class _Tensor:
-    name: str
-    """As llama.cpp calls it."""
+    gguf_name: str
     stored: NDArray[Any]
-    """Mapped from the file, so it takes no memory until it is converted. bfloat16 comes as whole numbers."""
+    """This is mapped from the file, so it takes no memory until it is converted. bfloat16 comes as whole numbers."""
 
     @property
     def element_type(self) -> np.dtype[Any]:
@@ -35,7 +33,7 @@ class _Tensor:
         values = self.stored
         if values.dtype == np.uint16:
             values = (values.astype(np.uint32) << 16).view(np.float32)
-        if ".attn_q." in self.name or ".attn_k." in self.name:
+        if ".attn_q." in self.gguf_name or ".attn_k." in self.gguf_name:
             # llama.cpp rotates neighbouring rows of a head, where the original rotates its two halves.
             halves = values.reshape(-1, 2, head_size // 2, *values.shape[1:])
             values = halves.swapaxes(1, 2).reshape(values.shape)
@@ -51,17 +49,13 @@ def write_gguf(folder: Path, target: Path, on_progress: Callable[[float], None])
         _add_tokenizer(writer, folder, config)
         for tensor in tensors:
             size = tensor.stored.size * tensor.element_type.itemsize
-            writer.add_tensor_info(tensor.name, tensor.stored.shape, tensor.element_type, size)
+            writer.add_tensor_info(tensor.gguf_name, tensor.stored.shape, tensor.element_type, size)
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_ti_data_to_file()
         for done, tensor in enumerate(tensors):
             on_progress(done / len(tensors))
             writer.write_tensor_data(tensor.converted(_head_size(config)))
-
-
-def _json(path: Path) -> Json:
-    return dict(json.loads(path.read_bytes()))
 
 
 def _head_size(config: Json) -> int:
@@ -103,7 +97,7 @@ def _llama3_rope_factors(rope: Json, head_size: int) -> NDArray[np.float32]:
 
 
 def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: Json) -> None:
-    tokenizer = _json(folder / "tokenizer.json")
+    tokenizer = dict(json.loads((folder / "tokenizer.json").read_bytes()))
     added = {token["id"]: token for token in tokenizer.get("added_tokens", ())}
     texts = {index: text for text, index in tokenizer["model"]["vocab"].items()}
     texts |= {index: token["content"] for index, token in added.items()}
@@ -111,22 +105,21 @@ def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: Json) -> None:
     kinds = [gguf.TokenType.NORMAL if index in texts else gguf.TokenType.UNUSED for index in range(len(tokens))]
     for index in added.keys() & range(len(tokens)):
         kinds[index] = gguf.TokenType.CONTROL if added[index].get("special") else gguf.TokenType.USER_DEFINED
-    pieces = bool(tokenizer["model"].get("byte_fallback"))
-    if pieces:  # SentencePiece, which merges the pieces with the lowest ids first.
+    is_sentencepiece = bool(tokenizer["model"].get("byte_fallback"))
+    if is_sentencepiece:  # It merges the pieces with the lowest ids first.
         writer.add_tokenizer_model("llama")
         writer.add_token_scores([-float(index) for index in range(len(tokens))])
-        kinds = [
-            gguf.TokenType.BYTE if len(t) == 6 and t.startswith("<0x") else k
-            for t, k in zip(tokens, kinds, strict=True)
-        ]
+        for index, token in enumerate(tokens):
+            if len(token) == 6 and token.startswith("<0x"):
+                kinds[index] = gguf.TokenType.BYTE
     else:
         writer.add_tokenizer_model("gpt2")
         writer.add_tokenizer_pre(_pre_tokenizer(json.dumps(tokenizer.get("pre_tokenizer"))))
     writer.add_token_list(tokens)
     writer.add_token_types(kinds)
-    special = gguf.SpecialVocab(folder, load_merges=not pieces)
+    special = gguf.SpecialVocab(folder, load_merges=not is_sentencepiece)
     # Where the tokenizer's files ask for no start token, llama.cpp would go by the tokenizer's family.
-    special.add_special_token.setdefault("bos", pieces)
+    special.add_special_token.setdefault("bos", is_sentencepiece)
     special.add_to_gguf(writer, quiet=True)
 
 

@@ -1,4 +1,4 @@
-"""The process that holds llama.cpp, so that its crashes and its printing stay out of ours.
+"""This process holds llama.cpp, so that its crashes and its printing stay out of ours.
 
 It reads one JSON request a line, and answers each with any number of lines, the last with `done` or `error`.
 """
@@ -14,7 +14,9 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from llguidance import LLTokenizer
 
 from agent_ls.errors import ContextOverflow, explain
 from agent_ls.models.dialects import parser_for
@@ -23,28 +25,24 @@ from agent_ls.models.local.drafts import Drafter
 from agent_ls.models.local.engine import Cancelled, Engine, Logits, shared_length
 from agent_ls.models.local.grammar import CallGrammar
 from agent_ls.models.local.native_reply import NativeReply
-from agent_ls.models.local.reader import Prompt, Reader
+from agent_ls.models.local.reader import Prompt, PromptReader
 from agent_ls.models.local.states import DiskStates
 from agent_ls.models.local.template import ChatTemplate
 from agent_ls.models.local.writing import Writing
+from agent_ls.models.loose_json import Json
 from agent_ls.protocol.base import Reasoning
 from agent_ls.protocol.events import ReasoningDelta, TextDelta, ToolCall
-
-if TYPE_CHECKING:
-    from llguidance import LLTokenizer
 
 SAVE_AFTER_SECONDS = 2
 _ANY_QUESTION = {"role": "user", "content": "?"}
 _OTHER_QUESTION = {"role": "user", "content": "\N{SNOWMAN}"}
 MIN_REPLY_TOKENS = 32
 
-Json = dict[str, Any]
-
 
 class Worker:
     _engine: Engine
     _template: ChatTemplate
-    _reader: Reader
+    _reader: PromptReader
     _role_tokens: set[int]
 
     def __init__(self) -> None:
@@ -87,15 +85,15 @@ class Worker:
         print(json.dumps({"id": self._current, **fields}), file=self._out, flush=True)
 
     @cached_property
-    def _guidance(self) -> "Future[LLTokenizer]":
-        """Built while the prompt is read."""
+    def _guidance(self) -> Future[LLTokenizer]:
+        """The grammar's tokenizer takes about a second to build, so that happens while the prompt is read."""
         return self._background.submit(self._engine.guidance_tokenizer)
 
     def _do_load(self, path: str, window: int | None, threads: int, states: str | None, state_bytes: int) -> Json:
         engine = self._engine = Engine(path, window, threads, lambda: self._cancelled >= self._current)
         self._template = ChatTemplate(engine.template_source, *engine.bos_and_eos, engine.special_tokens())
         self._role_tokens = {engine.tokenize(text)[-1] for text in self._template.role_tokens}
-        self._reader = Reader(engine, DiskStates(Path(states), engine.identity, state_bytes) if states else None)
+        self._reader = PromptReader(engine, DiskStates(Path(states), engine.identity, state_bytes) if states else None)
         return {
             "window": engine.window,
             "parameter_count": engine.parameter_count,
@@ -116,7 +114,7 @@ class Worker:
             tokens = self._tokens(self._template.render([*messages, _ANY_QUESTION], tools, reasoning))
             other = self._tokens(self._template.render([*messages, _OTHER_QUESTION], tools, reasoning))
             fixed = self._fixed_length(tokens, messages, tools, reasoning)
-            self._read(Prompt(tokens[: shared_length(tokens, other) + 1], fixed, lasting=True))
+            self._read(Prompt(tokens[: shared_length(tokens, other) + 1], fixed, is_conversation=True))
         else:
             tokens = self._dictated(messages, forced)
             self._read(Prompt(tokens, len(tokens) - 1))
@@ -131,32 +129,36 @@ class Worker:
         reasoning: Reasoning | None,
         is_small: bool,
     ) -> Json:
-        template, dialect = self._template, self._template.dialect
-        opening, reasoning = (dialect.opening, "off") if must_call else ("", reasoning)
-        prompt = template.render(messages, tools, reasoning)
-        tokens, thinking = self._tokens(prompt + opening), template.leaves_thinking(prompt)
+        dialect = self._template.dialect
+        opening = dialect.opening if must_call else ""
+        reasoning = "off" if must_call else reasoning
+        prompt = self._template.render(messages, tools, reasoning)
+        tokens = self._tokens(prompt + opening)
+        thinking = self._template.leaves_thinking(prompt)
         schemas = {tool["function"]["name"]: tool["function"]["parameters"] for tool in tools}
         grammar = CallGrammar(self._engine, self._guidance.result, dialect, schemas, thinking) if tools else None
         fixed = self._fixed_length(tokens, messages, tools, reasoning)
-        logits, reused = self._read(Prompt(tokens, fixed, lasting=bool(tools)))
-        calls_unthinkingly = is_small and tools and reasoning == "off" and not must_call
-        if calls_unthinkingly and messages[-1]["role"] == "user":
+        logits, reused = self._read(Prompt(tokens, fixed, is_conversation=bool(tools)))
+        tends_to_call_needlessly = is_small and tools and reasoning == "off" and not must_call
+        if tends_to_call_needlessly and messages[-1]["role"] == "user":
             if led := self._led_to_recall(prompt + dialect.answer_opening):
-                tokens, opening = led, dialect.answer_opening
-            logits, _ = self._read(Prompt(tokens, fixed, lasting=True))
+                tokens = led
+                opening = dialect.answer_opening
+            logits, _ = self._read(Prompt(tokens, fixed, is_conversation=True))
 
         def picks(after: Logits) -> Iterator[tuple[int, float]]:
             drafter = Drafter(tokens if tools else (), shortest_match=4)
             return decoding.generate(self._engine, after, temperature, drafter, (), grammar)
 
-        writing, budget = self._writing(), template.reasoning_budget(reasoning)
+        writing = self._writing()
+        budget = self._template.reasoning_budget(reasoning)
         reply = NativeReply(writing, parser_for(dialect, schemas, thinking=thinking), grammar, budget, self._send_parts)
         reply.dictate(opening)
         reply.write(picks(logits))
         to_the_answer = [*tokens, *writing.tokens, *self._engine.tokenize(dialect.end_of_reasoning)]
         if reply.needs_leading_to_an_answer and self._has_room(to_the_answer):
             reply.dictate(dialect.end_of_reasoning)
-            logits, _ = self._read(Prompt(to_the_answer, lasting=bool(tools)))
+            logits, _ = self._read(Prompt(to_the_answer, is_conversation=bool(tools)))
             reply.write(picks(logits))
         reply.finish()
         return _ending(writing, len(tokens), reused, is_cut_off=reply.has_run_out) | {"has_looped": reply.has_looped}
@@ -168,8 +170,8 @@ class Worker:
         picks = decoding.generate(self._engine, logits, temperature, drafter, sample["banned"], None)
         writing = self._writing(sample["stop"])
         for piece in writing.pieces(islice(picks, sample["max_tokens"])):
-            self._send_parts([TextDelta(text=piece)] if piece else [])
-        self._send_parts([TextDelta(text=writing.held)] if writing.held else [])
+            self._send_text(piece)
+        self._send_text(writing.held)
         return _ending(writing, len(tokens), reused, is_cut_off=not writing.has_ended)
 
     def _do_choose(self, messages: list[Json], forced: str, options: list[str]) -> Json:
@@ -180,7 +182,7 @@ class Worker:
         return [chances[index] for index in range(len(prompts))]
 
     def _led_to_recall(self, prompt: str) -> list[int] | None:
-        """The prompt with the start of a plain reply, if the conversation holds the answer."""
+        """Adds the start of a plain reply to the prompt, if the conversation holds the answer."""
 
         def choose(start: str, options: Sequence[str]) -> list[float]:
             return self._chances([self._engine.tokenize_prompt(prompt + start + option) for option in options])
@@ -201,14 +203,13 @@ class Worker:
         return len(tokens) + MIN_REPLY_TOKENS <= self._engine.window
 
     def _dictated(self, messages: list[Json], forced: str) -> list[int]:
-        template = self._template
-        prompt = template.render(messages, [], "off") + template.dialect.answer_opening
-        return self._tokens(prompt + template.escape(forced))
+        prompt = self._template.render(messages, [], "off") + self._template.dialect.answer_opening
+        return self._tokens(prompt + self._template.escape(forced))
 
     def _fixed_length(
         self, tokens: list[int], messages: list[Json], tools: list[Json], reasoning: Reasoning | None
     ) -> int:
-        """How far the prompt would be the same with any other question."""
+        """Counts the tokens at the start of the prompt that would be the same with any other question."""
         system = [message for message in messages[:1] if message["role"] == "system"]
         other = self._template.render([*system, _OTHER_QUESTION], tools, reasoning)
         return shared_length(tokens, self._engine.tokenize_prompt(other))
@@ -219,6 +220,10 @@ class Worker:
     def _writing(self, stops: Sequence[str] = ()) -> Writing:
         all_stops = [*stops, *self._template.role_texts]
         return Writing(self._engine, self._role_tokens, all_stops, lambda speed: self._send(speed=speed))
+
+    def _send_text(self, text: str) -> None:
+        if text:
+            self._send_parts([TextDelta(text=text)])
 
     def _send_parts(self, parts: Iterable[object]) -> None:
         for part in parts:

@@ -15,14 +15,17 @@ class Writing:
     def __init__(
         self, engine: Engine, role_tokens: Collection[int], stops: Sequence[str], on_speed: Callable[[float], None]
     ) -> None:
-        self._engine, self._role_tokens, self._stops, self._on_speed = engine, role_tokens, stops, on_speed
+        self._engine = engine
+        self._role_tokens = role_tokens
+        self._stops = stops
+        self._on_speed = on_speed
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._leads: list[tuple[float, int, int]] = []
         self._began_at = self._reported_at = time.monotonic()
         self.tokens: list[int] = []
-        """Without the one that ended the turn."""
+        """The token that ended the turn is not among these."""
         self.held = ""
-        """Text that may be the start of a stop string."""
+        """This text is held back, because it may be the start of a stop string."""
         self.has_ended = False
 
     @property
@@ -31,11 +34,11 @@ class Writing:
 
     @property
     def doubts(self) -> list[tuple[int, int]]:
-        """The position and the token of the narrowest picks."""
+        """Lists the position and the token of the narrowest picks."""
         return [doubt[1:] for doubt in sorted(self._leads)[:REPORTED_DOUBTS]]
 
     def pieces(self, picks: Iterator[tuple[int, float]]) -> Iterator[str]:
-        """A piece for each token of the reply, which may be empty."""
+        """Yields a piece of text for each token of the reply. A piece may be empty."""
         self.has_ended = False
         for token, lead in picks:
             self._leads.append((lead, self.count, token))
@@ -51,7 +54,8 @@ class Writing:
     def _text_of(self, token: int) -> str:
         text = self.held + self._decoder.decode(self._engine.piece(token))
         if found := [text.find(stop) for stop in self._stops if stop in text]:
-            self.held, self.has_ended = "", True
+            self.held = ""
+            self.has_ended = True
             return text[: min(found)]
         ready = len(text) - unfinished_length(text, self._stops)
         self.held = text[ready:]

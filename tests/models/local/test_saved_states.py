@@ -7,7 +7,7 @@ import pytest
 
 from agent_ls.models.local.engine import Engine
 from agent_ls.models.local.model import LocalModel
-from agent_ls.models.local.reader import Prompt, Reader
+from agent_ls.models.local.reader import Prompt, PromptReader
 from agent_ls.models.local.source import ModelSource
 from agent_ls.models.local.states import DiskStates
 from agent_ls.ports import Message, Sample, ToolSpec
@@ -37,10 +37,10 @@ async def launch_engine(source, tmp_path):
         """Gives a function that reads a conversation, checks its logits, and says how many tokens were reused."""
         engine, fresh = (Engine(path, window, 1, lambda: False) for _ in range(2))
         engine.can_roll_back = can_roll_back
-        reader = Reader(engine, DiskStates(tmp_path / "states", engine.identity, most_bytes) if disk else None)
+        reader = PromptReader(engine, DiskStates(tmp_path / "states", engine.identity, most_bytes) if disk else None)
 
         def read(tokens):
-            logits, reused = reader.read(Prompt(tokens, len(SYSTEM), lasting=True), lambda done, total: None)
+            logits, reused = reader.read(Prompt(tokens, len(SYSTEM), is_conversation=True), lambda done, total: None)
             fresh.roll_back(0)
             assert np.allclose(logits, fresh.read(tokens, lambda: None), atol=0.2)
             engine.extend([1, 2, 3], outputs=1)
