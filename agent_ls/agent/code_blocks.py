@@ -1,25 +1,20 @@
 """Finds the code blocks of an answer, and decides which can be run, and with what."""
 
-import base64
-import re
 import shutil
-import sys
 
 from agent_ls.agent.shell_session import commands_in
 from agent_ls.protocol.events import CodeBlock, CodeBlocks
 from agent_ls.workspace.text import normalise
 
-_POSIX_SHELLS = {
+_SHELLS = {
     **dict.fromkeys(("", "shell", "console", "bash"), ("bash", "sh")),
     "sh": ("sh",),
     "zsh": ("zsh", "bash", "sh"),
 }
-"""For each language, its own shell and then the stand-ins."""
-_POWERSHELL = ("powershell", "pwsh", "ps1")
-_CMD = ("", "cmd", "bat")
+"""Each language has its own shell first, and then the shells that can stand in for it."""
 
 
-def code_blocks(text: str, platform: str = sys.platform) -> CodeBlocks | None:
+def code_blocks(text: str) -> CodeBlocks | None:
     if "```" not in text and "~~~" not in text:
         return None
     from markdown_it import MarkdownIt
@@ -33,34 +28,17 @@ def code_blocks(text: str, platform: str = sys.platform) -> CodeBlocks | None:
             language = "".join(token.info.lower().split()[:1])
             cut_off = end_line - line < code.count("\n") + 3
             block = CodeBlock(language=language, code=code.strip("\n"), line=line, end_line=end_line, cut_off=cut_off)
-            blocks.append(_classified(block, platform))
+            blocks.append(_with_command(block))
     return CodeBlocks(blocks=blocks) if blocks else None
 
 
-def _classified(block: CodeBlock, platform: str) -> CodeBlock:
-    """The one place that decides what is runnable."""
-    code, windows = block.code, platform == "win32"
-    if block.language in (*_POSIX_SHELLS, *_POWERSHELL, *_CMD):
-        code = commands_in(code, is_console=block.language == "console")
-    argv = _windows_command(block.language, code) if windows else _posix_command(block.language, code)
-    if argv and code.strip():
-        return block.model_copy(update={"code": code, "argv": argv, "interactive": not windows})
-    why_not = "It is empty." if argv else f"It is {block.language}, not a shell script for this system."
-    return block.model_copy(update={"why_not": why_not})
-
-
-def _posix_command(language: str, code: str) -> list[str] | None:
-    if language not in _POSIX_SHELLS:
-        return None
-    return [next(filter(None, map(shutil.which, _POSIX_SHELLS[language])), "/bin/sh"), "-c", code]
-
-
-def _windows_command(language: str, code: str) -> list[str] | None:
-    if language in _POWERSHELL:
-        program = "pwsh" if language == "pwsh" and shutil.which("pwsh") else "powershell"
-        encoded = base64.b64encode(code.encode("utf-16-le", "replace")).decode()
-        return [program, "-NoProfile", "-NonInteractive", "-EncodedCommand", encoded]
-    if language in _CMD:  # cmd reads only the first line of its argument.
-        lines = (line for line in code.split("\n") if line.strip() and not re.match(r"(?i)\s*(?:@?rem\b|::)", line))
-        return ["cmd", "/d", "/s", "/c", " & ".join(lines)]
-    return None
+def _with_command(block: CodeBlock) -> CodeBlock:
+    """Adds the command that runs the block, or the reason why there is none."""
+    if block.language not in _SHELLS:
+        return block.model_copy(update={"why_not": f"It is {block.language}, not a shell script for this system."})
+    code = commands_in(block.code, is_console=block.language == "console")
+    if not code.strip():
+        return block.model_copy(update={"why_not": "It is empty."})
+    installed = filter(None, map(shutil.which, _SHELLS[block.language]))
+    shell = next(installed, "/bin/sh")
+    return block.model_copy(update={"code": code, "argv": [shell, "-c", code], "interactive": True})

@@ -1,4 +1,3 @@
-import base64
 import shutil
 from pathlib import Path
 
@@ -70,25 +69,11 @@ def test_each_shell_block_runs_under_its_own_shell_where_that_exists(language, s
     assert [Path(block.argv[0]).name, *block.argv[1:]] == [shell if shutil.which(shell) else "bash", "-c", "ls"]
 
 
-@pytest.mark.parametrize(("language", "platform"), [("python", "linux"), ("powershell", "linux"), ("bash", "win32")])
-def test_other_blocks_say_why_they_cannot_run(language, platform):
-    (block,) = code_blocks(f"```{language}\nx\n```", platform).blocks
+@pytest.mark.parametrize("language", ["python", "powershell", "cmd"])
+def test_other_blocks_say_why_they_cannot_run(language):
+    (block,) = code_blocks(f"```{language}\nx\n```").blocks
     assert block.argv is None
     assert language in block.why_not
-
-
-@pytest.mark.parametrize("language", ["powershell", "pwsh", "ps1"])
-def test_windows_gives_powershell_an_encoded_command(language):
-    (block,) = code_blocks(f'```{language}\necho "é"\nls\n```', "win32").blocks
-    assert block.argv[-2] == "-EncodedCommand"
-    assert not block.interactive
-    assert base64.b64decode(block.argv[-1]).decode("utf-16-le") == 'echo "é"\nls'
-
-
-@pytest.mark.parametrize("language", ["cmd", "bat", ""])
-def test_windows_gives_cmd_one_line(language):
-    (block,) = code_blocks(f"```{language}\nREM first\ncd a\n\ndir\n```", "win32").blocks
-    assert block.argv == ["cmd", "/d", "/s", "/c", "cd a & dir"]
 
 
 async def test_the_event_follows_a_reply_and_an_interrupted_one(start, model):
