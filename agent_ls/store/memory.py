@@ -62,9 +62,9 @@ class Memory:
 
     def _lines(self) -> list[str]:
         content = disk.read(self.path.resolve()) if self.path.exists() else None
-        if content and content.text is None:  # Damage in one line must not cost the others.
-            return content.data.decode("utf-8", "surrogateescape").rstrip("\n").split("\n")
-        return content.text.rstrip("\n").split("\n") if content and content.text else []
+        # The format is UTF-8. A guess at the codec would let damage in one line garble the others.
+        text = content.data.decode("utf-8-sig", "surrogateescape") if content else ""
+        return text.rstrip("\n").split("\n") if text else []
 
     @contextmanager
     def _changing(self) -> Iterator[list[str]]:

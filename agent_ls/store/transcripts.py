@@ -1,6 +1,5 @@
 """Where transcripts are kept: in files, in a database, or in one file that grows as things happen."""
 
-import codecs
 import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -8,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from agent_ls import posix
+from agent_ls import decoding, posix
 from agent_ls.errors import StoreError, UsageError, os_reason
 from agent_ls.protocol.base import well_formed
 from agent_ls.store.home import PRIVATE_FILE_MODE, make_private_file
@@ -18,8 +17,6 @@ from agent_ls.workspace.roots import Roots
 
 if TYPE_CHECKING:
     import sqlite3
-
-_UTF_16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 class Shelf(Protocol):
@@ -139,10 +136,12 @@ class TranscriptFile:
         return None
 
     def _write(self, text: str) -> None:
-        codec, start = "utf-8", b""
+        start = b""
         if self._path.is_file():
             with self._path.open("rb") as file:
-                codec = _UTF_16.get(start := file.read(2), codec)
+                start = file.read(4)
+        found = decoding.detect(start)
+        codec = found.codec if found and found.bom else "utf-8"
         self._path.parent.mkdir(parents=True, exist_ok=True)
         # Not blocking, or a pipe that nobody reads would stop the program.
         with open(posix.open_to_append_without_blocking(self._path), "wb") as file:

@@ -5,7 +5,7 @@ import os
 from contextlib import suppress
 from typing import TextIO
 
-from agent_ls import posix
+from agent_ls import decoding, posix
 from agent_ls.errors import UsageError
 from agent_ls.protocol.limits import MAX_PROMPT_LENGTH, PROMPT_TOO_LONG
 from agent_ls.terminal.text import Writer, harmless
@@ -71,7 +71,4 @@ class LineReader:
 
 
 def decode_input(data: bytes) -> str:
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", "replace")
+    return decoding.decode(data) or ""

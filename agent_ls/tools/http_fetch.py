@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from agent_ls import __version__
+from agent_ls import __version__, decoding
 from agent_ls.errors import ToolError
 from agent_ls.permissions.needs import Category, Need
 from agent_ls.tools.base import DirectTool, Outcome, ToolContext
 from agent_ls.tools.page_text import page_text
 from agent_ls.wording import byte_size
-from agent_ls.workspace.text import TextFile, normalise
+from agent_ls.workspace.text import normalise
 from agent_ls.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -64,10 +64,12 @@ class HttpFetch(DirectTool):
 
     def _outcome(self, response: "httpx.Response", body: bytes, limit: int) -> Outcome:
         kind = response.headers.get("content-type", "").partition(";")[0].strip().lower()
-        if (text := _decoded(body[:MAX_BYTES], response.charset_encoding)) is None:
+        text = _decoded(response, body[:MAX_BYTES])
+        if text is None:
             raise ToolError(f"{response.url} is not text: it is {kind or 'binary'}.")
-        is_html = "html" in kind or (not kind and text.lstrip().startswith("<"))
-        text, end = page_text(text, str(response.url)) if is_html else text, self.offset + limit
+        if "html" in kind or (not kind and text.lstrip().startswith("<")):
+            text = page_text(text, str(response.url))
+        end = self.offset + limit
         lines = [f"[Status {response.status_code}.]" if response.is_error else "", text[self.offset : end]]
         if end < len(text):
             lines.append(f"[{len(text) - end:,} more characters. Go on with offset={end}.]")
@@ -78,7 +80,7 @@ class HttpFetch(DirectTool):
 
 
 def _needs(url: str) -> list[Need]:
-    """The host as the client itself reads it, so that the user approves the one that is really asked."""
+    """Names the host as the client itself reads it, so that the user approves the one that is really asked."""
     import httpx
 
     with suppress(httpx.InvalidURL):
@@ -106,9 +108,13 @@ async def _get(client: "httpx.AsyncClient", url: str, seconds: float) -> tuple["
     return response, bytes(body)
 
 
-def _decoded(body: bytes, charset: str | None) -> str | None:
-    with suppress(LookupError, ValueError):
-        if charset:
-            return normalise(body.decode(charset, "replace").removeprefix("\ufeff"))
-    file = TextFile.decode(body)
-    return file.text if file else None
+def _decoded(response: "httpx.Response", body: bytes) -> str | None:
+    """Returns None if the body is binary. httpx prefers the codec that the headers name to the one detected."""
+    found = decoding.detect(body)
+    if found is None:
+        return None
+    response.default_encoding = found.codec
+    try:
+        return normalise(body.decode(response.encoding or found.codec, "replace").removeprefix("\ufeff"))
+    except (LookupError, ValueError):  # The headers name a codec that is not for text, such as base64.
+        return None

@@ -1,52 +1,29 @@
-"""The text that a reader would see on an HTML page."""
+"""Turns an HTML page into the Markdown that a model reads."""
 
-import re
-from contextlib import suppress
-from html.parser import HTMLParser
 from urllib.parse import urljoin
 
-_HIDDEN = frozenset("script style noscript template svg nav".split())
-_BLOCKS = frozenset(
-    "p div section article header footer main aside title br hr tr ul ol dl dt dd table blockquote pre".split()
-)
+_UNREAD_ELEMENTS = "script, style, noscript, template, svg, nav"
 
 
 def page_text(html: str, url: str) -> str:
-    page = _Page(url)
-    page.feed(html)
-    page.close()
-    return re.sub(r"\n{3,}", "\n\n", "\n".join(map(str.rstrip, "".join(page.pieces).split("\n")))).strip()
+    from turbohtml import Markdown, parse
+
+    page = parse(html, positions=False)
+    page.remove(_UNREAD_ELEMENTS)
+    page.rewrite_links(lambda link: _address(link, url))
+    style = Markdown(
+        links=Markdown.Links(skip_internal=True),
+        images=Markdown.Images(mode="alt"),
+        # A model would copy the backslashes into the names that it uses.
+        escaping=Markdown.Escaping(mode="none", asterisks=False, underscores=False),
+    )
+    title = page.select_one("head > title")
+    return f"{title.text.strip() if title else ''}\n\n{page.to_markdown(style)}".strip()
 
 
-class _Page(HTMLParser):
-    def __init__(self, url: str) -> None:
-        super().__init__()
-        self.pieces = ["\n"]
-        self._url, self._link = url, ""
-        self._hidden_depth = self._verbatim_depth = 0
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self._hidden_depth += tag in _HIDDEN
-        self._verbatim_depth += tag == "pre"
-        if re.fullmatch("h[1-6]", tag):
-            self._add(f"\n\n{'#' * int(tag[1])} ")
-        elif tag == "a":
-            self._link = dict(attrs).get("href") or ""
-        else:
-            self._add({"li": "\n- ", "td": "\t", "th": "\t"}.get(tag, "\n" * (tag in _BLOCKS)))
-
-    def handle_endtag(self, tag: str) -> None:
-        if tag == "a" and self._link and not self._link.startswith(("#", "javascript:")):
-            with suppress(ValueError):
-                self._add(f" ({urljoin(self._url, self._link)})")
-        self._add("\n" * bool(tag in _BLOCKS or re.fullmatch("h[1-6]", tag)))
-        self._hidden_depth = max(0, self._hidden_depth - (tag in _HIDDEN))
-        self._verbatim_depth = max(0, self._verbatim_depth - (tag == "pre"))
-
-    def handle_data(self, data: str) -> None:
-        text = data if self._verbatim_depth else re.sub(r"\s+", " ", data)
-        self._add(text.lstrip(" ") if self.pieces[-1][-1].isspace() and not self._verbatim_depth else text)
-
-    def _add(self, text: str) -> None:
-        if text and not self._hidden_depth:
-            self.pieces.append(text)
+def _address(link: str, page_url: str) -> str:
+    """Returns a link's full address. One that leads to no other page becomes `#`, which is left out."""
+    try:
+        return "#" if link.startswith(("#", "javascript:")) else urljoin(page_url, link)
+    except ValueError:
+        return "#"

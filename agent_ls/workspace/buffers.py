@@ -9,7 +9,7 @@ from pathlib import Path
 
 from agent_ls.ports import Buffer, Splice
 from agent_ls.protocol.base import path_from_uri
-from agent_ls.workspace import disk, encoding
+from agent_ls.workspace import disk
 from agent_ls.workspace.disk import Content, Stamp, stamp
 from agent_ls.workspace.text import TextFile, normalise, readable, splices_keeping_line_ends
 
@@ -121,10 +121,6 @@ def _notice_agreement(path: Path, file: OpenFile) -> None:
 
 
 def _reads_the_same(on_disk: TextFile, buffer_text: str) -> bool:
-    ours, theirs = on_disk.text, normalise(buffer_text.removeprefix("\ufeff"))
+    shown = normalise(buffer_text.removeprefix("\ufeff"))
     # Neovim reports an empty file as one line end.
-    if ours == theirs or (ours, theirs) == ("", "\n"):
-        return True
-    if (on_disk.codec.startswith("utf") and "\ufffd" not in ours) or ours.count("\n") != theirs.count("\n"):
-        return False
-    return any(normalise(reading) == theirs for reading in encoding.readings(on_disk.body))
+    return on_disk.may_be_shown_as(shown) or (shown == "\n" and not on_disk.text)

@@ -5,16 +5,22 @@ import hashlib
 import re
 from bisect import bisect_left
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from agent_ls import decoding
 from agent_ls.errors import ToolError
 from agent_ls.ports import Splice
-from agent_ls.workspace import encoding
 from agent_ls.workspace.diff import minimal_splices
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _UNDECODABLE = re.compile("[\ud800-\udfff]")
+_EDITORS_CODECS = (
+    "utf-8 cp1252 cp1251 cp1250 cp932 gb18030 cp949 big5 euc_jp koi8_r cp1253 cp1254 cp1255 cp1256 cp874 "
+    "latin-1 iso8859_2 iso8859_5 iso8859_15 cp437 cp866 mac_roman"
+).split()
+"""An editor does not say in which codec it has read a file, so its text is compared with these readings."""
 
 
 def normalise(text: str) -> str:
@@ -34,7 +40,7 @@ def apply_splices(text: str, splices: Sequence[Splice]) -> str:
 
 
 def splices_keeping_line_ends(raw: str, wanted: str) -> list[Splice]:
-    """The least edits that make `raw` read as `wanted`. A new line ends like the one it is put into."""
+    """Returns the least edits that make `raw` read as `wanted`. A new line ends like the one it is put into."""
     splices = minimal_splices(readable(raw), wanted)
     if "\r" not in raw:
         return splices
@@ -53,26 +59,32 @@ def splices_keeping_line_ends(raw: str, wanted: str) -> list[Splice]:
 
 
 def readable(raw: str) -> str:
+    """Returns the text with LF line ends, and with U+FFFD for each byte that could not be decoded."""
     return normalise(raw if raw.isascii() else _UNDECODABLE.sub("\ufffd", raw))
 
 
 @dataclass(frozen=True)
 class TextFile:
-    """Bytes, and the text that they spell."""
+    """A text file keeps its bytes, so that an edit changes only those that it must."""
 
     body: bytes
     codec: str = "utf-8"
     bom: bytes = b""
     doubtful: bool = False
-    """The codec is a guess from too few bytes."""
+    """The codec is only a guess, so no new character outside ASCII may be written in it."""
 
     @classmethod
     def decode(cls, data: bytes) -> "TextFile | None":
-        """None for binary data."""
-        if found := encoding.detect(data):
-            bom, codec = found
-            return cls(data[len(bom) :], codec, bom, encoding.is_doubtful(data, codec))
-        return None
+        """Returns None if the data is binary."""
+        found = decoding.detect(data)
+        if found is None:
+            return None
+        file = cls(data.removeprefix(found.bom), found.codec, found.bom, found.doubtful)
+        try:
+            _ = file.raw
+        except UnicodeDecodeError:  # UTF-16 that ends in half a character has no text to splice into.
+            return None
+        return file
 
     @classmethod
     def of(cls, raw: str) -> "TextFile":
@@ -96,8 +108,21 @@ class TextFile:
             return self
         if self.raw == raw:
             return replace(self, doubtful=False) if self.doubtful else self
-        codec = encoding.codec_that_spells(self.body, raw)
-        return TextFile(self.body, codec) if codec else self
+        for codec in _EDITORS_CODECS:
+            with suppress(UnicodeError):
+                if raw.encode(codec) == self.body:
+                    return TextFile(self.body, codec)
+        return self
+
+    def may_be_shown_as(self, shown: str) -> bool:
+        """Tells whether an editor that has read these bytes, perhaps in another codec, could show this text."""
+        if self.text == shown:
+            return True
+        is_sound_unicode = self.codec.startswith("utf") and "\ufffd" not in self.text
+        if is_sound_unicode or self.text.count("\n") != shown.count("\n"):
+            return False
+        readings = (self.body.decode(codec, "replace") for codec in _EDITORS_CODECS)
+        return any(normalise(reading).removeprefix("\ufeff") == shown for reading in readings)
 
     def with_text(self, wanted: str) -> "TextFile":
         """Splices into the original bytes, because decoding and encoding again is lossy in some codecs."""
@@ -112,11 +137,8 @@ class TextFile:
         return replace(self, body=b"".join([*pieces, self.body[position:]]))
 
     def _encode(self, text: str) -> bytes:
-        if self.doubtful and (new := [each for each in set(text) - set(self.raw) if not each.isascii()]):
-            raise ToolError(
-                f"The file is not UTF-8, and too short to tell its encoding, so {min(new)!r} might come out garbled. "
-                "Use ASCII or an escape sequence, or ask the user to save the file as UTF-8."
-            )
+        if self.doubtful and not text.isascii():
+            self._refuse_new_characters(text)
         try:
             return text.encode(self.codec)
         except UnicodeEncodeError as error:
@@ -124,6 +146,14 @@ class TextFile:
                 f"The file is encoded as {self.codec}, which cannot hold {text[error.start]!r}. "
                 "Use another character, or an escape sequence."
             ) from error
+
+    def _refuse_new_characters(self, text: str) -> None:
+        new = [character for character in set(text) - set(self.raw) if not character.isascii()]
+        if new:
+            raise ToolError(
+                f"The file is not UTF-8 and its encoding is uncertain, so {min(new)!r} might come out garbled. "
+                "Use ASCII or an escape sequence, or ask the user to save the file as UTF-8."
+            )
 
     def _byte_offsets(self, ascending: Sequence[int]) -> list[int]:
         decoder = codecs.getincrementaldecoder(self.codec)("surrogateescape")

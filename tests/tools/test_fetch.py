@@ -44,7 +44,8 @@ def fetch(start, model):
 async def test_a_page_becomes_readable_text_after_a_question_even_in_auto_mode(site, fetch):
     headers = {"Content-Type": "text/html; charset=latin-1", "Content-Encoding": "gzip"}
     url = site(a=moved("/page"), page=Reply([gzip.compress(PAGE.encode("latin-1"))], 200, headers)).url
-    assert await fetch(f"{url}/a", ALLOW) == f"T\n\n# Café\n\nOne & two ({url}/b)\n\n- a\n- b\n\n  kept\n    as is"
+    expected = f"T\n\n# Café\n\nOne & [two]({url}/b)\n\n- a\n- b\n\n```\n  kept\n    as is\n```"
+    assert await fetch(f"{url}/a", ALLOW) == expected
     (asked,) = fetch.user.approvals
     assert f"Always allow http_fetch on {url.removeprefix('http://')} in this project" in str(asked["options"])
 
@@ -63,6 +64,9 @@ async def test_a_redirect_to_another_host_asks_again(site, fetch, answer):
         (moved("file:///etc/passwd"), "Error"),
         (Reply([b"gone"], 404), "[Status 404.]\ngone"),
         (Reply([b"\0\1\2"], 200, {"Content-Type": "image/png"}), "not text"),
+        (Reply([b"\xb1"], 200, {"Content-Type": "text/plain; charset=iso-8859-2"}), "ą"),
+        (Reply(["é".encode()], 200, {"Content-Type": "text/plain; charset=unheard-of"}), "é"),
+        (Reply([b"x"], 200, {"Content-Type": "text/plain; charset=base64"}), "not text"),
         (Reply([gzip.compress(b"x" * 30_000_000)], 200, {"Content-Encoding": "gzip"}), "Only the first 5.0 MB"),
         (Reply([b"x", threading.Event()]), "did not answer"),
     ],

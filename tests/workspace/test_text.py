@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from agent_ls.agent.guided.review import as_edits
@@ -64,30 +64,31 @@ def test_git_accepts_our_diffs(tmp_path):
     assert (tmp_path / "f").read_text() == new
 
 
-@pytest.mark.parametrize(
-    ("text", "codec"),
-    [
-        ("# Größe ändern, s'il vous plaît\n", "cp1252"),
-        ("# Это комментарий на русском языке, который объясняет функцию\n", "cp1251"),
-        ("# これは日本語のコメントです。関数の説明をします。\n", "cp932"),
-        ("# 这是一个中文注释，用来解释这个函数的作用和返回值。\n", "gb18030"),
-        ("# Привет\n", "cp1251"),
-        ("x = 1  # Привет, мир и я\n", "cp1251"),
-        ("# 中文\n", "gbk"),
-        ("# 读取配置文件\n", "gbk"),
-        ("# 설정 파일 읽기\n", "cp949"),
-        ("# 設定を読みこむ\n", "cp932"),
-        ("x" * 8191 + "é\n", "utf-8"),
-        ("name = 1\n", "utf-16-le"),
-        ("name = 1\n", "utf-32"),
-    ],
-)
-def test_common_encodings_are_recognised(text, codec):
-    assert TextFile.decode(text.encode(codec)).text == text
+@settings(deadline=None)  # The first call loads chardet's models.
+@given(st.binary(max_size=30), st.binary(max_size=30))
+def test_whatever_the_guess_an_edit_keeps_the_other_bytes(before, after):
+    file = TextFile.decode(before + b"\n n = 12345 \n" + after)
+    assume(file and file.text.count("12345") == 1)
+    assert file.with_text(file.text.replace("12345", "6")).data == before + b"\n n = 6 \n" + after
+
+
+def test_utf_16_that_ends_in_half_a_character_is_binary():
+    assert TextFile.decode(b"\xff\xfek\x00\n") is None
+
+
+def test_a_declared_encoding_takes_new_characters():
+    file = TextFile.decode(b"#!/bin/python\n# coding: latin-1\nname = 'Zo\xeb'\n")
+    assert file.with_text(file.text.replace("Zo", "Chlo\xe9 and Zo")).data.endswith(b"'Chlo\xe9 and Zo\xeb'\n")
+
+
+def test_the_editors_reading_settles_a_doubtful_encoding():
+    text = "# привет\nn=1\n"
+    file = TextFile.decode(text.encode("cp866")).read_as(text)
+    assert file.with_text("# да\nn=1\n").data == "# да\nn=1\n".encode("cp866")
 
 
 def test_no_new_character_is_written_in_a_doubtful_encoding():
     file = TextFile.decode("# привет\nn=1\n".encode("cp866"))
     assert file.with_text(file.text.replace("1", "2")).data == "# привет\nn=2\n".encode("cp866")
-    with pytest.raises(ToolError, match="too short"):
+    with pytest.raises(ToolError, match="uncertain"):
         file.with_text(file.text.replace("1", "'да'"))
