@@ -1,4 +1,4 @@
-"""Code actions, by which an editor with no plugin starts a turn. Listing them never runs the model."""
+"""Offers the code actions by which an editor with no plugin starts a turn. Listing them never runs the model."""
 
 import re
 from collections.abc import Iterator
@@ -18,8 +18,8 @@ _COMMENT_LINE = re.compile(r"\s*(?:#+ |//+|--+ |/\*+|\* |<!--|;+ |%+ )\s*(\S.*)"
 _TRAILING_COMMENT = re.compile(r"\s(?:#|//|--|/\*) +(\S.*)")
 
 
-class Errand(Wire):
-    """The argument of the command that starts a turn. Lines count from 1."""
+class TurnRequest(Wire):
+    """This is the argument of the command that starts a turn. Lines count from 1."""
 
     text: str
     uri: str
@@ -40,12 +40,13 @@ def code_actions(params: types.CodeActionParams, buffer: Buffer | None, *, can_s
     if can_stop:
         title = "agent-ls: Stop"
         actions.append(types.CodeAction(title, types.CodeActionKind.Empty, command=types.Command(title, STOP)))
-    only = [_name(kind) for kind in params.context.only or ()]
-    return [
-        action
-        for action in actions
-        if not only or any(f"{_name(action.kind)}.".startswith(f"{kind}.") or not kind for kind in only)
-    ]
+    only = params.context.only
+    return [action for action in actions if not only or any(_is_within(action.kind, kind) for kind in only)]
+
+
+def _is_within(kind: types.CodeActionKind | str | None, wanted: types.CodeActionKind | str) -> bool:
+    """Kinds form a tree by their dots, and the empty kind is its root."""
+    return not _name(wanted) or f"{_name(kind)}.".startswith(f"{_name(wanted)}.")
 
 
 def _name(kind: types.CodeActionKind | str | None) -> str:
@@ -54,11 +55,12 @@ def _name(kind: types.CodeActionKind | str | None) -> str:
 
 def _for_buffer(params: types.CodeActionParams, buffer: Buffer) -> Iterator[types.CodeAction]:
     def action(title: str, kind: types.CodeActionKind, text: str, span: range) -> types.CodeAction:
-        errand = Errand(text=text, uri=buffer.uri, start_line=span.start + 1, end_line=span.stop)
+        request = TurnRequest(text=text, uri=buffer.uri, start_line=span.start + 1, end_line=span.stop)
         title = f"agent-ls: {title}"
-        return types.CodeAction(title, kind, command=types.Command(title, START, arguments=[errand.to_wire()]))
+        return types.CodeAction(title, kind, command=types.Command(title, START, arguments=[request.to_wire()]))
 
-    lines, here, problems = LINE_END.split(buffer.text), _lines_of(params.range), params.context.diagnostics
+    here = _lines_of(params.range)
+    problems = params.context.diagnostics
     # Editors ask at every move of the cursor, and show a light bulb for any answer.
     asked_for = params.context.trigger_kind != types.CodeActionTriggerKind.Automatic
     if problems:
@@ -70,9 +72,10 @@ def _for_buffer(params: types.CodeActionParams, buffer: Buffer) -> Iterator[type
         yield action("Fix this problem", types.CodeActionKind.QuickFix, "Fix the problem in these lines.", here)
     if asked_for or params.range.start != params.range.end:
         yield action("Explain", types.CodeActionKind.Empty, "What does this code do, and why?", here)
-    if asked_for and (found := _comment_at(lines, here.start)):
-        text = f"Change the code as this comment says: {found[0]}"
-        yield action("Do what this comment says", types.CodeActionKind.RefactorRewrite, text, found[1])
+    if asked_for and (found := _comment_at(LINE_END.split(buffer.text), here.start)):
+        comment, span = found
+        text = f"Change the code as this comment says: {comment}"
+        yield action("Do what this comment says", types.CodeActionKind.RefactorRewrite, text, span)
 
 
 def _message(problem: types.Diagnostic) -> str:
@@ -81,11 +84,11 @@ def _message(problem: types.Diagnostic) -> str:
 
 def _lines_of(span: types.Range) -> range:
     ends_before_its_line = span.end.character == 0 and span.end.line > span.start.line
-    return range(span.start.line, span.end.line + (not ends_before_its_line))
+    return range(span.start.line, span.end.line if ends_before_its_line else span.end.line + 1)
 
 
 def _comment_at(lines: list[str], number: int) -> tuple[str, range] | None:
-    """The words of the comment on this line, with those of the comment lines that adjoin it."""
+    """Returns the words of the comment on this line, with those of the comment lines that adjoin it."""
 
     def words(index: int) -> str:
         match = _COMMENT_LINE.match(lines[index]) if 0 <= index < len(lines) else None

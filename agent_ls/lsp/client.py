@@ -1,4 +1,4 @@
-"""The editor at the other end of the connection, as the service's `Client` and `Editor`."""
+"""Presents the editor at the other end of the connection as the service's `Client` and `Editor`."""
 
 import asyncio
 import logging
@@ -39,10 +39,10 @@ class LspClient:
         experimental = capabilities.experimental
         self.has_plugin = isinstance(experimental, dict) and experimental.get("agent") not in (None, False)
         self._activities: dict[str, tuple[str, str]] = {}
-        """For each session that shows progress, the token and the title."""
+        """Each session that shows progress has its token and its title here."""
         self._messages = MessageView(protocol, capabilities)
         self.unwatched_turns: set[str] = set()
-        """The running turns that no plugin draws."""
+        """These turns are running, and no plugin draws them."""
 
     def event(self, params: EventParams) -> None:
         event, unwatched = params.event, params.turn_id in self.unwatched_turns
@@ -62,17 +62,8 @@ class LspClient:
     async def approve(self, params: ApproveParams) -> ApproveResult:
         if self.has_plugin:
             return ApproveResult.model_validate(await self._protocol.request("agent/approve", params.to_wire()))
-        diff = "".join(file.diff for file in params.changes or ()).split("\n")
-        shown = (
-            diff
-            if len(diff) <= _MAX_DIFF_LINES
-            else [*diff[:_MAX_DIFF_LINES], f"… and {len(diff) - _MAX_DIFF_LINES} more lines"]
-        )
         options = {option.label: option for option in params.options}
-        why = [f"Reason: {wish.reason}", f"If denied: {wish.fallback}"] if (wish := params.request) else []
-        asked = f"{params.question} {params.summary}" if params.question else f"allow {params.summary}?"
-        question = "\n".join([f"agent-ls: {asked}", *why, *(params.warnings or ()), *shown]).rstrip()
-        option = options.get(await self._pick(question, list(options)) or "")
+        option = options.get(await self._pick(_as_message(params), list(options)) or "")
         return ApproveResult(decision=option.decision, scope=option.scope) if option else ApproveResult(decision="deny")
 
     async def ask(self, params: AskParams) -> AskResult:
@@ -132,7 +123,7 @@ class LspClient:
         return bool(result and result.applied)
 
     async def _attempt(self, method: str, params: Any, seconds: float) -> Any:
-        """None if the editor fails or stays silent."""
+        """Returns None if the editor fails or stays silent."""
         try:
             return await asyncio.wait_for(self._protocol.request(method, params), seconds)
         except (JsonRpcException, TimeoutError) as error:
@@ -166,3 +157,15 @@ class LspClient:
 
     def _notify_progress(self, token: str, value: object) -> None:
         self._protocol.notify(types.PROGRESS, types.ProgressParams(token, value))
+
+
+def _as_message(params: ApproveParams) -> str:
+    asked = f"{params.question} {params.summary}" if params.question else f"allow {params.summary}?"
+    lines = [f"agent-ls: {asked}"]
+    if params.request:
+        lines += [f"Reason: {params.request.reason}", f"If denied: {params.request.fallback}"]
+    diff = "".join(file.diff for file in params.changes or ()).split("\n")
+    lines += [*(params.warnings or ()), *diff[:_MAX_DIFF_LINES]]
+    if len(diff) > _MAX_DIFF_LINES:
+        lines.append(f"… and {len(diff) - _MAX_DIFF_LINES} more lines")
+    return "\n".join(lines).rstrip()

@@ -26,15 +26,13 @@ from agent_ls.protocol.methods import METHODS, CancelParams, Empty, PromptParams
 from agent_ls.service import Service
 from agent_ls.settings import load_settings
 
-_REQUEST_FAILED = -32803
-_NOT_INITIALIZED = -32002
 _WATCH_SECONDS = 1
 T = TypeVar("T")
 
 
 @contextmanager
 def _errors_as_replies() -> Iterator[None]:
-    """pygls would send the client a traceback."""
+    """Turns errors into replies that a user can read, where pygls would send a traceback."""
     try:
         yield
     except JsonRpcException:
@@ -42,7 +40,7 @@ def _errors_as_replies() -> Iterator[None]:
     except UsageError as error:
         raise JsonRpcInvalidParams(str(error)) from error
     except Exception as error:
-        raise JsonRpcException(explain(error), _REQUEST_FAILED) from error
+        raise JsonRpcException(explain(error), types.LSPErrorCodes.RequestFailed.value) from error
 
 
 def _answering(handler: Callable[[Any], T]) -> Callable[[Any], T]:
@@ -60,13 +58,15 @@ class Server:
 
     def __init__(self, flags: Mapping[str, Any]) -> None:
         self._flags = flags
-        self._server = LanguageServer("agent-ls", __version__, converter_factory=converter, protocol_cls=Protocol)
-        assert isinstance(self._server.protocol, Protocol)
-        self._protocol = self._server.protocol
+        self._language_server = LanguageServer(
+            "agent-ls", __version__, converter_factory=converter, protocol_cls=Protocol
+        )
+        assert isinstance(self._language_server.protocol, Protocol)
+        self._protocol = self._language_server.protocol
         self._started: Service | None = None
         self._buffers: dict[str, Buffer] = {}
         self._session_id: str | None = None
-        """The session that the client opened last, in which code actions run."""
+        """Code actions run in the session that the client opened last."""
         self._register()
 
     async def serve(self) -> int:
@@ -90,12 +90,12 @@ class Server:
     @property
     def _service(self) -> Service:
         if self._started is None:
-            raise JsonRpcException("Send initialize first.", _NOT_INITIALIZED)
+            raise JsonRpcException("Send initialize first.", types.ErrorCodes.ServerNotInitialized.value)
         return self._started
 
     @property
     def _encoding(self) -> str:
-        return types.PositionEncodingKind(self._server.workspace.position_encoding or "utf-16").value
+        return types.PositionEncodingKind(self._language_server.workspace.position_encoding or "utf-16").value
 
     def _register(self) -> None:
         standard: dict[str, Callable[[Any], Any]] = {
@@ -104,7 +104,9 @@ class Server:
             types.TEXT_DOCUMENT_DID_CHANGE: self._did_change,
             types.TEXT_DOCUMENT_DID_SAVE: lambda params: self._service.buffers.saved(params.text_document.uri),
             types.TEXT_DOCUMENT_DID_CLOSE: self._did_close,
-            types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS: lambda _: self._service.set_folders(self._folders()),
+            types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS: lambda _: self._service.set_folders(
+                self._workspace_folders()
+            ),
         }
         custom: dict[str, Callable[[Any], Wire | None]] = {
             "agent/session/new": lambda _: self._opened(self._service.new_session()),
@@ -115,22 +117,24 @@ class Server:
             "agent/prompt": lambda params: self._service.prompt(params),
             "agent/cancel": lambda params: self._service.cancel(params),
         }
-        for method, handler in (standard | {name: _typed(name, custom[name]) for name in custom}).items():
-            self._server.feature(method)(_answering(handler))
+        for method, handler in standard.items():
+            self._language_server.feature(method)(_answering(handler))
+        for method, handler in custom.items():
+            self._language_server.feature(method)(_answering(_typed(method, handler)))
         options = types.CodeActionOptions(code_action_kinds=actions.KINDS)
-        self._server.feature(types.TEXT_DOCUMENT_CODE_ACTION, options)(_answering(self._code_actions))
+        self._language_server.feature(types.TEXT_DOCUMENT_CODE_ACTION, options)(_answering(self._code_actions))
 
-        @self._server.command(actions.START)
+        @self._language_server.command(actions.START)
         def start(*arguments: Any) -> None:
             with _errors_as_replies():
-                self._start_errand(arguments)
+                self._start_turn(arguments)
 
-        @self._server.command(actions.STOP)
+        @self._language_server.command(actions.STOP)
         def stop(*arguments: Any) -> None:
             if self._session_id:
                 self._service.cancel(CancelParams(session_id=self._session_id))
 
-        @self._server.feature("agent/complete")
+        @self._language_server.feature("agent/complete")
         async def complete(params: Any) -> dict[str, Any]:
             with _errors_as_replies():
                 return (await self._service.complete(_parsed("agent/complete", params))).to_wire()
@@ -141,7 +145,7 @@ class Server:
             raise UsageError("initializationOptions must be an object.")
         client = self._client = LspClient(self._protocol, params.capabilities, self._encoding)
         settings = load_settings(self._flags, options)
-        self._started = Service(settings, client, self._folders(), client)
+        self._started = Service(settings, client, self._workspace_folders(), client)
         if params.process_id == os.getppid():  # Any other id may be one from outside our container.
             _leave_with(os.getppid())
 
@@ -153,21 +157,21 @@ class Server:
         buffer = self._buffers.get(params.text_document.uri)
         return actions.code_actions(params, buffer, can_stop=bool(self._client.unwatched_turns))
 
-    def _start_errand(self, arguments: Sequence[Any]) -> None:
+    def _start_turn(self, arguments: Sequence[Any]) -> None:
         try:
-            errand = actions.Errand.model_validate(arguments[0] if arguments else None)
-            attachments = errand.attachments(self._buffers.get(errand.uri))
+            request = actions.TurnRequest.model_validate(arguments[0] if arguments else None)
+            attachments = request.attachments(self._buffers.get(request.uri))
         except ValidationError as error:
             raise UsageError(f"Wrong argument for {actions.START} ({validation_problems(error)}).") from error
         session_id = self._session_id or self._opened(self._service.new_session()).session_id
         # The text quotes diagnostics and comments, which the user has not typed.
-        params = PromptParams(session_id=session_id, text=errand.text, attachments=attachments, pasted=[errand.text])
+        params = PromptParams(session_id=session_id, text=request.text, attachments=attachments, pasted=[request.text])
         started = self._service.prompt(params)
         if not self._client.has_plugin:
             self._client.unwatched_turns.add(started.turn_id)
 
-    def _folders(self) -> list[Path]:
-        workspace = self._server.workspace
+    def _workspace_folders(self) -> list[Path]:
+        workspace = self._language_server.workspace
         paths = [to_fs_path(uri) for uri in workspace.folders] or [workspace.root_path]
         return [Path(path) for path in paths if path]
 

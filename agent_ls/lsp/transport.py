@@ -1,4 +1,4 @@
-"""pygls's JSON-RPC layer, mended so that custom methods get plain JSON and every request gets an answer."""
+"""Extends pygls's JSON-RPC layer, so that custom methods get plain JSON and every request gets an answer."""
 
 import asyncio
 import json
@@ -7,6 +7,7 @@ import re
 import threading
 import uuid
 from collections.abc import Generator, Iterator
+from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, BinaryIO
 
@@ -14,6 +15,7 @@ import lsprotocol.converters
 from cattrs import Converter
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams, JsonRpcInvalidRequest, JsonRpcParseError
+from pygls.lsp.server import LanguageServer
 from pygls.protocol import (
     JsonRPCNotification,
     JsonRPCRequestMessage,
@@ -32,7 +34,7 @@ _LENGTH = re.compile(rb"content-length\s*:\s*(\d{1,9})\s*$", re.IGNORECASE)
 
 
 def converter() -> Converter:
-    """pygls's own turns parameters into named tuples, which mangles keys such as `class`."""
+    """Returns a converter that leaves JSON plain. pygls's own makes named tuples, which mangle keys like `class`."""
     plain: Converter = lsprotocol.converters.get_converter()
     for kind in (JsonRPCRequestMessage, JsonRPCNotification):
         plain.register_structure_hook(kind, lambda data, cls: cls(**{"params": None, **data}))
@@ -41,10 +43,11 @@ def converter() -> Converter:
 
 
 class Protocol(LanguageServerProtocol):
-    _is_initialized = False
-
-    def _register_builtin_features(self) -> None:
-        super()._register_builtin_features()  # type: ignore[no-untyped-call]
+    def __init__(self, server: LanguageServer, converter: Converter) -> None:
+        super().__init__(server, converter)
+        self._is_initialized = False
+        self._is_shut_down = False
+        self._awaited_answers: dict[str, Future[Any]] = {}
         # We keep the documents ourselves: pygls's copy goes wrong after a form feed or U+2028.
         for method in (types.TEXT_DOCUMENT_DID_OPEN, types.TEXT_DOCUMENT_DID_CHANGE, types.TEXT_DOCUMENT_DID_CLOSE):
             del self.fm.builtin_features[method]
@@ -55,6 +58,11 @@ class Protocol(LanguageServerProtocol):
         result.capabilities.experimental = {"agent": {"version": PROTOCOL_VERSION}}
         self._is_initialized = True
         return result
+
+    @lsp_method(types.SHUTDOWN)
+    def lsp_shutdown(self, *args: Any) -> Generator[Any, Any, None]:
+        yield from super().lsp_shutdown(*args)
+        self._is_shut_down = True
 
     def receive(self, body: bytes) -> None:
         if body == OVERSIZED_MESSAGE:
@@ -80,35 +88,45 @@ class Protocol(LanguageServerProtocol):
             if "id" in known and "method" in known:
                 self._refuse(data["id"], JsonRpcInvalidParams(f"The parameters of {data['method']} are malformed."))
             elif "id" in known:
-                self._handle_response(data["id"], error=types.ResponseError(-32600, "The answer was malformed."))
+                self._fail(data["id"], "The answer was malformed.")
 
     async def request(self, method: str, params: Any) -> Any:
-        """Like `send_request_async`, but withdraws the request at the client when it is cancelled."""
+        """Waits for the client's answer, and withdraws the request if the wait is cancelled."""
         request_id = uuid.uuid4().hex
+        answer = self._awaited_answers[request_id] = self.send_request(method, params, msg_id=request_id)
         try:
-            return await self.send_request_async(method, params, msg_id=request_id)
+            return await asyncio.wrap_future(answer)
         except asyncio.CancelledError:
             self.notify(types.CANCEL_REQUEST, types.CancelParams(request_id))
             raise
+        finally:
+            del self._awaited_answers[request_id]
 
     def fail_open_requests(self) -> None:
-        for request_id in [key for key in self._request_futures if key in self._result_types]:
-            self._handle_response(request_id, error=types.ResponseError(-32803, "The editor has gone."))
+        for request_id in self._awaited_answers:
+            self._fail(request_id, "The editor has gone.")
+
+    def _fail(self, request_id: str, reason: str) -> None:
+        answer = self._awaited_answers.get(request_id)
+        if answer and not answer.done():
+            answer.set_exception(JsonRpcException(reason, types.LSPErrorCodes.RequestFailed.value))
 
     def _objection(self, message: dict[str, Any]) -> str | None:
-        """To what pygls would leave unanswered, or act on by mistake."""
+        """Says what is wrong with a message that pygls would leave unanswered, or act on by mistake."""
         if "method" not in message:
             return None if message.keys() & {"id", "error"} else "The message has neither a method nor an id."
         if not isinstance(message["method"], str):
             return "The method must be a string."
         if message["method"] == types.INITIALIZE and self._is_initialized:
             return "initialize may be sent only once."
-        return "The server has been shut down." if self._shutdown and "id" in message else None
+        return "The server has been shut down." if self._is_shut_down and "id" in message else None
 
     def _refuse(self, request_id: Any, error: JsonRpcException) -> None:
-        self._send_data(
-            {"jsonrpc": self.VERSION, "id": request_id, "error": {"code": error.code, "message": error.message}}
-        )
+        """Writes the answer itself, because pygls has no public way to answer a message that it has not handled."""
+        answer = {"jsonrpc": self.VERSION, "id": request_id, "error": {"code": error.code, "message": error.message}}
+        body = json.dumps(answer)
+        if self.writer:
+            self.writer.write(f"Content-Length: {len(body)}\r\n\r\n{body}".encode())
 
 
 class Stdio:
@@ -126,8 +144,9 @@ class Stdio:
         """pygls calls this on `exit`. The stream stays open until the process has cleaned up."""
 
     def listen(self) -> asyncio.Queue[bytes | None]:
-        """Message bodies, then None. A daemon thread reads, because a blocked read must not delay the exit."""
-        loop, bodies = asyncio.get_running_loop(), asyncio.Queue[bytes | None]()
+        """Returns a queue of message bodies, which ends with None."""
+        loop = asyncio.get_running_loop()
+        bodies = asyncio.Queue[bytes | None]()
 
         def read() -> None:
             with suppress(OSError, RuntimeError, MemoryError):
@@ -136,6 +155,7 @@ class Stdio:
             with suppress(RuntimeError):
                 loop.call_soon_threadsafe(bodies.put_nowait, None)
 
+        # It is a daemon, because a blocked read must not delay the exit.
         threading.Thread(target=read, daemon=True).start()
         return bodies
 

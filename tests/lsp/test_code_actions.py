@@ -112,8 +112,8 @@ async def test_with_a_plugin_the_turn_runs_in_the_chat(launch, model, write):
     editor, path = await launch(), write("f.py", SOURCE)
     editor.open(path)
     model.script(say("It adds."))
-    errand = {"text": "Why?", "uri": path.as_uri(), "startLine": 3, "endLine": 3}
-    await editor.client.workspace_execute_command_async(types.ExecuteCommandParams("agent-ls.startTurn", [errand]))
+    request = {"text": "Why?", "uri": path.as_uri(), "startLine": 3, "endLine": 3}
+    await editor.client.workspace_execute_command_async(types.ExecuteCommandParams("agent-ls.startTurn", [request]))
     await until(lambda: editor.events().of("turn_ended"))
     assert {each["sessionId"] for each in editor.envelopes} == {editor.session_id}
     assert model.dialogue == [("user", "Why?\n\nSelected in f.py, lines 3-3:\n```\ndef f(a, b):\n```")]
