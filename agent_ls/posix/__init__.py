@@ -1,4 +1,4 @@
-"""Every call that only POSIX systems have. The module itself loads anywhere, so that `require` can say so."""
+"""Holds every call that only POSIX systems have. The module itself loads anywhere, so that `require` can say so."""
 
 import asyncio
 import os
@@ -29,7 +29,7 @@ async def start_on_terminal(argv: Sequence[str], folder: str, terminal: int) -> 
 
 
 def signal_group(group: int, number: int) -> bool:
-    """False if the group is gone."""
+    """Returns False if the group is gone."""
     try:
         os.killpg(group, number)
     except (ProcessLookupError, PermissionError):
@@ -53,18 +53,19 @@ def ending_with_us(group: int, litter: Path | None = None) -> Iterator[None]:
 
 @contextmanager
 def removed_at_the_end(folder: Path) -> Iterator[None]:
-    """The end is that of the block, or of this process."""
+    """Removes the folder when the block ends, or when this process does."""
     with _start_guard('read line; command -p chmod -R u+rwX -- "$1"; command -p rm -rf -- "$1"', folder):
         yield
 
 
 def _start_guard(script: str, path: Path | None) -> "subprocess.Popen[bytes]":
-    command, quiet = ["/bin/sh", "-c", script, "sh", str(path or "")], subprocess.DEVNULL
+    command = ["/bin/sh", "-c", script, "sh", str(path or "")]
+    quiet = subprocess.DEVNULL
     return subprocess.Popen(command, env={}, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True)
 
 
 def take_standard_streams() -> tuple[BinaryIO, BinaryIO]:
-    """For a protocol alone: afterwards a stray `print` goes to standard error, and a child reads nothing."""
+    """Reserves the streams for a protocol: a stray `print` then goes to standard error, and a child reads nothing."""
     streams = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
@@ -97,7 +98,7 @@ def open_to_append_without_blocking(path: Path) -> int:
 
 
 def open_unless_a_link(path: str) -> int:
-    """For reading. It does not block, in case the path is a pipe."""
+    """Opens the path for reading. It does not block, in case the path is a pipe."""
     return os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
 
 
@@ -106,7 +107,7 @@ def set_owner(path: Path, like: os.stat_result) -> None:
 
 
 def open_pseudo_terminal() -> tuple[int, int]:
-    """Our end, and the program's."""
+    """Returns our end of a new terminal, and then the program's."""
     return os.openpty()
 
 

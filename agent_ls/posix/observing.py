@@ -1,4 +1,4 @@
-"""What Linux can tell about a file, and Python cannot ask. Elsewhere each gives its best guess, or nothing."""
+"""Asks Linux what Python cannot ask about a file. Elsewhere each call gives its best guess, or nothing."""
 
 import ctypes
 import os
@@ -14,14 +14,13 @@ _EVENT = struct.Struct("iIII")
 
 
 def born_at(path: str) -> int | None:
-    """The time in nanoseconds at which the file was made, which a rename does not change."""
-    statx, result = getattr(ctypes.CDLL(None), "statx", None), ctypes.create_string_buffer(_STATX_SIZE)
+    """Returns the time in nanoseconds at which the file was made, which a rename does not change."""
+    statx = getattr(ctypes.CDLL(None), "statx", None)
+    result = ctypes.create_string_buffer(_STATX_SIZE)
     if statx is None or statx(_CURRENT_FOLDER, os.fsencode(path), _NO_FOLLOW, _BIRTH_TIME, result) != 0:
         return None
-    (known,), (seconds, nanoseconds) = (
-        struct.unpack_from("I", result),
-        struct.unpack_from("qI", result, _BIRTH_TIME_OFFSET),
-    )
+    (known,) = struct.unpack_from("I", result)
+    seconds, nanoseconds = struct.unpack_from("qI", result, _BIRTH_TIME_OFFSET)
     return seconds * 10**9 + nanoseconds if known & _BIRTH_TIME else None
 
 

@@ -1,4 +1,4 @@
-"""A program that runs one command, and answers for every process that the command starts.
+"""This program runs one command, and answers for every process that the command starts.
 
 Its input is a socket. It writes the command's exit code there, takes orders of one byte, and stays until the last
 descendant has gone. If the socket closes, agent-ls has died: it kills them all at once, and then creates the file that
@@ -53,7 +53,7 @@ def _obey(order: bytes, family: "_Family", death_mark: str) -> bool:
 
 
 def _signals_as_bytes() -> int:
-    """None of them ends this program, or a command's `pkill python` would."""
+    """Returns a pipe that signals are written to. None ends this program, or a command's `pkill python` would."""
     read_end, write_end = os.pipe()
     os.set_blocking(write_end, False)
     signal.set_wakeup_fd(write_end, warn_on_full_buffer=False)
@@ -75,7 +75,7 @@ def _tell(news: object) -> None:
 
 
 class _Family:
-    """The command and its descendants. Only Linux tells of orphans: elsewhere its process group has to do."""
+    """Tracks the command and its descendants. Only Linux tells of orphans: elsewhere the process group has to do."""
 
     def __init__(self, arguments: list[str]) -> None:
         no_input = (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)
@@ -95,7 +95,7 @@ class _Family:
         return True
 
     def signal(self, number: int) -> set[int]:
-        """Returns those that it has reached."""
+        """Returns the processes that the signal has reached."""
         reached = set()
         for process in _descendants() if _IS_LINUX else [-self._command]:
             with suppress(OSError):

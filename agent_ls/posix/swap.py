@@ -1,4 +1,4 @@
-"""The system calls that keep two writers of one file apart. Each does what it can where the system lacks one."""
+"""Keeps two writers of one file apart. Each function does what it can where the system lacks its call."""
 
 import errno
 import os

@@ -41,7 +41,7 @@ class Capture:
             self._show(("\n[…]\n" if skipped else "") + self._decoder.decode(data))
 
     def finish(self, limit: int) -> str:
-        """The start and the end of the output, in at most about `limit` characters."""
+        """Returns the start and the end of the output, in at most about `limit` characters."""
         if self._timer:
             self._timer.cancel()
         self._flush()

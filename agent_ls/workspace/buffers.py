@@ -1,4 +1,4 @@
-"""The files that are open in the editor."""
+"""Keeps track of the files that are open in the editor."""
 
 import asyncio
 import os
@@ -18,7 +18,7 @@ from agent_ls.workspace.text import TextFile, normalise, readable, splices_keepi
 class OpenFile:
     buffer: Buffer
     clean_text: str | None = None
-    """The buffer's text when it last agreed with the disk."""
+    """This was the buffer's text when it last agreed with the disk."""
     clean_stamp: Stamp = None
 
     @property
@@ -48,12 +48,12 @@ class Buffers:
 
     def __init__(self) -> None:
         self._files: dict[Path, dict[str, OpenFile]] = {}
-        """By real path and then by URI, because links let one file be open under several names."""
+        """Files are kept by real path and then by URI, because links let one file be open under several names."""
         self._changed = asyncio.Event()
         self.on_save: list[Callable[[Path], None]] = []
 
     def update(self, buffer: Buffer) -> None:
-        """A buffer was opened or changed."""
+        """Records that a buffer was opened or changed."""
         if path := _real_path(buffer.uri):
             file = self._files.setdefault(path, {}).setdefault(buffer.uri, OpenFile(buffer))
             file.buffer = buffer
@@ -73,7 +73,7 @@ class Buffers:
         self._changed.set()
 
     def get(self, path: Path) -> OpenFile | None:
-        """Of several buffers, one with unsaved work."""
+        """Returns the file's buffer. Where it has several, one with unsaved work is preferred."""
         files = self._files.get(path, {}).values()
         for file in files:
             _notice_agreement(path, file)

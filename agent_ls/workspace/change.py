@@ -1,4 +1,4 @@
-"""A proposed change: what it would do, how it looks, and a part of it."""
+"""Describes a proposed change: what it would do, how it looks, and what is left if only some hunks are accepted."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -39,7 +39,9 @@ class FileChange:
     def kind(self) -> Literal["edit", "create", "delete", "rename"]:
         if self.new_path:
             return "rename"
-        return "create" if self.before is None else "delete" if self.after is None else "edit"
+        if self.before is None:
+            return "create"
+        return "delete" if self.after is None else "edit"
 
     @property
     def old_text(self) -> str:
@@ -60,7 +62,8 @@ class FileChange:
 
     def describe(self, roots: Roots) -> FileDiff:
         name = roots.name(self.path)
-        old, new = f"a/{name}" if self.before else "/dev/null", f"b/{name}" if self.after else "/dev/null"
+        old = f"a/{name}" if self.before else "/dev/null"
+        new = f"b/{name}" if self.after else "/dev/null"
         return FileDiff(
             uri=self.path.as_uri(),
             path=name,
@@ -75,11 +78,11 @@ class FileChange:
 class Change:
     files: tuple[FileChange, ...]
     emptied: tuple[Path, ...] = ()
-    """Folders to remove afterwards, as far as they are empty."""
+    """These folders are removed afterwards, as far as they are empty."""
     folders: Mapping[Path, int] = field(default_factory=dict)
-    """Folders that must exist afterwards, each with its mode."""
+    """These folders must exist afterwards, each with its mode."""
     exact: bool = False
-    """Refuse a file that has changed meanwhile, instead of carrying the change over."""
+    """A file that has changed meanwhile is refused, where otherwise the change would be carried over."""
 
     @classmethod
     def of(cls, path: Path, before: Content | None, after: Content | None) -> "Change":
@@ -91,7 +94,7 @@ class Change:
 
     @cached_property
     def hunk_ids(self) -> list[list[str]]:
-        """For each file, its hunks' ids. A file with no lines to show counts as one hunk."""
+        """Returns the ids of each file's hunks. A file with no lines to show counts as one hunk."""
         ids, count = [], 0
         for file in self.files:
             ids.append([str(count + n + 1) for n in range(len(file.hunks) or 1)])

@@ -1,4 +1,4 @@
-"""Differences between texts with LF line ends: hunks, unified diffs, and carrying hunks over other edits."""
+"""Compares texts with LF line ends: it finds hunks, writes unified diffs, and carries hunks over other edits."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -21,7 +21,7 @@ _WORD = re.compile(r"\w+|.", re.DOTALL)
 
 
 def split_lines(text: str) -> list[str]:
-    """Lines with their ends. `str.splitlines` would also split at form feeds and U+2028."""
+    """Returns the lines with their ends. `str.splitlines` would also split at form feeds and U+2028."""
     return _LINE.findall(text)
 
 
@@ -65,13 +65,15 @@ def find_hunks(old: str, new: str) -> list[Hunk]:
 
 
 def apply_hunks(text: str, hunks: Sequence[Hunk]) -> str:
-    lines, result, position = split_lines(text), [], 0
+    lines = split_lines(text)
+    result, position = [], 0
     for hunk in hunks:
         result += [*lines[position : hunk.start], *hunk.lines]
         position = hunk.end
     result += lines[position:]
     # A line that was the last one may have no end, and may no longer be last.
-    return "".join([*(line if line.endswith("\n") else line + "\n" for line in result[:-1]), *result[-1:]])
+    ended = [line.removesuffix("\n") + "\n" for line in result[:-1]]
+    return "".join(ended + result[-1:])
 
 
 def any_overlap(ours: Sequence[Hunk], theirs: Sequence[Hunk]) -> bool:
@@ -84,10 +86,11 @@ def _touching(hunk: Hunk, in_order: Sequence[Hunk]) -> Sequence[Hunk]:
 
 
 def carry_over(base: str, ours: str, theirs: str) -> str | None:
-    """`theirs` with the changes from `base` to `ours` made too, or None where the two overlap."""
+    """Makes the changes from `base` to `ours` in `theirs` too. Returns None if the two sets of changes overlap."""
     if theirs == base:
         return ours
-    their_hunks, moved = find_hunks(base, theirs), []
+    their_hunks = find_hunks(base, theirs)
+    moved = []
     shifts = [0, *accumulate(hunk.growth for hunk in their_hunks)]
     for hunk in find_hunks(base, ours):
         if hunk in _touching(hunk, their_hunks):
@@ -100,7 +103,7 @@ def carry_over(base: str, ours: str, theirs: str) -> str | None:
 
 
 def minimal_splices(old: str, new: str) -> list[Splice]:
-    """Word by word, so that cursors, marks and undecodable bytes around a change stay where they are."""
+    """Compares word by word, so that cursors, marks and undecodable bytes around a change stay where they are."""
     lines = split_lines(old)
     line_starts = [0, *accumulate(map(len, lines))]
     splices = []
@@ -168,7 +171,7 @@ def _find_anchor(one: str, position: int, other: str, start: int, reach: int) ->
 
 
 def distance(old: str, new: str) -> int:
-    """How many characters are removed and added."""
+    """Counts the characters that are removed and added."""
     return sum(end - start + len(text) for start, end, text in minimal_splices(old, new))
 
 
@@ -183,7 +186,7 @@ def _trimmed(old: str, splice: Splice) -> Splice:
 
 
 def unified(lines: Sequence[str], hunks: Sequence[Hunk], shift: int = 0) -> str:
-    """The `@@` sections of a diff. `shift` is the growth of any earlier hunks that are not shown."""
+    """Returns the `@@` sections of a diff. `shift` is the growth of any earlier hunks that are not shown."""
     groups: list[list[Hunk]] = []
     for hunk in hunks:
         if groups and hunk.start - groups[-1][-1].end <= 2 * CONTEXT_LINES:

@@ -1,4 +1,4 @@
-"""What a path holds, and how to replace it safely."""
+"""Reads what a path holds, and replaces it safely."""
 
 import dataclasses
 import errno
@@ -30,9 +30,9 @@ class Content:
     data: bytes
     mode: int | None = None
     is_link: bool = False
-    """Then `data` is the link's target."""
+    """For a link, `data` is its target."""
     from_buffer: bool = False
-    """Then only the text counts: the editor decides how it is saved."""
+    """For a buffer, only the text counts, because the editor decides how it is saved."""
 
     @classmethod
     def of(cls, file: TextFile, like: "Content | None" = None) -> "Content":
@@ -210,7 +210,7 @@ def is_written_in_place(path: Path) -> bool:
 
 
 def temporary_for(path: Path) -> Path:
-    """Always the same, so that one that a crash has left can be found."""
+    """Returns the same name every time, so that a temporary file that a crash has left can be found."""
     return path.with_name(f".agent-ls-{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:12]}.tmp")
 
 
@@ -280,7 +280,7 @@ def append(descriptor: int, data: bytes) -> None:
 
 
 def move(path: Path, new_path: Path) -> None:
-    """It never replaces a file, and reads none unless it goes to another file system."""
+    """Moves a file without replacing another. The file is read only if it goes to another file system."""
     with _folders_above(new_path), swap.locked(path.parent):
         try:
             if os.path.lexists(new_path) and differs_only_in_case(path, new_path):
@@ -324,7 +324,7 @@ def _move_between_file_systems(path: Path, new_path: Path) -> None:
 
 
 def stamp(path: Path) -> Stamp:
-    """It changes when the file is written or replaced."""
+    """Returns a value that changes when the file is written or replaced."""
     try:
         status = path.stat()
     except OSError:
@@ -354,7 +354,7 @@ def outermost_missing_folder(path: Path) -> Path | None:
 
 @contextmanager
 def _folders_above(path: Path) -> Iterator[None]:
-    """Makes them, and takes them away again on a failure."""
+    """Makes the folders above the path, and takes them away again on a failure."""
     missing = outermost_missing_folder(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -379,7 +379,7 @@ def folder_mode(path: Path) -> int | None:
 
 
 def folder_modes(top: Path) -> dict[Path, int]:
-    """Of `top` and all folders in it. Empty if it is no folder."""
+    """Returns the modes of `top` and of all folders in it, or nothing if it is no folder."""
     folders = [] if top.is_symlink() else [Path(folder) for folder, _, _ in os.walk(top)]
     return {folder: stat.S_IMODE(folder.stat().st_mode) for folder in folders}
 

@@ -1,4 +1,4 @@
-"""What the ways of changing a file share: the journal, the failures, and the write to the disk."""
+"""Holds what the ways of changing a file share: the journal, the failures, and the write to the disk."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -8,7 +8,7 @@ from agent_ls.workspace import disk
 from agent_ls.workspace.change import FileChange
 
 Journal = Callable[[FileChange], Awaitable[None]]
-"""Is told of each file just before it changes, and again if an editor saved it in other bytes."""
+"""A journal is told of each file just before it changes, and again if an editor saved it in other bytes."""
 
 
 class PartlyApplied(ToolError):

@@ -18,7 +18,7 @@ _QUOTED_BY_GIT = re.compile(r'''"(?:[^\\]|\\[abfnrtv"\\]|\\[0-3][0-7]{2})*"''')
 class Section:
     start: int | None
     sizes: tuple[int, int]
-    """How many old and new lines its header announces."""
+    """The header announces this many old lines and new lines."""
     old: list[str] = field(default_factory=list)
     new: list[str] = field(default_factory=list)
 
@@ -30,7 +30,8 @@ class FilePatch:
     sections: list[Section] = field(default_factory=list)
 
     def applied_to(self, text: str) -> str:
-        lines, hunks, floor = split_lines(text), list[Hunk](), 0
+        lines = split_lines(text)
+        hunks, floor = list[Hunk](), 0
         bare = [line.removesuffix("\n") for line in lines]
         for number, section in enumerate(self.sections, 1):
             start = self._place(bare, section, number, floor)
@@ -43,7 +44,8 @@ class FilePatch:
     def _place(self, lines: list[str], section: Section, number: int, floor: int) -> int:
         old = [line.removesuffix("\n") for line in section.old]
         if not old:
-            return min(max(len(lines) if section.start is None else section.start, floor), len(lines))
+            wanted = len(lines) if section.start is None else section.start
+            return min(max(wanted, floor), len(lines))
         places = [at for at in range(floor, len(lines)) if lines[at] == old[0] and lines[at : at + len(old)] == old]
         if section.start is not None and section.start - 1 in places:
             return section.start - 1
@@ -60,26 +62,36 @@ class FilePatch:
 def parse_patch(text: str) -> list[FilePatch]:
     # A bare empty line is context, unless it only parts two hunks or files.
     text = re.sub(r"(?<!\n)\n\n++(?=@@|diff |--- .*\n\+\+\+ |```|\Z)", "\n", normalise(text).rstrip("\n") + "\n")
-    lines, files, section = text.removesuffix("\n").split("\n"), list[FilePatch](), None
-    position, git_name = 0, None
-    while position < len(lines):
-        line, position = lines[position], position + 1
-        if _is_header(lines, position - 1, section):
-            old, new, section, position = _name(line[4:], "a/"), _name(lines[position][4:], "b/"), None, position + 1
-            if not (files and not files[-1].sections and (files[-1].old_name, files[-1].new_name) == (old, new)):
-                files.append(FilePatch(old, new))
+    lines = text.removesuffix("\n").split("\n")
+    files: list[FilePatch] = []
+    section = git_name = None
+    numbered = enumerate(lines)
+    for at, line in numbered:
+        if _is_header(lines, at, section):
+            _, second_line = next(numbered)
+            file = FilePatch(_name(line[4:], "a/"), _name(second_line[4:], "b/"))
+            if files[-1:] != [file]:  # Git's own header may have announced it.
+                files.append(file)
+            section = None
         elif (place := _PLACE.match(line)) and files:
-            sizes = (int(place[2] or 1), int(place[3] or 1)) if place[1] else (0, 0)
-            files[-1].sections.append(section := Section(int(place[1]) if place[1] else None, sizes))
+            section = _empty_section(*place.groups())
+            files[-1].sections.append(section)
         elif line.startswith(("diff ", "```")):
-            section, git_name = None, _name(line[len(line) // 2 + 6 :], "b/")  # Both of its names are the same.
+            section = None
+            git_name = _name(line[len(line) // 2 + 6 :], "b/")  # Both of its names are the same.
         elif section:
-            _add_line(section, line, lines[position - 2])
+            _add_line(section, line, lines[at - 1])
         else:
             _read_between_hunks(files, line, git_name)
     if not files or any(not (file.old_name or file.new_name) for file in files):
         raise ToolError("That is not a unified diff. It needs lines with --- a/PATH, +++ b/PATH and @@.")
     return files
+
+
+def _empty_section(start: str | None, old_size: str | None, new_size: str | None) -> Section:
+    if start is None:
+        return Section(None, (0, 0))
+    return Section(int(start), (int(old_size or 1), int(new_size or 1)))
 
 
 def _read_between_hunks(files: list[FilePatch], line: str, git_name: str | None) -> None:
@@ -107,7 +119,7 @@ def _is_header(lines: list[str], at: int, section: Section | None) -> bool:
 
 
 def _fills(section: Section, lines: list[str]) -> bool:
-    """Whether these lines, up to the next hunk, bring the section to just the size that it announces."""
+    """Tells whether these lines, up to the next hunk, bring the section to just the size that it announces."""
     signs = [line[:1] for line in takewhile(lambda line: not line.startswith(("@@", "diff ", "```")), lines)]
     context = signs.count(" ") + signs.count("")
     old, new = len(section.old) + signs.count("-"), len(section.new) + signs.count("+")

@@ -1,4 +1,4 @@
-"""The one text layer. Everything above it sees LF line ends, and neither codec nor byte order mark."""
+"""This is the one text layer. Everything above it sees LF line ends, and neither codec nor byte order mark."""
 
 import codecs
 import hashlib
