@@ -10,7 +10,7 @@ from acp import schema
 
 from agent_ls.acp.folders import Folders
 from agent_ls.protocol.base import path_from_uri, well_formed
-from agent_ls.protocol.events import FileDiff
+from agent_ls.protocol.events import FileDiff, ToolCancelled, ToolResult, ToolStarted
 from agent_ls.protocol.methods import ApproveParams, ProposedFile
 from agent_ls.wording import fenced, one_line
 
@@ -20,18 +20,6 @@ CallContent = (
     | schema.TerminalToolCallContent
     | schema.ToolCallContentSession
 )
-_KINDS: dict[str, schema.ToolKind] = {
-    "read_file": "read",
-    "grep": "search",
-    "list_files": "search",
-    "edit_file": "edit",
-    "write_file": "edit",
-    "apply_patch": "edit",
-    "rename": "move",
-    "delete": "delete",
-    "run_command": "execute",
-    "http_fetch": "fetch",
-}
 _TITLE_LENGTH = 200
 _MARKUP = re.compile(r"[\\`*_<\[&~$\n\r]|^(?:[\s#>+=|-]|\d+[.)])")
 _NO_LINE_END = "\n\\ No newline at end of file\n"
@@ -54,14 +42,23 @@ def paragraph(markdown: str) -> CallContent:
     return schema.ContentToolCallContent(content=text_block(markdown))
 
 
-def heading(tool: str, summary: str, arguments: dict[str, Any] | None, folders: Folders) -> dict[str, Any]:
-    """The fields that say what a call is."""
-    fields: dict[str, Any] = {"title": title(summary), "kind": _KINDS.get(tool, "other")}
-    if arguments is not None:
-        fields["raw_input"] = json.loads(well_formed(json.dumps(arguments, ensure_ascii=False)))
-        if tool in ("read_file", "edit_file", "write_file") and isinstance(name := arguments.get("path"), str):
-            fields["locations"] = [schema.ToolCallLocation(path=well_formed(str(folders.locate(name))))]
+def heading(call: ToolStarted | ToolResult | ToolCancelled | ApproveParams, folders: Folders) -> dict[str, Any]:
+    """Returns the fields that say what a call is."""
+    summary = call.tool if isinstance(call, ToolResult) else call.summary
+    fields: dict[str, Any] = {"title": title(summary), "kind": call.kind}
+    if isinstance(call, ToolStarted | ApproveParams):
+        fields["raw_input"] = json.loads(well_formed(json.dumps(call.arguments, ensure_ascii=False)))
+        if call.path:
+            fields["locations"] = [schema.ToolCallLocation(path=well_formed(str(folders.locate(call.path))))]
     return fields
+
+
+def outcome(call: ToolResult | ToolCancelled, folders: Folders) -> list[CallContent]:
+    if isinstance(call, ToolResult):
+        changes = [each for file in call.changes or () for each in file_change(file, folders)]
+        return changes or [paragraph(fenced(call.content))]
+    reason = paragraph(verbatim(call.reason))
+    return [reason, paragraph(fenced(call.partial_output))] if call.partial_output else [reason]
 
 
 def proposal(params: ApproveParams, folders: Folders) -> list[CallContent]:

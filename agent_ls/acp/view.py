@@ -1,7 +1,6 @@
 """Folds a session's events into the protocol's updates."""
 
 import asyncio
-import re
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -27,6 +26,7 @@ from agent_ls.protocol.events import (
 )
 from agent_ls.protocol.log import standing
 from agent_ls.protocol.methods import ApproveParams, Snapshot
+from agent_ls.screen_text import screen_text
 from agent_ls.wording import fenced
 
 Update = (
@@ -43,7 +43,6 @@ Send = Callable[[Update], None]
 
 QUIET_SECONDS = 2.0
 _LIVE_OUTPUT_CHARACTERS = 4000
-_TERMINAL_CODE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _PREFIXES = {"info": "", "warning": "Warning: ", "error": "Error: "}
 
 
@@ -107,7 +106,7 @@ class View:
 
     def propose(self, params: ApproveParams) -> schema.ToolCallUpdate:
         """Shows the call as waiting, and gives the same for the request: editors draw the one or the other."""
-        fields = content.heading(params.tool, params.summary, params.arguments, self._folders)
+        fields = content.heading(params, self._folders)
         fields |= {"status": "pending", "content": content.proposal(params, self._folders)}
         return schema.ToolCallUpdate(tool_call_id=self._update_row(params.call_id, **fields), **fields)
 
@@ -127,21 +126,15 @@ class View:
     def _show_call(self, event: ToolStarted | ToolOutput | ToolResult | ToolCancelled) -> None:
         row = self._rows.get(event.call_id)
         if isinstance(event, ToolStarted):
-            fields = content.heading(event.tool, event.summary, event.arguments, self._folders)
-            self._update_row(event.call_id, status="in_progress", **fields)
-        elif isinstance(event, ToolCancelled):
-            texts = [content.verbatim(event.reason), *([fenced(event.partial_output)] if event.partial_output else [])]
-            fields = {} if row else content.heading(event.tool, event.summary, None, self._folders)
-            self._update_row(event.call_id, status="failed", content=list(map(content.paragraph, texts)), **fields)
+            self._update_row(event.call_id, status="in_progress", **content.heading(event, self._folders))
+        elif not isinstance(event, ToolOutput):
+            fields = {} if row else content.heading(event, self._folders)
+            status = "completed" if isinstance(event, ToolResult) and not event.is_error else "failed"
+            self._update_row(event.call_id, status=status, content=content.outcome(event, self._folders), **fields)
             del self._rows[event.call_id]
-        elif row and isinstance(event, ToolOutput):
+        elif row:
             row.output = (row.output + event.text)[-_LIVE_OUTPUT_CHARACTERS:]  # Each update replaces the last.
-            self._update_row(event.call_id, content=[content.paragraph(fenced(_TERMINAL_CODE.sub("", row.output)))])
-        elif row and isinstance(event, ToolResult):
-            shown = [each for file in event.changes or () for each in content.file_change(file, self._folders)]
-            status = "failed" if event.is_error else "completed"
-            self._update_row(event.call_id, status=status, content=shown or [content.paragraph(fenced(event.content))])
-            del self._rows[event.call_id]
+            self._update_row(event.call_id, content=[content.paragraph(fenced(screen_text(row.output)))])
 
     def _update_row(self, call_id: str, **fields: Any) -> str:
         form = schema.ToolCallProgress if call_id in self._rows else schema.ToolCallStart

@@ -6,9 +6,8 @@ import time
 from collections.abc import Sequence
 
 from agent_ls.ports import IN_PROCESS, Client
-from agent_ls.protocol.events import CodeBlock, CodeBlocks, ConversationChanged, Rewound, Status, TurnEnded, TurnStarted
-from agent_ls.protocol.log import bare_commands, standing
-from agent_ls.protocol.methods import Attachment, CancelParams, EventParams, PromptParams, SessionParams, Snapshot
+from agent_ls.protocol.events import CodeBlock, ConversationChanged, Status, TurnEnded
+from agent_ls.protocol.methods import Attachment, CancelParams, EventParams, PromptParams, SessionParams
 from agent_ls.service import Service
 from agent_ls.settings import Settings
 from agent_ls.terminal.printer import Printer
@@ -41,8 +40,6 @@ class Chat:
         self._writer, self._printer, self._how_to_run = writer, printer, how_to_run
         self._opening = self.service.new_session()
         self.session_id = self._opening.session_id
-        self._blocks: list[tuple[int, str | None, CodeBlocks]] = []
-        """With the seq and the turn of each."""
         self._silent: set[str | None] = set()
         self._interrupted_at = -float("inf")
 
@@ -52,8 +49,11 @@ class Chat:
 
     @property
     def blocks(self) -> list[CodeBlock]:
-        """Of the newest answer that has any."""
-        return self._blocks_of(self._blocks[-1][1]) if self._blocks else []
+        """Returns the code blocks of the newest turn that has any."""
+        for item in reversed(self._printer.transcript.items):
+            if item.blocks and not item.is_taken_back:
+                return self._blocks_of(item.turn_id)
+        return []
 
     async def begin(self) -> int | None:
         """Gets the model ready, and greets. Returns an exit code if there is no going on."""
@@ -64,7 +64,7 @@ class Chat:
         title, place = banner(self.status)
         self._writer.line(title, "bold")
         self._writer.line(f"{place}\n/help lists the commands, /exit leaves.", "dim")
-        self._replay(self._opening)
+        self._printer.replay(self._opening.events)
         return None
 
     async def close(self) -> None:
@@ -79,12 +79,13 @@ class Chat:
     ) -> OpenTurn:
         params = PromptParams(session_id=self.session_id, text=text, attachments=list(attachments), pasted=list(pasted))
         turn = self.turns.follow(self.service.prompt(params))
-        self._silent |= {turn.id} if silent else set()
+        if silent:
+            self._silent.add(turn.id)
         return turn
 
     def stop(self, *, innermost: bool = False) -> None:
         """Stops the turn, or with `innermost` only its running tool if it has one."""
-        only_tool = innermost and self.turns.running and self.turns.running.tool
+        only_tool = innermost and self.turns.running and self.turns.running.running_calls
         self.service.cancel(CancelParams(session_id=self.session_id, scope="tool" if only_tool else "turn"))
 
     def is_second_interrupt(self) -> bool:
@@ -96,14 +97,10 @@ class Chat:
         self.turns.notice(params)
         if isinstance(event, ConversationChanged):
             snapshot = self.service.load_session(SessionParams(session_id=event.conversation_id))
-            self.session_id, self._blocks = snapshot.session_id, []
-            self._replay(snapshot)
-        elif isinstance(event, CodeBlocks):
-            self._blocks.append((params.seq, params.turn_id, event))
-        elif isinstance(event, Rewound):
-            self._blocks = [each for each in self._blocks if each[0] < event.to_seq]
+            self.session_id = snapshot.session_id
+            self._printer.replay(snapshot.events)
         elif params.turn_id not in self._silent:
-            self._printer.show(event)
+            self._printer.show(params)
             if isinstance(event, TurnEnded) and turn:
                 self._close_turn(turn, event)
 
@@ -121,17 +118,5 @@ class Chat:
             self._writer.line(f"▶ {count} — {self._how_to_run} to run", "green")
 
     def _blocks_of(self, turn_id: str | None) -> list[CodeBlock]:
-        return [block for _, turn, event in self._blocks if turn == turn_id for block in event.blocks]
-
-    def _replay(self, snapshot: Snapshot) -> None:
-        commands = bare_commands(entries := standing(snapshot.events))
-        for entry in entries:
-            event = entry.event
-            if entry.turn_id in commands:
-                continue
-            if isinstance(event, TurnStarted):
-                self._printer.show_question(harmless(event.text))
-            elif isinstance(event, CodeBlocks):
-                self._blocks.append((entry.seq, entry.turn_id, event))
-            elif event.type != "approval_resolved":
-                self._printer.show(event)
+        items = [item for item in self._printer.transcript.items if item.turn_id == turn_id]
+        return [block for item in items if not item.is_taken_back for block in item.blocks]

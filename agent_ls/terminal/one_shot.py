@@ -40,7 +40,7 @@ class OneShot:
         if self._as_json:
             self._out.line(json.dumps(params.event.to_wire()))
         if not self._as_json or (params.event.type == "notice" and params.event.level == "error"):
-            self._printer.show(params.event)
+            self._printer.show(params)
 
     async def approve(self, params: ApproveParams) -> ApproveResult:
         return await self._questions().approve(params)

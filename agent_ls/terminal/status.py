@@ -46,8 +46,9 @@ def status_lines(status: Status) -> list[str]:
 def spinner_text(turn: OpenTurn, status: Status | None) -> str:
     now = time.monotonic()
     doing = f"{now - turn.began_at:.0f}s"
-    if turn.tool:
-        doing = f"{turn.tool} {now - turn.tool_began_at:.0f}s of {doing}"
+    if turn.running_calls:
+        tool, began_at = next(iter(turn.running_calls.values()))
+        doing = f"{tool} {now - began_at:.0f}s of {doing}"
     elif status and status.activity:
         how_far = "" if status.progress is None else f" {status.progress:.0%}"
         doing = f"{status.activity[0].lower()}{status.activity[1:]}{how_far} · {doing}"

@@ -15,8 +15,8 @@ class OpenTurn:
     started: TurnStarted | None = None
     began_at: float = field(default_factory=time.monotonic)
     calls: int = 0
-    tool: str | None = None
-    tool_began_at: float = 0
+    running_calls: dict[str, tuple[str, float]] = field(default_factory=dict)
+    """Each call's id leads to its tool and the time when it began. The oldest comes first."""
     denied: bool = False
     asked_the_model: bool = False
 
@@ -49,9 +49,10 @@ class TurnTracker:
         elif isinstance(event, UserMessage):
             turn.asked_the_model = True
         elif isinstance(event, ToolStarted):
-            turn.tool, turn.tool_began_at, turn.calls = event.tool, time.monotonic(), turn.calls + 1
+            turn.calls += 1
+            turn.running_calls[event.call_id] = event.tool, time.monotonic()
         elif isinstance(event, ToolResult | ToolCancelled):
-            turn.tool = None
+            turn.running_calls.pop(event.call_id, None)
             turn.denied |= isinstance(event, ToolCancelled) and event.source == "denied"
         elif isinstance(event, TurnEnded):
             self.open.pop(turn.id).ended.set_result(event)

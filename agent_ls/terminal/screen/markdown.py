@@ -21,7 +21,7 @@ _ITEM = re.compile(r"(\s*)(?:([-*+]) +|(\d{1,9}[.)] )\s*)?(.*)")
 _LIST_MARKER = re.compile(r"\s*(?:[-*+]|\d{1,9}[.)]) ")
 _TABLE_RULE = re.compile(r"\s*:?-+:?\s*")
 _STYLES = {"strong": "bold", "em": "italic", "s": "strike", "link": "underline"}
-_LONGEST_PREVIEW = 2000
+LONGEST_PREVIEW = 2000
 
 
 @cache
@@ -84,7 +84,7 @@ class MarkdownStream:
     def preview(self, most_rows: int) -> list[str]:
         """The end of what is not finished, as it looks so far."""
         rows = [self._ink.row(Text(line, "dim")) for line in self._table[-most_rows:]]
-        if line := "".join(self._unfinished[-_LONGEST_PREVIEW:])[-_LONGEST_PREVIEW:]:
+        if line := "".join(self._unfinished[-LONGEST_PREVIEW:])[-LONGEST_PREVIEW:]:
             rows += self._ink.wrapped(self._fence.highlighter.preview(line)) if self._fence else self._prose(line)
         return rows[-most_rows:]
 

@@ -6,7 +6,6 @@ local M = {}
 
 ---@class agent_ls.Question: agent_ls.Item
 ---@field kind "approval"|"ask"
----@field id string
 ---@field params table As the server sent them.
 ---@field verdicts table<string, boolean> By hunk id: true if accepted, false if rejected.
 ---@field handler thread

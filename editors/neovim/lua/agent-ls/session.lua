@@ -89,7 +89,7 @@ end
 ---@return boolean
 local function may_have_written(event)
   if event.type == "tool_result" or event.type == "tool_cancelled" then
-    return event.changes ~= nil or Transcript.RUNS_A_PROGRAM[event.tool] ~= nil
+    return event.changes ~= nil or event.kind == "execute"
   end
   return event.type == "turn_ended"
 end
@@ -153,7 +153,7 @@ local hooks = {
   end,
   on_gone = function(problem)
     M.state, M.running, session_id = "stopped", {}, nil
-    M.transcript:abandon_calls()
+    M.transcript:close_all()
     questions.withdraw()
     if restart_wanted then
       restart_wanted = false

@@ -25,8 +25,10 @@ function M.activity()
     local progress = session.status.progress
     return with_speed(session.status.activity .. (progress and (" %d%%"):format(100 * progress) or ""))
   elseif next(session.running) then
-    local last = session.transcript.items[#session.transcript.items]
-    return last and last.kind == "tool" and not last.outcome and "Running " .. last.event.tool or with_speed("Working")
+    local call = vim.iter(session.transcript:standing("tool")):find(function(item)
+      return item.open == true
+    end)
+    return call and "Running " .. call.event.tool or with_speed("Working")
   end
 end
 

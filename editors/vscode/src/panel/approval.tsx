@@ -44,7 +44,7 @@ export function Approval({ approval }: { approval: PendingApproval }) {
         <Icon name="shield" />
         <div>
           {params.question && <div>{params.question}</div>}
-          <b>Allow {typeof params.arguments.command === "string" ? params.tool : revealed(params.summary)}?</b>
+          <b>Allow {params.kind === "execute" ? params.tool : revealed(params.summary)}?</b>
           <div class="muted">{params.categories.join(", ")}</div>
         </div>
       </header>
@@ -101,14 +101,15 @@ function withCode(label: string) {
 /** The whole of what would run: a summary may be shortened. */
 function Subject({ params }: { params: ApproveParams }) {
   if (params.request) return <Request request={params.request} />;
-  const { command, ...others } = params.arguments;
-  if (typeof command !== "string") return <Arguments values={params.arguments} />;
+  if (params.kind !== "execute") return <Arguments values={params.arguments} />;
+  const commands = Object.values(params.arguments).filter((value) => typeof value === "string");
+  const options = Object.entries(params.arguments).filter(([, value]) => typeof value !== "string");
   return (
     <>
       <pre class="wrapped">
-        <Highlighted code={command} language="bash" />
+        <Highlighted code={commands.join("\n")} language="bash" />
       </pre>
-      <Arguments values={others} />
+      <Arguments values={Object.fromEntries(options)} />
     </>
   );
 }

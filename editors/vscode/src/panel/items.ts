@@ -19,7 +19,9 @@ type Content =
   | ToolItem;
 
 export type Item = Content & {
-  /** Of the last event that added to it. */
+  /** The id is the same live and in a snapshot. */
+  id: string;
+  /** This is the `seq` of the last event that added to the item. */
   seq: number;
   turnId: string | undefined;
   /** More of it may come. */
@@ -28,49 +30,54 @@ export type Item = Content & {
 };
 
 const LIVE_OUTPUT_KEPT = 20_000;
-const ENDINGS: Partial<Record<string, string>> = { cancelled: "Stopped", refusal: "The model declined to answer" };
+const ENDINGS: Partial<Record<string, string>> = { cancelled: "Stopped.", refusal: "The model refused." };
 
 export class Items {
   readonly all: Item[] = [];
-  private readonly turnStarts = new Map<string | undefined, number>();
+  /** Each turn has a slot for its reply, one for its reasoning, and one for each running call. It holds an index. */
+  private readonly turns = new Map<string | undefined, { count: number; slots: Map<string, number> }>();
 
   add(entry: Entry): void {
     const { event, turnId } = entry;
     switch (event.type) {
       case "turn_started":
-        this.turnStarts.set(turnId, entry.seq);
         if (event.text || event.attachments?.length) this.push(entry, { kind: "prompt", started: event });
         break;
       case "reasoning_delta":
-        if (!this.amend(entry, "reasoning", ({ text }) => ({ text: text + event.text }))) {
-          this.push(entry, { kind: "reasoning", text: event.text }, true);
-        }
+        this.open(entry, "reasoning", { kind: "reasoning", text: "" });
+        this.amend<"reasoning">(entry, "reasoning", ({ text }) => ({ text: text + event.text }));
         break;
       case "text_delta":
-        this.amend(entry, "reasoning", () => ({ open: false }));
-        if (!this.amend(entry, "reply", ({ text }) => ({ text: text + event.text }))) {
-          this.push(entry, { kind: "reply", text: event.text, blocks: [] }, true);
-        }
+        this.close(entry, "reasoning");
+        this.open(entry, "reply", { kind: "reply", text: "", blocks: [] });
+        this.amend<"reply">(entry, "reply", ({ text }) => ({ text: text + event.text }));
         break;
       case "code_blocks":
-        this.amend(entry, "reply", () => ({ blocks: event.blocks, open: false }));
+        this.amend<"reply">(entry, "reply", () => ({ blocks: event.blocks }));
+        this.close(entry, "reply");
         break;
       case "reply_ended":
-        this.close(turnId);
+        this.close(entry, "reasoning", "reply");
         break;
-      case "tool_started":
-        this.push(entry, { kind: "tool", summary: event.summary, arguments: event.arguments, output: "" }, true);
+      case "tool_started": {
+        const { callId, summary } = event;
+        this.open(entry, `call ${callId}`, { kind: "tool", summary, arguments: event.arguments, output: "" });
         break;
+      }
       case "tool_output":
-        this.amend(entry, "tool", ({ output }) => ({ output: (output + event.text).slice(-LIVE_OUTPUT_KEPT) }));
+        this.amend<"tool">(entry, `call ${event.callId}`, ({ output }) => ({
+          output: (output + event.text).slice(-LIVE_OUTPUT_KEPT),
+        }));
         break;
       case "tool_result":
-      case "tool_cancelled":
-        if (!this.amend(entry, "tool", () => ({ outcome: event, open: false }))) {
-          const summary = event.type === "tool_cancelled" ? event.summary : event.tool;
-          this.push(entry, { kind: "tool", summary, output: "", outcome: event });
-        }
+      case "tool_cancelled": {
+        const slot = `call ${event.callId}`;
+        const summary = event.type === "tool_cancelled" ? event.summary : event.tool;
+        this.open(entry, slot, { kind: "tool", summary, output: "" });
+        this.amend<"tool">(entry, slot, () => ({ outcome: event }));
+        this.close(entry, slot);
         break;
+      }
       case "notice":
         this.push(entry, { kind: "notice", notice: event });
         break;
@@ -80,47 +87,58 @@ export class Items {
         break;
       }
       case "ask_resolved": {
-        const text = `${event.markdown ?? ""}\n\n> ${event.answer ?? "No answer."}`;
+        const text = `${event.markdown ?? ""}\n\n> ${event.answer?.length ? event.answer : "No answer."}`;
         if (event.markdown) this.push(entry, { kind: "reply", text, blocks: [] });
         break;
       }
       case "rewound":
-        this.takeBack(event.toSeq, this.turnStarts.get(turnId) ?? entry.seq);
+        this.all.forEach((item, index) => {
+          if (item.seq >= event.toSeq && item.turnId !== turnId) this.all[index] = { ...item, takenBack: true };
+        });
         break;
       case "turn_ended": {
         const text = ENDINGS[event.stopReason];
-        this.close(turnId);
+        this.close(entry, ...this.turnOf(entry).slots.keys());
         if (text) this.push(entry, { kind: "ending", text });
         break;
       }
     }
   }
 
-  private push({ seq, turnId }: Entry, content: Content, open = false): void {
-    this.all.push({ ...content, seq, turnId, open });
+  private turnOf({ turnId }: Entry) {
+    const turn = this.turns.get(turnId) ?? { count: 0, slots: new Map<string, number>() };
+    this.turns.set(turnId, turn);
+    return turn;
   }
 
-  /** Changes the turn's open item of this kind, if there is one. A turn runs its calls one at a time. */
+  private push(entry: Entry, content: Content, open = false): void {
+    // The id is not made from `seq`, because joined deltas have only that of the last one.
+    const id = `${entry.turnId ?? ""}/${++this.turnOf(entry).count}`;
+    this.all.push({ ...content, id, seq: entry.seq, turnId: entry.turnId, open });
+  }
+
+  /** Begins an item in the slot, unless it holds one already. */
+  private open(entry: Entry, slot: string, content: Content): void {
+    const { slots } = this.turnOf(entry);
+    if (slots.has(slot)) return;
+    slots.set(slot, this.all.length);
+    this.push(entry, content, true);
+  }
+
   private amend<K extends Item["kind"]>(
-    { seq, turnId }: Entry,
-    kind: K,
+    entry: Entry,
+    slot: string,
     change: (item: Item & { kind: K }) => Partial<Item & { kind: K }>,
-  ): boolean {
-    const index = this.all.findLastIndex((item) => item.open && item.kind === kind && item.turnId === turnId);
+  ): void {
+    const index = this.turnOf(entry).slots.get(slot) ?? -1;
     const item = this.all[index] as (Item & { kind: K }) | undefined;
-    if (item) this.all[index] = Object.assign({}, item, change(item), { seq });
-    return item !== undefined;
+    if (item) this.all[index] = Object.assign({}, item, change(item), { seq: entry.seq });
   }
 
-  private close(turnId: string | undefined): void {
-    this.all.forEach((item, index) => {
-      if (item.open && item.turnId === turnId) this.all[index] = { ...item, open: false };
-    });
-  }
-
-  private takeBack(from: number, until: number): void {
-    this.all.forEach((item, index) => {
-      if (item.seq >= from && item.seq < until) this.all[index] = { ...item, takenBack: true };
-    });
+  private close(entry: Entry, ...slots: string[]): void {
+    for (const slot of slots) {
+      this.amend(entry, slot, () => ({ open: false }));
+      this.turnOf(entry).slots.delete(slot);
+    }
   }
 }

@@ -38,8 +38,8 @@ function activityOf({ connection, running, status, approvals, asks }: PanelState
   if (connection.state === "starting") return "Starting the server";
   if (!running) return undefined;
   if (approvals.length + asks.length) return "Waiting for you";
-  const current = items.findLast((item) => item.open);
-  return status?.activity ?? (current?.kind === "tool" ? current.summary : "Working");
+  const calls = items.filter((item) => item.kind === "tool");
+  return status?.activity ?? calls.find((call) => call.open)?.summary ?? "Working";
 }
 
 export function Activity({ state, items }: { state: PanelState; items: Item[] }) {

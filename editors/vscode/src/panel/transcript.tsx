@@ -11,7 +11,7 @@ export function Transcript({ items, busy }: { items: Item[]; busy: boolean }) {
   return (
     <div class="transcript" role="log" aria-label="Conversation" aria-busy={busy}>
       {items.map((item) => (
-        <Row item={item} />
+        <Row key={item.id} item={item} />
       ))}
     </div>
   );

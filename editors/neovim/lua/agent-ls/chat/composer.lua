@@ -96,7 +96,10 @@ end
 ---@return string[]
 local function history()
   local entries, seen = { draft() }, { [""] = true }
-  for message in vim.iter(vim.list_extend(session.transcript:prompts(), sent)):rev() do
+  local prompts = vim.tbl_map(function(item)
+    return item.text
+  end, session.transcript:standing("prompt"))
+  for message in vim.iter(vim.list_extend(prompts, sent)):rev() do
     if not seen[message] then
       seen[message] = true
       table.insert(entries, 1, message)

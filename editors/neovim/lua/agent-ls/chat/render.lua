@@ -1,6 +1,5 @@
 --- Draws each kind of item.
 local Page = require("agent-ls.chat.page")
-local Transcript = require("agent-ls.transcript")
 local choices = require("agent-ls.chat.choices")
 local markdown = require("agent-ls.chat.markdown")
 local text = require("agent-ls.text")
@@ -60,29 +59,39 @@ function draw.notice(page, item)
   if item.event.syntax == "diff" then
     page:diff(text.lines(item.text))
   else
-    page:text(item.text, NOTICE_GROUPS[item.event.level])
+    page:text(item.text, NOTICE_GROUPS[item.level])
   end
 end
 
+draw.ending = draw.notice
+
 --- The last lines of a command's output, or all of them.
-local function draw_output(page, output, expanded)
+---@return string[] shown
+---@return integer hidden
+local function tail(output, expanded)
   local lines = output:find("%S") and text.lines(text.terminal_output(output)) or {}
-  local first = expanded and 1 or math.max(#lines - OUTPUT_LINES + 1, 1)
-  page:hidden(first - 1)
-  for index = first, #lines do
-    page:line({ "  " .. lines[index], "AgentLsMuted" })
+  local hidden = expanded and 0 or math.max(#lines - OUTPUT_LINES, 0)
+  return vim.list_slice(lines, hidden + 1), hidden
+end
+
+local function draw_output(page, lines, hidden)
+  page:hidden(hidden)
+  for _, line in ipairs(lines) do
+    page:line({ "  " .. line, "AgentLsMuted" })
   end
 end
 
 local function draw_result(page, item)
   local result = item.outcome
-  page:text(text.terminal_output(result.headline), result.isError and "AgentLsError" or "AgentLsMuted", "  ")
+  local shows_content = not result.changes and (item.expanded or result.kind == "execute")
+  local lines, hidden = tail(shows_content and result.content or "", item.expanded)
+  local headline = text.terminal_output(result.headline)
+  if not table.concat(lines, "\n"):find(headline, 1, true) then -- Nothing is said twice.
+    page:text(headline, result.isError and "AgentLsError" or "AgentLsMuted", "  ")
+  end
+  draw_output(page, lines, hidden)
   if result.changes then
     page:changes(result.changes, not item.expanded and DIFF_LINES or nil)
-  elseif item.expanded or Transcript.RUNS_A_PROGRAM[result.tool] then
-    local headline = vim.pesc(result.headline) -- It also begins the content, or ends it in brackets.
-    local content = result.content:gsub("^" .. headline .. "\n?", ""):gsub("%[" .. headline .. "%]$", "")
-    draw_output(page, content, item.expanded)
   end
   for _, problem in ipairs(result.newErrors or {}) do
     page:text("New error: " .. problem, "AgentLsError", "  ")
@@ -95,17 +104,20 @@ local function duration(milliseconds)
 end
 
 function draw.tool(page, item)
-  local outcome, summary = item.outcome, item.event.summary or item.event.tool
-  local name, subject = summary:match("^(%S*)(.*)$")
+  local outcome = item.outcome
+  local name, subject = item.summary:match("^(%S*)(.*)$")
   local time = outcome and outcome.durationMs and "  " .. duration(outcome.durationMs) or ""
   page:line({ name, "AgentLsKey" }, { subject }, { time, "AgentLsMuted" })
   local sign, group = "✓", "AgentLsOk"
-  if not outcome then
+  if item.open then
     sign, group = "●", "AgentLsKey"
-    draw_output(page, item.text, item.expanded)
+    draw_output(page, tail(item.text, item.expanded))
+  elseif not outcome then
+    sign, group = "✗", "AgentLsWarning"
+    page:text("The server stopped.", group, "  ")
   elseif outcome.type == "tool_cancelled" then
     sign, group = "✗", "AgentLsWarning"
-    draw_output(page, outcome.partialOutput or "", item.expanded)
+    draw_output(page, tail(outcome.partialOutput or "", item.expanded))
     page:text(outcome.reason .. (outcome.note and "\nNote: " .. outcome.note or ""), group, "  ")
   else
     if outcome.isError then

@@ -41,7 +41,7 @@ local function arrange()
     table.insert(placed, { page = page, item = item, top = top })
     top = top + #page.lines + 1
   end
-  for _, items in ipairs({ session.transcript.items, questions.pending }) do
+  for _, items in ipairs({ session.transcript:standing(), questions.pending }) do
     for _, item in ipairs(items) do
       place(render.page(item), item)
     end
