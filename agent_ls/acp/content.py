@@ -1,4 +1,4 @@
-"""Text, diffs and calls in the protocol's forms. Its editors draw all text as Markdown."""
+"""Puts text, diffs and calls into ACP's forms. Its editors draw all text as Markdown."""
 
 import json
 import re
@@ -30,7 +30,7 @@ def text_block(markdown: str) -> schema.TextContentBlock:
 
 
 def verbatim(text: str, language: str = "") -> str:
-    """Markdown that shows just this text. A plain sentence needs no fence, and wraps better without."""
+    """Returns Markdown that shows just this text. A plain sentence needs no fence, and wraps better without."""
     return fenced(text, language) if _MARKUP.search(text) else text
 
 
@@ -62,8 +62,9 @@ def outcome(call: ToolResult | ToolCancelled, folders: Folders) -> list[CallCont
 
 
 def proposal(params: ApproveParams, folders: Folders) -> list[CallContent]:
-    """All that the user must see before they answer. A title may be cut short, so a command is repeated here."""
-    texts = [*filter(None, [params.question]), *(f"Warning: {warning}" for warning in params.warnings or ())]
+    """Returns all that the user must see before they answer. A title may be cut short, so the summary is repeated."""
+    texts = [params.question] if params.question else []
+    texts += [f"Warning: {warning}" for warning in params.warnings or ()]
     if request := params.request:
         texts += [f"The model's reason: {request.reason}", f"If you refuse: {request.fallback}"]
     shown = [paragraph(verbatim(text)) for text in texts]
@@ -74,7 +75,8 @@ def proposal(params: ApproveParams, folders: Folders) -> list[CallContent]:
 
 def file_change(file: FileDiff, folders: Folders) -> Iterator[CallContent]:
     if file.kind in ("rename", "delete") or not file.diff:  # A diff alone would not say that.
-        yield paragraph(verbatim(f"{file.kind.capitalize()} {file.path}" + f" → {file.new_path}" * bool(file.new_path)))
+        name = f"{file.path} → {file.new_path}" if file.new_path else file.path
+        yield paragraph(verbatim(f"{file.kind.capitalize()} {name}"))
     path = folders.editor_path(path_from_uri(file.uri) or Path(file.path))
     whole = [(file.old_text or "", file.new_text or "")] if isinstance(file, ProposedFile) and file.diff else []
     for old, new in whole or _sections(file.diff):
@@ -82,7 +84,7 @@ def file_change(file: FileDiff, folders: Folders) -> Iterator[CallContent]:
 
 
 def _sections(diff: str) -> Iterator[tuple[str, str]]:
-    """The old and the new text of each `@@` section. The log holds no whole texts."""
+    """Yields the old and the new text of each `@@` section, because the log holds no whole texts."""
     for section in re.split(r"^@@ .* @@\n", diff, flags=re.MULTILINE)[1:]:
         lines = re.findall(rf"([ +-])(.*)(?:{re.escape(_NO_LINE_END)}|(\n))", section)
         yield (

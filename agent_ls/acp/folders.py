@@ -1,4 +1,4 @@
-"""A session's folders, as the editor spells them."""
+"""Holds a session's folders, as the editor spells them."""
 
 import os
 from collections.abc import Sequence
@@ -21,16 +21,16 @@ class Folders:
         return cls(tuple(map(Path, names)))
 
     def editor_path(self, real: Path) -> str:
-        """The service resolves links, and an editor may not know a file by its real path."""
+        """Spells a real path through the editor's folders, since the editor may not know a file by its real path."""
         for folder in self.paths:
             if real.is_relative_to(top := folder.resolve()):
                 return well_formed(str(folder / real.relative_to(top)))
         return well_formed(str(real))
 
     def locate(self, name: str) -> Path:
-        """With several folders, the model's paths start with a folder's name."""
+        """Returns the path that the model means. With several folders, its paths start with a folder's name."""
         first, _, rest = name.partition("/")
-        named = [each for each in self.paths if self.paths[1:] and each.resolve().name == first]
+        named = [each for each in self.paths if len(self.paths) > 1 and each.resolve().name == first]
         return named[0] / rest if named else self.paths[0] / name
 
     def contains(self, path: Path) -> bool:

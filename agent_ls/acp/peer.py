@@ -1,4 +1,4 @@
-"""The editor at the other end: what it can do, and all that is sent to it, in order."""
+"""Knows what the editor at the other end can do, and sends everything to it in order."""
 
 import asyncio
 import logging
@@ -16,7 +16,7 @@ from agent_ls.wording import one_line
 READ_SECONDS = 10
 WRITE_SECONDS = 30
 FAILURES = (RequestError, ConnectionError, TimeoutError, ValueError)
-"""How a request fails. A malformed answer is a ValueError."""
+"""A request fails with one of these. A malformed answer is a ValueError."""
 
 _log = logging.getLogger(__name__)
 
@@ -34,13 +34,13 @@ class Peer:
         self._updates.put_nowait((session_id, update))
 
     async def flush(self) -> None:
-        """A request or an answer must not overtake the updates that lead up to it."""
+        """Waits until the updates are sent, so that no request or answer overtakes those that lead up to it."""
         await self._updates.join()
 
     async def pick(
         self, session_id: str, call: schema.ToolCallUpdate, options: Sequence[tuple[str, schema.PermissionOptionKind]]
     ) -> int | None:
-        """The position of the chosen option, or None if the user stopped the turn."""
+        """Returns the position of the chosen option, or None if the user stopped the turn."""
         ids = [str(position) for position in range(len(options))]
         offered = [
             schema.PermissionOption(option_id=option_id, name=well_formed(name), kind=kind)
@@ -51,16 +51,15 @@ class Peer:
         return ids.index(outcome.option_id) if isinstance(outcome, schema.AllowedOutcome) else None
 
     async def fill_in(self, session_id: str, message: str, choices: list[str] | None) -> str | None:
-        """A form with one field. None if the user dismissed it."""
+        """Shows a form with one field, and returns the answer, or None if the user dismissed it."""
         answer = schema.ElicitationStringPropertySchema(title="Answer", enum=choices)
         form = schema.ElicitationSchema(properties={"answer": answer}, required=["answer"])
         await self.flush()
         response = await self._connection.create_elicitation(
             well_formed(message), schema.ElicitationFormSessionMode(session_id=session_id, requested_schema=form)
         )
-        text = (
-            (response.content or {}).get("answer") if isinstance(response, schema.AcceptElicitationResponse) else None
-        )
+        values = response.content if isinstance(response, schema.AcceptElicitationResponse) else None
+        text = (values or {}).get("answer")
         return text if isinstance(text, str) else None
 
     async def read(self, session_id: str, path: str) -> str | None:

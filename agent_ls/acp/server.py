@@ -42,8 +42,8 @@ async def serve(flags: Mapping[str, Any]) -> int:
     return 0
 
 
-def _answering(handler: Callable[P, Awaitable[T]]) -> Callable[P, Awaitable[T]]:
-    """The SDK would say only "Internal error", which is all that most editors show."""
+def _explaining_errors(handler: Callable[P, Awaitable[T]]) -> Callable[P, Awaitable[T]]:
+    """Makes a handler explain its errors. The SDK would say only "Internal error", and most editors show no more."""
 
     @wraps(handler)
     async def answer(*arguments: P.args, **keywords: P.kwargs) -> T:
@@ -63,16 +63,16 @@ class Server:
         self._flags = flags
         self._initialized: Peer | None = None
         self._services: dict[tuple[Folders, str], Service] = {}
-        """Sessions with the same folders and MCP servers share one, and so its model and its standing answers."""
+        """Sessions with the same folders and MCP servers share a service, and so its model and its standing answers."""
         self._sessions: dict[str, Session] = {}
         self._undrawn: dict[str, list[str]] = {}
-        """New sessions whose id the editor has yet to hear, each with its warnings."""
+        """The editor has yet to hear the ids of these new sessions. Each comes with its warnings."""
 
     def on_connect(self, connection: AgentSideConnection) -> None:
         self._connection = connection
 
     def observe(self, event: StreamEvent) -> None:
-        """An editor drops updates for a session that it does not know yet, so they wait for the answer."""
+        """Draws a new session once its id is sent, because an editor drops updates for an unknown session."""
         result = event.message.get("result") if event.direction == StreamDirection.OUTGOING else None
         if result and (session_id := result.get("sessionId")) in self._undrawn:
             self._sessions[session_id].draw(self._undrawn.pop(session_id))
@@ -80,7 +80,7 @@ class Server:
     async def close(self) -> None:
         await asyncio.gather(*(service.close() for service in self._services.values()))
 
-    @_answering
+    @_explaining_errors
     async def initialize(
         self, client_capabilities: schema.ClientCapabilities | None = None, **_: Any
     ) -> schema.InitializeResponse:
@@ -100,7 +100,7 @@ class Server:
             ),
         )
 
-    @_answering
+    @_explaining_errors
     async def new_session(
         self, cwd: str, additional_directories: list[str] | None, mcp_servers: list[OfferedServer], **_: Any
     ) -> schema.NewSessionResponse:
@@ -112,7 +112,7 @@ class Server:
         self._sessions[session.id], self._undrawn[session.id] = session, warnings
         return schema.NewSessionResponse(session_id=session.id, modes=_modes(session))
 
-    @_answering
+    @_explaining_errors
     async def load_session(
         self,
         session_id: str,
@@ -131,9 +131,9 @@ class Server:
         await self._peer.flush()
         return schema.LoadSessionResponse(modes=_modes(self._sessions[session_id]))
 
-    @_answering
+    @_explaining_errors
     async def list_sessions(self, cwd: str | None, **_: Any) -> schema.ListSessionsResponse:
-        """Conversations are stored by workspace. With none named, those of the workspaces in use."""
+        """Lists the conversations of the named workspace, or else those of the workspaces in use."""
         found = []
         for folder in Folders.of([cwd]).paths if cwd else {folders.paths[0] for folders, _ in self._services}:
             service = Service(load_settings(self._flags), Relay(), [folder])
@@ -151,14 +151,14 @@ class Server:
                 await service.close()
         return schema.ListSessionsResponse(sessions=found)
 
-    @_answering
+    @_explaining_errors
     async def set_session_mode(self, session_id: str, mode_id: str, **_: Any) -> None:
         if mode_id not in MODES:
             raise UsageError(f"There is no mode {mode_id!r}. The modes are {', '.join(MODES)}.")
         self._session(session_id).set_mode(mode_id)
         await self._peer.flush()
 
-    @_answering
+    @_explaining_errors
     async def prompt(self, session_id: str, prompt: list[Block], **_: Any) -> schema.PromptResponse:
         return schema.PromptResponse(stop_reason=await self._session(session_id).prompt(prompt))
 
@@ -186,7 +186,8 @@ class Server:
             settings = load_settings(self._flags)
             # The user's own entry for a server may switch it off, or say which of its tools never ask.
             changes: dict[str, Any] = {"mcp_servers": servers | settings.mcp_servers}
-            changes |= {"resume": None} if self._services else {}  # It is about the first session only.
+            if self._services:
+                changes["resume"] = None  # It is about the first session only.
             self._services[key] = Service(settings.model_copy(update=changes), relay, folders.paths, files=files)
         return self._services[key]
 
@@ -200,7 +201,7 @@ def _modes(session: Session) -> schema.SessionModeState:
 
 
 def _usable(offered: Sequence[OfferedServer]) -> tuple[dict[str, McpServer], list[str]]:
-    """The editor's MCP servers as settings, and a warning for each that cannot be used."""
+    """Returns the editor's MCP servers as settings, and a warning for each that cannot be used."""
     servers, warnings = {}, []
     for server in offered:
         try:

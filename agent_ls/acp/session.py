@@ -1,4 +1,4 @@
-"""One session of the editor: its prompts, and the questions that its turns put to the user."""
+"""Runs one session of the editor: its prompts, and the questions that its turns put to the user."""
 
 import asyncio
 from collections.abc import Sequence
@@ -26,6 +26,7 @@ from agent_ls.protocol.methods import (
     AskParams,
     AskResult,
     CancelParams,
+    CommandInfo,
     EventParams,
     PromptParams,
     SessionParams,
@@ -34,8 +35,8 @@ from agent_ls.protocol.methods import (
 from agent_ls.service import Service
 
 _OTHER = "Something else"
-_acting: ContextVar["Session"] = ContextVar("acting")
-"""The session whose request is being served. A turn's tasks inherit it."""
+_current_session: ContextVar["Session"] = ContextVar("current_session")
+"""This is the session whose request is being served. A turn's tasks inherit it."""
 
 
 @dataclass
@@ -44,7 +45,7 @@ class _Turn:
     is_command: bool = False
     cancelled: bool = False
     pause: asyncio.Future[TurnEnded | None] = field(default_factory=asyncio.Future)
-    """Ends the editor's prompt: with the turn's end, or with None when the turn needs the next prompt."""
+    """This ends the editor's prompt: with the turn's end, or with None when the turn needs the next prompt."""
 
 
 class Session:
@@ -58,21 +59,12 @@ class Session:
         self._next_prompt: asyncio.Future[str] | None = None
 
     def draw(self, warnings: Sequence[str]) -> None:
-        """The conversation so far, and the commands."""
+        """Sends the conversation so far, the warnings and the commands."""
         self.view.replay(snapshot := self._service.load_session(self._held))
         if (status := snapshot.status).location and not is_this_machine(status.location):
             self.view.say(content.verbatim(f"The model is {model_and_place(status.model, status.location)}."))
         self._warn(warnings)
-        commands = [
-            schema.AvailableCommand(
-                name=info.name,
-                description=info.help,
-                input=schema.AvailableCommandInput(schema.UnstructuredCommandInput(hint=info.argument))
-                if info.argument
-                else None,
-            )
-            for info in self._service.list_commands().commands
-        ]
+        commands = [_available(info) for info in self._service.list_commands().commands]
         self.peer.send(self.id, schema.AvailableCommandsUpdate(available_commands=commands))
 
     async def prompt(self, blocks: Sequence[Block]) -> schema.StopReason:
@@ -95,14 +87,14 @@ class Session:
         raise AgentError(ended.error)
 
     def cancel(self) -> None:
-        """A turn that waits for the next prompt is over as far as the editor knows, so it stays."""
+        """Stops the running turns. One that waits for the next prompt stays, since the editor thinks it is over."""
         if running := [turn for turn in self._turns.values() if not turn.pause.done()]:
             for turn in running:
                 turn.cancelled = True
             self._service.cancel(CancelParams(session_id=self._held.session_id))
 
     def set_mode(self, mode: Mode) -> None:
-        _acting.set(self)
+        _current_session.set(self)
         self._service.set_mode(self._held, mode)
 
     def event(self, params: EventParams) -> None:
@@ -144,7 +136,7 @@ class Session:
         params = PromptParams(
             session_id=self._held.session_id, text=prompt.text, attachments=prompt.attachments, pasted=prompt.names
         )
-        _acting.set(self)
+        _current_session.set(self)
         turn = _Turn(self._service.prompt(params).turn_id)
         self._turns[turn.id] = turn
         return turn
@@ -172,7 +164,8 @@ class Session:
         options: list[tuple[str, schema.PermissionOptionKind]] = [
             (choice, "reject_once" if choice == "no" else "allow_once") for choice in choices
         ]
-        options += [] if "no" in choices else [("Cancel", "reject_once")]
+        if "no" not in choices:
+            options.append(("Cancel", "reject_once"))
         row_id, title, answer = new_row_id(), content.title(question), None
         self.peer.send(self.id, schema.ToolCallStart(tool_call_id=row_id, title=title, status="pending"))
         try:
@@ -186,6 +179,11 @@ class Session:
         return answer
 
 
+def _available(info: CommandInfo) -> schema.AvailableCommand:
+    hint = schema.AvailableCommandInput(schema.UnstructuredCommandInput(hint=info.argument)) if info.argument else None
+    return schema.AvailableCommand(name=info.name, description=info.help, input=hint)
+
+
 def _kind(option: ApprovalOption) -> schema.PermissionOptionKind:
     if option.decision == "allow":
         return "allow_once" if option.scope == "call" else "allow_always"
@@ -193,30 +191,30 @@ def _kind(option: ApprovalOption) -> schema.PermissionOptionKind:
 
 
 def _caption(markdown: str) -> str:
-    """What to put on a dialog. A longer text, such as a plan, stands in the chat just above it."""
+    """Returns what to put on a dialog. A longer text, such as a plan, stands in the chat just above it."""
     return "Please answer the message above." if "\n" in markdown.strip() else markdown.strip()
 
 
 class Relay:
-    """The `Client` and the `EditorFiles` of every service. Sessions share a service, so each call finds its own."""
+    """This is the `Client` and the `EditorFiles` of every service. It passes each call to the session being served."""
 
     def event(self, params: EventParams) -> None:
-        _acting.get().event(params)
+        _current_session.get().event(params)
 
     async def approve(self, params: ApproveParams) -> ApproveResult:
-        return await _acting.get().approve(params)
+        return await _current_session.get().approve(params)
 
     async def ask(self, params: AskParams) -> AskResult:
-        return await _acting.get().ask(params)
+        return await _current_session.get().ask(params)
 
     @property
     def can_write(self) -> bool:
-        return _acting.get().peer.can_write
+        return _current_session.get().peer.can_write
 
     async def read(self, path: Path) -> str | None:
-        session = _acting.get()
+        session = _current_session.get()
         return await session.peer.read(session.id, session.folders.editor_path(path))
 
     async def write(self, path: Path, text: str) -> None:
-        session = _acting.get()
+        session = _current_session.get()
         await session.peer.write(session.id, session.folders.editor_path(path), text)

@@ -15,13 +15,13 @@ _LAST_ANSWERS_SECONDS = 2
 
 
 class Stdio:
-    """The SDK's own takes only pipes, and leaves standard output open to any stray `print`."""
+    """The SDK's own transport takes only pipes, and leaves standard output open to any stray `print`."""
 
     def __init__(self) -> None:
         self._input, self._output = posix.take_standard_streams()
         self._lines = asyncio.Queue[bytes]()
         self._owed = asyncio.Queue[None]()
-        """One item for each request that has no answer yet."""
+        """This holds one item for each request that has no answer yet."""
         # A daemon, because a blocked read must not delay the exit.
         threading.Thread(target=self._read, args=(asyncio.get_running_loop(),), daemon=True).start()
 

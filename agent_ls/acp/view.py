@@ -47,7 +47,7 @@ _PREFIXES = {"info": "", "warning": "Warning: ", "error": "Error: "}
 
 
 def new_row_id() -> str:
-    """A model's own ids may come again after an undo, and an editor would overwrite the older row."""
+    """Makes up an id. A model's own ids may come again after an undo, and an editor would overwrite the older row."""
     return secrets.token_hex(6)
 
 
@@ -64,9 +64,9 @@ class View:
         self._usage: tuple[int, int] | None = None
         self._wait = _Wait(send)
         self._rows: dict[str, _Row] = {}
-        """The calls that have no outcome yet."""
+        """These rows belong to the calls that have no outcome yet."""
         self._gap = ""
-        """What must come before the next paragraph: an editor joins all chunks that follow one another."""
+        """This must come before the next paragraph, because an editor joins all chunks that follow one another."""
         self._in_reply = False
 
     def replay(self, snapshot: Snapshot) -> None:
@@ -100,7 +100,7 @@ class View:
         self._gap, self._in_reply = "", False
 
     def say(self, markdown: str) -> None:
-        """A paragraph of its own."""
+        """Sends the text as a paragraph of its own."""
         self._say(self._gap + markdown)
         self._in_reply = False
 

@@ -1,4 +1,4 @@
-"""The terminal front ends."""
+"""This package holds the terminal's front ends: two REPLs, and the mode that runs one turn."""
 
 import os
 from pathlib import Path
@@ -15,6 +15,8 @@ async def run_repl(
         from agent_ls.terminal.plain import PlainRepl
 
         return await PlainRepl(settings, stdin, stdout).run()
+    from agent_ls.terminal.screen.keys import key_bindings
     from agent_ls.terminal.screen.repl import ScreenRepl
 
-    return await ScreenRepl(settings, stdin, stdout, history).run()
+    repl = ScreenRepl(settings, stdin, stdout, history)
+    return await repl.run(key_bindings(repl))

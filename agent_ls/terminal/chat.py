@@ -1,4 +1,4 @@
-"""What the two REPLs share: one session of the service, and all that is printed about it."""
+"""Holds what the two REPLs share: one session of the service, and all that is printed about it."""
 
 import os
 import shlex
@@ -27,7 +27,7 @@ OWN_COMMANDS = {
 
 
 def own_command(text: str) -> tuple[str, str] | None:
-    """The command and its argument, if it is about the terminal and so not the service's."""
+    """Returns the command and its argument, if the text is a command of the terminal and not of the service."""
     word, _, argument = text.strip().partition(" ")
     takes_it = word.lower() == "/run" or not argument
     return (word.lower(), argument.strip()) if word.lower() in OWN_COMMANDS and takes_it else None
@@ -60,7 +60,9 @@ class Chat:
         ended = await self.turns.follow(self.service.prepare(self._opening)).wait()
         # A server may come up later, but a local model that failed to load will fail again.
         if ended.stop_reason != "end_turn" and self.status.location in (None, IN_PROCESS):
-            return 130 if ended.stop_reason == "cancelled" else 1 if self.status.location else 2
+            if ended.stop_reason == "cancelled":
+                return 130
+            return 1 if self.status.location else 2
         title, place = banner(self.status)
         self._writer.line(title, "bold")
         self._writer.line(f"{place}\n/help lists the commands, /exit leaves.", "dim")
@@ -94,7 +96,7 @@ class Chat:
 
     def show(self, params: EventParams) -> None:
         event, turn = params.event, self.turns.open.get(params.turn_id)
-        self.turns.notice(params)
+        self.turns.track(params)
         if isinstance(event, ConversationChanged):
             snapshot = self.service.load_session(SessionParams(session_id=event.conversation_id))
             self.session_id = snapshot.session_id
@@ -105,17 +107,18 @@ class Chat:
                 self._close_turn(turn, event)
 
     def _close_turn(self, turn: OpenTurn, ended: TurnEnded) -> None:
-        command = turn.started.command if turn.started else None
-        if command == "help":
+        if turn.command == "help":
             self._writer.line(f"\nIn this terminal:\n{columns(list(OWN_COMMANDS.items()))}")
-        if command not in (None, "retry") and not turn.asked_the_model:
+        if turn.command not in (None, "retry") and not turn.asked_the_model:
             return
-        if ended.stop_reason == "cancelled" and any(not other.started for other in self.turns.open.values()):
+        if ended.stop_reason == "cancelled" and any(not other.has_started for other in self.turns.open.values()):
             self._writer.line("Interrupted by your next message.", "yellow")
         self._writer.line(f"{(ended.duration_ms or 0) / 1000:.1f}s · {plural(turn.calls, 'tool call')}", "dim")
         if runnable := [block for block in self._blocks_of(turn.id) if block.argv]:
-            count = plural(len(runnable), "runnable code block") + " (the last is cut off)" * runnable[-1].cut_off
-            self._writer.line(f"▶ {count} — {self._how_to_run} to run", "green")
+            remark = " (the last is cut off)" if runnable[-1].cut_off else ""
+            self._writer.line(
+                f"▶ {plural(len(runnable), 'runnable code block')}{remark} — {self._how_to_run} to run", "green"
+            )
 
     def _blocks_of(self, turn_id: str | None) -> list[CodeBlock]:
         items = [item for item in self._printer.transcript.items if item.turn_id == turn_id]

@@ -13,11 +13,11 @@ _PROGRAMS = (
     ("DISPLAY", ["xclip", "-selection", "clipboard"]),
     ("DISPLAY", ["xsel", "--clipboard", "--input"]),
 )
-"""Each with the variable that shows that it can work."""
+"""Each program comes with the environment variable that shows that it can work."""
 
 
 async def copy(text: str, write_to_terminal: Callable[[str], None]) -> str:
-    """Returns what to tell the user."""
+    """Copies the text, and returns what to tell the user."""
     data, nowhere = text.encode("utf-8", "replace"), asyncio.subprocess.DEVNULL
     for variable, command in _PROGRAMS:
         if shutil.which(command[0]) and (not variable or os.environ.get(variable)):

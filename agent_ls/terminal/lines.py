@@ -22,7 +22,7 @@ class LineReader:
         self._ended = False
 
     async def read(self, prompt: str) -> str | None:
-        """None at the end of input."""
+        """Prompts for a line and returns it, or None at the end of input."""
         self._writer.end_line()
         self._writer.write(prompt, "bold")
         while b"\n" not in self._pending and not self._ended:

@@ -1,4 +1,4 @@
-"""`--prompt`, `--no-interactive` and `run`: one turn. Only `run` may ask, because the others are for scripts."""
+"""Runs one turn for `--prompt`, `--no-interactive` or `run`. Only `run` may ask, because the others are for scripts."""
 
 import json
 import sys
@@ -36,7 +36,7 @@ class OneShot:
         self._turns = TurnTracker()
 
     def event(self, params: EventParams) -> None:
-        self._turns.notice(params)
+        self._turns.track(params)
         if self._as_json:
             self._out.line(json.dumps(params.event.to_wire()))
         if not self._as_json or (params.event.type == "notice" and params.event.level == "error"):

@@ -1,4 +1,4 @@
-"""The line-based REPL. It uses no cursor control, so it works on pipes too."""
+"""Runs the line-based REPL. It uses no cursor control, so it works on pipes too."""
 
 import asyncio
 from contextlib import suppress
@@ -26,9 +26,9 @@ class PlainRepl:
         self._questions = Questions(writer, self._reader.read, lambda mode: self._chat.send(f"/mode {mode}"))
         self._shown_status = ""
         self._held_back: str | None = None
-        """A command that was typed at a question. It cancels the question, and is the next message."""
+        """A command that is typed at a question cancels the question, and waits here to be the next message."""
         self._offered: OutputAttachment | None = None
-        """The output of the block that has just run."""
+        """The user may attach this output of the block that has just run."""
         self._attached: list[OutputAttachment] = []
 
     def event(self, params: EventParams) -> None:
@@ -84,7 +84,8 @@ class PlainRepl:
         if text.strip():
             turn = self._chat.send(text, self._attached)
             await turn.wait()
-            self._attached = [] if turn.asked_the_model else self._attached
+            if turn.asked_the_model:
+                self._attached = []
 
     async def _read_message(self) -> str | None:
         if held_back := self._held_back:
@@ -130,7 +131,8 @@ class PlainRepl:
         """Ctrl-C stops the innermost thing: a block, else the tool, else the turn. Twice, it leaves."""
         if self._runner.interrupt():
             return
-        self._writer.at_line_start &= not self._reader.is_terminal
+        if self._reader.is_terminal:  # It has echoed ^C.
+            self._writer.at_line_start = False
         if self._chat.is_second_interrupt():
             conversing.cancel()
             return

@@ -4,13 +4,17 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from agent_ls.ports import NobodyToAsk
-from agent_ls.protocol.base import Mode
+from agent_ls.protocol.base import Decision, Mode, Scope
 from agent_ls.protocol.methods import ApproveParams, ApproveResult, AskParams, AskResult
 from agent_ls.terminal.text import Writer, harmless, revealed
 
 ESCAPE = "\x1b"
 APPROVAL_PROMPT = "Allow? "
-_STANDING_KEYS = {("allow", "session"): "a", ("allow", "project"): "p", ("deny", "session"): "d"}
+_STANDING_KEYS: dict[tuple[Decision, Scope], str] = {
+    ("allow", "session"): "a",
+    ("allow", "project"): "p",
+    ("deny", "session"): "d",
+}
 _SYNONYMS = {"yes": "y", "no": "n", "s": "a", "always": "a", "never": "d"}
 
 
@@ -20,17 +24,15 @@ class Questions:
     read_line: Callable[[str], Awaitable[str | None]]
     switch_mode: Callable[[Mode], object]
     keep_stray_text: Callable[[str], object] = lambda text: None
-    """Gets a line that is no answer, because it may be the user's next message."""
+    """This gets any line that is no answer, because it may be the user's next message."""
 
     async def approve(self, params: ApproveParams) -> ApproveResult:
-        standing = {
-            key: option for option in params.options if (key := _STANDING_KEYS.get((option.decision, option.scope)))
-        }
+        offered = {(option.decision, option.scope): option for option in params.options}
+        standing = {key: offered[answer] for answer, key in _STANDING_KEYS.items() if answer in offered}
         self._show(params)
         by_hunk = sum(len(file.hunks) for file in params.changes or ()) > 1
-        self.writer.line(
-            "  y  yes    n  no    n: NOTE  no, and say why" + ("    h  hunk by hunk" if by_hunk else ""), "dim"
-        )
+        hunk_key = "    h  hunk by hunk" if by_hunk else ""
+        self.writer.line(f"  y  yes    n  no    n: NOTE  no, and say why{hunk_key}", "dim")
         for key, option in standing.items():
             self.writer.line(f"  {key}  {revealed(option.label)}", "dim")
         modes: list[Mode] = ["edits", "auto"] if params.changes else ["auto"]
@@ -65,7 +67,8 @@ class Questions:
         numbered = {str(number): choice for number, choice in enumerate(choices, 1)}
         while True:
             line = await self._read("Your choice: " if choices else "Your answer: ")
-            if line and not (choices and line.isdigit() and line not in numbered):
+            is_wrong_number = choices and line.isdigit() and line not in numbered
+            if line and not is_wrong_number:
                 return AskResult(text=None if line == ESCAPE else numbered.get(line, line))
 
     def _show(self, params: ApproveParams) -> None:
@@ -77,9 +80,8 @@ class Questions:
             self.writer.line(f"  Requested scope: {request.scope}")
         for file in params.changes or ():
             if not file.diff:
-                self.writer.line(
-                    revealed(f"{file.kind} {file.path}" + (f" → {file.new_path}" if file.new_path else ""))
-                )
+                name = f"{file.path} → {file.new_path}" if file.new_path else file.path
+                self.writer.line(revealed(f"{file.kind} {name}"))
             self.writer.diff(file.diff)
         for warning in params.warnings or ():
             self.writer.line(revealed(warning), "yellow")
@@ -96,7 +98,8 @@ class Questions:
                 key = _SYNONYMS.get(key, key)
             if key == ESCAPE:
                 return ApproveResult(decision="cancel")
-            accepted += [hunk.id] if key == "y" else []
+            if key == "y":
+                accepted.append(hunk.id)
         return ApproveResult(decision="allow", hunks=accepted)
 
     async def _read(self, prompt: str) -> str:

@@ -47,7 +47,7 @@ class Run:
 
     @property
     def amount(self) -> str:
-        lines = self.line_ends + (not self.ends_in_newline)
+        lines = self.line_ends if self.ends_in_newline else self.line_ends + 1
         return f"{plural(lines, 'line').replace(',', '')} · {byte_size(self.size)}"
 
     @property
@@ -61,14 +61,14 @@ class Run:
 
 
 def block_title(block: CodeBlock) -> tuple[str, str]:
-    """Its first line, and the facts about it."""
+    """Returns the block's first line, and the facts about the block."""
     lines = block.code.split("\n")
-    facts = [harmless(block.language) or "shell", plural(len(lines), "line"), *(["cut off"] if block.cut_off else [])]
-    return revealed(lines[0].strip()), " · ".join(facts)
+    facts = f"{harmless(block.language) or 'shell'} · {plural(len(lines), 'line')}"
+    return revealed(lines[0].strip()), f"{facts} · cut off" if block.cut_off else facts
 
 
 def chosen_block(blocks: list[CodeBlock], number: str) -> CodeBlock | str:
-    """The runnable block with this number, or why there is none."""
+    """Returns the runnable block with this number, or a sentence that says why there is none."""
     if not blocks:
         return "No answer has a code block yet."
     numbered = {str(each): block for each, block in enumerate(blocks, 1)}
@@ -84,7 +84,7 @@ class BlockRunner:
         self._process: asyncio.subprocess.Process | None = None
 
     def interrupt(self, number: int = signal.SIGINT) -> bool:
-        """False if nothing is running."""
+        """Signals the running block, and returns whether there is one."""
         if self._process:
             posix.signal_group(self._process.pid, number)
         return self._process is not None
@@ -150,7 +150,7 @@ class BlockRunner:
         return process
 
     def _leave_alternate_screen(self, run: Run) -> None:
-        """A full-screen program that was killed has not done so itself."""
+        """Returns to the usual screen, which a full-screen program that was killed has not done itself."""
         if run.captured.rfind(b"\x1b[?1049h") > run.captured.rfind(b"\x1b[?1049l"):
             self._show_bytes(b"\x1b[?1049l\x1b[0m")
 
@@ -162,7 +162,7 @@ class BlockRunner:
 
 @contextmanager
 def _reading(descriptor: int, run: Run, show: Callable[[bytes], None]) -> Iterator[None]:
-    """Until the command exits, not until the end of its output, which a background child may hold open."""
+    """Reads until the command exits, not until its output ends, since a background child may hold that open."""
 
     def read() -> bool:
         try:

@@ -1,3 +1,5 @@
+"""Gives Ctrl-C and the signals that end a program their meaning in the terminal."""
+
 import signal
 import threading
 from collections.abc import Callable, Iterator
@@ -8,7 +10,7 @@ from agent_ls import posix
 
 @contextmanager
 def handling_signals(interrupt: Callable[[], object], leave: Callable[[], object]) -> Iterator[None]:
-    """A program that embeds the REPL gets its own handlers back afterwards."""
+    """Handles the signals meanwhile. A program that embeds the REPL gets its own handlers back afterwards."""
     handlers = {signal.SIGINT: interrupt, signal.SIGTERM: leave, posix.HANG_UP: leave}
     numbers = list(handlers) if threading.current_thread() is threading.main_thread() else []
     before = {number: signal.getsignal(number) for number in numbers}

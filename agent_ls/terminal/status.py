@@ -1,4 +1,4 @@
-"""The words of the banner, the status line and the spinner."""
+"""Words the banner, the status line and the spinner."""
 
 import os
 import time
@@ -12,7 +12,7 @@ from agent_ls.terminal.turns import OpenTurn
 from agent_ls.wording import one_line, plural
 
 _LONG_PATH = 30
-_WORDS = (
+_SPINNER_WORDS = (
     *("Mulling", "Tinkering", "Weighing", "Tracing", "Sifting", "Untangling", "Sketching", "Rummaging"),
     *("Stitching", "Surveying", "Whittling", "Figuring", "Combing", "Charting", "Poring", "Fettling"),
 )
@@ -26,11 +26,13 @@ def banner(status: Status) -> list[str]:
 
 
 def status_lines(status: Status) -> list[str]:
-    """The same line several times, each shorter than the last, for narrow screens."""
+    """Returns several forms of the status line, each shorter than the last, for narrow screens."""
     path = _from_home(status.workspace)
-    path = "/".join(["…", *Path(path).parts[-2:]]) if len(path) > _LONG_PATH and len(Path(path).parts) > 3 else path
+    if len(path) > _LONG_PATH and len(Path(path).parts) > 3:
+        path = "/".join(["…", *Path(path).parts[-2:]])
     context = f"ctx {'~' if status.context_estimated else ''}{_thousands(status.context_tokens)}"
-    context += f"/{_thousands(status.context_window)}" if status.context_window else ""
+    if status.context_window:
+        context += f"/{_thousands(status.context_window)}"
     place = "in-process" if status.location == IN_PROCESS else "remote"
 
     def model(length: int) -> str:
@@ -55,7 +57,7 @@ def spinner_text(turn: OpenTurn, status: Status | None) -> str:
     if status and status.tokens_per_second is not None:
         doing += f" · {status.tokens_per_second:.1f} tokens/s"
     calls = f" · {plural(turn.calls, 'tool call')}" if turn.calls else ""
-    return harmless(f"{_WORDS[int(turn.id, 16) % len(_WORDS)]}… ({doing}{calls})")
+    return harmless(f"{_SPINNER_WORDS[int(turn.id, 16) % len(_SPINNER_WORDS)]}… ({doing}{calls})")
 
 
 def _from_home(path: str) -> str:
@@ -68,4 +70,5 @@ def _thousands(count: int) -> str:
         return str(count)
     if count % 1024 == 0 and count % 1000:  # A window of 32,768 is known as 32k.
         return f"{count // 1024}k"
-    return f"{count / 1000:.{1 if count < 10_000 else 0}f}".removesuffix(".0") + "k"
+    decimals = 1 if count < 10_000 else 0
+    return f"{round(count / 1000, decimals):g}k"

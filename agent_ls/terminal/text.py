@@ -21,17 +21,17 @@ class Sink(Protocol):
 
 
 def harmless(text: str) -> str:
-    """Without control codes."""
+    """Returns the text without its control codes."""
     return _CONTROL.sub("", _ESCAPE.sub("", text))
 
 
 def revealed(text: str) -> str:
-    """With control codes spelt out. What the user is asked to approve must hide nothing."""
+    """Spells out the control codes, because what the user is asked to approve must hide nothing."""
     return _DECEPTIVE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 class StreamCleaner:
-    """`harmless` for text that comes in pieces, where an escape sequence may span two."""
+    """Removes control codes from text that comes in pieces, where an escape sequence may span two."""
 
     def __init__(self) -> None:
         self._held = ""
@@ -53,7 +53,7 @@ def wants_colour(stream: Sink) -> bool:
 
 
 class Writer:
-    """A stream that knows whether it is at the start of a line."""
+    """Writes styled text to a stream, and knows whether it is at the start of a line."""
 
     def __init__(self, stream: Sink) -> None:
         self._stream, self.colour = stream, wants_colour(stream)

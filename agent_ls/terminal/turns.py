@@ -12,7 +12,8 @@ from agent_ls.protocol.methods import EventParams, PromptResult
 class OpenTurn:
     id: str
     ended: asyncio.Future[TurnEnded] = field(default_factory=asyncio.Future)
-    started: TurnStarted | None = None
+    has_started: bool = False
+    command: str | None = None
     began_at: float = field(default_factory=time.monotonic)
     calls: int = 0
     running_calls: dict[str, tuple[str, float]] = field(default_factory=dict)
@@ -31,21 +32,21 @@ class TurnTracker:
 
     @property
     def running(self) -> OpenTurn | None:
-        """The oldest, because a later one is an immediate command, or waits for it to stop."""
+        """Returns the oldest open turn. A later one is an immediate command, or waits for this one to stop."""
         return next(iter(self.open.values()), None)
 
     def follow(self, prompted: PromptResult) -> OpenTurn:
         turn = self.open[prompted.turn_id] = OpenTurn(prompted.turn_id)
         return turn
 
-    def notice(self, params: EventParams) -> None:
+    def track(self, params: EventParams) -> None:
         event, turn = params.event, self.open.get(params.turn_id)
         if isinstance(event, Status):
             self.status = event
         elif turn is None:
             return
         elif isinstance(event, TurnStarted):
-            turn.started = event
+            turn.has_started, turn.command = True, event.command
         elif isinstance(event, UserMessage):
             turn.asked_the_model = True
         elif isinstance(event, ToolStarted):

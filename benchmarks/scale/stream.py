@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from agent_ls.terminal.screen.ink import Ink
+from agent_ls.terminal.screen.formatter import Formatter
 from agent_ls.terminal.screen.markdown import MarkdownStream
 from benchmarks.scale.front_ends import Interactive, LanguageServer, Repl
 from benchmarks.scale.in_process import scripted_model, user_in
@@ -57,7 +57,7 @@ def _cost_in(kind: type[LanguageServer | Repl], root: Path, reply: Any) -> Cost:
 
 
 def _render(tokens: list[str]) -> None:
-    stream = MarkdownStream(Ink(lambda: 100, colour=True))
+    stream = MarkdownStream(Formatter(lambda: 100, colour=True))
     for token in tokens:
         stream.feed(token)
     stream.finish()

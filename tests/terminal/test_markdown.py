@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 from agent_ls.protocol.events import Status
-from agent_ls.terminal.screen.ink import Ink
+from agent_ls.terminal.screen.formatter import Formatter
 from agent_ls.terminal.screen.markdown import MarkdownStream
 from agent_ls.terminal.status import status_lines
 from agent_ls.terminal.text import StreamCleaner, harmless
@@ -46,7 +46,7 @@ BITS += [
 
 
 def render(pieces, width=40, colour=False):
-    stream, clean, rows = MarkdownStream(Ink(lambda: width, colour)), StreamCleaner(), []
+    stream, clean, rows = MarkdownStream(Formatter(lambda: width, colour)), StreamCleaner(), []
     for piece in pieces:
         rows += stream.feed(clean(piece))
         assert all(cell_len(harmless(row)) <= width for row in stream.preview(5))
@@ -95,5 +95,5 @@ def test_the_status_line():
 
 
 def test_double_underscores_belong_to_a_name():
-    stream = MarkdownStream(Ink(lambda: 80, False))
+    stream = MarkdownStream(Formatter(lambda: 80, False))
     assert stream.feed("I changed a/__init__.py.") + stream.finish() == ["I changed a/__init__.py."]

@@ -1,1 +1,1 @@
-"""The REPL for a real terminal: finished lines in the scrollback, and a live area below them."""
+"""The REPL for a real terminal prints finished lines into the scrollback, and redraws a live area below them."""

@@ -43,7 +43,7 @@ class Asker:
         try:
             line = await self._answer
         finally:
-            area.draft.append(area.answer.text, " ")  # What was typed but not sent.
+            area.draft.append(area.answer.text)  # What was typed but not sent.
             area.answer.reset()
             area.question = None
             app.layout.focus(area.draft.buffer)

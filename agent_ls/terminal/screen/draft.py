@@ -1,4 +1,4 @@
-"""The message that the user is writing: its chips, its completion and its history."""
+"""Holds the message that the user is writing, with its chips, its completion and its history."""
 
 import os
 import re
@@ -35,7 +35,7 @@ class Submission:
     text: str
     outputs: list[OutputAttachment] = field(default_factory=list)
     pasted: list[str] = field(default_factory=list)
-    """The parts of the text that the user did not type."""
+    """The user did not type these parts of the text."""
 
 
 class Draft(Processor):
@@ -46,11 +46,11 @@ class Draft(Processor):
             complete_while_typing=Condition(self._wants_menu),
         )
         self._chips: dict[str, tuple[str, str | OutputAttachment]] = {}
-        """By character: the label, and what it stands for."""
+        """Each chip's character leads to its label and to what it stands for."""
         self._inserted: list[str] = []
-        """Text that came into this draft without being typed, chips aside."""
+        """These texts came into the draft without being typed, and are not chips."""
         self._sent_pastes: dict[str, list[str]] = {}
-        """By message, so that they are still known when it is recalled."""
+        """The pasted parts of each sent message are kept, so that they are known when it is recalled."""
         self.buffer.on_text_changed += self._track_pastes
 
     @property
@@ -76,7 +76,7 @@ class Draft(Processor):
         self._insert_chip(output.placeholder or "", output)
         self.buffer.insert_text(" ")
 
-    def append(self, text: str, separator: str) -> None:
+    def append(self, text: str, separator: str = " ") -> None:
         self.buffer.document = Document(separator.join(filter(None, (self.buffer.text, text))))
 
     def append_code(self, code: str) -> None:
@@ -84,7 +84,7 @@ class Draft(Processor):
         self._inserted.append(code)
 
     async def complete_first(self) -> None:
-        """The buffer's own way ignores a Tab that comes while it is still looking for the last key's completions."""
+        """Takes the first completion. The buffer's own way ignores a Tab that comes while it is still searching."""
         buffer, document = self.buffer, self.buffer.document
         found = [each async for each in buffer.completer.get_completions_async(document, CompleteEvent())]
         if found and buffer.document == document:
@@ -95,12 +95,14 @@ class Draft(Processor):
         """Empties the draft, and gives what to send."""
         text, outputs, pasted = "", [], list(self._inserted)
         for character in self.buffer.text:
-            label, content = self._chips.get(character, ("", character))
-            outputs += [] if isinstance(content, str) else [content]
-            shown = content if isinstance(content, str) else label
-            text += shown
-            if character in self._chips:
-                pasted.append(shown)
+            if character not in self._chips:
+                text += character
+                continue
+            label, content = self._chips[character]
+            if isinstance(content, OutputAttachment):
+                outputs.append(content)
+            pasted.append(content if isinstance(content, str) else label)
+            text += pasted[-1]
         lines = text.strip().split("\n")
         fenced = len(lines) > 1 and lines[0].strip() == lines[-1].strip() == FENCE
         text = "\n".join(lines[1:-1]) if fenced else text.rstrip()
@@ -163,7 +165,7 @@ class _ServiceCompleter(Completer):
 
 
 class _PrivateHistory(FileHistory):
-    """Only the user can read it, and a failure to keep it never stops a message."""
+    """Only the user can read the history file, and a failure to write it never stops a message."""
 
     def load_history_strings(self) -> Iterable[str]:
         with suppress(OSError):

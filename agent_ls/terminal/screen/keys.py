@@ -1,20 +1,15 @@
-"""What each key does. Line editing is prompt_toolkit's own."""
-
-from typing import TYPE_CHECKING
+"""Says what each key does. Line editing is prompt_toolkit's own."""
 
 from prompt_toolkit.filters import Condition, is_searching
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
 
-from agent_ls.terminal.screen.live_area import LiveArea
 from agent_ls.terminal.screen.panels import ENTER
-
-if TYPE_CHECKING:
-    from agent_ls.terminal.screen.repl import ScreenRepl
+from agent_ls.terminal.screen.repl import ScreenRepl
 
 
-def key_bindings(repl: "ScreenRepl", area: LiveArea) -> KeyBindings:
-    keys, draft = KeyBindings(), area.draft
+def key_bindings(repl: ScreenRepl) -> KeyBindings:
+    keys, area, draft = KeyBindings(), repl.area, repl.area.draft
     in_panel = Condition(lambda: area.panel is not None)
     asking = Condition(lambda: area.question is not None) & ~in_panel
     writing = ~in_panel & ~asking & ~is_searching
@@ -24,7 +19,8 @@ def key_bindings(repl: "ScreenRepl", area: LiveArea) -> KeyBindings:
     def to_panel(event: KeyPressEvent) -> None:
         key = event.key_sequence[0].key
         if area.panel and key != Keys.BracketedPaste:
-            area.panel.press(ENTER if key == Keys.ControlJ else key.value if isinstance(key, Keys) else key)
+            name = key.value if isinstance(key, Keys) else key
+            area.panel.press(ENTER if key == Keys.ControlJ else name)
 
     def complete(event: KeyPressEvent) -> None:
         if draft.buffer.complete_state and draft.buffer.complete_state.completions:

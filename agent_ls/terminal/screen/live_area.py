@@ -1,4 +1,4 @@
-"""The rows at the bottom that are redrawn: the unfinished line, the spinner, a panel or the input, and the status."""
+"""Draws the rows at the bottom: the unfinished line, the spinner, a panel or the input, and the status."""
 
 import time
 from collections.abc import Callable
@@ -27,7 +27,7 @@ from rich.text import Text
 
 from agent_ls.terminal.chat import Chat
 from agent_ls.terminal.screen.draft import Draft
-from agent_ls.terminal.screen.ink import Ink
+from agent_ls.terminal.screen.formatter import Formatter
 from agent_ls.terminal.screen.panels import Panel
 from agent_ls.terminal.screen.printer import ScreenPrinter
 from agent_ls.terminal.status import spinner_text, status_lines
@@ -53,11 +53,11 @@ class LiveArea:
     chat: Chat
     printer: ScreenPrinter
     draft: Draft
-    ink: Ink
+    formatter: Formatter
     measure_height: Callable[[], int]
     panel: Panel | None = None
     question: str | None = None
-    """The prompt of the question that is waiting for an answer."""
+    """This is the prompt of the question that is waiting for an answer."""
     question_held: bool = False
     """A question waits for a pause in the user's typing."""
     answer: Buffer = field(default_factory=lambda: Buffer(multiline=False))
@@ -97,7 +97,7 @@ class LiveArea:
         return Layout(HSplit(rows, window_too_small=Window()), composer)
 
     def _share(self, part: int) -> int:
-        """The whole must stay lower than the screen, or its top would scroll out of reach."""
+        """Returns a share of the height. The live area must be lower than the screen, or its top would scroll away."""
         return max(1, min(self.measure_height() // part, 14))
 
     def _input(self, control: BufferControl, style: str, prompt: Callable[[], str]) -> Window:
@@ -117,7 +117,7 @@ class LiveArea:
     def _activity(self) -> list[str]:
         turn, rows = self.chat.turns.running, []
         if self.panel:
-            rows = self.panel.rows(max(self._share(2), 4), self.ink.width)[: max(1, self.measure_height() - 3)]
+            rows = self.panel.rows(max(self._share(2), 4), self.formatter.width)[: max(1, self.measure_height() - 3)]
         elif self.question is not None and self.draft.buffer.text:
             rows = [Text(f"Your draft is kept: {one_line(harmless(self.draft.shown), 200)}", "dim")]
         if self.question_held:
@@ -125,20 +125,21 @@ class LiveArea:
         elif turn and self.question is None:
             frame = _FRAMES[int(time.monotonic() / FRAME_SECONDS) % len(_FRAMES)]
             rows.insert(0, Text.assemble((f"{frame} ", "cyan"), (spinner_text(turn, self.chat.status), "dim")))
-        return [self.ink.row(row) for row in rows]
+        return [self.formatter.row(row) for row in rows]
 
     def _status(self) -> list[str]:
         if time.monotonic() - self._hinted_at > HINT_SECONDS:
             self._hint = ""
         forms = status_lines(self.chat.status)
-        status = Text(next((form for form in forms if cell_len(form) < self.ink.width), forms[-1]), "dim")
+        status = Text(next((form for form in forms if cell_len(form) < self.formatter.width), forms[-1]), "dim")
         status.highlight_regex(r"(?<![^ ])(?:edits|auto)(?= ·)", "not dim yellow")
-        return [self.ink.row(row) for row in ([Text(self._hint, "yellow")] if self._hint else []) + [status]]
+        rows = [Text(self._hint, "yellow"), status] if self._hint else [status]
+        return [self.formatter.row(row) for row in rows]
 
 
 @lru_cache(maxsize=16)
 def _fragments(text: str) -> StyleAndTextTuples:
-    """`ANSI` makes one for each character, and drawing goes over all of them many times."""
+    """Joins the fragments of one style. `ANSI` makes one for each character, which makes drawing slow."""
     runs = groupby(to_formatted_text(ANSI(text)), lambda fragment: fragment[0])
     return [(style, "".join(fragment[1] for fragment in run)) for style, run in runs]
 

@@ -10,8 +10,8 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
+from agent_ls.terminal.screen.formatter import Formatter
 from agent_ls.terminal.screen.highlight import Highlighter
-from agent_ls.terminal.screen.ink import Ink
 
 _QUOTE = re.compile(r"(?: {0,3}> ?)*")
 _FENCE = re.compile(r"(\s*(?:(?:[-*+]|\d{1,9}[.)]) +)?)(`{3,}(?=[^`]*$)|~{3,})\s*(\S*).*")
@@ -58,14 +58,14 @@ class _Fence:
 
 
 class MarkdownStream:
-    def __init__(self, ink: Ink) -> None:
-        self._ink = ink
+    def __init__(self, formatter: Formatter) -> None:
+        self._formatter = formatter
         self._unfinished: list[str] = []
-        """The pieces of the last line, joined only when it is needed."""
+        """These pieces of the last line are joined only when the line is needed."""
         self._fence: _Fence | None = None
         self._in_list = False
         self._table: list[str] = []
-        """Held back until the last row, because the columns' widths depend on all of them."""
+        """A table is held back until its last row, because the columns' widths depend on all rows."""
 
     def feed(self, piece: str) -> list[str]:
         """Returns the rows that are finished. The piece must be free of control codes."""
@@ -82,10 +82,10 @@ class MarkdownStream:
         return rows + self._end_table()
 
     def preview(self, most_rows: int) -> list[str]:
-        """The end of what is not finished, as it looks so far."""
-        rows = [self._ink.row(Text(line, "dim")) for line in self._table[-most_rows:]]
+        """Returns the last rows of what is not finished, as they look so far."""
+        rows = [self._formatter.row(Text(line, "dim")) for line in self._table[-most_rows:]]
         if line := "".join(self._unfinished[-LONGEST_PREVIEW:])[-LONGEST_PREVIEW:]:
-            rows += self._ink.wrapped(self._fence.highlighter.preview(line)) if self._fence else self._prose(line)
+            rows += self._formatter.wrapped(self._fence.highlighter.preview(line)) if self._fence else self._prose(line)
         return rows[-most_rows:]
 
     def _add(self, line: str) -> list[str]:
@@ -93,11 +93,11 @@ class MarkdownStream:
             return [self._code(line, self._fence)]
         if opening := _FENCE.fullmatch(unquoted := _QUOTE.sub("", line, count=1)):
             self._fence = _Fence(opening[2], unquoted != line, Highlighter(opening[3].lower()))
-            return [*self._end_table(), self._ink.line(Text(line, "dim"))]
+            return [*self._end_table(), self._formatter.line(Text(line, "dim"))]
         if line[:1].strip():
             self._in_list = bool(_LIST_MARKER.match(line))
         elif line.startswith(("    ", "\t")) and not (self._in_list or _LIST_MARKER.match(line)):  # Indented code.
-            return [*self._end_table(), self._ink.line(Text(line))]
+            return [*self._end_table(), self._formatter.line(Text(line))]
         if "|" not in re.sub("`[^`]*`", "", line):
             return self._end_table() + self._prose(line)
         is_rule = all(map(_TABLE_RULE.fullmatch, _cells(line)))
@@ -109,8 +109,8 @@ class MarkdownStream:
         bare = (_QUOTE.sub("", line, count=1) if fence.quoted else line).strip()
         if bare.startswith(fence.marker) and not bare.strip(fence.marker[0]):
             self._fence = None
-            return self._ink.line(Text(line, "dim"))
-        return self._ink.line(fence.highlighter.add(line))
+            return self._formatter.line(Text(line, "dim"))
+        return self._formatter.line(fence.highlighter.add(line))
 
     def _prose(self, line: str) -> list[str]:
         unquoted = _QUOTE.sub("", line, count=1).rstrip()
@@ -118,13 +118,15 @@ class MarkdownStream:
         if heading := _HEADING.fullmatch(unquoted):
             text = _inline(heading[2])
             text.stylize("bold underline" if len(heading[1]) <= 2 else "bold")
-            return self._ink.wrapped(text, bars, bars)
+            return self._formatter.wrapped(text, bars, bars)
         if _RULE.fullmatch(unquoted):
-            return [self._ink.line(bars + Text("─" * min(40, self._ink.width - bars.cell_len), "dim"))]
+            return [self._formatter.line(bars + Text("─" * min(40, self._formatter.width - bars.cell_len), "dim"))]
         item = _ITEM.fullmatch(unquoted)
         assert item
-        marker = item[1].expandtabs(4)[: self._ink.width // 2] + ("• " if item[2] else item[3] or "")
-        return self._ink.wrapped(_inline(item[4]), Text.assemble(bars, marker), Text.assemble(bars, " " * len(marker)))
+        marker = item[1].expandtabs(4)[: self._formatter.width // 2] + ("• " if item[2] else item[3] or "")
+        return self._formatter.wrapped(
+            _inline(item[4]), Text.assemble(bars, marker), Text.assemble(bars, " " * len(marker))
+        )
 
     def _end_table(self) -> list[str]:
         lines, self._table = self._table, []
@@ -139,4 +141,4 @@ class MarkdownStream:
             )
         for row in rows:
             table.add_row(*map(_inline, row))
-        return self._ink.block(table)
+        return self._formatter.block(table)

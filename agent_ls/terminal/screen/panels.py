@@ -1,4 +1,4 @@
-"""Panels that take the keyboard for a moment: the command palette, the block picker and the output card."""
+"""A panel takes the keyboard for a moment: the command palette, the block picker or the output card."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -40,7 +40,7 @@ class Panel(ABC):
 
     @abstractmethod
     def press(self, key: str) -> None:
-        """`key` is a character, or prompt_toolkit's name for a key."""
+        """Handles a key, which is a character or prompt_toolkit's name for a key."""
 
 
 def _menu(entries: Sequence[Text], selected: int, height: int) -> list[Text]:
@@ -95,7 +95,8 @@ class Palette(Panel):
             else:
                 self.actions.submit(f"/{chosen.name}")
         elif key == BACKSPACE or (len(key) == 1 and key.isprintable()):
-            self.query, self.selected = self.query[:-1] if key == BACKSPACE else self.query + key, 0
+            self.query = self.query[:-1] if key == BACKSPACE else self.query + key
+            self.selected = 0
 
 
 @dataclass
@@ -141,7 +142,7 @@ class Picker(Panel):
 class Card(Panel):
     run: Run
     from_end: int = 0
-    """How many lines it is scrolled up by. It opens at the end, where errors are."""
+    """The card is scrolled up by this many lines. It opens at the end, where errors are."""
     page: int = 1
 
     def __post_init__(self) -> None:

@@ -4,7 +4,7 @@ from rich.text import Text
 
 from agent_ls.protocol.events import Status
 from agent_ls.terminal.printer import Printer
-from agent_ls.terminal.screen.ink import Ink
+from agent_ls.terminal.screen.formatter import Formatter
 from agent_ls.terminal.screen.markdown import LONGEST_PREVIEW, MarkdownStream
 from agent_ls.terminal.screen.scrollback import Scrollback
 from agent_ls.terminal.text import Writer, harmless
@@ -14,20 +14,20 @@ from agent_ls.terminal.transcript import Item
 class ScreenPrinter(Printer):
     _ON_SCREEN_ALREADY = ("ask_resolved",)
 
-    def __init__(self, writer: Writer, scrollback: Scrollback, ink: Ink) -> None:
+    def __init__(self, writer: Writer, scrollback: Scrollback, formatter: Formatter) -> None:
         super().__init__(writer, writer)
-        self._scrollback, self._ink = scrollback, ink
-        self._markdown = MarkdownStream(ink)
+        self._scrollback, self._formatter = scrollback, formatter
+        self._markdown = MarkdownStream(formatter)
         self._replying_turn_id: str | None = None
         self._overwrites_line = False
 
     def preview(self, most_rows: int) -> list[str]:
         unfinished = harmless(self._scrollback.unfinished)[-LONGEST_PREVIEW:]
-        rows = self._ink.wrapped(Text(unfinished, "dim")) if unfinished else self._markdown.preview(most_rows)
+        rows = self._formatter.wrapped(Text(unfinished, "dim")) if unfinished else self._markdown.preview(most_rows)
         return rows[-most_rows:]
 
     def show_markdown(self, text: str) -> None:
-        stream = MarkdownStream(self._ink)
+        stream = MarkdownStream(self._formatter)
         self._print_rows(stream.feed(harmless(text)) + stream.finish())
 
     def _print_rows(self, rows: list[str]) -> None:
@@ -35,7 +35,7 @@ class ScreenPrinter(Printer):
             self._answer.line("\n".join(rows))
 
     def _print_prompt(self, text: str) -> None:
-        self._print_rows(["", *self._ink.wrapped(Text(text, "bold"), Text("> ", "bold magenta"), Text("  "))])
+        self._print_rows(["", *self._formatter.wrapped(Text(text, "bold"), Text("> ", "bold magenta"), Text("  "))])
 
     def _print_reply(self, item: Item) -> None:
         self._replying_turn_id = item.turn_id

@@ -10,6 +10,7 @@ from prompt_toolkit import Application
 from prompt_toolkit.application import in_terminal
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.input import create_input
+from prompt_toolkit.key_binding import KeyBindings
 from prompt_toolkit.output import ColorDepth
 from prompt_toolkit.output.vt100 import Vt100_Output
 from prompt_toolkit.styles import DummyStyle
@@ -36,8 +37,7 @@ from agent_ls.terminal.questions import APPROVAL_PROMPT, Questions
 from agent_ls.terminal.running import BlockRunner, chosen_block
 from agent_ls.terminal.screen.asking import Asker
 from agent_ls.terminal.screen.draft import Draft, Submission
-from agent_ls.terminal.screen.ink import Ink
-from agent_ls.terminal.screen.keys import key_bindings
+from agent_ls.terminal.screen.formatter import Formatter
 from agent_ls.terminal.screen.live_area import FRAME_SECONDS, STYLE, LiveArea
 from agent_ls.terminal.screen.panels import Card, Palette, Picker
 from agent_ls.terminal.screen.printer import ScreenPrinter
@@ -56,16 +56,15 @@ class ScreenRepl:
     def __init__(self, settings: Settings, stdin: TextIO, stdout: TextIO, history: Path | None) -> None:
         output, colour = Vt100_Output.from_pty(stdout, enable_bell=False), wants_colour(stdout)
         output.enable_cpr = False  # The answers would get mixed into a command's input, and nothing needs them.
-        ink = Ink(lambda: output.get_size().columns, colour)
+        formatter = Formatter(lambda: output.get_size().columns, colour)
         self._scrollback = Scrollback(STYLE if colour else DummyStyle(), output)
         self._writer = Writer(self._scrollback)
-        self._printer = ScreenPrinter(self._writer, self._scrollback, ink)
+        self._printer = ScreenPrinter(self._writer, self._scrollback, formatter)
         self._chat = Chat(settings, self, self._writer, self._printer, "Ctrl+G")
         self._draft = Draft(self._complete, history)
-        self._area = LiveArea(self._chat, self._printer, self._draft, ink, lambda: output.get_size().rows)
+        self.area = LiveArea(self._chat, self._printer, self._draft, formatter, lambda: output.get_size().rows)
         self._app: Application[int] = Application(
-            self._area.layout(),
-            key_bindings=key_bindings(self, self._area),
+            self.area.layout(),
             color_depth=ColorDepth.DEPTH_4_BIT if colour else ColorDepth.DEPTH_1_BIT,
             erase_when_done=True,
             min_redraw_interval=0.02,
@@ -74,20 +73,16 @@ class ScreenRepl:
         )
         self._draft.buffer.on_text_insert += self._warm_up
         self._app.renderer, self._scrollback.app = self._scrollback, self._app
-        self._scrollback.parks_cursor = lambda: self._area.needs_no_cursor
+        self._scrollback.parks_cursor = lambda: self.area.needs_no_cursor
         self._app.ttimeoutlen, self._app.timeoutlen = 0.05, 0.02  # Esc alone must not feel slow.
-        self._asker = Asker(self._app, self._area, self._writer)
-        self._questions = Questions(
-            self._writer,
-            self._asker.read_line,
-            self._set_mode,
-            lambda text: self._draft.append(text, " "),
-        )
+        self._asker = Asker(self._app, self.area, self._writer)
+        self._questions = Questions(self._writer, self._asker.read_line, self._set_mode, self._draft.append)
         self._runner = BlockRunner(stdin, stdout)
         self._begun = asyncio.Event()
         self._last_switch: tuple[Mode, OpenTurn] | None = None
 
-    async def run(self) -> int:
+    async def run(self, keys: KeyBindings) -> int:
+        self._app.key_bindings = keys
         self._scrollback.start_at_bottom()
         with handling_signals(self.interrupt, self._hang_up):
             try:
@@ -103,11 +98,11 @@ class ScreenRepl:
 
     def event(self, params: EventParams) -> None:
         turn = self._chat.turns.open.get(params.turn_id)
-        if isinstance(params.event, ConversationChanged) and turn and turn.started and turn.started.command == "clear":
+        if isinstance(params.event, ConversationChanged) and turn and turn.command == "clear":
             self._scrollback.clear()
         # Drawing takes many times as long as the rest of the work on a token.
         streams = params.event.type in ("text_delta", "reasoning_delta")
-        self._scrollback.waits_for_frame = streams and self._area.is_moving
+        self._scrollback.waits_for_frame = streams and self.area.is_moving
         try:
             self._chat.show(params)
             self._scrollback.flush()
@@ -131,15 +126,15 @@ class ScreenRepl:
             buffer.insert_text(" ")
         elif self._draft.in_open_fence:
             buffer.insert_text("\n")
-        elif not self._area.question_held:
+        elif not self.area.question_held:
             if menu and len(menu.completions) == 1 and buffer.text.startswith("/"):
                 buffer.go_to_completion(0)
             self._submit(self._draft.take())
 
     def take_answer(self) -> None:
-        line = self._area.answer.text
-        self._area.answer.reset()
-        is_no_answer = self._area.question == APPROVAL_PROMPT and line.startswith("/")
+        line = self.area.answer.text
+        self.area.answer.reset()
+        is_no_answer = self.area.question == APPROVAL_PROMPT and line.startswith("/")
         if is_no_answer or own_command(line) or self._chat.service.is_command(line):
             self.submit(line)
         else:
@@ -169,12 +164,12 @@ class ScreenRepl:
         self._chat.stop()
 
     def interrupt(self) -> None:
-        """Ctrl-C, as a key or as a signal."""
+        """Handles Ctrl-C, whether it comes as a key or as a signal."""
         if self._runner.interrupt():
             return
         if self._chat.is_second_interrupt():
             self.leave(130)
-        elif self._area.panel:
+        elif self.area.panel:
             self.close_panel()
         elif self._chat.turns.running:
             self._chat.stop(innermost=True)
@@ -194,13 +189,13 @@ class ScreenRepl:
         self._set_mode(modes[(modes.index(mode) + 1) % len(modes)])
 
     def open_palette(self) -> None:
-        self._area.panel = Palette(self, self._chat.service.list_commands().commands)
+        self.area.panel = Palette(self, self._chat.service.list_commands().commands)
 
     def close_panel(self) -> None:
-        self._area.panel = None
+        self.area.panel = None
 
     def hint(self, text: str) -> None:
-        self._area.hint(text)
+        self.area.hint(text)
         self._app.invalidate()
 
     def edit(self, text: str) -> None:
@@ -237,7 +232,7 @@ class ScreenRepl:
     async def _animate(self) -> None:
         while True:
             await asyncio.sleep(FRAME_SECONDS)
-            if self._area.is_moving:
+            if self.area.is_moving:
                 self._app.invalidate()
 
     def _send(self, submission: Submission) -> OpenTurn:
@@ -250,14 +245,14 @@ class ScreenRepl:
 
     async def _follow(self, turn: OpenTurn) -> None:
         await turn.wait()
-        if turn.started and turn.started.command == "help":
+        if turn.command == "help":
             self._writer.line(_KEYS, "dim")
 
     async def _complete(self, text: str) -> CompleteResult:
         return await self._chat.service.complete(CompleteParams(session_id=self._chat.session_id, text=text))
 
     def _warm_up(self, buffer: Buffer) -> None:
-        """The model may have been unloaded while the user was away."""
+        """Gets the model ready at the first key, since it may have been unloaded while the user was away."""
         if len(buffer.text) == 1 and self._begun.is_set() and not self._chat.turns.running:
             self._chat.service.warm_up(SessionParams(session_id=self._chat.session_id))
 
@@ -273,7 +268,8 @@ class ScreenRepl:
         if self._chat.turns.running:
             self.hint("Wait for the turn to end before you run a block.")
         elif blocks and not number:
-            self._area.panel = Picker(self, blocks, next((n for n, block in enumerate(blocks) if block.argv), 0))
+            first_runnable = next((index for index, block in enumerate(blocks) if block.argv), 0)
+            self.area.panel = Picker(self, blocks, first_runnable)
         elif isinstance(chosen := chosen_block(blocks, number), str):
             self.hint(chosen)
         else:
@@ -283,4 +279,4 @@ class ScreenRepl:
         async with in_terminal():
             run = await self._runner.run(block, self._chat.status.workspace)
             self._scrollback.count_printed([*block.code.split("\n"), *run.output.splitlines(), run.outcome])
-            self._area.panel = Card(self, run)
+            self.area.panel = Card(self, run)

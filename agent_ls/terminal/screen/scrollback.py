@@ -1,5 +1,6 @@
-"""The one writer. Finished lines are printed once, above the live area, which alone is ever redrawn."""
+"""Prints finished lines once, above the live area, which alone is ever redrawn."""
 
+import math
 import os
 from collections.abc import Callable
 from typing import Any
@@ -20,24 +21,24 @@ _REFLOWING_TERMS = ("tmux", "screen", "alacritty", "foot", "wezterm", "xterm-kit
 
 
 def _rewraps_on_resize() -> bool:
-    """A wrong yes would erase finished lines, and a wrong no only leaves a stale one."""
+    """Guesses cautiously: a wrong yes would erase finished lines, and a wrong no only leaves a stale one."""
     return any(map(os.environ.get, _REFLOWING_VARIABLES)) or os.environ.get("TERM", "").startswith(_REFLOWING_TERMS)
 
 
 class Scrollback(Renderer):
-    """A stream to write to, and prompt_toolkit's renderer. That has no public way to print above itself in one go."""
+    """This is both a stream and prompt_toolkit's renderer, which has no public way to print above itself in one go."""
 
     def __init__(self, style: BaseStyle, output: Output) -> None:
         super().__init__(style, output)
         self.unfinished = ""
         self.app: Application[Any] | None = None
         self.parks_cursor: Callable[[], bool] = lambda: False
-        """Whether to leave it at the top of the live area, where no resize can make us lose count of the rows."""
+        """This says whether to leave the cursor at the top of the live area, where a resize cannot displace it."""
         self.waits_for_frame = False
         """What is written now can wait for the next frame of the spinner."""
         self._finished: list[str] = []
         self._free_rows = 0
-        """From the end of the output to the bottom. The live area fills them, so that the input stays in place."""
+        """The live area fills these rows below the output, so that the input stays in place."""
 
     def write(self, text: str) -> None:
         *lines, self.unfinished = (self.unfinished + text).split("\n")
@@ -56,7 +57,8 @@ class Scrollback(Renderer):
 
     def count_printed(self, lines: list[str]) -> None:
         width = self.output.get_size().columns
-        rows = sum(max(1, -(-cell_len(harmless(line).expandtabs()) // width)) for line in lines[-self._free_rows :])
+        lengths = [cell_len(harmless(line).expandtabs()) for line in lines[-self._free_rows :]]
+        rows = sum(max(1, math.ceil(length / width)) for length in lengths)
         self._free_rows = max(0, self._free_rows - rows)
 
     def print_finished(self) -> None:
@@ -94,14 +96,15 @@ class Scrollback(Renderer):
         self.start_at_bottom()
 
     def _go_to_top(self) -> None:
-        """Of the live area, which is then drawn anew."""
+        """Moves the cursor to the top of the live area, which is then drawn anew."""
         screen, cursor, width = self._last_screen, self._cursor_pos, self.output.get_size().columns
         rows = cursor.y
         if screen and self._last_size and width < self._last_size.columns and _rewraps_on_resize():
-            above = (
-                "".join(row[x].char for x in sorted(row)) for row in map(screen.data_buffer.__getitem__, range(rows))
-            )
-            rows += sum(max(0, cell_len(text.rstrip()) - 1) // width for text in above) + cursor.x // width
+            rows += cursor.x // width
+            for number in range(cursor.y):
+                cells = screen.data_buffer[number]
+                text = "".join(cells[column].char for column in sorted(cells))
+                rows += max(0, cell_len(text.rstrip()) - 1) // width
         self.output.write_raw("\r")
         self.output.cursor_up(rows)
         self._cursor_pos, self._last_screen = Point(0, 0), None

@@ -25,7 +25,7 @@ def _console(width: int, colour: bool) -> Console:
 
 
 @dataclass(frozen=True)
-class Ink:
+class Formatter:
     measure_width: Callable[[], int]
     colour: bool
 
@@ -34,17 +34,17 @@ class Ink:
         return max(self.measure_width(), 8)
 
     def line(self, text: Text) -> str:
-        """Not wrapped, so that it can be copied as it is."""
+        """Formats the text without wrapping it, so that it can be copied as it is."""
         return self._printed(text, soft_wrap=True).removesuffix("\n")
 
     def row(self, text: Text) -> str:
-        """Cut to one row."""
+        """Formats the text, and cuts it to one row."""
         text.expand_tabs(4)
         text.truncate(self.width - 1, overflow="ellipsis")
         return self.line(text)
 
     def wrapped(self, text: Text, first: Text | None = None, rest: Text | None = None) -> list[str]:
-        """Wrapped at words, after a prefix for the first row and one for the others."""
+        """Wraps the text at words, after a prefix for the first row and one for the others."""
         first, rest = first or Text(), rest or Text()
         rows = text.wrap(_console(self.width, self.colour), max(self.width - first.cell_len, 4), tab_size=4)
         for row in rows:
