@@ -1,4 +1,4 @@
-"""The command line's grammar."""
+"""Parses the command line."""
 
 import argparse
 from collections.abc import Sequence
@@ -20,19 +20,7 @@ _DESCRIPTION = (
     "A coding agent. By default it is the REPL on a terminal, and otherwise the language server.\n\ncommands:\n"
     + columns([[f"  {name} {argument}", does] for name, (argument, does) in COMMANDS.items()])
 )
-_EVERYDAY_SETTINGS = (
-    "model",
-    "provider",
-    "base_url",
-    "offline",
-    "mode",
-    "auto",
-    "allow_shell",
-    "sandbox",
-    "root",
-    "resume",
-    "plan",
-)
+_EVERYDAY_SETTINGS = "model provider base_url offline mode auto allow_shell sandbox root resume plan".split()
 
 
 class _Parser(argparse.ArgumentParser):
@@ -41,7 +29,8 @@ class _Parser(argparse.ArgumentParser):
 
 
 def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
-    given = (parser := build_parser()).parse_intermixed_args(argv)
+    parser = build_parser()
+    given = parser.parse_intermixed_args(argv)
     if given.help_all:
         build_parser(all_help=True).print_help()
         parser.exit()
@@ -54,7 +43,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         parser.error("run needs a brief's name or path")
     if given.target and given.command not in ("run", "inspect"):
         parser.error(f"{given.command} takes no argument")
-    if given.apply + given.reset > (given.command == "learn"):
+    if (given.apply and given.reset) or ((given.apply or given.reset) and given.command != "learn"):
         parser.error("--apply and --reset go with learn, one at a time")
     if given.json and not (given.command in ("run", "inspect") or given.prompt is not None or given.no_interactive):
         raise UsageError("--json needs --prompt, --no-interactive, run or inspect.")
@@ -89,10 +78,10 @@ def build_parser(*, all_help: bool = False) -> argparse.ArgumentParser:
         extra: Any = field.json_schema_extra
         if extra["group"] not in groups:
             groups[extra["group"]] = parser.add_argument_group(extra["group"])
-        options: dict[str, Any] = (
-            {"action": "store_true"} if field.annotation is bool else {"metavar": extra["metavar"]}
-        )
-        if get_origin(field.annotation) is list:
+        options: dict[str, Any] = {"metavar": extra["metavar"]}
+        if field.annotation is bool:
+            options = {"action": "store_true"}
+        elif get_origin(field.annotation) is list:
             options["action"] = "append"
         options["help"] = field.description if all_help or name in _EVERYDAY_SETTINGS else argparse.SUPPRESS
         groups[extra["group"]].add_argument(flag_name(name), default=None, **options)

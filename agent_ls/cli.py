@@ -1,4 +1,4 @@
-"""The `agent-ls` command: reads the flags, and starts a front end."""
+"""The `agent-ls` command reads the flags, and starts a front end."""
 
 import argparse
 import asyncio
@@ -19,7 +19,7 @@ from agent_ls.arguments import parse_arguments
 from agent_ls.errors import ConversationInUse, UsageError, explain
 from agent_ls.protocol.limits import MAX_PROMPT_LENGTH, PROMPT_TOO_LONG
 from agent_ls.settings import Settings, load_settings
-from agent_ls.store.home import Home, make_private_file, make_private_folder, project_slug, tighten
+from agent_ls.store.home import Home, make_private_file, make_private_folder, project_slug, restrict_to_owner
 from agent_ls.store.sessions import SessionStore
 from agent_ls.terminal import run_repl
 from agent_ls.terminal.text import harmless
@@ -51,20 +51,28 @@ def _run(arguments: argparse.Namespace) -> int:
     home = Home.locate()
     flags: dict[str, Any] = {name: getattr(arguments, name) for name in Settings.model_fields}
     one_turn = arguments.prompt is not None or arguments.no_interactive
-    if arguments.command:
-        return _run_command(arguments, flags, home)
+    if arguments.command == "doctor":
+        from agent_ls.doctor import run_doctor
+
+        return run_doctor(flags)
     if arguments.acp:
         from agent_ls.acp.server import serve
 
         _start_server_log(flags, home)
         return asyncio.run(serve(flags))
-    if arguments.stdio or not (one_turn or arguments.repl or arguments.plain or sys.stdin.isatty()):
+    is_for_a_user = arguments.command or one_turn or arguments.repl or arguments.plain
+    if arguments.stdio or not (is_for_a_user or sys.stdin.isatty()):
         from agent_ls.lsp.server import Server
 
         _start_server_log(flags, home)
         return asyncio.run(Server(flags).serve())
     settings = load_settings(flags)
     _start_log(None if settings.no_save else home.log_file)
+    if arguments.command == "run":
+        return _run_brief(arguments, settings, home)
+    if arguments.command:
+        print(harmless(_report(arguments, settings, home)))
+        return 0
     if one_turn:
         from agent_ls.terminal.one_shot import OneShot
 
@@ -76,21 +84,13 @@ def _run(arguments: argparse.Namespace) -> int:
     return asyncio.run(run_repl(settings, sys.stdin, sys.stdout, plain=arguments.plain, history=history))
 
 
-def _run_command(arguments: argparse.Namespace, flags: dict[str, Any], home: Home) -> int:
-    if arguments.command == "doctor":
-        from agent_ls.doctor import run_doctor
+def _run_brief(arguments: argparse.Namespace, settings: Settings, home: Home) -> int:
+    from agent_ls.terminal.one_shot import OneShot
+    from agent_ls.workflows import briefs
 
-        return run_doctor(flags)
-    settings = load_settings(flags)
-    _start_log(None if settings.no_save else home.log_file)
-    if arguments.command == "run":
-        from agent_ls.terminal.one_shot import OneShot
-        from agent_ls.workflows import briefs
-
-        briefs.load(path := briefs.find(home, arguments.target, Path.cwd()))  # A bad one is a usage error.
-        return asyncio.run(OneShot(arguments.json, runs_a_brief=True).run(settings, f"/replay {path}"))
-    print(harmless(_report(arguments, settings, home)))
-    return 0
+    path = briefs.find(home, arguments.target, Path.cwd())
+    briefs.load(path)  # A bad one is a usage error.
+    return asyncio.run(OneShot(arguments.json, runs_a_brief=True).run(settings, f"/replay {path}"))
 
 
 def _report(arguments: argparse.Namespace, settings: Settings, home: Home) -> str:
@@ -98,14 +98,13 @@ def _report(arguments: argparse.Namespace, settings: Settings, home: Home) -> st
 
     store = SessionStore(home.sessions, (settings.root or Path.cwd()).resolve())
     if arguments.command == "inspect":
-        found = trace.trace(wanted := store.find(arguments.target or "last"), store.read(wanted).entries)
+        wanted = store.find(arguments.target or "last")
+        found = trace.trace(wanted, store.read(wanted).entries)
         return json.dumps(found.to_wire(), indent=2) if arguments.json else trace.as_text(found)
     project = settings.project or project_slug(store.root)
-    return (
-        learning.forget(home, project)
-        if arguments.reset
-        else learning.learn(home, store, project, apply=arguments.apply)
-    )
+    if arguments.reset:
+        return learning.forget(home, project)
+    return learning.learn(home, store, project, apply=arguments.apply)
 
 
 def _piped_text() -> str:
@@ -119,7 +118,7 @@ def _piped_text() -> str:
 
 
 class _LogFile(logging.handlers.RotatingFileHandler):
-    """Made on first use. A log that cannot be written is no reason to disturb the user."""
+    """The file is made on first use. A log that cannot be written is no reason to disturb the user."""
 
     def _open(self) -> io.TextIOWrapper:
         make_private_folder(Path(self.baseFilename).parent)
@@ -141,11 +140,10 @@ def _start_server_log(flags: dict[str, Any], home: Home) -> None:
 
 
 def _start_log(path: Path | None) -> None:
+    handler: logging.Handler = logging.NullHandler()
     if path:
-        tighten(path)
-        tighten(path.with_name(f"{path.name}.1"))
-    handler = (
-        _LogFile(path, maxBytes=2**20, backupCount=1, encoding="utf-8", delay=True) if path else logging.NullHandler()
-    )
+        restrict_to_owner(path)
+        restrict_to_owner(path.with_name(f"{path.name}.1"))
+        handler = _LogFile(path, maxBytes=2**20, backupCount=1, encoding="utf-8", delay=True)
     logging.basicConfig(handlers=[handler], level=logging.WARNING, format="%(asctime)s %(name)s: %(message)s")
     logging.captureWarnings(True)

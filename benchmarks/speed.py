@@ -8,7 +8,7 @@ import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -102,7 +102,8 @@ async def _timed_on_server(url: str, messages: Sequence[Message], **options: Any
 @asynccontextmanager
 async def _engine(cache: Path | None = None) -> AsyncIterator[LocalModel]:
     settings = Settings(temperature=0, ctx_size=WINDOW, no_save=cache is None)
-    home = replace(Home.locate(), cache=cache) if cache else Home.locate()
+    usual = Home.locate()
+    home = Home(usual.config, usual.data, cache or usual.cache)
     model = LocalModel(ModelSource.parse(model_path(), home.models), settings, home)
     try:
         await model.prepare(lambda progress: None)

@@ -1,7 +1,6 @@
-"""`agent-ls doctor`: says what works, what does not, and what to do about it. It changes nothing."""
+"""`agent-ls doctor` says what works, what does not, and what to do about it. It changes nothing."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 from agent_ls.doctor.keys import check_keys, key_values
@@ -16,12 +15,13 @@ from agent_ls.store.home import Home
 
 def run_doctor(flags: Mapping[str, Any]) -> int:
     """Prints the report, and returns the exit code."""
-    home, settings = Home.locate(), usable_settings(flags)
+    home = Home.locate()
+    settings = usable_settings(flags)
     report = Report(secrets=key_values(settings))
-    report.section("Settings", partial(check_settings, flags, home))
-    report.section("Model", partial(check_model, settings, flags, home))
-    report.section("llama.cpp", partial(check_llama, home.wheels, is_needed=may_run_locally(settings)))
-    report.section("Keys", partial(check_keys, settings))
-    report.section("Sandbox", partial(check_sandbox, home, is_needed=bool(settings and settings.sandbox)))
-    report.section("Stored state", partial(check_state, home))
+    report.section("Settings", check_settings(flags, home))
+    report.section("Model", check_model(settings, flags, home))
+    report.section("llama.cpp", check_llama(home.wheels, is_needed=may_run_locally(settings)))
+    report.section("Keys", check_keys(settings))
+    report.section("Sandbox", check_sandbox(home, is_needed=bool(settings and settings.sandbox)))
+    report.section("Stored state", check_state(home))
     return report.finish()

@@ -1,4 +1,4 @@
-"""What llama.cpp can do here. It is asked in another process, which a bad build may crash."""
+"""Checks what llama.cpp can do here. It is asked in another process, which a bad build may crash."""
 
 import json
 import platform
@@ -32,7 +32,8 @@ def check_llama(wheels_folder: Path, *, is_needed: bool) -> Findings:
     except ModelError as error:
         yield (problem if is_needed else warning)(f"llama.cpp does not start ({error}): no local model runs.", _REBUILD)
         return
-    backends, pin = _backends(build["system"]), f"=={build['version']}"
+    backends = _backends(build["system"])
+    pin = f"=={build['version']}"
     features = backends.get("CPU", [])
     yield fine(f"llama-cpp-python {build['version']}. CPU features: {', '.join(features) or 'none'}.")
     if (vectors := processor_vectors()) and vectors not in features:
@@ -68,7 +69,7 @@ def check_model_file(path: Path) -> Finding:
 
 
 def processor_vectors() -> str | None:
-    """llama.cpp's name for the instructions that its speed depends on, if this processor has them."""
+    """Gives llama.cpp's name for the instructions that its speed depends on, if this processor has them."""
     if platform.machine().lower() in ("arm64", "aarch64"):
         return "NEON"
     try:
@@ -78,7 +79,7 @@ def processor_vectors() -> str | None:
 
 
 def _backends(system: str) -> dict[str, list[str]]:
-    """The features of each, from `CUDA : ARCHS = 890 | CPU : AVX2 = 1 | FMA = 1 |`."""
+    """Reads each backend's features from a line such as `CUDA : ARCHS = 890 | CPU : AVX2 = 1 | FMA = 1 |`."""
     _, *parts = re.split(r"(\w+) : ", system)
     return {name: re.findall(r"(\w+) = (?!0 )", facts) for name, facts in zip(parts[::2], parts[1::2], strict=True)}
 

@@ -1,4 +1,4 @@
-"""Which model would be used and why, and whether it is there. Nothing is downloaded, and nothing generated."""
+"""Checks which model would be used and why, and whether it is there. Nothing is downloaded or generated."""
 
 import asyncio
 import os
@@ -31,7 +31,8 @@ def check_model(settings: Settings | None, flags: Mapping[str, Any], home: Home)
     if settings is None:  # A guess could send a key to a provider that the settings rule out.
         yield warning("Not checked, because the settings do not load.")
         return
-    endpoint, origins = endpoint_for(settings, settings.model), _origins(settings, flags, home)
+    endpoint = endpoint_for(settings, settings.model)
+    origins = _origins(settings, flags, home)
     if endpoint:
         name = endpoint.model or "The first model"
         yield fine(f"{name} at {endpoint.host} ({endpoint.provider.name}), chosen by {origins}.")
@@ -78,9 +79,9 @@ async def _ask_server(endpoint: Endpoint, settings: Settings) -> Finding:
     if endpoint.model.removesuffix(":latest") in names:
         return fine(f"{answers}, and has this model among {plural(len(names), 'model')}.")
     # Ollama lists all that it has. Others take aliases, or like llama-server ignore the name.
-    return (problem if endpoint.provider.api == "ollama" else warning)(
-        f"{answers}, but does not list {endpoint.model}.", f"Give --model one of: {one_line(', '.join(names), 500)}"
-    )
+    finding = problem if endpoint.provider.api == "ollama" else warning
+    remedy = f"Give --model one of: {one_line(', '.join(names), 500)}"
+    return finding(f"{answers}, but does not list {endpoint.model}.", remedy)
 
 
 def _check_source(source: ModelSource, offline: bool) -> Finding:

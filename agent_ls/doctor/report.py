@@ -1,12 +1,13 @@
-"""What a check finds, and how that is printed."""
+"""Prints what the checks find."""
 
 import os
 import platform
 import re
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from agent_ls import __version__
@@ -21,22 +22,13 @@ class Finding:
     level: Literal["ok", "warning", "problem"]
     text: str
     remedy: str = ""
-    """Empty where the text says what to do, as our errors do."""
+    """It is empty where the text says what to do, as our errors do."""
 
 
 Findings = Iterator[Finding]
-
-
-def fine(text: str) -> Finding:
-    return Finding("ok", text)
-
-
-def warning(text: str, remedy: str = "") -> Finding:
-    return Finding("warning", text, remedy)
-
-
-def problem(text: str, remedy: str = "") -> Finding:
-    return Finding("problem", text, remedy)
+fine = partial(Finding, "ok")
+warning = partial(Finding, "warning")
+problem = partial(Finding, "problem")
 
 
 class Report:
@@ -45,12 +37,12 @@ class Report:
         self._counts = Counter[str]()
         self._print(f"agent-ls {__version__}, Python {platform.python_version()}, {sys.platform} {platform.machine()}")
 
-    def section(self, title: str, check: Callable[[], Iterable[Finding]]) -> None:
-        """A check that fails does not stop the others."""
+    def section(self, title: str, findings: Findings) -> None:
+        """A check runs as its findings are taken. One that fails does not stop the others."""
         self._print("")
         self._print(title)
         try:
-            for finding in check():
+            for finding in findings:
                 self._add(finding)
         except AgentError as error:
             self._add(problem(str(error)))

@@ -2,6 +2,7 @@
 
 import asyncio
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 from agent_ls.doctor.report import Findings, fine, problem, warning
@@ -24,34 +25,35 @@ _ALLOW_NAMESPACES = (
 
 
 def check_sandbox(home: Home, *, is_needed: bool) -> Findings:
-    if not (reason := asyncio.run(_why_it_fails(home))):
+    with tempfile.TemporaryDirectory() as folder, closing(Scratch()) as scratch:
+        roots = Roots([Path(folder).resolve()], (home.config, home.data, home.cache))
+        sandbox = Sandbox(scratch, roots)
+        reason = asyncio.run(_why_it_fails(sandbox, roots))
+    if not reason:
         yield fine("bwrap works, so commands that are not asked about are confined.")
         return
-    remedy = _INSTALL if reason.endswith("not installed") else _ALLOW_NAMESPACES
+    remedy = _ALLOW_NAMESPACES if sandbox.is_installed else _INSTALL
     if is_needed:
         yield problem(f"There is no sandbox ({reason}), so no command runs under --sandbox.", remedy)
     else:
         yield warning(f"There is no sandbox ({reason}), so every command is asked about.", remedy)
 
 
-async def _why_it_fails(home: Home) -> str | None:
-    scratch, shell, output = Scratch(), Shell(), bytearray()
-    with tempfile.TemporaryDirectory() as folder:
-        roots = Roots([Path(folder).resolve()], (home.config, home.data, home.cache))
-        sandbox = Sandbox(scratch, roots)
-        try:
-            if reason := await sandbox.problem():
-                return reason
-            async with sandbox.cell(roots, Inventory(), Access.WRITE, shell.environment(roots)) as cell:
-                status = await asyncio.wait_for(shell.run(": > made", roots, output.extend, cell), TRIAL_SECONDS)
-        except TimeoutError:
-            return f"no end in {TRIAL_SECONDS} seconds"
-        except ToolError as error:
-            return str(error)
-        finally:
-            await shell.close()
-            await sandbox.close()
-            scratch.close()
-        if status == 0 and (roots.primary / "made").exists():
-            return None
+async def _why_it_fails(sandbox: Sandbox, roots: Roots) -> str | None:
+    shell = Shell()
+    output = bytearray()
+    try:
+        if reason := await sandbox.problem():
+            return reason
+        async with sandbox.cell(roots, Inventory(), Access.WRITE, shell.environment(roots)) as cell:
+            status = await asyncio.wait_for(shell.run(": > made", roots, output.extend, cell), TRIAL_SECONDS)
+    except TimeoutError:
+        return f"no end in {TRIAL_SECONDS} seconds"
+    except ToolError as error:
+        return str(error)
+    finally:
+        await shell.close()
+        await sandbox.close()
+    if status == 0 and (roots.primary / "made").exists():
+        return None
     return one_line(output.decode("utf-8", "replace"), 300) or f"exit code {status}"

@@ -1,4 +1,4 @@
-"""Whether the settings load, and what they name exists."""
+"""Checks that the settings load, and that what they name exists."""
 
 import os
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""Whether stored state can be written and read, and how large it is. A new kind of file gets a line in `_kinds`."""
+"""Checks that stored state can be written and read, and says how large it is. `_kinds` lists the kinds of files."""
 
 import os
 import shutil
@@ -29,9 +29,9 @@ class Kind:
     folder: Path
     pattern: str
     read: Callable[[Path], object] | None = None
-    """Raises AgentError for a file that is damaged or too new."""
+    """It raises AgentError for a file that is damaged or too new."""
     remedy: str = ""
-    """Needed if that error does not say what to do."""
+    """A remedy is needed if that error does not say what to do."""
 
 
 def _kinds(home: Home) -> list[Kind]:

@@ -19,11 +19,11 @@ _WRITES_NO_FILE = re.compile(r"\d?>&\d|(?:[\d&]?>>?|<) ?/dev/null")
 @dataclass
 class CommandLine:
     commands: list[list[str]] = field(default_factory=list)
-    """The words of each command, unquoted. Those inside substitutions, loops and functions are included."""
+    """Each command is a list of unquoted words. Those inside substitutions, loops and functions are included."""
     redirected: list[str] = field(default_factory=list)
     here_texts: list[str] = field(default_factory=list)
     plain: bool = True
-    """Nothing but literal words, joined by `;`, `&&`, `||` and `|`. `2>&1` and `>/dev/null` do no harm."""
+    """A plain line has only literal words, joined by `;`, `&&`, `||` and `|`. `2>&1` and `>/dev/null` do no harm."""
 
 
 @cache

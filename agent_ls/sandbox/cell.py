@@ -1,4 +1,4 @@
-"""The sandbox as it is laid out for one command."""
+"""A cell is the sandbox as it is laid out for one command."""
 
 import os
 import stat
@@ -25,16 +25,16 @@ _LIMITS = ("--unshare-user", "--unshare-ipc", "--unshare-cgroup-try", "--cap-dro
 
 
 class Access(Enum):
-    """What a command may do to the workspace."""
+    """Says what a command may do to the workspace."""
 
     READ = auto()
-    """It is read-only."""
+    """The workspace is read-only."""
     TRY = auto()
     """Writes are noted and dropped, and nothing is shared with other commands."""
     BUILD = auto()
     """Writes are noted and dropped, except those to build output, caches and installed dependencies."""
     WRITE = auto()
-    """It may change all that a checkpoint holds."""
+    """The command may change all that a checkpoint holds."""
 
 
 @dataclass
@@ -45,12 +45,14 @@ class Cell:
     roots: Roots
     inventory: Inventory
     access: Access
+    folder: Path
+    """The files that are made for this command, such as stand-ins, lie here."""
     temporary: Path
     environment: dict[str, str]
     mounts: Mounts = field(default_factory=Mounts)
     stages: dict[Path, GitStage] = field(default_factory=dict)
     overlays: dict[Path, Path] = field(default_factory=dict)
-    """For each root, the folder that receives its writes. Where overlays do not work, a root is read-only instead."""
+    """Each root's writes go to a folder. Where overlays do not work, a root is read-only instead."""
     reads: ReadWatch = field(default_factory=ReadWatch)
     """It watches the stand-ins of secret files."""
     has_left_processes: bool = False
@@ -70,9 +72,8 @@ class Cell:
             where = self.roots.name(stage.real)
             try:
                 if not stage.take_back(self.git):
-                    warnings.append(
-                        f"Another git changed {where} meanwhile, so this command's changes to it are dropped."
-                    )
+                    problem = f"Another git changed {where} meanwhile"
+                    warnings.append(f"{problem}, so this command's changes to it are dropped.")
             except OSError as error:
                 warnings.append(f"This command's changes to {where} could not be stored: {os_reason(error)}.")
         return warnings
@@ -88,24 +89,23 @@ class Cell:
         return self._first_hidden([path for path in self._named_by(command) if any(map(path.is_relative_to, places))])
 
     def remarks(self, command: str) -> str:
-        """What the model must know of a command that seems to have worked, or to have failed by itself."""
-        remarks, named = [], self._named_by(command)
+        """Says what the model must know of a command that seems to have worked, or to have failed by itself."""
+        named = self._named_by(command)
+        remarks = []
         if self.attempts.to_other_machines:  # It may have done without, or `| tail` may have swallowed its exit code.
             remarks.append("kept it off the network")
         if secrets := self.reads.read_so_far():
             remarks.append(f"gave it a stand-in for {listed(sorted(secrets))}")
-        if any(self.mounts.is_a_shell(path) for path in named if path not in (Path("/"), Path("/tmp"))):
+        if any(self.mounts.is_partly_shown(path) for path in named if path not in (Path("/"), Path("/tmp"))):
             remarks.append("hides most of what lies outside the workspace")
         if any(self._is_new_in_its_tmp(path) for path in named):
             remarks.append("has a /tmp of its own, which the user does not see")
-        return (
-            f"\n[The sandbox {', and '.join(remarks)}. If that matters, call again with outside=true.]"
-            if remarks
-            else ""
-        )
+        if not remarks:
+            return ""
+        return f"\n[The sandbox {', and '.join(remarks)}. If that matters, call again with outside=true.]"
 
     def obstacle(self, command: str, output: str, *, has_failed: bool) -> str | None:
-        """What the command tried that the sandbox does not allow, as the end of a sentence that starts with "It"."""
+        """Says what the command tried that the sandbox forbids, as the end of a sentence that starts with "It"."""
         if any(stage.was_tampered_with() for stage in self.stages.values()):
             return "tried to change git's own files"
         if walls.refused_write(output, has_failed=has_failed):
@@ -137,7 +137,7 @@ class Cell:
         return not all(self.mounts.leads_to_a_mount(Path("/tmp", name)) for name in os.listdir(self.temporary))
 
     def has_reached_out(self) -> bool:
-        """Whether it tried to connect to something, or is waiting for a connection."""
+        """Says whether the command tried to connect to something, or is waiting for a connection."""
         return self.attempts != Attempts(0, 0) or self.namespaces.has_server()
 
     def _is_new_in_its_tmp(self, path: Path) -> bool:
@@ -154,10 +154,21 @@ class Cell:
         return [walls.resolved(name, self.roots.primary) for name in names if "\0" not in name]
 
     def _first_hidden(self, paths: list[Path]) -> Path | None:
-        return walls.first_hidden(paths, self.mounts, self.temporary)
+        """Finds the first path that stands for something outside the sandbox, and for nothing inside it."""
+        for path in paths:
+            # A new file counts by its folder. `/home/page` is more likely a part of an address.
+            existing = path if os.path.exists(path) or len(path.parts) < 4 else path.parent
+            if os.path.exists(existing) and not self._exists_inside(existing):
+                return path
+        return None
+
+    def _exists_inside(self, path: Path) -> bool:
+        is_its_own = path.is_relative_to("/tmp") and os.path.lexists(self.temporary / path.relative_to("/tmp"))
+        is_of_the_kernel = path.parts[1:2] in (("dev",), ("proc",))
+        return is_its_own or is_of_the_kernel or self.mounts.shows(path) or self.mounts.leads_to_a_mount(path)
 
     def overwritten(self) -> list[Path]:
-        """The files and folders that it tried to replace or remove, apart from ignored files."""
+        """Lists the files and folders that the command tried to replace or remove, apart from ignored files."""
         found = []
         for root, writes in self.overlays.items():
             for folder, _, names in os.walk(writes):

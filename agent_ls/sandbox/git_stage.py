@@ -33,7 +33,8 @@ class GitStage:
     """Its methods block, and raise OSError."""
 
     def __init__(self, real: Path, copy: Path) -> None:
-        self.real, self._copy = real, copy
+        self.real = real
+        self._copy = copy
         self._first_index = copy.with_suffix(".index")
         self._borrowed = Path("/run/agent-ls", copy.name)
         self._has_objects = (real / "objects").is_dir()
@@ -66,14 +67,14 @@ class GitStage:
             mounts.put(self.real / "objects", self._borrowed)
 
     def has_changed(self, git: Git) -> bool:
-        """It does not count that `git status` has refreshed the index."""
+        """An index that `git status` has only refreshed does not count as a change."""
         changed = self._changes().keys()
         if changed - {"index"} or self._new_objects():
             return True
         return bool(changed) and self._has_other_entries(git, self._copy / "index")
 
     def was_tampered_with(self) -> bool:
-        """Whether the command changed the settings, or damaged the repository."""
+        """Says whether the command changed the settings, or damaged the repository."""
         return self._settings() != self._first_settings or not self._is_whole()
 
     def take_back(self, git: Git) -> bool:
@@ -121,13 +122,14 @@ class GitStage:
         return [name for name in names if not (self.real / "objects" / name).exists()]
 
     def _has_other_entries(self, git: Git, index: Path) -> bool:
-        """Compares it with the index as it was at the start."""
+        """Compares the index with the one from the start."""
         listing = (f"--git-dir={self.real}", "--work-tree=/", "ls-files", "--stage", "-v")
         return (git(*listing, index=index) or "") != (git(*listing, index=self._first_index) or "")
 
     def _changes(self) -> dict[str, bool]:
-        """For each file that has changed, whether it exists."""
-        before, now = self._copy_before, _stamps(self._copy, set(os.listdir(self._copy)) - {"objects"})
+        """Says of each file that has changed whether it exists."""
+        before = self._copy_before
+        now = _stamps(self._copy, set(os.listdir(self._copy)) - {"objects"})
         names = (name for name in before.keys() | now.keys() if before.get(name) != now.get(name))
         return {name: name in now for name in names if _TAKEN_BACK.fullmatch(name) and not name.endswith(".lock")}
 
@@ -137,8 +139,9 @@ class GitStage:
 
 
 def _stamps(top: Path, names: Iterable[str]) -> _Stamps:
-    """Of the regular files under these names. No link is followed, since the command may have made it."""
-    stamps, stack = {}, [name for name in names if name not in ("objects", *_NEVER_WRITTEN)]
+    """Stamps the regular files under these names. No link is followed, since the command may have made it."""
+    stamps = {}
+    stack = [name for name in names if name not in ("objects", *_NEVER_WRITTEN)]
     while stack:
         name = os.path.normpath(stack.pop())
         with suppress(OSError):

@@ -1,4 +1,4 @@
-"""The home folder, the temporary folder and the variables that a sandboxed command gets in place of the user's."""
+"""Gives a sandboxed command a home folder, a temporary folder and variables in place of the user's."""
 
 import os
 import re
@@ -37,9 +37,8 @@ def mount_home(mounts: Mounts, roots: Roots, temporary: Path, cache: Path) -> No
 
 def mount_git_config(mounts: Mounts, git: Git, roots: Roots, folder: Path, never_added: list[Path]) -> None:
     """The files are written in `folder`."""
-    settings = [
-        (key, value) for key, value in git.config("--global", folder=roots.primary) if _GIT_SETTINGS.fullmatch(key)
-    ]
+    users_settings = git.config("--global", folder=roots.primary)
+    settings = [(key, value) for key, value in users_settings if _GIT_SETTINGS.fullmatch(key)]
     for key, value in settings:
         path = Path(os.path.expanduser(value))
         if key in ("core.attributesfile", "core.hookspath") and path.is_absolute() and not mounts.shows(path):

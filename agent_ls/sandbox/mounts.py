@@ -1,4 +1,4 @@
-"""The files that a sandboxed command sees: nothing but what is mounted here."""
+"""A sandboxed command sees nothing but what is mounted here."""
 
 import os
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ from pathlib import Path
 @dataclass(frozen=True)
 class _Mount:
     options: tuple[str | Path, ...]
-    """For bubblewrap, without the target."""
+    """These go to bubblewrap, followed by the target."""
     shows_the_real_files: bool = False
     is_sealed: bool = False
     """It is made read-only once all mounts inside it are in place."""
@@ -28,7 +28,7 @@ class Mounts:
             self._at[path] = _Mount(("--bind-try" if writable else "--ro-bind-try", path), shows_the_real_files=True)
 
     def protect(self, path: Path) -> None:
-        """Makes it read-only, if it can be seen. A link is not followed out of the sandbox."""
+        """Makes the path read-only, if it can be seen. A link is not followed out of the sandbox."""
         if self.shows(real := Path(os.path.realpath(path))):
             self.show(real)
 
@@ -43,7 +43,7 @@ class Mounts:
         self._at[target] = _Mount(("--bind", source), shows_the_real_files=True)
 
     def overlay(self, path: Path, writes: Path, work: Path) -> None:
-        """It seems writable, but all that is written there goes to the folder `writes`."""
+        """The path seems writable, but all that is written there goes to the folder `writes`."""
         self._at[path] = _Mount(("--overlay-src", path, "--overlay", writes, work), shows_the_real_files=True)
 
     def empty(self, path: Path) -> None:
@@ -54,11 +54,11 @@ class Mounts:
         return mount is not None and mount.shows_the_real_files
 
     def leads_to_a_mount(self, path: Path) -> bool:
-        """Such a folder exists in the sandbox, although it may lack most of what it holds."""
+        """A folder that leads to a mount exists in the sandbox, although it may lack most of what it holds."""
         return any(target.is_relative_to(path) for target in self._at)
 
-    def is_a_shell(self, path: Path) -> bool:
-        """Whether it is such a folder, and is not shown itself."""
+    def is_partly_shown(self, path: Path) -> bool:
+        """Says whether the folder exists in the sandbox only because something inside it is mounted."""
         return os.path.isdir(path) and not self.shows(path) and self.leads_to_a_mount(path)
 
     def as_options(self) -> list[str]:

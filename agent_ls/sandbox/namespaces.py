@@ -1,4 +1,4 @@
-"""The network and the process table that sandboxed commands share, so that one can call or kill another's server."""
+"""Sandboxed commands share a network and a process table, so that one can call or kill another's server."""
 
 import asyncio
 import re
@@ -20,7 +20,7 @@ _LISTENING = re.compile(r"^ *\d+: \w+:(\w{4}) \w+:\w{4} 0A ", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Attempts:
-    """The kernel's counts of connections that have failed."""
+    """Holds the kernel's counts of connections that have failed."""
 
     to_other_machines: int
     refused_here: int
@@ -64,7 +64,7 @@ class Namespaces:
 
     @property
     def entry(self) -> list[str]:
-        """What to put before a program, so that it runs in them."""
+        """These words go before a program, so that it runs in the namespaces."""
         network = [] if self.has_network else ["--net"]
         target = f"--target={self.first.pid}"
         return [self.nsenter, target, "--preserve-credentials", "--user", "--mount", "--pid", *network, "--"]
@@ -87,7 +87,7 @@ class Namespaces:
 
 
 def listening_ports(process: int | str = "self") -> set[int]:
-    """The TCP ports that have a server, in the network of that process."""
+    """Lists the TCP ports that have a server, in the network of that process."""
     return {int(port, 16) for name in ("tcp", "tcp6") for port in _LISTENING.findall(_table(process, name))}
 
 

@@ -17,7 +17,8 @@ _HARMLESS_CONFIG = re.compile(
 
 class NewRepositories:
     def __init__(self, git: Git, known_entries: list[str]) -> None:
-        self._git, self._known = git, _by_inode(known_entries).keys()
+        self._git = git
+        self._known = _by_inode(known_entries).keys()
 
     def disarm(self, entries: list[str]) -> list[Path]:
         """Renames each `.git` that is new and could run code, and returns the new names. Raises OSError."""

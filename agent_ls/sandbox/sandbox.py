@@ -11,7 +11,7 @@ from pathlib import Path
 from agent_ls.cancelling import to_the_end, was_cancelled
 from agent_ls.errors import CannotConfine, ToolError, os_reason
 from agent_ls.sandbox.cell import Access, Cell
-from agent_ls.sandbox.layout import Layout
+from agent_ls.sandbox.layout import lay_out
 from agent_ls.sandbox.namespaces import Namespaces
 from agent_ls.store.scratch import Scratch
 from agent_ls.wording import one_line
@@ -29,16 +29,21 @@ _WRITES_NO_CACHE = {"PYTHONDONTWRITEBYTECODE": "1", "GIT_OPTIONAL_LOCKS": "0"}
 class Sandbox:
     def __init__(self, scratch: Scratch, roots: Roots) -> None:
         self._scratch = scratch
-        self._bwrap, self._nsenter = (program_outside(name, roots) or "" for name in ("bwrap", "nsenter"))
+        self._bwrap = program_outside("bwrap", roots) or ""
+        self._nsenter = program_outside("nsenter", roots) or ""
         self._git = Git(program_outside("git", roots))
         self._shared: dict[bool, Namespaces] = {}
-        """With the machine's network, and without it."""
+        """One set has the machine's network, and the other does not."""
         self._opening = asyncio.Lock()
         self._probe: asyncio.Future[str | None] | None = None
         self._has_overlays: dict[tuple[Path, ...], bool] = {}
 
+    @property
+    def is_installed(self) -> bool:
+        return bool(self._bwrap and self._nsenter)
+
     async def problem(self) -> str | None:
-        """Why no command can be confined on this machine, if none can."""
+        """Says why no command can be confined on this machine, if none can."""
         self._probe = self._probe or asyncio.ensure_future(self._try_out())
         return await asyncio.shield(self._probe)
 
@@ -60,13 +65,15 @@ class Sandbox:
                 if access == Access.TRY:
                     namespaces = await Namespaces.open(self._bwrap, self._nsenter, has_network=False)
                     stack.push_async_callback(lambda: to_the_end(namespaces.close()))
-                    (temporary := folder / "tmp").mkdir()
+                    temporary = folder / "tmp"
+                    temporary.mkdir()
                 else:
-                    namespaces, temporary = await self._shared_namespaces(has_network), self._scratch.folder("tmp")
-                variables = {**environment, **({} if access == Access.WRITE else _WRITES_NO_CACHE)}
-                cell = Cell(self._bwrap, self._git, namespaces, roots, inventory, access, temporary, variables)
+                    namespaces = await self._shared_namespaces(has_network)
+                    temporary = self._scratch.folder("tmp")
+                variables = dict(environment) if access == Access.WRITE else {**environment, **_WRITES_NO_CACHE}
+                cell = Cell(self._bwrap, self._git, namespaces, roots, inventory, access, folder, temporary, variables)
                 stack.callback(cell.close)
-                await to_the_end(asyncio.to_thread(self._lay_out, cell, folder, shows_secrets))
+                await to_the_end(asyncio.to_thread(self._lay_out, cell, shows_secrets))
             except (OSError, ToolError) as error:
                 reason = os_reason(error) if isinstance(error, OSError) else error
                 raise CannotConfine(f"the sandbox cannot be set up ({reason})") from error
@@ -82,13 +89,13 @@ class Sandbox:
         while self._shared:
             await self._shared.popitem()[1].close()
 
-    def _lay_out(self, cell: Cell, folder: Path, shows_secrets: bool) -> None:
+    def _lay_out(self, cell: Cell, shows_secrets: bool) -> None:
         has_overlays = cell.access in (Access.TRY, Access.BUILD) and self._overlays_work(cell.roots)
-        Layout(cell, folder, self._scratch.folder("cache"), has_overlays, shows_secrets).lay_out()
+        lay_out(cell, self._scratch.folder("cache"), has_overlays=has_overlays, shows_secrets=shows_secrets)
 
     async def _shared_namespaces(self, has_network: bool) -> Namespaces:
         async with self._opening:
-            if not (known := self._shared.get(has_network)) or not known.is_open:
+            if has_network not in self._shared or not self._shared[has_network].is_open:
                 self._shared[has_network] = await Namespaces.open(self._bwrap, self._nsenter, has_network=has_network)
         return self._shared[has_network]
 
@@ -102,10 +109,10 @@ class Sandbox:
         if not self._nsenter:
             return "nsenter, from util-linux, is not installed"
         complaint = await asyncio.to_thread(_complaint, [*entry, self._bwrap, "--unshare-user", "--ro-bind", "/", "/"])
-        return complaint and f"bwrap fails: {complaint}"
+        return f"bwrap fails: {complaint}" if complaint else None
 
     def _overlays_work(self, roots: Roots) -> bool:
-        """They need bubblewrap 0.11, and file systems that allow them."""
+        """Overlays need bubblewrap 0.11, and file systems that allow them."""
         if (key := tuple(roots.outermost)) not in self._has_overlays:
             with tempfile.TemporaryDirectory(dir=self._scratch.folder("commands")) as folder:
                 options = [self._bwrap, "--unshare-user", "--ro-bind", "/", "/"]
@@ -118,9 +125,8 @@ class Sandbox:
 
 def _complaint(wrapper: list[str]) -> str | None:
     try:
-        done = subprocess.run(
-            [*wrapper, "/bin/sh", "-c", ":"], stdin=subprocess.DEVNULL, capture_output=True, timeout=_PROBE_SECONDS
-        )
+        command = [*wrapper, "/bin/sh", "-c", ":"]
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_PROBE_SECONDS)
     except (OSError, subprocess.TimeoutExpired) as error:
         return str(error)
     if done.returncode == 0:

@@ -3,25 +3,19 @@
 import os
 import tomllib
 from collections.abc import Iterator, Mapping
-from functools import cache
 from importlib import resources
 from pathlib import Path
-from typing import Any
 
 from agent_ls.sandbox.mounts import Mounts
 from agent_ls.workspace.roots import Roots
 from agent_ls.workspace.walk import entries_of
 
+_TABLE = tomllib.loads(resources.files(__package__).joinpath("toolchains.toml").read_text("utf-8"))
 _OF_THE_SYSTEM = tuple(map(Path, ("/usr/bin", "/usr/sbin", "/bin", "/sbin")))
 
 
-@cache
-def _table() -> dict[str, Any]:
-    return tomllib.loads(resources.files(__package__).joinpath("toolchains.toml").read_text("utf-8"))
-
-
 def show_system(mounts: Mounts) -> None:
-    for path in map(Path, _table()["system"]):
+    for path in map(Path, _TABLE["system"]):
         if path.is_symlink() and os.path.realpath(path).startswith("/usr/"):
             mounts.link(path)
         else:
@@ -30,7 +24,7 @@ def show_system(mounts: Mounts) -> None:
 
 
 def system_secrets() -> list[Path]:
-    return [Path(path) for path in _table()["system_secrets"]]
+    return [Path(path) for path in _TABLE["system_secrets"]]
 
 
 def show_toolchains(mounts: Mounts, roots: Roots, environment: Mapping[str, str], virtual_envs: list[Path]) -> None:
@@ -58,15 +52,15 @@ def show_toolchains(mounts: Mounts, roots: Roots, environment: Mapping[str, str]
 
 
 def _listed(environment: Mapping[str, str]) -> Iterator[Path]:
-    yield from (Path.home() / name for name in _table()["home"])
-    for variable, (default, *parts) in _table()["variables"].items():
+    yield from (Path.home() / name for name in _TABLE["home"])
+    for variable, (default, *parts) in _TABLE["variables"].items():
         for folder in os.path.expanduser(environment.get(variable) or default).split(os.pathsep):
             if os.path.isabs(folder):
                 yield from (Path(folder, part) for part in parts)
 
 
 def _installation(folder: Path) -> Path:
-    """A `bin` with libraries beside it is part of one. In a repository, it is another project's."""
+    """Returns the folder above a `bin` that has libraries beside it, unless that is another project's repository."""
     above = folder.parent
     has_libraries = any(os.path.isdir(above / name) for name in ("lib", "libexec"))
     return above if has_libraries and not os.path.lexists(above / ".git") else folder

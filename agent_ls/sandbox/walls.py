@@ -2,11 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 
-from agent_ls.sandbox.mounts import Mounts
 from agent_ls.sandbox.namespaces import Attempts, listening_ports
 
 _REFUSED_WRITE = r"read-only file ?system|device or resource busy|invalid cross-device link"
@@ -27,7 +25,7 @@ def lacked_privileges(output: str) -> bool:
 
 
 def missed_a_server(attempts: Attempts, text: str) -> bool:
-    """Whether a connection was refused, and the text names a port that has a server outside."""
+    """Says whether a connection was refused, and the text names a port that has a server outside."""
     return attempts.refused_here > 0 and bool(listening_ports() & set(map(int, re.findall(r"\b\d{2,5}\b", text))))
 
 
@@ -37,19 +35,3 @@ def paths_in(text: str) -> list[str]:
 
 def resolved(name: str, folder: Path) -> Path:
     return Path(os.path.realpath(folder / os.path.expanduser(re.sub(r"^\$(?:HOME\b|\{HOME\})", "~", name))))
-
-
-def first_hidden(paths: Iterable[Path], mounts: Mounts, temporary: Path) -> Path | None:
-    """The first of these paths that stands for something outside the sandbox, and for nothing inside it."""
-    for path in paths:
-        # A new file counts by its folder. `/home/page` is more likely a part of an address.
-        existing = path if os.path.exists(path) or len(path.parts) < 4 else path.parent
-        if os.path.exists(existing) and not _is_there(existing, mounts, temporary):
-            return path
-    return None
-
-
-def _is_there(path: Path, mounts: Mounts, temporary: Path) -> bool:
-    is_its_own = path.is_relative_to("/tmp") and os.path.lexists(temporary / path.relative_to("/tmp"))
-    is_of_the_kernel = path.parts[1:2] in (("dev",), ("proc",))
-    return is_its_own or is_of_the_kernel or mounts.shows(path) or mounts.leads_to_a_mount(path)

@@ -1,4 +1,4 @@
-"""The settings, from all their sources. `fields.py` lists them."""
+"""Loads the settings from all their sources. `fields.py` lists them."""
 
 from agent_ls.settings.config_file import remember_model
 from agent_ls.settings.fields import SLUG, Settings, flag_name

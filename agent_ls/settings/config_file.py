@@ -1,4 +1,4 @@
-"""The user's `config.toml`."""
+"""Reads and writes the user's `config.toml`."""
 
 import os
 import re
@@ -33,12 +33,13 @@ def read_config(path: Path) -> dict[str, Any]:
 
 
 def _toml_hint(text: str, problem: str) -> str:
-    """For the mistakes that cannot be seen, or that look right."""
+    """Explains the mistakes that cannot be seen, or that look right."""
     if not (place := re.search(r"line (\d+), column (\d+)", problem)):
         return ""
     line = text.split("\n")[int(place[1]) - 1]
-    if not (found := line[int(place[2]) - 1 :][:1]).isascii():
-        return f" The character there is a {unicodedata.name(found, 'control character').lower()}."
+    character = line[int(place[2]) - 1 :][:1]
+    if not character.isascii():
+        return f" The character there is a {unicodedata.name(character, 'control character').lower()}."
     return " Put text that holds a backslash in single quotes." if "\\" in line else ""
 
 

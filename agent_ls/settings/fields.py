@@ -1,4 +1,4 @@
-"""Every setting, once. The flags, the variables, `config.toml` and the reference page all come from here."""
+"""Each setting is declared here once. The flags, the variables, `config.toml` and the reference page follow from it."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -23,6 +23,7 @@ from agent_ls.settings.values import (
 )
 
 SLUG = r"^\w[\w.-]*$"
+_Url = Annotated[str, AfterValidator(checked_url)]
 
 
 def _setting(default: Any, group: str, metavar: str | None, description: str, **limits: Any) -> Any:
@@ -38,7 +39,7 @@ class Settings(BaseModel):
     provider: Annotated[str, BeforeValidator(as_word), AfterValidator(checked_provider)] | None = _setting(
         None, "model", "NAME", f"where the model runs: {', '.join([LOCAL, *PROVIDERS])}; also --adapter"
     )
-    base_url: Annotated[str, AfterValidator(checked_url)] | None = _setting(
+    base_url: _Url | None = _setting(
         None, "model", "URL", "the provider's address; alone, an OpenAI-compatible server, whose URL ends in /v1"
     )
     api_key_env: str | None = _setting(
@@ -108,9 +109,7 @@ class Settings(BaseModel):
         None, "plans", "NAME", f"the provider that carries out a plan, or {CLI_BRIDGE}"
     )
     exec_model: str | None = _setting(None, "plans", "PATH|REPO|NAME", "the model that carries out a plan")
-    exec_base_url: Annotated[str, AfterValidator(checked_url)] | None = _setting(
-        None, "plans", "URL", "that model's address"
-    )
+    exec_base_url: _Url | None = _setting(None, "plans", "URL", "that model's address")
     exec_binary: str | None = _setting(None, "plans", "PATH", f"with {CLI_BRIDGE}, the other agent's program")
     exec_arg: list[str] = _setting([], "plans", "WORD", "an argument for it, before the brief; may be repeated")
 
@@ -147,16 +146,17 @@ class Settings(BaseModel):
 
     @property
     def _given(self) -> dict[str, Any]:
-        return {name: value for name in self.model_fields_set if (value := getattr(self, name)) is not None}
+        return {name: value for name, value in self if name in self.model_fields_set and value is not None}
 
     def for_execution(self) -> "Settings | None":
-        """The settings for the model that carries out a plan, if it is one of its own."""
+        """Returns the settings for the model that carries out a plan, if it is one of its own."""
         layer = execution_in(self._given)
         if self.exec_binary or not layer:
             return None
         kept = without_outranked(self._given, layer)
-        # The key of one server must not go to another.
-        dropped = {"style", *EXECUTION, *["api_key_env"] * (self.exec_base_url not in (None, self.base_url))}
+        dropped = {"style", *EXECUTION}
+        if self.exec_base_url not in (None, self.base_url):  # The key of one server must not go to another.
+            dropped.add("api_key_env")
         return Settings.model_validate({name: kept[name] for name in kept.keys() - dropped} | layer)
 
     @property

@@ -16,7 +16,7 @@ from agent_ls.store.home import Home
 
 
 def load_settings(flags: Mapping[str, Any], editor_options: Mapping[str, Any] | None = None) -> Settings:
-    """A flag outranks the editor's options, those a variable, and that `config.toml`."""
+    """From the strongest to the weakest, the sources are flags, the editor's options, variables and `config.toml`."""
     home = Home.locate()
     variables = {field: os.environ.get(f"AGENT_LS_{field.upper()}") or None for field in Settings.model_fields}
     layers = (
@@ -33,7 +33,8 @@ def load_settings(flags: Mapping[str, Any], editor_options: Mapping[str, Any] | 
             field = to_snake(key.strip()).replace("-", "_")
             field = "provider" if field == "adapter" else field
             if value is not None:
-                layer[field], origins[field] = value, wording.replace("{}", spell(key), 1)
+                layer[field] = value
+                origins[field] = wording.replace("{}", spell(key), 1)
         values = without_outranked(values, layer) | layer
     try:
         settings = Settings.model_validate(values)
@@ -60,8 +61,8 @@ def _sentence(detail: Any, origins: dict[str, str]) -> str:
         close = difflib.get_close_matches(field, Settings.model_fields)
         close.sort(key=lambda name: sorted(name) != sorted(field))  # Swapped letters are the likeliest slip.
         return f"{origins[field]} is not a setting." + (f" Did you mean {close[0]}?" if close else "")
+    reason = message[0].lower() + message[1:]
     if field == "mcp_servers":  # Its value may hold a token.
-        return (
-            f"{' '.join([origins[field], *map(str, detail['loc'][1:])])} is wrong: {message[0].lower()}{message[1:]}."
-        )
-    return f"{origins[field]} cannot be {detail['input']!r}: {message[0].lower()}{message[1:]}."
+        place = " ".join([origins[field], *map(str, detail["loc"][1:])])
+        return f"{place} is wrong: {reason}."
+    return f"{origins[field]} cannot be {detail['input']!r}: {reason}."

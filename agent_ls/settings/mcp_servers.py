@@ -1,4 +1,4 @@
-"""The list of MCP servers, as other programs write it."""
+"""Reads the list of MCP servers, as other programs write it."""
 
 import json
 import re
@@ -14,7 +14,7 @@ _STRING_OR_BEYOND_JSON = re.compile(rf'("(?:\\.|[^"\\])*")|{_COMMENT}|,(?=(?:\s|
 
 
 class McpServer(BaseModel):
-    """As other programs write it. Their further keys, such as `type`, are ignored."""
+    """The further keys that other programs write, such as `type`, are ignored."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
@@ -24,9 +24,9 @@ class McpServer(BaseModel):
     url: Annotated[str, AfterValidator(lambda url: checked_url(url) and url)] | None = None
     headers: dict[str, str] = {}
     allow: list[str] = []
-    """The tools that never ask."""
+    """These tools never ask."""
     timeout: float = Field(300, gt=0)
-    """Of one call, in seconds."""
+    """One call may take this many seconds."""
     disabled: bool = False
 
     @model_validator(mode="before")
@@ -51,7 +51,7 @@ class McpServer(BaseModel):
 
 
 def as_mcp_servers(value: object) -> object:
-    """A table, JSON text, or the path of a JSON file."""
+    """Accepts a table, JSON text, or the path of a JSON file."""
     if isinstance(value, str):
         is_json = value.lstrip().startswith("{")
         text = value if is_json else read_user_text(absolute(Path(value)), "the list of MCP servers")
@@ -59,5 +59,6 @@ def as_mcp_servers(value: object) -> object:
             # Editors allow comments and trailing commas. Blanking them keeps the line numbers.
             value = json.loads(_STRING_OR_BEYOND_JSON.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text))
         except ValueError as error:
-            raise ValueError(f"{'it' if is_json else f'the file {value}'} is not valid JSON ({error})") from error
+            source = "it" if is_json else f"the file {value}"
+            raise ValueError(f"{source} is not valid JSON ({error})") from error
     return value.get("mcpServers", value.get("servers", value)) if isinstance(value, dict) else value

@@ -1,4 +1,4 @@
-"""Which settings of a weaker source a stronger one sets aside."""
+"""Decides which settings of a weaker source a stronger one sets aside."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -14,7 +14,8 @@ def without_outranked(lower: dict[str, Any], layer: dict[str, Any]) -> dict[str,
     dropped = _outranked_permissions(lower, layer)
     if "system" in layer or "system_file" in layer:
         dropped |= {"system", "system_file"}
-    old, new = provider_in(lower) or provider_named_by(lower.get("model")), provider_in(layer)
+    old = provider_in(lower) or provider_named_by(lower.get("model"))
+    new = provider_in(layer)
     # A server of the user's own may well serve a model of any name.
     is_a_bare_name = not (provider_in(lower) or old == LOCAL or _is_prefixed(lower.get("model"), old))
     adds_an_address = "provider" not in layer and new == COMPATIBLE and is_a_bare_name
@@ -47,7 +48,7 @@ def _outranked_permissions(lower: dict[str, Any], layer: dict[str, Any]) -> set[
 
 
 def execution_in(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Under the names of the planning model's settings."""
+    """Returns the settings of the model that carries out a plan, under the names of the planning model's."""
     names = {"provider": "exec_adapter", "model": "exec_model", "base_url": "exec_base_url"}
     return {name: values[own] for name, own in names.items() if values.get(own)}
 
@@ -60,5 +61,8 @@ def _moves_execution(lower: dict[str, Any], layer: dict[str, Any]) -> bool:
 def provider_in(values: dict[str, Any]) -> object:
     if is_on(values.get("offline")):
         return LOCAL
-    implied = COMPATIBLE if "base_url" in values else LOCAL if is_local_model(values.get("model")) else None
-    return as_word(values.get("provider")) or implied
+    if provider := as_word(values.get("provider")):
+        return provider
+    if "base_url" in values:
+        return COMPATIBLE
+    return LOCAL if is_local_model(values.get("model")) else None

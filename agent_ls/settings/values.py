@@ -8,11 +8,12 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, TypeAdapter, ValidationError
 
-from agent_ls.errors import UsageError, os_reason
+from agent_ls.errors import UsageError, os_errors_as
 from agent_ls.providers import LOCAL, PROVIDERS
 from agent_ls.workspace.text import TextFile
 
 CLI_BRIDGE = "cli-bridge"
+_SWITCH = TypeAdapter(bool)
 
 
 def as_word(value: object) -> object:
@@ -20,11 +21,9 @@ def as_word(value: object) -> object:
 
 
 def is_on(value: object) -> bool:
-    """Whether a switch that has not been validated yet is on. A variable gives it as text, such as `1` or `yes`."""
-    if value is None or isinstance(value, bool):
-        return bool(value)
+    """Reads a switch that has not been validated yet. A variable gives it as text, such as `1` or `yes`."""
     try:
-        return TypeAdapter(bool).validate_python(value)
+        return _SWITCH.validate_python(value)
     except ValidationError:
         return False
 
@@ -83,11 +82,9 @@ def checked_database(url: str) -> str:
 
 
 def read_user_text(path: Path, what: str) -> str:
-    """A text file that the user wrote, however it was saved."""
-    try:
+    """Reads a text file that the user wrote, however it was saved."""
+    with os_errors_as(UsageError, f"Cannot read {what} {path}"):
         file = TextFile.decode(path.read_bytes())
-    except OSError as error:
-        raise UsageError(f"Cannot read {what} {path}: {os_reason(error)}.") from error
     if file is None:
         raise UsageError(f"Cannot read {what} {path}: it is not a text file.")
     return file.text

@@ -1,1 +1,1 @@
-"""What is kept between runs."""
+"""This package holds what is kept between runs."""

@@ -12,7 +12,7 @@ from pathlib import Path
 from threading import Event
 from typing import NamedTuple
 
-from agent_ls.errors import StoreError, os_reason
+from agent_ls.errors import StoreError, os_errors_as
 from agent_ls.protocol.events import Copy
 from agent_ls.store.objects import CHECKPOINT, Objects
 from agent_ls.workspace import disk
@@ -21,7 +21,7 @@ from agent_ls.workspace.roots import Roots
 
 _SECOND = 10**9
 CLOCK_TICK = 50 * 10**6
-"""A file's times may be this far behind the clock, in nanoseconds."""
+"""A file's times may be this many nanoseconds behind the clock."""
 
 
 class Held(NamedTuple):
@@ -51,12 +51,12 @@ class Held(NamedTuple):
 class Checkpoint:
     taken_at: int = 0
     files: dict[str, str] = field(default_factory=dict)
-    """Each file's `Held`, as a line. Most are only compared and stored again, which is quicker with text."""
+    """Each file's `Held` is kept as a line. Most are only compared and stored again, which is quicker with text."""
     folders: dict[str, int] = field(default_factory=dict)
     ignored: set[str] = field(default_factory=set)
     unheld: list[str] = field(default_factory=list)
     landmarks: dict[str, list[int]] = field(default_factory=dict)
-    """The inode and the time of those, of the disposable folders and of each `.git`."""
+    """These are the inode and the time of each unheld path, each disposable folder and each `.git`."""
 
     @classmethod
     def read(cls, path: Path) -> "Checkpoint | None":
@@ -73,7 +73,8 @@ class Checkpoint:
         """It does not wait for the disk: after a power cut, the next checkpoint reads all files again."""
         text = json.dumps(vars(self), default=list, check_circular=False, separators=(",", ":"))
         for path in paths:
-            (temporary := path.with_name("next")).write_text(text)
+            temporary = path.with_name("next")
+            temporary.write_text(text)
             path.unlink(missing_ok=True)  # Renaming over a file would make ext4 wait for the disk.
             temporary.rename(path)
 
@@ -89,16 +90,14 @@ class Checkpoints:
         self, *, keep_as: Path | None = None, also: Iterable[str] = (), stop: Event | None = None
     ) -> tuple[Checkpoint, Inventory]:
         """Only files that have changed since the last one are read. Those in `also` are held whatever they are now."""
-        try:
-            with self.objects.writing():
-                last, taken_at = Checkpoint.read(self._latest) or Checkpoint(), time.time_ns()
-                found = take_inventory(self.roots, known_as_work=last.folders.keys() - last.ignored)
-                files = self._hold_all(found, also, last, stop or Event())
-                landmarks = _landmarks([*found.unheld, *found.disposable, *found.git_entries])
-                checkpoint = Checkpoint(taken_at, files, found.folders, found.ignored, found.unheld, landmarks)
-                checkpoint.write(*filter(None, (self._latest, keep_as)))
-        except OSError as error:
-            raise StoreError(f"Cannot store a checkpoint in {self.objects.folder}: {os_reason(error)}.") from error
+        with os_errors_as(StoreError, f"Cannot store a checkpoint in {self.objects.folder}"), self.objects.writing():
+            last = Checkpoint.read(self._latest) or Checkpoint()
+            taken_at = time.time_ns()
+            found = take_inventory(self.roots, known_as_work=last.folders.keys() - last.ignored)
+            files = self._hold_all(found, also, last, stop or Event())
+            landmarks = _landmarks([*found.unheld, *found.disposable, *found.git_entries])
+            checkpoint = Checkpoint(taken_at, files, found.folders, found.ignored, found.unheld, landmarks)
+            checkpoint.write(*filter(None, (self._latest, keep_as)))
         return checkpoint, found
 
     @property
@@ -107,7 +106,8 @@ class Checkpoints:
         return self.objects.claims / f"workspace-{name}{CHECKPOINT}"
 
     def _hold_all(self, found: Inventory, also: Iterable[str], last: Checkpoint, stop: Event) -> dict[str, str]:
-        statuses, files = dict(found.files), {}
+        statuses = dict(found.files)
+        files = {}
         for path in also:
             if path not in statuses and os.path.realpath(os.path.dirname(path)) == os.path.dirname(path):
                 with suppress(OSError):

@@ -1,4 +1,4 @@
-"""Copies of the files that a conversation changed, from before and after."""
+"""Keeps copies of the files that a conversation changed, from before and after."""
 
 import hashlib
 import json
@@ -16,23 +16,24 @@ from agent_ls.workspace.change import FileChange
 from agent_ls.workspace.disk import Content
 
 UNDER_WAY = ".changing"
-"""The ending of the note that says which file a conversation is changing."""
+"""A note with this ending says which file a conversation is changing."""
 _VERSION_1_DIGEST_LENGTH = 64
 
 
 class Copies:
-    """They stay in memory while the store cannot be written."""
+    """The copies stay in memory while the store cannot be written."""
 
     def __init__(self, store: SessionStore, conversation_id: str, scratch: Scratch | None = None) -> None:
         """With `scratch`, nothing new is stored anywhere else."""
-        self._owner, self._scratch = conversation_id, scratch
+        self._owner = conversation_id
+        self._scratch = scratch
         self._stored = store.objects
         self._version_1_folder = store.copies_folder(conversation_id)
         self._note = None if scratch else self._version_1_folder.with_suffix(UNDER_WAY)
         self.objects = Objects(scratch.path / "checkpoints") if scratch else store.objects
         self._in_memory: dict[str, bytes] = {}
         self.problem: str | None = None
-        """Why some are in memory only, in words for the user."""
+        """This tells the user why some copies are in memory only."""
 
     def prepare(self) -> None:
         """Call before writing to `objects`. Raises OSError."""
@@ -69,7 +70,7 @@ class Copies:
         return Copy(digest=digest, mode=content.mode, is_link=content.is_link, from_buffer=content.from_buffer)
 
     def claim(self, records: Iterable[FileRecord]) -> None:
-        """For copies that a checkpoint has stored. Raises OSError."""
+        """Claims copies that a checkpoint has stored. Raises OSError."""
         with self.objects.writing():
             copies = (copy for record in records for copy in (record.before, record.after) if copy)
             self.objects.claim(self._owner, (copy.digest for copy in copies))

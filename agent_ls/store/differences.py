@@ -1,4 +1,4 @@
-"""What has changed between two checkpoints, as records that can be taken back one by one, the last first."""
+"""Lists what has changed between two checkpoints, as records that can be taken back one by one, the last first."""
 
 import os
 import stat
@@ -22,7 +22,7 @@ class Differences:
     before: Checkpoint
     after: Checkpoint
     was_confined: bool = False
-    """Then large folders were read-only, and need not be searched for changes."""
+    """Under confinement large folders were read-only, and need not be searched for changes."""
 
     def records(self) -> list[FileRecord]:
         """Removals come first, because a file, a link or a folder may have taken the place of another kind."""
@@ -36,7 +36,7 @@ class Differences:
 
     @cached_property
     def moves(self) -> dict[str, str]:
-        """Of what is not held, such as a `.git` whose folder was moved. It is known by its inode."""
+        """Finds the moves of what is not held, such as a `.git` whose folder was moved. It is known by its inode."""
         before, after = self.before.landmarks, self.after.landmarks
         arrived = {_identity(path, *mark): path for path, mark in after.items() if path not in before}
         left = {path: _identity(path, *mark) for path, mark in before.items() if not os.path.lexists(path)}
@@ -44,12 +44,12 @@ class Differences:
 
     @cached_property
     def lost(self) -> list[str]:
-        """What has changed or gone, although it may be someone's work and the first checkpoint did not hold it."""
+        """Lists what has changed or gone, although it may be someone's work and no checkpoint held it before."""
         unmoved = (path for path in self.before.unheld if path not in self.moves)
         return sorted(path for path in unmoved if self._has_changed(path))
 
     def beyond_undo(self) -> list[str]:
-        """That, and what the second checkpoint could not hold, because it is too large or cannot be read."""
+        """Lists what is lost, and what the second checkpoint could not hold, because it is too large or unreadable."""
         known = {*self.before.unheld, *self.before.folders, *self.after.files, *self.moves.values()}
         return [*self.lost, *sorted(set(self.after.unheld) - known), *sorted(self._folders.locked)]
 
@@ -69,16 +69,15 @@ class Differences:
             old, new = self.before.held(path), self.after.held(path)
             if (not new and self._may_still_be_there(path)) or (not old and self._was_unseen(path)):
                 continue
-            ignored = path in (self.before if old else self.after).ignored or None
-            only_copy = not old and new and self._may_be_the_only_copy(path, new)
+            checkpoint = self.before if old else self.after
+            ignored = True if path in checkpoint.ignored else None
+            stays = True if new and not old and self._may_be_the_only_copy(path, new) else None
             if old and (not new or _involves_a_link(path, old, new)):
                 removed.append(FileRecord(path=path, before=old.copy, ignored=ignored))
                 old = None
             if new:
                 before = old.copy if old else None
-                written.append(
-                    FileRecord(path=path, before=before, after=new.copy, ignored=ignored, stays=only_copy or None)
-                )
+                written.append(FileRecord(path=path, before=before, after=new.copy, ignored=ignored, stays=stays))
         return removed, written
 
     def _changed_paths(self) -> list[str]:
@@ -86,34 +85,29 @@ class Differences:
         return sorted(path for path in touched if _differ(self.before.held(path), self.after.held(path)))
 
     def _was_unseen(self, path: str) -> bool:
-        """It may well have been there before, so an undo must not remove it."""
+        """A path in a place that was not held may well have been there before, so an undo must not remove it."""
         return _lies_in(path, self.before.landmarks)
 
     def _may_be_the_only_copy(self, path: str, new: Held) -> bool:
-        """It was moved here from a place that is not held, or may be an archive of something that is lost."""
+        """The file was moved here from a place that is not held, or may be an archive of something that is lost."""
         if new.digest in self._known_digests:
             return False
         if self.lost:
             return True
-        return (
-            new.inode not in self._known_inodes
-            and (born_at(path) or new.modified_at) < self.before.taken_at - CLOCK_TICK
-        )
-
-    @cached_property
-    def _held_before(self) -> list[Held]:
-        return [Held.parse(line) for line in self.before.files.values()]
+        if new.inode in self._known_inodes:
+            return False
+        return (born_at(path) or new.modified_at) < self.before.taken_at - CLOCK_TICK
 
     @cached_property
     def _known_digests(self) -> set[str]:
-        return {held.digest for held in self._held_before}
+        return {Held.parse(line).digest for line in self.before.files.values()}
 
     @cached_property
     def _known_inodes(self) -> set[int]:
-        return {held.inode for held in self._held_before}
+        return {Held.parse(line).inode for line in self.before.files.values()}
 
     def _may_still_be_there(self, path: str) -> bool:
-        """The second checkpoint could not read it, or could not enter its folder."""
+        """The second checkpoint could not read the file, or could not enter its folder."""
         is_unreadable = path in self.after.landmarks and os.path.isfile(path)
         return is_unreadable or _lies_in(path, self._folders.locked)
 

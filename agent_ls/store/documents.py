@@ -1,6 +1,7 @@
-"""Small versioned JSON files that several processes share."""
+"""A document is a small versioned JSON file that several processes share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, Literal, TypeVar
@@ -8,7 +9,7 @@ from typing import Generic, Literal, TypeVar
 from filelock import FileLock
 from pydantic import ValidationError
 
-from agent_ls.errors import StoreError, os_reason, validation_problems
+from agent_ls.errors import StoreError, os_errors_as, os_reason, validation_problems
 from agent_ls.protocol.base import Wire
 from agent_ls.store.home import PRIVATE_FILE_MODE, make_private_folder
 from agent_ls.workspace import disk
@@ -42,17 +43,22 @@ class DocumentFile(Generic[D]):
             ) from error
 
     def update(self, change: Callable[[D], D]) -> None:
-        self._store(lambda: change(self.read()))
+        with locked_for_writing(self.path):
+            self._write(change(self.read()))
 
     def write(self, document: D) -> None:
-        """Also over a damaged one."""
-        self._store(lambda: document)
+        """Replaces the stored document without reading it, so it may be damaged."""
+        with locked_for_writing(self.path):
+            self._write(document)
 
-    def _store(self, make: Callable[[], D]) -> None:
-        try:
-            make_private_folder(self.path.parent)
-            with FileLock(f"{self.path}.lock", timeout=5):
-                text = make().model_dump_json(by_alias=True, exclude_none=True, indent=2)
-                disk.write(self.path, disk.Content(f"{text}\n".encode(), mode=PRIVATE_FILE_MODE))
-        except OSError as error:
-            raise StoreError(f"Cannot write {self.path}: {os_reason(error)}.") from error
+    def _write(self, document: D) -> None:
+        text = document.model_dump_json(by_alias=True, exclude_none=True, indent=2)
+        disk.write(self.path, disk.Content(f"{text}\n".encode(), mode=PRIVATE_FILE_MODE))
+
+
+@contextmanager
+def locked_for_writing(path: Path) -> Iterator[None]:
+    with os_errors_as(StoreError, f"Cannot write {path}"):
+        make_private_folder(path.parent)
+        with FileLock(f"{path}.lock", timeout=5):
+            yield

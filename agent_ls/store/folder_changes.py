@@ -1,4 +1,4 @@
-"""What has happened to the folders between two checkpoints.
+"""Works out what has happened to the folders between two checkpoints.
 
 Files can change only while their folder allows it. So a folder is made and removed with all of its owner's
 permissions, and any other mode is a change of its own, which comes before or after those to the files.
@@ -18,7 +18,7 @@ class FolderChanges:
     before: dict[str, int]
     after: dict[str, int]
     locked: set[str]
-    """The folders that can no longer be entered."""
+    """These folders can no longer be entered."""
 
     @classmethod
     def between(cls, before: dict[str, int], held_after: dict[str, int]) -> "FolderChanges":
@@ -37,27 +37,27 @@ class FolderChanges:
 
     def made(self) -> list[FileRecord]:
         paths = sorted(self.after.keys() - self.before.keys())
-        return [FileRecord(path=path, new_folder=path, new_folder_mode=_open(self.after[path])) for path in paths]
+        return [FileRecord(path=path, new_folder=path, new_folder_mode=_unlocked(self.after[path])) for path in paths]
 
     def removed(self) -> list[FileRecord]:
         paths = sorted(self.before.keys() - self.after.keys(), reverse=True)
-        return [FileRecord(path=path, old_folders={path: _open(self.before[path])}) for path in paths]
+        return [FileRecord(path=path, old_folders={path: _unlocked(self.before[path])}) for path in paths]
 
     def opened(self) -> list[FileRecord]:
         """Gives the changes of mode that leave the owner all permissions, the outermost first."""
-        return [_mode_change(path, old, new) for path, old, new in self._modes() if new == _open(new)]
+        return [_mode_change(path, old, new) for path, old, new in self._modes() if new == _unlocked(new)]
 
     def closed(self) -> list[FileRecord]:
         """Gives the other changes of mode, the innermost first."""
-        return [_mode_change(path, old, new) for path, old, new in reversed(self._modes()) if new != _open(new)]
+        return [_mode_change(path, old, new) for path, old, new in reversed(self._modes()) if new != _unlocked(new)]
 
     def _modes(self) -> list[tuple[str, int, int]]:
-        old = {path: _open(mode) for path, mode in self.after.items()} | self.before
-        new = {path: _open(mode) for path, mode in self.before.items()} | self.after
+        old = {path: _unlocked(mode) for path, mode in self.after.items()} | self.before
+        new = {path: _unlocked(mode) for path, mode in self.before.items()} | self.after
         return sorted((path, old[path], new[path]) for path in old if old[path] != new[path])
 
 
-def _open(mode: int) -> int:
+def _unlocked(mode: int) -> int:
     return mode | stat.S_IRWXU
 
 

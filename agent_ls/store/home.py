@@ -1,10 +1,9 @@
-"""Where stored state lives."""
+"""Says where stored state lives, and keeps it private."""
 
 import hashlib
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
@@ -13,11 +12,19 @@ APP = "agent-ls"
 PRIVATE_FILE_MODE = 0o600
 
 
-@dataclass(frozen=True)
 class Home:
-    config: Path
-    data: Path
-    cache: Path
+    def __init__(self, config: Path, data: Path, cache: Path) -> None:
+        self.config = config
+        self.data = data
+        self.cache = cache
+        self.settings_file = config / "config.toml"
+        self.sessions = data / "sessions"
+        self.briefs = data / "briefs"
+        self.models = data / "models"
+        self.log_file = data / "agent-ls.log"
+        self.input_history = data / "history"
+        self.model_states = cache / "states"
+        self.wheels = cache / "wheels"
 
     @classmethod
     def locate(cls) -> "Home":
@@ -26,38 +33,6 @@ class Home:
             return cls(folder, folder, folder / "cache")
         folders = (platformdirs.user_config_path, platformdirs.user_data_path, platformdirs.user_cache_path)
         return cls(*(folder(APP).resolve() for folder in folders))
-
-    @property
-    def settings_file(self) -> Path:
-        return self.config / "config.toml"
-
-    @property
-    def sessions(self) -> Path:
-        return self.data / "sessions"
-
-    @property
-    def briefs(self) -> Path:
-        return self.data / "briefs"
-
-    @property
-    def models(self) -> Path:
-        return self.data / "models"
-
-    @property
-    def model_states(self) -> Path:
-        return self.cache / "states"
-
-    @property
-    def wheels(self) -> Path:
-        return self.cache / "wheels"
-
-    @property
-    def log_file(self) -> Path:
-        return self.data / "agent-ls.log"
-
-    @property
-    def input_history(self) -> Path:
-        return self.data / "history"
 
     def project(self, slug: str) -> Path:
         return self.data / "projects" / slug
@@ -75,12 +50,12 @@ def make_private_folder(folder: Path) -> None:
 
 
 def make_private_file(path: Path) -> None:
-    """Creates it for a library that would leave it readable by all. One that exists stays as it is."""
+    """Creates the file for a library that would leave it readable by all. One that exists stays as it is."""
     if not path.exists():
         path.touch(mode=PRIVATE_FILE_MODE)
 
 
-def tighten(path: Path) -> None:
+def restrict_to_owner(path: Path) -> None:
     """Shuts other accounts out of a file of our own, if it exists."""
     with suppress(OSError):
         if path.is_file():  # It may be a link to /dev/null.

@@ -1,4 +1,4 @@
-"""A project's memory: one JSON object a line. A line that cannot be read is kept as it is."""
+"""A project's memory holds one JSON object a line. A line that cannot be read is kept as it is."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,12 +7,11 @@ from datetime import date
 from pathlib import Path
 from typing import Literal
 
-from filelock import FileLock
 from pydantic import Field, ValidationError
 
-from agent_ls.errors import StoreError, UsageError, os_reason
-from agent_ls.store.documents import Document
-from agent_ls.store.home import PRIVATE_FILE_MODE, make_private_folder
+from agent_ls.errors import UsageError, os_reason
+from agent_ls.store.documents import Document, locked_for_writing
+from agent_ls.store.home import PRIVATE_FILE_MODE
 from agent_ls.wording import plural
 from agent_ls.workspace import disk
 
@@ -33,18 +32,17 @@ class Memory:
     path: Path
 
     def read(self) -> tuple[list[Memo], list[str]]:
-        """The entries, oldest first, and a warning for what had to be left out."""
+        """Returns the entries, oldest first, and a warning for what had to be left out."""
         try:
             lines = self._lines()
         except OSError as error:
             return [], [f"The project's memory is not used. Cannot read {self.path}: {os_reason(error)}."]
         memos = {number: _parsed(line) for number, line in enumerate(lines, 1) if line.strip()}
         bad = [number for number, memo in memos.items() if memo is None]
-        warnings = [
-            f"Left out of the project's memory: {plural(len(bad), 'line')} of {self.path}, from line {first} on, "
-            "damaged or from a newer agent-ls."
-            for first in bad[:1]
-        ]
+        warnings = []
+        if bad:
+            where = f"{plural(len(bad), 'line')} of {self.path}, from line {bad[0]} on"
+            warnings.append(f"Left out of the project's memory: {where}, damaged or from a newer agent-ls.")
         return list(filter(None, memos.values())), warnings
 
     def add(self, kind: Kind, text: str) -> Memo:
@@ -68,14 +66,11 @@ class Memory:
 
     @contextmanager
     def _changing(self) -> Iterator[list[str]]:
-        try:
-            make_private_folder(self.path.parent)
-            with FileLock(f"{self.path}.lock", timeout=5):
-                yield (lines := self._lines())
-                data = "".join(f"{line}\n" for line in lines).encode("utf-8", "surrogateescape")
-                disk.write(self.path.resolve(), disk.Content(data, mode=PRIVATE_FILE_MODE))
-        except OSError as error:
-            raise StoreError(f"Cannot write {self.path}: {os_reason(error)}.") from error
+        with locked_for_writing(self.path):
+            lines = self._lines()
+            yield lines
+            data = "".join(f"{line}\n" for line in lines).encode("utf-8", "surrogateescape")
+            disk.write(self.path.resolve(), disk.Content(data, mode=PRIVATE_FILE_MODE))
 
 
 def _parsed(line: str) -> Memo | None:

@@ -1,4 +1,4 @@
-"""The contents of files, each stored once as a git object, in a store of our own.
+"""Stores the contents of files, each once, as git objects in a store of our own.
 
 Beside the objects lie claims: files that name the objects which someone needs. What no claim names is collected.
 """
@@ -24,10 +24,10 @@ MAX_BYTES = 2 * 10**9
 COLLECT_AFTER_BYTES = 100 * 10**6
 COLLECT_AFTER_SECONDS = 24 * 3600
 CHECKPOINT_SECONDS = 30 * 24 * 3600
-"""How long a checkpoint that nobody renews is kept. A conversation's copies stay for as long as there is room."""
+"""A checkpoint that nobody renews is kept this long. A conversation's copies stay for as long as there is room."""
 
 CHECKPOINT = ".checkpoint"
-"""The ending of a claim that is of no use unless all of its objects are there."""
+"""A claim with this ending is of no use unless all of its objects are there."""
 _DIGEST = re.compile(r"\b[0-9a-f]{40}\b")
 
 
@@ -41,7 +41,8 @@ class Objects:
     """Its methods block, and raise OSError."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.claims = folder, folder / "claims"
+        self.folder = folder
+        self.claims = folder / "claims"
         self._added_bytes = 0
 
     @contextmanager
@@ -58,11 +59,11 @@ class Objects:
         from dulwich.objects import Blob
 
         blob = Blob.from_string(data)
-        path = self._path(digest := blob.id.decode())
+        digest = blob.id.decode()
+        path = self._path(digest)
         if not _size(path):
             for leftover in (path, f"{path}.lock"):  # From a power cut, or a killed writer.
-                with suppress(FileNotFoundError):
-                    os.unlink(leftover)
+                Path(leftover).unlink(missing_ok=True)
             self._git.fsync_object_files = durable
             self._git.add_object(blob)
             self._added_bytes += len(data)
@@ -73,7 +74,7 @@ class Objects:
             file.writelines(f"\n{digest}" for digest in digests)
 
     def get(self, digest: str) -> bytes | None:
-        """None if it is missing or damaged."""
+        """Returns None if the object is missing or damaged."""
         from dulwich.errors import ChecksumMismatch, FileFormatException
         from dulwich.objects import ObjectID
 
@@ -125,7 +126,7 @@ class Objects:
 
 
 def _size(path: str | Path) -> int:
-    """The room that it takes on the disk."""
+    """Returns the room that a file takes on the disk."""
     try:
         status = os.stat(path)
     except FileNotFoundError:

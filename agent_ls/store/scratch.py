@@ -1,4 +1,4 @@
-"""A temporary folder that lasts as long as this process, even if that is killed."""
+"""Provides a temporary folder that lasts as long as this process, even if that is killed."""
 
 import secrets
 import tempfile

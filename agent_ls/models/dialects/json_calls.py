@@ -19,27 +19,26 @@ def _calls_in(text: str, cut_off: bool) -> list[ToolCall]:
     return [make_call(name and name[1], text or "{", cut_off=cut_off)]
 
 
-def _is_outside_strings(text: str) -> bool:
-    return re.sub(r"\\.", "", text).count('"') % 2 == 0
-
-
 def _call_rule(schemas: Schemas, before: str, between: str) -> str:
     """Writes the grammar's rule `call`, which allows any tool's name with its arguments."""
     calls = (f"{json.dumps(before + name)} {between} {json_term(schema)}" for name, schema in schemas.items())
     return "call: " + " | ".join(calls)
 
 
-class Hermes(Dialect):
-    """Qwen up to version 3 uses this too. It is also taught to a model whose template shows no readable format."""
-
-    opening, closing = "<tool_call>", "</tool_call>"
-    stops = ("<|im_start|>", "<tool_response>")
-
+class _JsonDialect(Dialect):
     def parse(self, body: str, schemas: Schemas, *, cut_off: bool) -> list[ToolCall]:
         return _calls_in(body, cut_off)
 
     def is_whole(self, body: str) -> bool:
-        return _is_outside_strings(body)
+        """After an odd number of quotes, the closing stands inside a string."""
+        return re.sub(r"\\.", "", body).count('"') % 2 == 0
+
+
+class Hermes(_JsonDialect):
+    """Qwen up to version 3 uses this too. It is also taught to a model whose template shows no readable format."""
+
+    opening, closing = "<tool_call>", "</tool_call>"
+    stops = ("<|im_start|>", "<tool_response>")
 
     def grammar(self, schemas: Schemas, spell: Spell) -> str:
         call = _call_rule(schemas, '{"name": "', json.dumps('", "arguments": '))
@@ -58,7 +57,7 @@ class Llama3(Dialect):
         return 'start: " "? call "}"\n' + _call_rule(schemas, '"', json.dumps('", "parameters": '))
 
 
-class MistralList(Dialect):
+class MistralList(_JsonDialect):
     """Mistral's models used this up to Nemo."""
 
     opening = "[TOOL_CALLS]"
@@ -70,9 +69,6 @@ class MistralList(Dialect):
         if named and not head.lstrip().startswith(("[", "{")):
             return [make_call(head.partition("[CALL_ID]")[0], arguments or "{", cut_off=cut_off)]
         return _calls_in(body, cut_off)
-
-    def is_whole(self, body: str) -> bool:
-        return _is_outside_strings(body)
 
     def grammar(self, schemas: Schemas, spell: Spell) -> str:
         call = _call_rule(schemas, '{"name": "', json.dumps('", "arguments": '))

@@ -91,7 +91,7 @@ class ReplyParser:
             yield from self.calls_in_open_reasoning(rest)
 
     def calls_in_open_reasoning(self, more: str = "") -> list[ToolCall]:
-        """A model that has come to a call often writes it there and then.
+        """Finds the calls in reasoning that was never closed. A model often writes a call as soon as it thinks of one.
 
         Only the first calls count. What follows other words may rest on a result that the model has made up.
         """
@@ -126,7 +126,8 @@ class ReplyParser:
 
     def _read_start(self) -> None:
         self._pending = _LEADING_NOISE.sub("", self._pending)
-        think, opening = self._dialect.reasoning[0], self._dialect.opening
+        think = self._dialect.reasoning[0]
+        opening = self._dialect.opening
         if self._pending.startswith(think):
             self._take(len(think))
             self._state = "reasoning"

@@ -61,16 +61,9 @@ class Engine:
         """This names all that a saved state depends on, apart from its tokens."""
         self.cached: list[int] = []
         """These are the tokens that the context has read."""
-
-    @property
-    def template_source(self) -> str | None:
-        source = llama.llama_model_chat_template(self._model, None)
-        return source.decode("utf-8", "replace") if source else None
-
-    @property
-    def bos_and_eos(self) -> tuple[str, str]:
-        bos, eos = llama.llama_vocab_bos(self._vocabulary), llama.llama_vocab_eos(self._vocabulary)
-        return self._text(bos), self._text(eos)
+        self.template_source: str = (llama.llama_model_chat_template(model, None) or b"").decode("utf-8", "replace")
+        self.bos = self._text(llama.llama_vocab_bos(self._vocabulary))
+        self.eos = self._text(llama.llama_vocab_eos(self._vocabulary))
 
     def special_tokens(self) -> list[str]:
         tokens = range(self._vocabulary_size)

@@ -3,25 +3,22 @@
 import json
 import logging
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from llguidance import LLMatcher, LLTokenizer
 
-from agent_ls.models.dialects import parser_for
 from agent_ls.models.dialects.base import Dialect, Schemas
 from agent_ls.models.local.engine import Engine, Logits
 
 
+@dataclass
 class CallGrammar:
-    def __init__(
-        self, engine: Engine, tokenizer: Callable[[], LLTokenizer], dialect: Dialect, schemas: Schemas, thinking: bool
-    ) -> None:
-        self._engine = engine
-        self._tokenizer = tokenizer
-        self._dialect = dialect
-        self._schemas = schemas
-        self._parser = parser_for(dialect, schemas, thinking=thinking)
-        self._matcher: LLMatcher | None = None
+    _engine: Engine
+    _tokenizer: Callable[[], LLTokenizer]
+    _dialect: Dialect
+    _schemas: Schemas
+    _matcher: LLMatcher | None = None
 
     @property
     def is_active(self) -> bool:
@@ -36,13 +33,12 @@ class CallGrammar:
         """Returns the tokens that must come next."""
         return self._matcher.compute_ff_tokens() if self._matcher else []
 
-    def follow(self, token: int | None, text: str) -> None:
+    def follow(self, token: int | None, new_call: str | None) -> None:
+        """If the token has begun a call, `new_call` is what has been written since its opening."""
         if self._matcher and token is not None:
             self._matcher.consume_token(token)
-        begun = self._parser.calls_begun
-        list(self._parser.feed(text))
-        if self._parser.calls_begun > begun and (written := self._parser.open_call) is not None:
-            self._matcher = self._new_matcher(written)
+        if new_call is not None:
+            self._matcher = self._new_matcher(new_call)
         if self._matcher and self._matcher.is_stopped():
             if self._matcher.is_error():  # The call goes on unchecked, and is validated like any other.
                 logging.getLogger(__name__).warning("The grammar failed: %s", self._matcher.get_error())

@@ -53,6 +53,8 @@ class NativeReply:
         self.send([*self.parser.feed(self.writing.held), *self.parser.finish(self.is_cut_off)])
 
     def _take(self, token: int | None, text: str) -> None:
+        calls_before = self.parser.calls_begun
         self.send(self.parser.feed(text))
         if self.grammar:
-            self.grammar.follow(token, text)
+            has_begun_a_call = self.parser.calls_begun > calls_before
+            self.grammar.follow(token, self.parser.open_call if has_begun_a_call else None)

@@ -91,7 +91,7 @@ class Worker:
 
     def _do_load(self, path: str, window: int | None, threads: int, states: str | None, state_bytes: int) -> Json:
         engine = self._engine = Engine(path, window, threads, lambda: self._cancelled >= self._current)
-        self._template = ChatTemplate(engine.template_source, *engine.bos_and_eos, engine.special_tokens())
+        self._template = ChatTemplate(engine.template_source, engine.bos, engine.eos, engine.special_tokens())
         self._role_tokens = {engine.tokenize(text)[-1] for text in self._template.role_tokens}
         self._reader = PromptReader(engine, DiskStates(Path(states), engine.identity, state_bytes) if states else None)
         return {
@@ -134,9 +134,8 @@ class Worker:
         reasoning = "off" if must_call else reasoning
         prompt = self._template.render(messages, tools, reasoning)
         tokens = self._tokens(prompt + opening)
-        thinking = self._template.leaves_thinking(prompt)
         schemas = {tool["function"]["name"]: tool["function"]["parameters"] for tool in tools}
-        grammar = CallGrammar(self._engine, self._guidance.result, dialect, schemas, thinking) if tools else None
+        grammar = CallGrammar(self._engine, self._guidance.result, dialect, schemas) if tools else None
         fixed = self._fixed_length(tokens, messages, tools, reasoning)
         logits, reused = self._read(Prompt(tokens, fixed, is_conversation=bool(tools)))
         tends_to_call_needlessly = is_small and tools and reasoning == "off" and not must_call
@@ -152,7 +151,8 @@ class Worker:
 
         writing = self._writing()
         budget = self._template.reasoning_budget(reasoning)
-        reply = NativeReply(writing, parser_for(dialect, schemas, thinking=thinking), grammar, budget, self._send_parts)
+        parser = parser_for(dialect, schemas, thinking=self._template.leaves_thinking(prompt))
+        reply = NativeReply(writing, parser, grammar, budget, self._send_parts)
         reply.dictate(opening)
         reply.write(picks(logits))
         to_the_answer = [*tokens, *writing.tokens, *self._engine.tokenize(dialect.end_of_reasoning)]

@@ -199,7 +199,7 @@ class RemoteModel:
         return f"It has no model {self.info.name}. Pick one with /model or --model: {listed}{more}"
 
     async def _look_up(self, url: str, body: Json | None) -> Json:
-        """Only a dead server is an error."""
+        """Fetches a page, which is empty if the server refuses it. Only a dead server is an error."""
         with self._translated_errors():
             try:
                 return await self._fetch(url, body)

@@ -33,7 +33,8 @@ async def _lines(chunks: AsyncIterator[bytes]) -> AsyncIterator[str]:
 
 async def read_frames(chunks: AsyncIterator[bytes]) -> AsyncIterator[Json]:
     """Yields each frame's JSON object, `DONE` for the end marker, and any error as `{"error": …}`."""
-    data, is_error = "", False
+    data = ""
+    is_error = False
     async for line in _lines(chunks):
         field, _, value = line.removeprefix("\ufeff").partition(":")
         if field == "event":
@@ -61,6 +62,7 @@ async def read_frames(chunks: AsyncIterator[bytes]) -> AsyncIterator[Json]:
         if isinstance(frame, dict):
             yield frame
             await asyncio.sleep(0)  # A quick server never makes us wait, and a cancel must get its turn.
-        data, is_error = "", False
+        data = ""
+        is_error = False
     if data:
         raise ModelError("The server's answer was cut off, or was not valid JSON.")
