@@ -62,6 +62,8 @@ class Finish:
     reason: Literal["end_turn", "max_tokens", "refusal"] = "end_turn"
     usage: Usage | None = None
     replay: Replay | None = None
+    history_tokens: int | None = None
+    """A driver that sends the whole history sets this to the size that the model has counted."""
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Conversations and the turn loop."""
+"""The loop, one call, the history and its compaction. Start at `run.py` and `loop.py`."""

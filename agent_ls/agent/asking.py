@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
-from agent_ls.agent.context import output_limit
-from agent_ls.agent.turn import Turn
+from agent_ls.agent.run import Run
 from agent_ls.errors import ToolError
 from agent_ls.protocol.base import path_from_uri
 from agent_ls.protocol.events import Focus, ShownLines, UserMessage
@@ -18,10 +17,12 @@ from agent_ls.protocol.methods import (
     OutputAttachment,
     SelectionAttachment,
 )
+from agent_ls.protocol.parts import CursorPart, FilePart, MessagePart, OutputPart, SelectionPart, TextPart
 from agent_ls.tools.read_file import MAX_LINES, excerpt
-from agent_ls.wording import fenced, shortened
+from agent_ls.wording import shortened
 from agent_ls.workspace.diff import split_lines
 from agent_ls.workspace.text import normalise
+from agent_ls.workspace.workspace import Workspace
 
 
 def label(attachment: Attachment) -> str | None:
@@ -33,26 +34,37 @@ def label(attachment: Attachment) -> str | None:
     return name if isinstance(attachment, FileAttachment) else None
 
 
-async def record_question(turn: Turn, text: str, attachments: Sequence[Attachment], instruction: str = "") -> None:
-    """`instruction` is what a workflow has to say about the question. An `@` in the text attaches nothing here."""
+async def record_question(
+    run: Run, text: str, attachments: Sequence[Attachment] = (), instructions: Sequence[MessagePart] = ()
+) -> UserMessage:
+    """A workflow may add `instructions` to the question. An `@` in the text attaches nothing here."""
+    news = [TextPart(text=each) for each in run.system.news]
+    run.system.news.clear()
+    draft = _Draft(run.workspace, text, [*news, *instructions])
     attachments = list(dict.fromkeys(attachments))
     shares = sum(not isinstance(attachment, CursorAttachment) for attachment in attachments)
-    parts = _Parts(turn, text, list(filter(None, [*turn.session.news, instruction])))
-    turn.session.news = []
     try:
         if shares:  # Their room depends on the window, which is known once the model is.
-            await turn.model()
+            await run.model()
+        limit = 2 * run.output_limit // max(shares, 1)
         for attachment in attachments:
             try:
-                await parts.add(attachment, 2 * output_limit(turn.session.window) // max(shares, 1))
+                await draft.attach(attachment, limit)
             except ToolError as error:
                 if not isinstance(attachment, CursorAttachment):
-                    turn.warn(f"Not attached: {error}")
+                    run.turn.warn(f"Not attached: {error}")
     finally:
-        seen = turn.session.conversation.seen.keep(parts.shown)
-        context = "\n\n".join(parts.texts) or None
-        message = UserMessage(text=parts.question, context=context, focus=parts.focus or None, seen=seen, sent_at=now())
-        turn.emit(message.model_copy(update={"shown_lines": parts.shown_lines or None}))
+        message = UserMessage(
+            text=draft.text,
+            parts=draft.parts or None,
+            context="\n\n".join(part.as_text() for part in draft.parts) or None,
+            focus=list(filter(None, map(_focus, draft.parts))) or None,
+            seen=run.conversation.seen_now().keep(draft.shown),
+            shown_lines=draft.shown_lines or None,
+            sent_at=now(),
+        )
+        run.turn.emit(message)
+    return message
 
 
 def now() -> str:
@@ -60,44 +72,50 @@ def now() -> str:
 
 
 @dataclass
-class _Parts:
-    turn: Turn
-    question: str
-    texts: list[str] = field(default_factory=list)
-    focus: list[Focus] = field(default_factory=list)
+class _Draft:
+    workspace: Workspace
+    text: str
+    parts: list[MessagePart]
     shown: dict[Path, str] = field(default_factory=dict)
     shown_lines: dict[str, ShownLines] = field(default_factory=dict)
 
-    async def add(self, attachment: Attachment, limit: int) -> None:
-        if isinstance(attachment, OutputAttachment):
-            output = shortened(normalise(attachment.text), limit)
-            told = f"I ran:\n{fenced(attachment.command, 'sh')}\noutput:\n{fenced(output)}"
-            before, found, after = self.question.partition(attachment.placeholder or "\0")
-            if found:
-                self.question = "\n\n".join(filter(None, (before.rstrip(), told, after.lstrip())))
-            else:
-                self.texts.append(told)
-        elif isinstance(attachment, SelectionAttachment):
-            self._add_selection(attachment, limit)
-        else:
-            workspace = self.turn.workspace
-            path = workspace.roots.resolve(attachment.uri)
-            name = workspace.roots.name(path)
-            if isinstance(attachment, CursorAttachment):
-                self.texts.append(f"(My cursor is in {name}, line {attachment.line}.)")
-                self.focus.append(
-                    Focus(path=name, start_line=attachment.line, end_line=attachment.line, attached=False)
-                )
-                return
-            _, text = await workspace.read_text(path)
-            content, self.shown_lines[str(path)] = excerpt(split_lines(text), 1, MAX_LINES, limit)
-            self.texts.append(f"{name}, as read_file gives it:\n{content}")
-            self.focus.append(Focus(path=name))
-            self.shown[path] = text
+    async def attach(self, attachment: Attachment, limit: int) -> None:
+        roots = self.workspace.roots
+        match attachment:
+            case OutputAttachment():
+                output = OutputPart(command=attachment.command, text=shortened(normalise(attachment.text), limit))
+                self._add_output(output, attachment.placeholder)
+            case SelectionAttachment(start_line=start, end_line=end):
+                path = path_from_uri(attachment.uri)
+                name = roots.name(Path(os.path.realpath(path))) if path else attachment.uri
+                text = shortened(normalise(attachment.text), limit)
+                self.parts.append(SelectionPart(path=name, start_line=start, end_line=end, text=text))
+            case CursorAttachment():
+                self.parts.append(CursorPart(path=roots.name(roots.resolve(attachment.uri)), line=attachment.line))
+            case FileAttachment():
+                await self._add_file(roots.resolve(attachment.uri), limit)
 
-    def _add_selection(self, selection: SelectionAttachment, limit: int) -> None:
-        roots, path = self.turn.workspace.roots, path_from_uri(selection.uri)
-        name = roots.name(Path(os.path.realpath(path))) if path else selection.uri
-        text = shortened(normalise(selection.text), limit)
-        self.texts.append(f"Selected in {name}, lines {selection.start_line}-{selection.end_line}:\n{fenced(text)}")
-        self.focus.append(Focus(path=name, start_line=selection.start_line, end_line=selection.end_line))
+    def _add_output(self, output: OutputPart, placeholder: str | None) -> None:
+        if placeholder and placeholder in self.text:
+            before, _, after = self.text.partition(placeholder)
+            self.text = "\n\n".join(filter(None, (before.rstrip(), output.as_text(), after.lstrip())))
+        else:
+            self.parts.append(output)
+
+    async def _add_file(self, path: Path, limit: int) -> None:
+        _, text = await self.workspace.read_text(path)
+        numbered, shown_lines = excerpt(split_lines(text), 1, MAX_LINES, limit)
+        self.parts.append(FilePart(path=self.workspace.roots.name(path), text=numbered))
+        self.shown[path] = text
+        self.shown_lines[str(path)] = shown_lines
+
+
+def _focus(part: MessagePart) -> Focus | None:
+    match part:
+        case FilePart():
+            return Focus(path=part.path)
+        case SelectionPart():
+            return Focus(path=part.path, start_line=part.start_line, end_line=part.end_line)
+        case CursorPart():
+            return Focus(path=part.path, start_line=part.line, end_line=part.line, attached=False)
+    return None

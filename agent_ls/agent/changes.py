@@ -16,16 +16,16 @@ from agent_ls.workspace.roots import Roots, looks_secret
 
 
 @dataclass(frozen=True)
-class Made:
+class RecordedChange:
     seq: int
     record: FileRecord
     copies: Copies = field(compare=False)
     is_certain: bool = True
-    """False if nobody has seen it arrive: the journal is written before the file."""
+    """A change is not certain if nobody has seen it arrive: the journal is written before the file."""
 
     @cached_property
     def file(self) -> FileChange:
-        """It blocks, and raises StoreError."""
+        """Reads the stored copies, which blocks and may raise StoreError."""
         record = self.record
         if record.new_path:
             return FileChange(Path(record.path), None, None, Path(record.new_path))
@@ -37,7 +37,7 @@ class Made:
 
     @property
     def folder_modes(self) -> tuple[int, int] | None:
-        """The old mode and the new one, if all that it does is to change the mode of a folder."""
+        """Gives the old mode and the new one, if all that the change does is to change the mode of a folder."""
         record = self.record
         if record.old_folders and record.new_folder_mode is not None:
             return record.old_folders[record.path], record.new_folder_mode
@@ -48,10 +48,12 @@ class Made:
         return any(path.is_relative_to(place) for place in places for path in paths)
 
 
-def changes_made(conversation: Conversation, since_seq: int = 0, supposing: Sequence[Entry] = ()) -> list[Made]:
-    """Those of a retried answer count: its messages were taken back, and its changes were not."""
-    by_call: list[list[Made]] = []
-    open_calls: dict[str, list[Made]] = {}
+def changes_made(
+    conversation: Conversation, since_seq: int = 0, supposing: Sequence[Entry] = ()
+) -> list[RecordedChange]:
+    """Lists the changes that stand. Those of a retried answer do, because only its messages were taken back."""
+    by_call: list[list[RecordedChange]] = []
+    open_calls: dict[str, list[RecordedChange]] = {}
     copies = conversation.copies
     for entry in standing([*conversation.entries, *supposing], ["undo"]):
         event, seq = entry.event, entry.seq
@@ -60,12 +62,14 @@ def changes_made(conversation: Conversation, since_seq: int = 0, supposing: Sequ
         if isinstance(event, ChangeJournaled):  # All that there is of a call during which the process died.
             if event.call_id not in open_calls:
                 by_call.append(open_calls.setdefault(event.call_id, []))
-            open_calls[event.call_id].append(Made(seq, event.file, copies, is_certain=False))
+            open_calls[event.call_id].append(RecordedChange(seq, event.file, copies, is_certain=False))
         elif isinstance(event, ToolResult) and event.call_id in open_calls:
             records = event.records or []
-            open_calls.pop(event.call_id)[:] = [Made(seq, each, copies, not each.unconfirmed) for each in records]
+            open_calls.pop(event.call_id)[:] = [
+                RecordedChange(seq, each, copies, not each.unconfirmed) for each in records
+            ]
         elif isinstance(event, ChangesObserved):
-            by_call.append([Made(seq, record, copies) for record in event.files])
+            by_call.append([RecordedChange(seq, record, copies) for record in event.files])
         elif isinstance(event, FilesRestored):
             for made in by_call:
                 made[:] = [each for each in made if each.seq < event.from_seq or not each.lies_in(event.paths)]
@@ -73,13 +77,13 @@ def changes_made(conversation: Conversation, since_seq: int = 0, supposing: Sequ
 
 
 def is_unchanged(one: Content | None, other: Content | None) -> bool:
-    """The mode counts too, where both have one."""
+    """Compares the contents, and the modes too where both have one."""
     modes = {content.mode for content in (one, other) if content and content.mode is not None}
     return disk.same(one, other) and len(modes) < 2
 
 
-def net_changes(made: Iterable[Made]) -> list[FileChange]:
-    """One change for each file that git does not ignore. It blocks.
+def net_changes(made: Iterable[RecordedChange]) -> list[FileChange]:
+    """Gives one change for each file that git does not ignore. It blocks.
 
     What someone else changed in between parts two of ours, so it is not shown.
     """
@@ -101,6 +105,7 @@ def as_diff(files: Iterable[FileChange], roots: Roots) -> str:
     parts = []
     for shown in (file.describe(roots) for file in files):
         lines = "" if looks_secret(shown.path) else shown.diff  # A short secret has no mask.
-        renamed = shown.new_path and f"rename from {shown.path}\nrename to {shown.new_path}\n"
-        parts.append(renamed or lines or f"{shown.kind} {shown.path} (no lines to show)\n")
+        if shown.new_path:
+            lines = f"rename from {shown.path}\nrename to {shown.new_path}\n"
+        parts.append(lines or f"{shown.kind} {shown.path} (no lines to show)\n")
     return "".join(parts)

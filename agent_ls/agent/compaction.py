@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from agent_ls.agent.context import estimate_items, measure
 from agent_ls.agent.history import Item, Question, Summary, carried_over
+from agent_ls.agent.run import Run
 from agent_ls.agent.summarising import Summariser
-from agent_ls.agent.turn import Turn
 from agent_ls.errors import ContextOverflow, ModelError
 from agent_ls.ports import IN_PROCESS
 from agent_ls.protocol.events import Compacted, Usage
@@ -18,26 +18,27 @@ _KEPT_BY_WINDOW_MODE = 0.75
 _SHORTEST_RESULT = 100
 
 
-async def compact_all(turn: Turn, focus: str) -> None:
-    """For `/compact`. Raises ModelError, and then nothing is replaced."""
-    await _summarise(turn, Summariser(turn, focus), turn.session.history.items, [], None)
+async def compact_all(run: Run, focus: str) -> None:
+    """Replaces the whole history by a summary. If it raises ModelError, nothing is replaced."""
+    await _summarise(run, Summariser(run, focus), run.history.items, [], None)
 
 
-class RoomKeeper:
-    """Watches one turn. All sizes are in tokens, and leave out the system prompt and the tools."""
+class Compactor:
+    """A compactor serves one run. All sizes are in tokens, and leave out the system prompt and the tools."""
 
-    def __init__(self, turn: Turn) -> None:
-        self._turn, self._session, settings = turn, turn.session, turn.runtime.settings
-        window, self._fixed = turn.session.window or math.inf, turn.session.fixed_tokens
+    def __init__(self, run: Run) -> None:
+        window = run.models.window or math.inf
+        self._run = run
+        self._fixed = run.fixed_tokens
         self._window_room = window - min(window / 8, 4096) - self._fixed
-        self._memory = settings.memory_tokens or math.inf
+        self._memory = run.memory.most_tokens or math.inf
         self._most = min(self._window_room, self._memory)
-        self._budget = min(window * settings.compact_at - self._fixed, self._most)
-        self._summarising = settings.memory_mode == "summary"
+        self._budget = min(window * run.memory.compact_at - self._fixed, self._most)
+        self._summarising = run.memory.summarises
 
     @property
     def _items(self) -> list[Item]:
-        return self._session.history.items
+        return self._run.history.items
 
     @property
     def _used(self) -> int:
@@ -51,7 +52,7 @@ class RoomKeeper:
             await self._shrink()
 
     async def recover(self) -> bool:
-        """The model has refused a request as too long. True if the history is shorter now."""
+        """Reacts to a request that the model has refused as too long, and says whether the history is shorter now."""
         before = estimate_items(self._items)
         self._budget = self._most = self._window_room = min(self._most, before / 2, self._used / 2)
         await self._shrink()
@@ -60,23 +61,24 @@ class RoomKeeper:
     async def _shrink(self) -> None:
         if self._summarising:
             await self._try_summary()
-        if self._used > (self._most if self._turn.runtime.settings.memory_mode == "summary" else self._budget):
+        limit = self._most if self._run.memory.summarises else self._budget
+        if self._used > limit:
             self._drop_oldest()
 
     async def _try_summary(self) -> None:
         live = self._live_turn()
         task = f"what the agent needs to finish this request: {live[0].messages[0].text}" if len(live) > 2 else ""
-        summariser = Summariser(self._turn, task)
+        summariser = Summariser(self._run, task)
         keep, result_limit = _fitted([live[0], *live[1:][-1:]], self._window_room - summariser.limit)
         gone = [item for item in self._items if item.seq not in {kept.seq for kept in keep}]
         left = estimate_items([*keep, *(item for item in gone if isinstance(item, Summary))])
         worthwhile = self._used > self._most or self._used - left > _WORTHWHILE_GAIN * max(self._budget, self._used)
         if worthwhile and not all(isinstance(item, Summary) for item in gone):
             try:
-                await _summarise(self._turn, summariser, gone, keep, result_limit)
+                await _summarise(self._run, summariser, gone, keep, result_limit)
             except ModelError as error:
                 self._summarising = False
-                self._turn.warn(f"The conversation could not be summarised. {error}")
+                self._run.turn.warn(f"The conversation could not be summarised. {error}")
 
     def _drop_oldest(self) -> None:
         """Whole turns go first. The live turn loses steps only if the window cannot hold it."""
@@ -88,14 +90,15 @@ class RoomKeeper:
             size += estimate_items(items[position : position + 1])
             if size * scale > self._budget * _KEPT_BY_WINDOW_MODE:
                 break
-            start = position if isinstance(items[position], Question | Summary) else start
+            if isinstance(items[position], Question | Summary):
+                start = position
         keep, result_limit = _fitted(items[start:], self._window_room)
         if len(keep) == len(items) and not result_limit:
             return
         turns = sum(isinstance(item, Question | Summary) for item in items[:start])
-        self._turn.emit(Compacted(keep=[item.seq for item in keep], result_limit=result_limit))
+        self._run.turn.emit(Compacted(keep=[item.seq for item in keep], result_limit=result_limit))
         what = f"the oldest {plural(turns, 'turn')}" if turns else "some of this turn's results"
-        self._turn.say(f"To make room, the model no longer sees {what}.")
+        self._run.turn.say(f"To make room, the model no longer sees {what}.", "compaction")
 
     def _live_turn(self) -> list[Item]:
         items = self._items
@@ -103,7 +106,7 @@ class RoomKeeper:
 
     async def _refuse_an_oversized_question(self) -> None:
         """Some servers cut a prompt without a word. Our own engine counts exactly, and refuses by itself."""
-        info = (await self._turn.model()).info
+        info = (await self._run.model()).info
         at_least = (self._fixed + estimate_items(self._live_turn()[:1])) * 3 // 4
         if info.window and at_least > info.window and info.location != IN_PROCESS:
             raise ContextOverflow(
@@ -113,7 +116,7 @@ class RoomKeeper:
 
 
 def _fitted(items: Sequence[Item], room: float) -> tuple[list[Item], int | None]:
-    """The first item, and as much as fits of the rest: the oldest go first, and then results are cut."""
+    """Keeps the first item, and as much as fits of the rest: the oldest go first, and then results are cut."""
     kept = list(items)
     while len(kept) > 2 and estimate_items(kept) > room:
         del kept[1]
@@ -121,17 +124,20 @@ def _fitted(items: Sequence[Item], room: float) -> tuple[list[Item], int | None]
         return kept, None
     limit = max(len(message.text) for item in kept for message in item.messages)
     while (limit := limit * 3 // 4) >= _SHORTEST_RESULT:
-        if estimate_items(cut := carried_over(kept, limit)) <= room:
+        cut = carried_over(kept, limit)
+        if estimate_items(cut) <= room:
             return cut, limit
     return kept[:1], None
 
 
 async def _summarise(
-    turn: Turn, summariser: Summariser, gone: Sequence[Item], keep: Sequence[Item], result_limit: int | None
+    run: Run, summariser: Summariser, gone: Sequence[Item], keep: Sequence[Item], result_limit: int | None
 ) -> None:
-    before = turn.session.status().context_tokens
+    before = measure(run.history.items, run.fixed_tokens).tokens
     summary = await summariser.summarise(gone)
     seqs = [item.seq for item in keep]
-    turn.emit(Compacted(summary=summary, keep=seqs, result_limit=result_limit, usage=Usage.total(summariser.usages)))
-    after = turn.session.status().context_tokens
-    turn.say(f"Summarised the conversation: from about {before:,} to about {after:,} tokens. /history shows it.")
+    usage = Usage.total(summariser.usages)
+    run.turn.emit(Compacted(summary=summary, keep=seqs, result_limit=result_limit, usage=usage))
+    after = measure(run.history.items, run.fixed_tokens).tokens
+    report = f"Summarised the conversation: from about {before:,} to about {after:,} tokens. /history shows it."
+    run.turn.say(report, "compaction")

@@ -1,14 +1,16 @@
 """How much of the model's window is in use."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from agent_ls.agent.history import Item, Reply, Tally
-from agent_ls.ports import Message
+from agent_ls.ports import Message, ToolSpec
+from agent_ls.tools.base import Tool
 
 BYTES_PER_TOKEN = 3
-"""Low for prose and about right for code, so that estimates err on the safe side."""
+"""This is low for prose and about right for code, so that estimates err on the safe side."""
 _TOKENS_PER_MESSAGE = 5
 
 
@@ -19,6 +21,21 @@ class ContextUse(NamedTuple):
 
 def estimate(text: str) -> int:
     return -(-len(text.encode("utf-8", "replace")) // BYTES_PER_TOKEN)
+
+
+def tool_specs(tools: Mapping[str, type[Tool]]) -> list[ToolSpec]:
+    return _specs_and_tokens(tuple(tools.values()))[0]
+
+
+def fixed_tokens(system: str, tools: Mapping[str, type[Tool]]) -> int:
+    """Estimates what every request starts with."""
+    return estimate(system) + _specs_and_tokens(tuple(tools.values()))[1]
+
+
+@lru_cache(maxsize=16)
+def _specs_and_tokens(tools: tuple[type[Tool], ...]) -> tuple[list[ToolSpec], int]:
+    specs = [tool.spec() for tool in tools]
+    return specs, estimate(json.dumps([vars(spec) for spec in specs]))
 
 
 def estimate_messages(messages: Iterable[Message]) -> int:
@@ -41,12 +58,12 @@ def _estimate_item(item: Item) -> int:
 
 
 def clipped(text: str, tokens: int) -> str:
-    """The start of the text, as far as it is estimated to take no more than this."""
+    """Gives the start of the text, as far as it is estimated to take no more than this."""
     return text.encode("utf-8", "replace")[: max(tokens, 0) * BYTES_PER_TOKEN].decode("utf-8", "ignore")
 
 
-def measure(items: Sequence[Item], fixed_tokens: int) -> ContextUse:
-    """The model's own last count, plus an estimate of what has come since. `items` are all that the model is sent."""
+def measure(items: Sequence[Item], fixed: int) -> ContextUse:
+    """Adds an estimate of what has come since the model's own last count. `items` are all that the model is sent."""
     known = len(items)
     while known and items[known - 1].tally is None:
         known -= 1
@@ -59,9 +76,9 @@ def measure(items: Sequence[Item], fixed_tokens: int) -> ContextUse:
         item.tally = tally
     if tally.counted:
         return ContextUse(tally.counted + tally.estimated, tally.estimated > 0)
-    return ContextUse(fixed_tokens + tally.estimated, True)
+    return ContextUse(fixed + tally.estimated, True)
 
 
 def output_limit(window: int | None) -> int:
-    """The most characters for one result or attachment: a fifth of the window."""
+    """Gives the most characters for one result or attachment, which is a fifth of the window."""
     return min(window * BYTES_PER_TOKEN // 5, 50_000) if window else 30_000

@@ -30,17 +30,17 @@ class Conversation:
     def __init__(self, conversation_id: str, log: LogFile | None, copies: Copies, stored: Iterable[Entry] = ()) -> None:
         self.id = conversation_id
         self.copies = copies
-        self.seen = Seen()
+        self._seen = Seen()
         self._joined = JoinedEntries(stored)
         self._history: History | None = None
         self.last_seq = max((entry.seq for entry in self.entries), default=0)
         self.warnings: list[str] = []
-        """Trouble with storage that the user has yet to hear of."""
+        """The user has yet to hear of this trouble with storage."""
         self._log = log
         self._unsaved: list[Entry] = []
         self._worth_saving = bool(self.entries)
         self.problem: str | None = None
-        """Why it cannot be saved at present, if it cannot."""
+        """This says why the conversation cannot be saved at present, if it cannot."""
 
     @classmethod
     def new(cls, store: SessionStore, scratch: Scratch, *, save: bool) -> "Conversation":
@@ -52,7 +52,8 @@ class Conversation:
 
     @classmethod
     def resume(cls, store: SessionStore, scratch: Scratch, conversation_id: str, *, save: bool) -> "Conversation":
-        log, recovered = (store.log_file(conversation_id), recover(store)) if save else (None, [])
+        log = store.log_file(conversation_id) if save else None
+        recovered = recover(store) if save else []
         try:
             if log:
                 log.lock()
@@ -80,13 +81,19 @@ class Conversation:
 
     @property
     def entries(self) -> list[Entry]:
-        """With each run of deltas joined into one."""
+        """Gives the stored entries, with each run of deltas joined into one."""
         return self._joined.as_list()
 
     @property
     def history(self) -> History:
         self._history = self._history or History(self.entries)
         return self._history
+
+    def seen_now(self) -> Seen:
+        """Gives what the model knows of each file, according to the history as it stands."""
+        self._seen.digests = self.history.seen
+        self._seen.coverage = self.history.coverage
+        return self._seen
 
     @property
     def is_stored(self) -> bool:

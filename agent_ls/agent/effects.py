@@ -5,16 +5,12 @@ from itertools import takewhile
 
 from agent_ls.agent.history import History, Reply
 from agent_ls.protocol.events import ToolCancelled, ToolResult
-from agent_ls.tools import toolset
-from agent_ls.tools.run_command import RunCommand
-
-_ONLY_LOOKING = frozenset(toolset(changing=False, shell=False))
 
 
 @dataclass(frozen=True)
 class Effects:
     replies: list[Reply]
-    """Since the user last spoke, the latest first."""
+    """These are the replies since the user last spoke, the latest first."""
 
     @classmethod
     def of(cls, history: History) -> "Effects":
@@ -24,7 +20,7 @@ class Effects:
     @property
     def has_acted(self) -> bool:
         """Some call did more than look."""
-        return any(result.changes or not (_failed(result) or result.tool in _ONLY_LOOKING) for result in self._results)
+        return any(result.changes or not (_failed(result) or result.only_looked) for result in self._results)
 
     @property
     def was_denied(self) -> bool:
@@ -45,4 +41,4 @@ class Effects:
 
 def _failed(result: ToolResult) -> bool:
     """A command that fails was a good call."""
-    return result.is_error and (result.tool != RunCommand.name or bool(result.malformed))
+    return result.is_error and (result.kind != "execute" or bool(result.malformed))

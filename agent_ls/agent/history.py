@@ -1,13 +1,13 @@
 """Folds the event log into what the model is sent. Any prefix of a log gives a valid request."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 from agent_ls.ports import Message
-from agent_ls.protocol.base import well_formed
+from agent_ls.protocol.base import ToolKind, well_formed
 from agent_ls.protocol.events import (
     Compacted,
     Entry,
@@ -29,20 +29,20 @@ GO_ON = "Go on."
 
 
 class Tally(NamedTuple):
-    """The size of the history up to and with an item, in tokens."""
+    """A tally is the size of the history up to and with an item, in tokens."""
 
     counted: int = 0
-    """By the model, when it last gave a count."""
+    """The model counted this many when it last gave a count."""
     estimated: int = 0
-    """What has come since."""
+    """This many have come since that count."""
 
 
 @dataclass
 class _Measured:
     estimate: int | None = field(default=None, init=False, compare=False)
-    """Its size in tokens, kept by whoever works it out until the item changes."""
+    """`context.py` keeps the item's size in tokens here, until the item changes."""
     tally: Tally | None = field(default=None, init=False, compare=False)
-    """Kept likewise, and until a compaction."""
+    """The tally is kept likewise, and a compaction clears it too."""
 
     @cached_property
     def messages(self) -> list[Message]:
@@ -64,25 +64,26 @@ class Question(_Measured):
 
     @property
     def first_seq(self) -> int:
-        """Where it was first asked."""
+        """Says where the question was first asked, before any retry."""
         return self.asked.repeats or self.seq
 
     def _as_messages(self) -> list[Message]:
-        return [Message("user", well_formed("\n\n".join(filter(None, (self.asked.text, self.asked.context)))))]
+        texts = [self.asked.text, *(part.as_text() for part in self.asked.parts or ())]
+        return [Message("user", well_formed("\n\n".join(filter(None, texts))))]
 
 
 @dataclass
 class Reply(_Measured):
-    """One reply of the model with the results of its calls, which are never parted from it."""
+    """A reply of the model holds the results of its calls, so that they are never parted from it."""
 
     first_seq: int
     seq: int
-    """Of its last entry, which unlike the first is the same once deltas have been joined."""
+    """This is the `seq` of its last entry, which unlike the first is the same once deltas have been joined."""
     text_pieces: list[str] = field(default_factory=list)
     reasoning_pieces: list[str] = field(default_factory=list)
     ended: ReplyEnded | None = None
     counted: int | None = None
-    """The size of the history up to its results, as the model counted it."""
+    """The model counted this many tokens in the history, up to the results."""
     result_limit: int | None = None
     started: set[str] = field(default_factory=set)
     outcomes: dict[str, ToolResult | ToolCancelled] = field(default_factory=dict)
@@ -99,10 +100,16 @@ class Reply(_Measured):
     def calls(self) -> list[ToolCall]:
         return self.ended.calls if self.ended else []
 
-    def missing_outcomes(self) -> Iterator[ToolCancelled]:
-        for call in self.calls:
-            if call.id not in self.outcomes:
-                yield cut_short(call, started=call.id in self.started)
+    @property
+    def results(self) -> list[ToolResult]:
+        return [outcome for outcome in self.outcomes.values() if isinstance(outcome, ToolResult)]
+
+    @property
+    def open_calls(self) -> list[ToolCall]:
+        return [call for call in self.calls if call.id not in self.outcomes]
+
+    def missing_outcomes(self) -> list[ToolCancelled]:
+        return [cut_short(call, started=call.id in self.started) for call in self.open_calls]
 
     def _as_messages(self) -> list[Message]:
         if not (self.text.strip() or self.calls):
@@ -135,34 +142,36 @@ Item = Question | Reply | Summary
 
 
 def _joined(pieces: list[str]) -> str:
-    """In place, so that it is done once."""
+    """Joins the pieces in place, so that it is done only once."""
     pieces[:] = ["".join(pieces)]
     return pieces[0]
 
 
-def cut_short(call: ToolCall, *, started: bool) -> ToolCancelled:
+def cut_short(call: ToolCall, kind: ToolKind = "other", *, started: bool) -> ToolCancelled:
     source: Literal["interrupted", "not_run"] = "interrupted" if started else "not_run"
     reason = "It was interrupted, and may have taken effect in part." if started else "The turn stopped before it ran."
-    return ToolCancelled(call_id=call.id, tool=call.name, summary=call.name, source=source, reason=reason)
+    return ToolCancelled(call_id=call.id, tool=call.name, kind=kind, summary=call.name, source=source, reason=reason)
 
 
 def result_text(outcome: ToolResult | ToolCancelled) -> str:
     if isinstance(outcome, ToolResult):
-        return f"Error: {outcome.content}" if outcome.is_error and outcome.tool != "run_command" else outcome.content
+        if outcome.is_error and outcome.kind != "execute":  # A command's exit code says so already.
+            return f"Error: {outcome.content}"
+        return outcome.content
     fields = {"status": "cancelled", "reason": outcome.reason, "note": outcome.note, "output": outcome.partial_output}
     return json.dumps({key: value for key, value in fields.items() if value}, ensure_ascii=False)
 
 
 class History:
-    """Grows entry by entry. After a rewind it is built anew."""
+    """The history grows entry by entry. After a rewind it is built anew."""
 
     def __init__(self, entries: Iterable[Entry] = ()) -> None:
         self.items: list[Item] = []
-        """What the model is sent."""
+        """The model is sent these items."""
         self.whole: list[Question | Reply] = []
-        """The same, as if it had never been compacted."""
+        """These are the items as if there had never been a compaction."""
         self.seen: dict[str, str] = {}
-        """A digest of each file as the model last saw it, by path."""
+        """Each path maps to a digest of the file as the model last saw it."""
         self.coverage = Coverage()
         """It holds the lines of those files that are in `items`, uncut."""
         self.call_ids: set[str] = set()
@@ -178,7 +187,8 @@ class History:
         return sum(isinstance(item, Question) for item in self.whole)
 
     def add(self, entry: Entry) -> None:
-        event, last = entry.event, self.whole[-1] if self.whole else None
+        event = entry.event
+        last = self.whole[-1] if self.whole else None
         for item in (*self.whole[-1:], *self.items[-1:]):
             item.note_change()
         if isinstance(event, UserMessage | ToolResult):
@@ -188,7 +198,8 @@ class History:
             self._append(Question(entry.seq, event))
         elif isinstance(event, TextDelta | ReasoningDelta | ReplyEnded):
             if not isinstance(last, Reply) or last.ended or not (self.items and self.items[-1] is last):
-                self._append(last := Reply(entry.seq, entry.seq))
+                last = Reply(entry.seq, entry.seq)
+                self._append(last)
             _extend(last, event)
             last.seq = entry.seq
             self.call_ids.update(call.id for call in last.calls)
@@ -206,7 +217,7 @@ class History:
             self.coverage = _coverage_of(self.items)
 
     def unanswered_calls(self) -> list[ToolCancelled]:
-        return list(self.whole[-1].missing_outcomes()) if self.whole and isinstance(self.whole[-1], Reply) else []
+        return self.whole[-1].missing_outcomes() if self.whole and isinstance(self.whole[-1], Reply) else []
 
     def _append(self, item: Question | Reply) -> None:
         self.items.append(item)
@@ -216,11 +227,11 @@ class History:
 def _seen_in(items: Iterable[Item]) -> dict[str, str]:
     seen: dict[str, str] = {}
     for item in items:
-        events = (
-            [item.asked] if isinstance(item, Question) else item.outcomes.values() if isinstance(item, Reply) else ()
-        )
-        for event in events:
-            seen |= (event.seen or {}) if isinstance(event, UserMessage | ToolResult) else {}
+        if isinstance(item, Question):
+            seen |= item.asked.seen or {}
+        elif isinstance(item, Reply):
+            for result in item.results:
+                seen |= result.seen or {}
     return seen
 
 
@@ -230,15 +241,15 @@ def _coverage_of(items: Iterable[Item]) -> Coverage:
         if isinstance(item, Question):
             coverage.add(item.asked)
         elif isinstance(item, Reply):
-            for result in item.outcomes.values():
+            for result in item.results:
                 # What a change shows is in the call's arguments, which are never cut.
-                if isinstance(result, ToolResult) and (result.changes or not item.cuts(result)):
+                if result.changes or not item.cuts(result):
                     coverage.add(result)
     return coverage
 
 
 def carried_over(items: Iterable[Item], result_limit: int | None) -> list[Item]:
-    """Items as they stand after a compaction, when the model's old counts no longer hold."""
+    """Gives the items as they stand after a compaction, when the model's old counts no longer hold."""
     return [
         replace(item, counted=None, result_limit=result_limit or item.result_limit) if isinstance(item, Reply) else item
         for item in items

@@ -18,7 +18,7 @@ RECENT_MEMOS = 30
 
 @dataclass(frozen=True)
 class Instructions:
-    """Read once for a conversation, because a prompt that changes has to be read again by the model."""
+    """They are read once for a conversation, because a prompt that changes has to be read again by the model."""
 
     texts: dict[str, str]
     memos: list[Memo]
@@ -26,7 +26,8 @@ class Instructions:
 
     @classmethod
     def read(cls, roots: Roots, memory: Memory) -> "Instructions":
-        texts, (memos, problems) = {}, memory.read()
+        memos, problems = memory.read()
+        texts = {}
         for path in filter(None, map(_file_in, roots.folders)):
             try:
                 real = roots.resolve(str(path))
@@ -40,10 +41,12 @@ class Instructions:
 
     def for_prompt(self, window: int | None) -> list[str]:
         parts = [f"The project's instructions, from {name}:\n{text}" for name, text in self._fitted(window).items()]
-        return [*parts, as_reminder(recent)] if (recent := self.recent_memos(window)) else parts
+        if recent := self.recent_memos(window):
+            parts.append(as_reminder(recent))
+        return parts
 
     def recent_memos(self, window: int | None) -> list[Memo]:
-        """The latest that fit into half as much room as the files get."""
+        """Gives the latest memos that fit into half as much room as the files get."""
         recent: list[Memo] = []
         for memo in reversed(self.memos[-RECENT_MEMOS:]):
             if estimate(as_reminder([memo, *recent])) <= _room(window) // 2:
@@ -51,17 +54,16 @@ class Instructions:
         return recent
 
     def warnings(self, window: int | None) -> list[str]:
-        sent, recent = len(self.recent_memos(window)), len(self.memos[-RECENT_MEMOS:])
-        crowded = [f"Only {sent} of the memory's latest {recent} entries fit into the window."] * (sent < recent)
-        return (
-            self.problems
-            + crowded
-            + [
-                f"{name} is too long: the model gets its first {len(text):,} of {len(self.texts[name]):,} characters."
-                for name, text in self._fitted(window).items()
-                if text != self.texts[name]
-            ]
-        )
+        warnings = list(self.problems)
+        sent = len(self.recent_memos(window))
+        recent = len(self.memos[-RECENT_MEMOS:])
+        if sent < recent:
+            warnings.append(f"Only {sent} of the memory's latest {recent} entries fit into the window.")
+        for name, text in self._fitted(window).items():
+            whole = len(self.texts[name])
+            if len(text) < whole:
+                warnings.append(f"{name} is too long: the model gets its first {len(text):,} of {whole:,} characters.")
+        return warnings
 
     def _fitted(self, window: int | None) -> dict[str, str]:
         return {name: clipped(text, _room(window) // len(self.texts)) for name, text in self.texts.items()}

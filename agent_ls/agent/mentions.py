@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from agent_ls.agent.turn import Turn
+from agent_ls.agent.run import Run
 from agent_ls.errors import ToolError
 from agent_ls.permissions.needs import Category, Need
 from agent_ls.ports import NobodyToAsk
@@ -25,16 +25,16 @@ _FENCED = re.compile(
 )
 
 
-async def mentioned_files(turn: Turn, text: str, pasted: Sequence[str]) -> list[FileAttachment]:
+async def mentioned_files(run: Run, text: str, pasted: Sequence[str]) -> list[FileAttachment]:
     """`pasted` holds the parts of the text that the user did not type. A secret is attached only with their leave."""
     names_by_file: dict[Path, list[str]] = {}
     for name in _typed_names(text, pasted):
-        if existing := _existing(turn, name):
-            names_by_file.setdefault(turn.workspace.roots.resolve(existing), []).append(existing)
+        if existing := _existing(run, name):
+            names_by_file.setdefault(run.workspace.roots.resolve(existing), []).append(existing)
     attachments = []
     for path, names in names_by_file.items():
         is_secret = looks_secret(path) or any(map(looks_secret, names))  # A link and its target may each give it away.
-        if not is_secret or await _may_attach_secret(turn, path):
+        if not is_secret or await _may_attach_secret(run, path):
             attachments.append(FileAttachment(uri=path.as_uri()))
     return attachments
 
@@ -53,32 +53,32 @@ def _typed_names(text: str, pasted: Sequence[str]) -> list[str]:
     return [name for name in outside_fences if typed[name.rstrip(_PUNCTUATION)] > 0]
 
 
-def _existing(turn: Turn, name: str) -> str | None:
+def _existing(run: Run, name: str) -> str | None:
     """`@name` is ordinary text unless there is such a file: it may be a decorator or a handle."""
     for candidate in (name, name.rstrip(_PUNCTUATION)):
         try:
-            path = turn.workspace.roots.resolve(candidate)
+            path = run.workspace.roots.resolve(candidate)
         except ToolError:
             continue
-        if os.path.isfile(path) or turn.workspace.buffers.get(path):
+        if os.path.isfile(path) or run.workspace.buffers.get(path):
             return candidate
     return None
 
 
-async def _may_attach_secret(turn: Turn, path: Path) -> bool:
-    name = turn.workspace.roots.name(path)
-    verdict = turn.session.judge([Need(ReadFile.name, Category.SECRET_FILE, name)])
+async def _may_attach_secret(run: Run, path: Path) -> bool:
+    name = run.workspace.roots.name(path)
+    verdict = run.judge([Need(ReadFile.name, Category.SECRET_FILE, name)])
     if rule := verdict.denied_by:
-        turn.warn(f"Not attached: {name} looks like a secret, and rule {rule.id} forbids it.")
+        run.turn.warn(f"Not attached: {name} looks like a secret, and rule {rule.id} forbids it.")
         return False
     if not verdict.to_ask:
         return True
     try:
-        answer = await turn.ask(f"`{name}` looks like a secret. Send it to the model?", ["yes", "no"])
+        answer = await run.turn.ask(f"`{name}` looks like a secret. Send it to the model?", ["yes", "no"])
     except NobodyToAsk:
-        turn.warn(f"Not attached: {name} looks like a secret. It would take --allow {Category.SECRET_FILE}.")
+        run.turn.warn(f"Not attached: {name} looks like a secret. It would take --allow {Category.SECRET_FILE}.")
         return False
     is_allowed = (answer or "").lower() in ("y", "yes")
     if not is_allowed:
-        turn.warn(f"Not attached: {name}.")
+        run.turn.warn(f"Not attached: {name}.")
     return is_allowed

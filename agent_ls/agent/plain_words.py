@@ -1,4 +1,4 @@
-"""Tools and categories, for someone who has only described what they want."""
+"""Categories of permission, in words for someone who has only described what they want."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -27,19 +27,6 @@ _CATEGORIES: dict[str, _Words] = {
     Category.SECRET_FILE: _Words("open files with secrets", "open a file that may hold secrets"),
     Category.GIT_INTERNALS: _Words("change git's own files", "change git's own files"),
 }
-_DOING = {
-    "read_file": "Reading",
-    "grep": "Searching for",
-    "list_files": "Listing the files in",
-    "edit_file": "Changing",
-    "write_file": "Writing",
-    "apply_patch": "Changing",
-    "rename": "Moving",
-    "delete": "Deleting",
-    "run_command": "Running",
-    "http_fetch": "Fetching",
-    "hand_over": "Handing over to",
-}
 
 
 def in_general(categories: Iterable[str]) -> str:
@@ -47,7 +34,7 @@ def in_general(categories: Iterable[str]) -> str:
 
 
 def question(categories: Iterable[str]) -> str:
-    """About the gravest of them. One that is not known may mean anything."""
+    """Asks about the gravest of the categories. One that is not known may mean anything."""
     known = list(_CATEGORIES)
     gravest = max(categories, key=lambda category: known.index(category) if category in known else len(known))
     if gravest == OUTSIDE_AGENT:
@@ -57,7 +44,3 @@ def question(categories: Iterable[str]) -> str:
     if gravest == NO_CHECKPOINT:
         return "May I do this, although it could not be taken back?"
     return f"May I {_CATEGORIES[gravest].this_time if gravest in known else 'use something outside agent-ls'}?"
-
-
-def doing(tool: str) -> str:
-    return _DOING.get(tool, f"Using {tool}")

@@ -34,6 +34,10 @@ class Repeats:
         self._since_progress[key] += 1
         return HINT if self._since_progress[key] > 1 else ""
 
+    def forget(self) -> None:
+        self._known.clear()
+        self._since_progress.clear()
+
     @property
     def stuck(self) -> bool:
         return max(self._since_progress.values(), default=0) >= _TIMES_UNTIL_STUCK

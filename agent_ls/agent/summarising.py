@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from agent_ls.agent.context import clipped, estimate
 from agent_ls.agent.history import Item, Summary
 from agent_ls.agent.prompts import prompt
-from agent_ls.agent.turn import Turn
+from agent_ls.agent.run import Run
 from agent_ls.errors import ContextOverflow, ModelError
 from agent_ls.ports import Finish, Message, Progress
 from agent_ls.protocol.events import Notice, TextDelta, Usage
@@ -24,20 +24,19 @@ _CALL_CHARACTERS = 600
 
 @dataclass
 class Summariser:
-    turn: Turn
+    run: Run
     focus: str = ""
     usages: list[Usage] = field(default_factory=list)
 
     @property
     def limit(self) -> int:
-        """The most tokens that the summary may take."""
-        window, settings = self.turn.session.window, self.turn.runtime.settings
-        shares = ((window or 0) // 8, (settings.memory_tokens or 0) // 2, MAX_SUMMARY_TOKENS)
+        """Gives the most tokens that the summary may take."""
+        shares = ((self.run.models.window or 0) // 8, (self.run.memory.most_tokens or 0) // 2, MAX_SUMMARY_TOKENS)
         return min(filter(None, shares))
 
     async def summarise(self, items: Sequence[Item]) -> str:
         """Raises ModelError unless there is a usable summary of all of them."""
-        window = self.turn.session.window or _PIECE_TOKENS_IF_UNKNOWN
+        window = self.run.models.window or _PIECE_TOKENS_IF_UNKNOWN
         # Each request holds the summary so far, and must leave room for the next one.
         room = window * 9 // 10 - 2 * self.limit - estimate(self._request(""))
         rest, summary = "\n\n".join(line for item in items for line in _lines(item)), ""
@@ -53,7 +52,7 @@ class Summariser:
                 else:
                     rest = rest[len(piece) :]
         finally:
-            self.turn.report(None)
+            self.run.turn.report(None)
         return summary
 
     def _request(self, conversation: str) -> str:
@@ -61,19 +60,22 @@ class Summariser:
         return prompt("summary").format(conversation=conversation, words=max(self.limit // 3, 10), focus=focus)
 
     async def _complete(self, conversation: str) -> str:
-        model, text = await self.turn.model(), ""
-        self.turn.report(Progress(ACTIVITY, is_long=True))
+        model = await self.run.model()
+        text = ""
+        self.run.turn.report(Progress(ACTIVITY, is_long=True))
         async with aclosing(model.stream([Message("user", self._request(conversation))], ())) as parts:
             async for part in parts:
                 if isinstance(part, Progress):
-                    self.turn.report(Progress(ACTIVITY, part.fraction, is_long=True))
+                    self.run.turn.report(Progress(ACTIVITY, part.fraction, is_long=True))
                 elif isinstance(part, Notice):
-                    self.turn.emit(part)
+                    self.run.turn.emit(part)
                 elif isinstance(part, Finish):
                     self.usages += [part.usage] if part.usage else []
                     if part.reason != "end_turn":
                         raise ModelError("The model did not finish its summary.")
-                elif isinstance(part, TextDelta) and estimate(text := text + part.text) > self.limit:
+                elif isinstance(part, TextDelta):
+                    text += part.text
+                if estimate(text) > self.limit:
                     break  # A small model can go round in circles until the window is full.
         if not text.strip():
             raise ModelError("The model's summary was empty.")

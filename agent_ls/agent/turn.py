@@ -1,117 +1,115 @@
-"""One prompt while it is being worked on."""
+"""One prompt, from `turn_started` to `turn_ended`: how it speaks to the user, and how the user stops it."""
 
 import asyncio
 import secrets
 import time
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Protocol
 
-from agent_ls.agent.terms import Terms
-from agent_ls.ports import Model, Progress
-from agent_ls.protocol.base import Detector, Phase, StopReason, well_formed
-from agent_ls.protocol.events import (
-    AskResolved,
-    Event,
-    Notice,
-    PhaseChanged,
-)
-from agent_ls.protocol.methods import AskParams, Attachment
-
-if TYPE_CHECKING:
-    from agent_ls.agent.session import Session
-
-TurnBody = Callable[["Turn"], Awaitable[StopReason | None]]
+from agent_ls.ports import Progress, Speed
+from agent_ls.protocol.base import AskTopic, Detector, Mode, NoticeKind, Phase, well_formed
+from agent_ls.protocol.events import AskResolved, Event, Notice, PhaseChanged
+from agent_ls.protocol.methods import ApproveParams, ApproveResult, AskParams, AskResult, Attachment
 
 
 def new_id() -> str:
     return secrets.token_hex(6)
 
 
-class Turn:
-    """One prompt, from `turn_started` to `turn_ended`."""
+class User(Protocol):
+    session_id: str
 
-    def __init__(self, session: "Session", command: str | None) -> None:
-        self.id, self.command = new_id(), command
-        self.session, self.runtime = session, session.runtime
-        self.workspace = session.runtime.workspace
-        self.running_call: asyncio.Task[object] | None = None
-        self.attachments: Sequence[Attachment] = ()
-        self.began_at = time.monotonic()
-        self._aborted = asyncio.Event()
-        self._task: asyncio.Future[StopReason | None] | None = None
-        self._cancelled = False
+    async def approve(self, params: ApproveParams) -> ApproveResult: ...
+
+    async def ask(self, params: AskParams) -> AskResult: ...
+
+
+class StatusReports(Protocol):
+    def send(self, turn_id: str | None) -> None: ...
+
+    def report(self, progress: Progress | None, turn_id: str | None) -> None: ...
+
+    def report_speed(self, speed: Speed | None, turn_id: str | None) -> None: ...
+
+
+@dataclass(eq=False)
+class Turn:
+    command: str | None
+    user: User
+    _emit: Callable[[Event, str], None]
+    _status: StatusReports
+    attachments: Sequence[Attachment] = ()
+    id: str = field(default_factory=new_id)
+    began_at: float = field(default_factory=time.monotonic)
+    phase: Phase | None = None
+    own_mode: Mode | None = None
+    """The user has agreed to this mode for this turn alone."""
+    running_calls: set[asyncio.Task[None]] = field(default_factory=set)
+    _aborted: asyncio.Event = field(default_factory=asyncio.Event)
 
     @property
     def elapsed_ms(self) -> int:
         return round(1000 * (time.monotonic() - self.began_at))
 
     @property
-    def aborting(self) -> bool:
-        """The user wants it to end before its next step."""
-        return self._aborted.is_set()
+    def is_running_a_plan(self) -> bool:
+        return self.phase in ("execution", "blocked", "waiting_for_permission")
+
+    def emit(self, event: Event) -> None:
+        self._emit(event, self.id)
+
+    def say(self, text: str, kind: NoticeKind = "remark") -> None:
+        self.emit(Notice(kind=kind, text=text))
+
+    def answer(self, text: str) -> None:
+        """Shows the result of a slash command."""
+        self.say(text, "answer")
+
+    def warn(self, text: str, detector: Detector | None = None) -> None:
+        self.emit(Notice(level="warning", text=text, detector=detector))
+
+    def enter(self, phase: Phase, text: str) -> None:
+        self.phase = phase
+        self.emit(PhaseChanged(phase=phase, text=text, elapsed_ms=self.elapsed_ms))
+
+    def send_status(self) -> None:
+        self._status.send(self.id)
+
+    def report(self, progress: Progress | None) -> None:
+        """Says what the user is waiting for, or with None that the wait is over."""
+        self._status.report(progress, self.id)
+
+    def report_speed(self, speed: Speed | None) -> None:
+        """Says how fast the model is writing, or with None that it has stopped."""
+        self._status.report_speed(speed, self.id)
+
+    async def ask(self, markdown: str, choices: list[str] | None = None, topic: AskTopic | None = None) -> str | None:
+        params = AskParams(session_id=self.user.session_id, ask_id=new_id(), markdown=markdown, choices=choices)
+        self.report(None)
+        answer = None
+        try:
+            result = await self.user.ask(params)
+            if result.text is not None:
+                answer = well_formed(result.text).strip()
+            return answer
+        finally:
+            self.emit(AskResolved(ask_id=params.ask_id, topic=topic, markdown=markdown, answer=answer))
 
     def abort(self) -> None:
+        """Asks the turn to end before its next step."""
         self._aborted.set()
+
+    @property
+    def aborting(self) -> bool:
+        return self._aborted.is_set()
 
     async def pause(self, seconds: float) -> None:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._aborted.wait(), seconds)
 
-    @contextmanager
-    def under(self, terms: Terms) -> Iterator[None]:
-        before, self.session.terms = self.session.terms, terms
-        try:
-            yield
-        finally:
-            self.session.terms = before
-
-    def enter(self, phase: Phase, text: str) -> None:
-        self.emit(PhaseChanged(phase=phase, text=text, elapsed_ms=self.elapsed_ms))
-
-    def emit(self, event: Event) -> None:
-        self.session.emit(event, self.id)
-
-    def say(self, text: str) -> None:
-        self.emit(Notice(text=text))
-
-    def warn(self, text: str, detector: Detector | None = None) -> None:
-        self.emit(Notice(level="warning", text=text, detector=detector))
-
-    def report(self, progress: Progress | None) -> None:
-        self.session.report(progress, self.id)
-
-    async def perform(self, work: TurnBody) -> StopReason | None:
-        task = asyncio.ensure_future(work(self))
-        await asyncio.sleep(0)  # The work always begins, so that an interrupted question is still recorded.
-        self._task = task
-        if self._cancelled:
-            task.cancel()
-        return await task
-
-    def cancel(self) -> None:
-        if self._task and not self._cancelled:
-            self._task.cancel()
-        self._cancelled = True
-
-    def cancel_call(self) -> None:
-        if self.running_call and not self.running_call.cancelling():
-            self.running_call.cancel()
-
-    async def ask(self, markdown: str, choices: list[str] | None = None) -> str | None:
-        session = self.session
-        params = AskParams(session_id=session.id, ask_id=new_id(), markdown=markdown, choices=choices)
-        self.report(None)
-        session.pending_asks[params.ask_id] = params
-        answer = None
-        try:
-            answer = (await session.client.ask(params)).text
-            return (answer := answer and well_formed(answer).strip())
-        finally:
-            del session.pending_asks[params.ask_id]
-            self.emit(AskResolved(ask_id=params.ask_id, markdown=markdown, answer=answer))
-
-    async def model(self) -> Model:
-        model = await self.session.models.ready(self.report, self.ask, self.warn)
-        self.report(None)
-        return model
+    def cancel_calls(self) -> None:
+        for task in self.running_calls:
+            if not task.cancelling():
+                task.cancel()

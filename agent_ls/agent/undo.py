@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from agent_ls.agent.changes import Made, is_unchanged, net_changes
+from agent_ls.agent.changes import RecordedChange, is_unchanged, net_changes
 from agent_ls.errors import ToolError
 from agent_ls.store.copies import Copies
 from agent_ls.workspace import disk
@@ -22,17 +22,17 @@ from agent_ls.workspace.workspace import Workspace
 
 @dataclass(frozen=True)
 class _Step:
-    """One recorded change, in the direction in which it is to be made now."""
+    """A step is one recorded change, in the direction in which it is to be made now."""
 
-    made: Made
+    made: RecordedChange
     file: FileChange
     emptied: tuple[Path, ...]
     folders: dict[Path, int]
     expected_mode: int | None = None
-    """With it, the step only changes the mode of a folder, which should have this one."""
+    """If this is set, the step only changes the mode of a folder, which should have this mode now."""
 
     @classmethod
-    def back(cls, made: Made) -> "_Step":
+    def back(cls, made: RecordedChange) -> "_Step":
         if made.folder_modes:
             old, new = made.folder_modes
             return cls(made, made.file, (), {made.file.path: old}, expected_mode=new)
@@ -41,7 +41,7 @@ class _Step:
         return cls(made, made.file.inverse(), (Path(record.new_folder),) if record.new_folder else (), folders)
 
     @classmethod
-    def again(cls, made: Made) -> "_Step":
+    def again(cls, made: RecordedChange) -> "_Step":
         if made.folder_modes:
             old, new = made.folder_modes
             return cls(made, made.file, (), {made.file.path: new}, expected_mode=old)
@@ -51,43 +51,43 @@ class _Step:
 
 
 @dataclass
-class Plan:
-    """It is worked out in full before anything is touched."""
+class UndoPlan:
+    """An undo or a redo is worked out in full before anything is touched."""
 
     workspace: Workspace
     changes: list[Change] = field(default_factory=list)
     conflicts: list[Path] = field(default_factory=list)
-    """The files that have changed since, in a way that cannot be kept."""
+    """These files have changed since, in a way that cannot be kept."""
     left: list[Path] = field(default_factory=list)
-    """The same for ignored files. A log or a build changes all the time, and must not hold an undo up.
+    """Ignored files that conflict are left, because a log or a build changes all the time and must not hold an undo up.
 
     A new file that may be the only copy of something is left too.
     """
     merged: set[Path] = field(default_factory=set)
-    needless: list[Made] = field(default_factory=list)
-    """The changes that are gone already: by hand, or by an undo that stopped."""
+    needless: list[RecordedChange] = field(default_factory=list)
+    """These changes are gone already, by hand or by an undo that stopped."""
     _contents: dict[Path, Content | None] = field(default_factory=dict)
-    """Each file as it will be after the changes so far."""
+    """This holds each file as it will be after the changes so far."""
     _moved_from: dict[Path, Path] = field(default_factory=dict)
     _goals: dict[Path, list[Content | None]] = field(default_factory=lambda: defaultdict(list))
-    """What the remaining steps would make of each file, the last first."""
+    """This holds what the remaining steps would make of each file, the last first."""
     _first: dict[Path, Content | None] = field(default_factory=dict)
     _final: dict[Path, Content | None] = field(default_factory=dict)
-    """Each file as the steps expect to find it, and as they would leave it."""
+    """These two hold each file as the steps expect to find it, and as they would leave it."""
     _emptied: set[Path] = field(default_factory=set)
     _folder_modes: dict[Path, int] = field(default_factory=dict)
 
     @classmethod
-    async def to_undo(cls, workspace: Workspace, made: Sequence[Made]) -> "Plan":
+    async def to_undo(cls, workspace: Workspace, made: Sequence[RecordedChange]) -> "UndoPlan":
         return await cls(workspace)._of(await asyncio.to_thread(list, map(_Step.back, reversed(made))))
 
     @classmethod
-    async def to_redo(cls, workspace: Workspace, made: Sequence[Made]) -> "Plan":
+    async def to_redo(cls, workspace: Workspace, made: Sequence[RecordedChange]) -> "UndoPlan":
         return await cls(workspace)._of(await asyncio.to_thread(list, map(_Step.again, made)))
 
     @property
     def effects(self) -> dict[Path, bool]:
-        """For each file that ends up changed, whether it exists then."""
+        """Says, for each file that ends up changed, whether it exists then."""
         existed: dict[Path, bool] = {}
         exists: dict[Path, bool] = {}
         for file in (file for change in self.changes for file in change.files):
@@ -99,7 +99,7 @@ class Plan:
         return {path: exists[path] for path in sorted(exists) if exists[path] or existed[path]}
 
     async def apply(self, copies: Copies) -> None:
-        """It needs no events: after a failure or a crash, planning again skips what is done."""
+        """Makes the changes. That needs no events: after a failure or a crash, planning again skips what is done."""
 
         async def journal(file: FileChange) -> None:
             await asyncio.to_thread(copies.record, file, {})
@@ -127,7 +127,7 @@ class Plan:
         return behind
 
     async def _save(self, opened: OpenFile, file: FileChange) -> None:
-        """Through the editor, so that it knows. Its bytes may differ from those that the file had."""
+        """Saves through the editor, so that it knows. The editor's bytes may differ from those that the file had."""
         if self.workspace.editor:
             await self.workspace.editor.save(opened.buffer)
         saved = await self.workspace.read_disk(file.path)
@@ -135,7 +135,7 @@ class Plan:
             with suppress(disk.Overtaken):
                 await change_on_disk(FileChange(file.path, saved, file.after), exact=False)
 
-    async def _of(self, steps: list[_Step]) -> "Plan":
+    async def _of(self, steps: list[_Step]) -> "UndoPlan":
         for file in (step.file for step in reversed(steps) if not step.made.is_of_a_folder):
             self._goals[file.path].append(file.after)
             self._first[file.path] = file.before
@@ -156,17 +156,20 @@ class Plan:
         if step.expected_mode is not None and self._folder_mode(file.path) != step.expected_mode:
             return  # The user has changed its mode since, or removed it.
         if not step.made.is_of_a_folder:
-            if (found := await self._change_for(step)) is None:
+            found = await self._change_for(step)
+            if found is None:
                 return
-            if not (files := found):
+            files = found
+            if not files:
                 self.needless.append(step.made)  # Its folders may not be.
         self._emptied.update(step.emptied)
         self._folder_modes.update(step.folders)
         self.changes.append(Change(files, step.emptied, step.folders, exact=True))
 
     async def _change_for(self, step: _Step) -> tuple[FileChange, ...] | None:
-        """Nothing if it is done already, and None if it cannot be done."""
-        file, refused = step.file, self.left if step.made.record.ignored else self.conflicts
+        """Gives no change if the step is done already, and None if it cannot be done."""
+        file = step.file
+        refused = self.left if step.made.record.ignored else self.conflicts
         found = None
         if file.path not in refused:
             with suppress(ToolError):
@@ -194,13 +197,14 @@ class Plan:
         self._contents[file.path] = None
         return (file,)
 
-    async def _write(self, file: FileChange, made: Made) -> tuple[FileChange, ...] | None:
+    async def _write(self, file: FileChange, made: RecordedChange) -> tuple[FileChange, ...] | None:
         now, wanted = await self._read(file.path), file.after
         if not disk.same(now, file.before):
             # The user may have done it by hand, along with later steps.
             if any(disk.same(now, goal) for goal in self._goals[file.path]):
                 return ()
-            if not made.is_certain or (wanted := await asyncio.to_thread(_carried_over, file, now)) is None:
+            wanted = await asyncio.to_thread(_carried_over, file, now) if made.is_certain else None
+            if wanted is None:
                 return None
             self.merged.add(file.path)
         if now and wanted and file.before and file.after:
@@ -232,16 +236,16 @@ def _carried_over(file: FileChange, now: Content | None) -> Content | None:
     return None if merged is None else now.with_text(merged)
 
 
-async def changes_in_place(made: Sequence[Made], workspace: Workspace) -> list[FileChange]:
-    """Leaves out those that never arrived, and those that have been taken back by hand."""
+async def changes_in_place(made: Sequence[RecordedChange], workspace: Workspace) -> list[FileChange]:
+    """Gives the net changes, without those that never arrived, or were taken back by hand."""
     made = await _without_unmade([each for each in made if not each.record.ignored], workspace)
-    gone = set(map(id, (await Plan.to_undo(workspace, made)).needless))
+    gone = set(map(id, (await UndoPlan.to_undo(workspace, made)).needless))
     return net_changes(each for each in made if id(each) not in gone)
 
 
-async def _without_unmade(made: Sequence[Made], workspace: Workspace) -> list[Made]:
+async def _without_unmade(made: Sequence[RecordedChange], workspace: Workspace) -> list[RecordedChange]:
     """Leaves out an uncertain change if its file was still as before when it was next seen."""
-    kept: list[Made] = []
+    kept: list[RecordedChange] = []
     next_seen: dict[Path, Content | None] = {}
     files = await asyncio.to_thread(lambda: [each.file for each in made])
     for each, file in reversed(list(zip(made, files, strict=True))):

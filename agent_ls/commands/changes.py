@@ -5,12 +5,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from agent_ls.agent.changes import Made, as_diff, changes_made
+from agent_ls.agent.changes import RecordedChange, as_diff, changes_made
 from agent_ls.agent.history import Question
-from agent_ls.agent.masking import learn_secrets
-from agent_ls.agent.session import Session
 from agent_ls.agent.turn import Turn
-from agent_ls.agent.undo import Plan, changes_in_place
+from agent_ls.agent.undo import UndoPlan, changes_in_place
 from agent_ls.cancelling import to_the_end
 from agent_ls.commands.registry import command
 from agent_ls.errors import ToolError, UsageError
@@ -26,6 +24,8 @@ from agent_ls.protocol.events import (
     UserMessage,
 )
 from agent_ls.protocol.log import last_undo, turn_holding
+from agent_ls.sessions.masking import learn_secrets
+from agent_ls.sessions.session import Session
 from agent_ls.wording import listed, one_line, plural
 
 _SKIP = "skip"
@@ -38,83 +38,88 @@ async def _changed_files(session: Session) -> Mapping[str, str]:
 
 
 @command("diff", "[path]", immediate=True, choices=_changed_files)
-async def diff(turn: Turn, argument: str) -> None:
+async def diff(session: Session, turn: Turn, argument: str) -> None:
     """Show all that this conversation has changed, or only in one file or folder."""
-    made, roots = changes_made(turn.session.conversation), turn.workspace.roots
+    made, roots = changes_made(session.conversation), session.runtime.workspace.roots
     if argument:
-        path = _path(turn, argument)
+        path = _path(session, argument)
         made = [_not_ignored(each) for each in made if each.lies_in([path])]
-    await asyncio.to_thread(learn_secrets, turn.runtime.secrets, roots)
-    text = await asyncio.to_thread(as_diff, await changes_in_place(made, turn.workspace), roots)
+    await asyncio.to_thread(learn_secrets, session.runtime.secrets, roots)
+    text = await asyncio.to_thread(as_diff, await changes_in_place(made, session.runtime.workspace), roots)
     if text:
-        turn.emit(Notice(text=text, syntax="diff"))
+        turn.emit(Notice(kind="answer", text=text, syntax="diff"))
     if ignored := {roots.name(each.record.path) for each in made if each.record.ignored}:
-        turn.say(f"Commands have changed files that git ignores: {listed(sorted(ignored))}.")
+        turn.answer(f"Commands have changed files that git ignores: {listed(sorted(ignored))}.")
     elif not text:
-        turn.say(f"This conversation leaves {f'{argument} unchanged' if argument else 'no file changed'}.")
+        what = f"{argument} unchanged" if argument else "no file changed"
+        turn.answer(f"This conversation leaves {what}.")
 
 
 @command("undo", "[path|skip]", choices=_changed_files)
-async def undo(turn: Turn, argument: str) -> None:
+async def undo(session: Session, turn: Turn, argument: str) -> None:
     """Take back the last turn, with all that it changed; or only the last changes to one file or folder."""
     if argument and argument.lower() != _SKIP:
-        await _undo_path(turn, _path(turn, argument))
-    elif question := turn.session.history.last_question:
-        await _undo_turn(turn, question, skips=bool(argument))
+        await _undo_path(session, turn, _path(session, argument))
+    elif question := session.history.last_question:
+        await _undo_turn(session, turn, question, skips=bool(argument))
     else:
-        turn.say("There is no turn to undo.")
+        turn.answer("There is no turn to undo.")
 
 
 @command("redo", "[skip]")
-async def redo(turn: Turn, argument: str) -> None:
+async def redo(session: Session, turn: Turn, argument: str) -> None:
     """Bring back what the last /undo took back."""
     if argument.lower() not in ("", _SKIP):
         raise UsageError("Give /redo, or /redo skip to leave out the files that have changed since.")
-    conversation = turn.session.conversation
-    if (undone := last_undo(conversation.entries)) is None:
-        turn.say("There is nothing to redo. That works only until the model is asked again.")
+    conversation = session.conversation
+    undone = last_undo(conversation.entries)
+    if undone is None:
+        turn.answer("There is nothing to redo. That works only until the model is asked again.")
         return
     redone = Redone(undo_seq=undone.seq, is_of_a_turn=isinstance(undone.event, Rewound))
     in_place = {id(each.record) for each in changes_made(conversation)}
     afterwards = changes_made(conversation, supposing=[Entry(seq=conversation.last_seq + 1, event=redone)])
-    plan = await Plan.to_redo(turn.workspace, [each for each in afterwards if id(each.record) not in in_place])
+    plan = await UndoPlan.to_redo(
+        session.runtime.workspace, [each for each in afterwards if id(each.record) not in in_place]
+    )
     if plan.conflicts and not argument:
-        raise UsageError(
-            f"Nothing was redone. Changed since: {_conflicts(turn, plan)}. /redo skip brings back the rest."
-        )
-    await to_the_end(_carry_out(turn, plan, redone, "Brought back what /undo took back."))
+        raise UsageError(f"Nothing was redone. Changed since: {_conflicts(plan)}. /redo skip brings back the rest.")
+    await to_the_end(_carry_out(session, turn, plan, redone, "Brought back what /undo took back."))
 
 
-async def _undo_turn(turn: Turn, question: Question, *, skips: bool) -> None:
-    entries = turn_holding(turn.session.conversation.entries, question.first_seq)  # A loop asks many times in one.
-    plan = await Plan.to_undo(turn.workspace, changes_made(turn.session.conversation, entries[0].seq))
+async def _undo_turn(session: Session, turn: Turn, question: Question, *, skips: bool) -> None:
+    entries = turn_holding(session.conversation.entries, question.first_seq)  # A loop asks many times in one.
+    plan = await UndoPlan.to_undo(session.runtime.workspace, changes_made(session.conversation, entries[0].seq))
     if plan.conflicts and not skips:
-        names = _conflicts(turn, plan)
+        names = _conflicts(plan)
         raise UsageError(f"Nothing was undone. Changed since that turn: {names}. /undo skip takes back the rest.")
     asked = next((entry.event.text for entry in entries if isinstance(entry.event, UserMessage | TurnStarted)), "")
     rewound = Rewound(to_seq=entries[0].seq, reason="undo")
-    await to_the_end(_carry_out(turn, plan, rewound, f'Took back "{one_line(asked, 60)}".'))
-    if any(isinstance(entry.event, ToolStarted) and entry.event.timeout for entry in entries):
-        turn.say("What its commands did beyond the workspace's files stays, such as commits or a switch of branch.")
+    await to_the_end(_carry_out(session, turn, plan, rewound, f'Took back "{one_line(asked, 60)}".'))
+    if any(isinstance(entry.event, ToolStarted) and entry.event.kind == "execute" for entry in entries):
+        turn.answer("What its commands did beyond the workspace's files stays, such as commits or a switch of branch.")
 
 
-async def _undo_path(turn: Turn, path: Path) -> None:
-    conversation, name = turn.session.conversation, turn.workspace.roots.name(path)
-    if not (made := [each for each in changes_made(conversation) if each.lies_in([path])]):
+async def _undo_path(session: Session, turn: Turn, path: Path) -> None:
+    conversation, name = session.conversation, session.runtime.workspace.roots.name(path)
+    made = [each for each in changes_made(conversation) if each.lies_in([path])]
+    if not made:
         raise UsageError(f"This conversation has no change to {name} to take back. /diff shows what it has.")
-    questions = (item for item in reversed(turn.session.history.whole) if isinstance(item, Question))
+    questions = (item for item in reversed(session.history.whole) if isinstance(item, Question))
     asked_at = next((question.first_seq for question in questions if question.first_seq <= made[-1].seq), made[-1].seq)
     from_seq = turn_holding(conversation.entries, asked_at)[0].seq
-    plan = await Plan.to_undo(turn.workspace, [each for each in made if each.seq >= from_seq])
+    plan = await UndoPlan.to_undo(session.runtime.workspace, [each for each in made if each.seq >= from_seq])
     if plan.conflicts:
-        raise UsageError(f"Nothing was undone. Changed since that turn: {_conflicts(turn, plan)}.")
+        raise UsageError(f"Nothing was undone. Changed since that turn: {_conflicts(plan)}.")
     restored = FilesRestored(paths=[str(path)], from_seq=from_seq)
-    await to_the_end(_carry_out(turn, plan, restored, f"Took back the last turn's changes to {name}."))
-    turn.session.news.append(f"(I have taken back your last changes to {name}.)")
+    await to_the_end(_carry_out(session, turn, plan, restored, f"Took back the last turn's changes to {name}."))
+    session.system.news.append(f"(I have taken back your last changes to {name}.)")
 
 
-async def _carry_out(turn: Turn, plan: Plan, event: Rewound | FilesRestored | Redone, headline: str) -> None:
-    conversation, name = turn.session.conversation, turn.workspace.roots.name
+async def _carry_out(
+    session: Session, turn: Turn, plan: UndoPlan, event: Rewound | FilesRestored | Redone, headline: str
+) -> None:
+    conversation, name = session.conversation, session.runtime.workspace.roots.name
     try:
         await plan.apply(conversation.copies)
     except ToolError as error:
@@ -124,34 +129,34 @@ async def _carry_out(turn: Turn, plan: Plan, event: Rewound | FilesRestored | Re
     turn.emit(event)
     if isinstance(event, Redone):
         turn.emit(ConversationChanged(conversation_id=conversation.id))
-    turn.say("\n".join([headline, *_effects(turn, plan)]))
+    turn.answer("\n".join([headline, *_effects(plan)]))
     if left := [*plan.conflicts, *plan.left]:
         turn.warn(f"Left as they are: {listed(map(name, left), _MAX_NAMED_FILES)}.")
     if unsaved:
         turn.warn(f"Unsaved in the editor, so the disk has not followed yet: {listed(map(name, unsaved))}.")
 
 
-def _effects(turn: Turn, plan: Plan) -> list[str]:
+def _effects(plan: UndoPlan) -> list[str]:
     lines = []
     for path, exists in plan.effects.items():
         keeping = ", and kept the later changes to it" if path in plan.merged else ""
-        lines.append(f"{'Restored' if exists else 'Removed'} {turn.workspace.roots.name(path)}{keeping}.")
+        lines.append(f"{'Restored' if exists else 'Removed'} {plan.workspace.roots.name(path)}{keeping}.")
     more = len(lines) - _MAX_NAMED_FILES
     return [*lines[:_MAX_NAMED_FILES], f"And {plural(more, 'more file')}."] if more > 0 else lines
 
 
-def _not_ignored(made: Made) -> Made:
+def _not_ignored(made: RecordedChange) -> RecordedChange:
     return replace(made, record=made.record.model_copy(update={"ignored": None}))
 
 
-def _conflicts(turn: Turn, plan: Plan) -> str:
-    return listed(map(turn.workspace.roots.name, dict.fromkeys(plan.conflicts)), _MAX_NAMED_FILES)
+def _conflicts(plan: UndoPlan) -> str:
+    return listed(map(plan.workspace.roots.name, dict.fromkeys(plan.conflicts)), _MAX_NAMED_FILES)
 
 
-def _path(turn: Turn, argument: str) -> Path:
-    """It may be written as in a prompt: after an `@`, or in quotes."""
-    roots, plain = turn.workspace.roots, argument.removeprefix("@").strip("\"'")
-    changed = {each.record.path for each in changes_made(turn.session.conversation)}
+def _path(session: Session, argument: str) -> Path:
+    """The path may be written as in a prompt: after an `@`, or in quotes."""
+    roots, plain = session.runtime.workspace.roots, argument.removeprefix("@").strip("\"'")
+    changed = {each.record.path for each in changes_made(session.conversation)}
     for name in (argument, plain):
         if str(path := roots.resolve(name, follow_link=False)) in changed:
             return path

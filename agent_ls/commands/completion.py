@@ -7,10 +7,10 @@ import threading
 from collections.abc import Iterable
 from itertools import islice, takewhile
 
-from agent_ls.agent.session import Session
 from agent_ls.commands.registry import listing, named
 from agent_ls.errors import AgentError
 from agent_ls.protocol.methods import CompleteResult, Completion
+from agent_ls.sessions.session import Session
 from agent_ls.workspace.workspace import Scan
 
 MAX_ITEMS = 50
@@ -24,7 +24,8 @@ async def complete(session: Session, draft: str) -> CompleteResult:
         names = await _files(session.runtime.workspace.scan(), mention[1] or mention[2] or "")
         items = [Completion(text=f'@"{name}"' if re.search(r"\s", name) else f"@{name}") for name in names]
         return CompleteResult(replaces=mention[0], items=items)
-    if not (match := _COMMAND.fullmatch(draft)):
+    match = _COMMAND.fullmatch(draft)
+    if not match:
         return CompleteResult()
     if match[2] is None:
         return CompleteResult(replaces=draft, items=list(_commands(match[1].lower())))

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from datetime import datetime
 
-from agent_ls.agent.session import Session
 from agent_ls.agent.turn import Turn
 from agent_ls.commands.registry import command
 from agent_ls.errors import UsageError
+from agent_ls.sessions.finding import find_conversation, holder_of
+from agent_ls.sessions.session import Session
 from agent_ls.wording import columns, plural
 
 MAX_LISTED = 30
@@ -17,61 +18,63 @@ async def _stored(session: Session) -> Mapping[str, str]:
 
 
 @command("reset", aliases=("new",))
-async def reset(turn: Turn, argument: str) -> None:
+async def reset(session: Session, turn: Turn, argument: str) -> None:
     """Start a fresh conversation. The mode and the standing answers stay."""
-    old = turn.session.conversation
+    old = session.conversation
     way_back = f" /resume {old.id} goes back." if old.is_stored else ""
-    turn.session.switch_to(turn.runtime.open_conversation(), turn)
-    turn.say(f"Started a new conversation.{way_back}")
+    session.switch_to(session.runtime.open_conversation(), turn)
+    turn.answer(f"Started a new conversation.{way_back}")
 
 
 @command("clear")
-async def clear(turn: Turn, argument: str) -> None:
+async def clear(session: Session, turn: Turn, argument: str) -> None:
     """Like /reset, and a terminal wipes its screen too."""
-    await reset(turn, argument)
+    await reset(session, turn, argument)
 
 
 @command("sessions", "[all]", immediate=True)
-async def sessions(turn: Turn, argument: str) -> None:
+async def sessions(session: Session, turn: Turn, argument: str) -> None:
     """List this workspace's stored conversations."""
-    stored = turn.runtime.store.list()
+    stored = session.runtime.store.list()
     shown = stored if argument else stored[:MAX_LISTED]
     rows = [
         [
             info.session_id,
             f"{datetime.fromisoformat(info.updated_at).astimezone():%Y-%m-%d %H:%M}",
-            info.title + (" (this one)" if info.session_id == turn.session.conversation.id else ""),
+            info.title + (" (this one)" if info.session_id == session.conversation.id else ""),
         ]
         for info in shown
     ]
     more = f" /sessions all lists {len(stored) - len(shown):,} more." if len(shown) < len(stored) else ""
-    turn.say(f"{columns(rows)}\n/resume ID continues one.{more}" if rows else "No conversation is stored here yet.")
+    turn.answer(f"{columns(rows)}\n/resume ID continues one.{more}" if rows else "No conversation is stored here yet.")
 
 
 @command("resume", "id|last", choices=_stored)
-async def resume(turn: Turn, argument: str) -> None:
+async def resume(session: Session, turn: Turn, argument: str) -> None:
     """Continue a stored conversation."""
-    runtime, session = turn.runtime, turn.session
+    runtime = session.runtime
     others = [name for name in await _stored(session) if name != session.conversation.id]
-    wanted = others[0] if others and argument.lower() == "last" else runtime.find_conversation(argument)
-    holder = runtime.session_holding(wanted)
+    if others and argument.lower() == "last":
+        argument = others[0]
+    wanted = find_conversation(session.peers, runtime.store, argument)
+    holder = holder_of(session.peers, wanted)
     if holder is session:
-        turn.say("This is that conversation already.")
+        turn.answer("This is that conversation already.")
         return
-    if holder and holder.turn:
+    if holder and holder.turns.running:
         raise UsageError(f"Conversation {wanted} is in the middle of a turn. /fork {wanted} continues in a copy.")
     if holder:
-        runtime.sessions.remove(holder)
+        session.peers.remove(holder)
     session.switch_to(holder.conversation if holder else runtime.open_conversation(wanted), turn, is_new=False)
-    turn.say(f"Resumed conversation {wanted}, with {plural(session.history.question_count, 'question')}.")
+    turn.answer(f"Resumed conversation {wanted}, with {plural(session.history.question_count, 'question')}.")
 
 
 @command("fork", "[id|last]", choices=_stored)
-async def fork(turn: Turn, argument: str) -> None:
+async def fork(session: Session, turn: Turn, argument: str) -> None:
     """Continue in a copy of this conversation, or of a stored one."""
-    runtime, current = turn.runtime, turn.session.conversation
+    runtime, current = session.runtime, session.conversation
     if not (argument or current.is_stored):
         raise UsageError("This conversation is not stored, so there is nothing to copy.")
     wanted = runtime.store.find(argument or current.id)
-    turn.session.switch_to(runtime.open_conversation(wanted, fork=True), turn)
-    turn.say(f"This is now a copy of conversation {wanted}.")
+    session.switch_to(runtime.open_conversation(wanted, fork=True), turn)
+    turn.answer(f"This is now a copy of conversation {wanted}.")

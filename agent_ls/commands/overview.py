@@ -3,9 +3,7 @@
 import json
 from collections.abc import Mapping
 
-from agent_ls.agent.drivers import is_guided
 from agent_ls.agent.history import Question, Summary
-from agent_ls.agent.session import Session
 from agent_ls.agent.turn import Turn
 from agent_ls.commands.registry import command, listing
 from agent_ls.errors import UsageError
@@ -20,6 +18,8 @@ from agent_ls.protocol.events import (
     ToolStarted,
     Usage,
 )
+from agent_ls.sessions.session import Session
+from agent_ls.sessions.styles import is_guided
 from agent_ls.wording import columns, one_line, shortened
 
 _RESULT_CHARACTERS = 600
@@ -32,35 +32,41 @@ _REASONING_LEVELS: dict[Reasoning, str] = {
 
 
 @command("help", immediate=True)
-async def show_help(turn: Turn, argument: str) -> None:
+async def show_help(session: Session, turn: Turn, argument: str) -> None:
     """List the commands."""
     rows = [
         [f"/{info.name} {info.argument or ''}", info.help + "".join(f" Also /{alias}." for alias in info.aliases)]
         for info in listing()
     ]
-    turn.say(f"{columns(rows)}\nAnything else goes to the model. @path attaches a file.")
+    turn.answer(f"{columns(rows)}\nAnything else goes to the model. @path attaches a file.")
 
 
 @command("status", immediate=True)
-async def status(turn: Turn, argument: str) -> None:
+async def status(session: Session, turn: Turn, argument: str) -> None:
     """Show the workspace, model, mode, context use and tokens so far."""
-    session, now = turn.session, turn.session.status()
+    now = session.status()
     events = (entry.event for entry in session.conversation.entries)
     used = Usage.total([event.usage for event in events if isinstance(event, ReplyEnded | Compacted) and event.usage])
-    context = f"{'~' if now.context_estimated else ''}{now.context_tokens:,}"
-    if now.context_window:
-        context += f" of {now.context_window:,} tokens ({now.context_tokens / now.context_window:.0%})"
-    tokens = used and f"{used.input_tokens:,} in ({used.cached_tokens:,} cached), {used.output_tokens:,} out"
+    tokens = "none reported"
+    if used:
+        tokens = f"{used.input_tokens:,} in ({used.cached_tokens:,} cached), {used.output_tokens:,} out"
     rows = [
-        ["Workspace", ", ".join(map(str, turn.workspace.roots.folders))],
+        ["Workspace", ", ".join(map(str, session.runtime.workspace.roots.folders))],
         ["Conversation", now.conversation_id],
         ["Model", _model_and_place(now)],
         ["Mode", now.mode],
-        ["Context", context if now.context_window else f"{context} tokens"],
-        ["Tokens so far", tokens or "none reported"],
-        ["Instructions", ", ".join(session.instructions.texts)],
+        ["Context", _context_use(now)],
+        ["Tokens so far", tokens],
+        ["Instructions", ", ".join(session.system.instructions.texts)],
     ]
-    turn.say(columns([row for row in rows if row[1]]))
+    turn.answer(columns([row for row in rows if row[1]]))
+
+
+def _context_use(status: Status) -> str:
+    used = f"~{status.context_tokens:,}" if status.context_estimated else f"{status.context_tokens:,}"
+    if not status.context_window:
+        return f"{used} tokens"
+    return f"{used} of {status.context_window:,} tokens ({status.context_tokens / status.context_window:.0%})"
 
 
 async def _models(session: Session) -> Mapping[str, str]:
@@ -68,23 +74,23 @@ async def _models(session: Session) -> Mapping[str, str]:
 
 
 @command("model", "[name]", immediate="when bare", choices=_models)
-async def model(turn: Turn, name: str) -> None:
+async def model(session: Session, turn: Turn, name: str) -> None:
     """List the models, or switch to one and keep the history."""
-    models = turn.runtime.models
+    models = session.runtime.models
     if not name:
         offered = columns([[f"  {each}", label] for each, label in (await models.offered()).items()])
         lines = [
-            f"The model is {_model_and_place(turn.session.status())}.",
+            f"The model is {_model_and_place(session.status())}.",
             offered,
             "/model NAME or /model PROVIDER:NAME switches.",
         ]
-        turn.say("\n".join(filter(None, lines)))
+        turn.answer("\n".join(filter(None, lines)))
         return
-    if any(other.turn for other in turn.runtime.sessions if other is not turn.session):
+    if any(other.turns.running for other in session.peers if other is not session):
         raise UsageError("Another conversation is using the model. Switch when its turn has ended.")
     chosen = await models.switch(name.strip("'\""), turn.report)
     turn.report(None)
-    turn.say(f"The model is now {_model_and_place(turn.session.status())}.")
+    turn.answer(f"The model is now {_model_and_place(session.status())}.")
     names = await models.offered() if chosen.info.location != IN_PROCESS else {}
     if names and chosen.info.name not in names:
         turn.warn(f"The server does not list {chosen.info.name}. /model shows what it offers.")
@@ -95,9 +101,9 @@ async def _reasoning_levels(session: Session) -> Mapping[str, str]:
 
 
 @command("reasoning", "[off|low|medium|high]", immediate=True, choices=_reasoning_levels)
-async def reasoning(turn: Turn, argument: str) -> None:
+async def reasoning(session: Session, turn: Turn, argument: str) -> None:
     """Show or set how long the model thinks before it answers."""
-    models = turn.runtime.models
+    models = session.runtime.models
     if argument:
         wanted = next((level for level in _REASONING_LEVELS if level == argument.lower()), None)
         if wanted is None:
@@ -106,21 +112,21 @@ async def reasoning(turn: Turn, argument: str) -> None:
     current = models.current
     level = models.reasoning or (current.info.default_reasoning if current else None)
     if level:
-        turn.say(f"Reasoning is {level}: {_REASONING_LEVELS[level]}.")
+        turn.answer(f"Reasoning is {level}: {_REASONING_LEVELS[level]}.")
     elif current and current.info.is_yet_to_load:
-        turn.say("Reasoning is off on a CPU, and left to the model on a GPU.")
+        turn.answer("Reasoning is off on a CPU, and left to the model on a GPU.")
     else:
-        turn.say("Reasoning is left to the model.")
-    if level not in (None, "off") and current and is_guided(turn.runtime.settings.style, current):
-        turn.say("This model is guided, and those steps never reason. With --style native it does.")
+        turn.answer("Reasoning is left to the model.")
+    if level not in (None, "off") and current and is_guided(session.runtime.settings.style, current):
+        turn.answer("This model is guided, and those steps never reason. With --style native it does.")
 
 
 @command("calls", aliases=("log",), immediate=True)
-async def calls(turn: Turn, argument: str) -> None:
+async def calls(session: Session, turn: Turn, argument: str) -> None:
     """List every tool call that really ran, with its result."""
     ran: list[list[str]] = []
     running: dict[str, list[str]] = {}
-    for event in (entry.event for entry in turn.session.conversation.entries):
+    for event in (entry.event for entry in session.conversation.entries):
         if isinstance(event, ToolStarted):
             ran.append(running.setdefault(event.call_id, [event.summary, "Still running."]))
         elif isinstance(event, ToolResult) and event.malformed and event.call_id in running:
@@ -129,14 +135,14 @@ async def calls(turn: Turn, argument: str) -> None:
             result = event.content if isinstance(event, ToolResult) else f"{event.reason}\n{event.partial_output or ''}"
             running.pop(event.call_id)[1] = shortened(result, _RESULT_CHARACTERS).rstrip().replace("\n", "\n   ")
     lines = [f"{number}. {summary}\n   {result}" for number, (summary, result) in enumerate(ran, 1)]
-    turn.say("\n".join(lines) or "No tool call has run in this conversation.")
+    turn.answer("\n".join(lines) or "No tool call has run in this conversation.")
 
 
 @command("history", immediate=True)
-async def history(turn: Turn, argument: str) -> None:
+async def history(session: Session, turn: Turn, argument: str) -> None:
     """Show the conversation so far, as the model has it."""
     parts = []
-    for item in turn.session.history.items:
+    for item in session.history.items:
         if isinstance(item, Summary):
             parts.append(f"Summary: {item.text}")
         elif isinstance(item, Question):
@@ -145,7 +151,7 @@ async def history(turn: Turn, argument: str) -> None:
             made = [f"● {call.name} {json.dumps(call.arguments, ensure_ascii=False)}" for call in item.calls]
             said = [f"Agent: {item.text.strip()}"] if item.text.strip() else []
             parts.append("\n".join([*said, *(one_line(line, 100) for line in made)]))
-    turn.say("\n\n".join(filter(None, parts)) or "Nothing has been said yet.")
+    turn.answer("\n\n".join(filter(None, parts)) or "Nothing has been said yet.")
 
 
 def _model_and_place(status: Status) -> str:

@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping
 
-from agent_ls.agent.runtime import Runtime
-from agent_ls.agent.session import Session
+from agent_ls.agent.confinement import Confinement
+from agent_ls.agent.run import Run
 from agent_ls.agent.turn import Turn
 from agent_ls.commands.registry import command
 from agent_ls.errors import UsageError
-from agent_ls.permissions.gate import Verdict
 from agent_ls.permissions.ledger import SCOPE_WORDING, Rule
 from agent_ls.permissions.needs import Category, Need
 from agent_ls.protocol.base import MODES
+from agent_ls.sessions.runs import new_run, run_with_all_tools
+from agent_ls.sessions.session import Session
 from agent_ls.wording import columns
 
 
@@ -23,82 +24,89 @@ async def _rules(session: Session) -> Mapping[str, str]:
 
 
 @command("mode", "[manual|edits|auto]", immediate=True, choices=_modes)
-async def mode(turn: Turn, argument: str) -> None:
+async def mode(session: Session, turn: Turn, argument: str) -> None:
     """Show or set which work inside the workspace is asked about."""
-    session, wanted = turn.session, argument.lower()
+    wanted = argument.lower()
     if wanted in MODES:
-        session.mode = wanted
+        session.choose_mode(wanted)
     elif wanted:
         raise UsageError(f"There is no mode {argument!r}. Use /mode manual, edits or auto.")
-    turn.say(_mode_line(session))
+    turn.answer(_mode_line(session))
 
 
 @command("tools", immediate=True)
-async def tools(turn: Turn, argument: str) -> None:
+async def tools(session: Session, turn: Turn, argument: str) -> None:
     """List the model's tools, and whether each asks."""
-    runtime = turn.runtime
-    await runtime.outside_tools.ready(turn.report, turn.warn)
+    runtime = session.runtime
+    run = await run_with_all_tools(session, turn)
     rows = [
-        [name, _treatment(turn, Need(name, tool.category, name, removes_files=tool.removes_files))]
-        for name, tool in runtime.tools.items()
+        [name, _treatment(run, Need(name, tool.category, name, removes_files=tool.removes_files))]
+        for name, tool in run.tools.items()
     ]
     lines = [columns(rows), "Secrets, writes under .git and commands that reach outside ask in any mode."]
-    lines += _about_small_models(turn.session)
+    lines += _about_small_models(session)
     if runtime.settings.no_fs_write:
         lines.append("--no-fs-write has removed the tools that change files.")
-    if "run_command" not in runtime.tools:
+    if not runtime.toolbox.has_shell:
         lines.append("The shell is off. Start agent-ls with --allow-shell to offer run_command.")
     else:
-        lines.append(await _about_commands(runtime))
-    turn.say("\n".join(lines))
+        lines.append(await _about_commands(runtime.confinement))
+    turn.answer("\n".join(lines))
 
 
 @command("grants", immediate=True)
-async def grants(turn: Turn, argument: str) -> None:
+async def grants(session: Session, turn: Turn, argument: str) -> None:
     """List the standing answers, with their ids."""
-    turn.say(await _ledger(turn.session))
+    turn.answer(await _ledger(session))
 
 
 @command("policy", immediate=True)
-async def policy(turn: Turn, argument: str) -> None:
+async def policy(session: Session, turn: Turn, argument: str) -> None:
     """Show how each category is treated, and the standing answers."""
-    categories = columns([[category, _treatment(turn, Need("", category))] for category in Category])
-    turn.say(f"{_mode_line(turn.session)}\n\n{categories}\n\n{await _ledger(turn.session)}")
+    run = new_run(session, turn)
+    categories = columns([[category, _treatment(run, Need("", category))] for category in Category])
+    turn.answer(f"{_mode_line(session)}\n\n{categories}\n\n{await _ledger(session)}")
 
 
 @command("revoke", "id|all", immediate=True, choices=_rules)
-async def revoke(turn: Turn, argument: str) -> None:
+async def revoke(session: Session, turn: Turn, argument: str) -> None:
     """Remove a standing answer, so that the agent asks again."""
-    ledger = turn.runtime.gate.ledger
-    rules, wanted = {rule.id: rule for rule in ledger.rules()}, argument.lower().replace(",", " ").split()
+    ledger = session.runtime.gate.ledger
+    rules = {rule.id: rule for rule in ledger.rules()}
+    wanted = argument.lower().replace(",", " ").split()
     wanted = list(rules) if wanted == ["all"] else list(dict.fromkeys(wanted))
     if unknown := [each for each in wanted if each not in rules]:
         raise UsageError(f"There is no standing answer {unknown[0]!r}, so nothing was revoked. /grants lists them.")
     for each in wanted:
         ledger.remove(rules[each])
-    turn.say("\n".join(f"Revoked {each}: {_described(rules[each])}" for each in wanted) or "There was none to revoke.")
+    turn.answer(
+        "\n".join(f"Revoked {each}: {_described(rules[each])}" for each in wanted) or "There was none to revoke."
+    )
 
 
-async def _about_commands(runtime: Runtime) -> str:
-    settings, problem = runtime.settings, await runtime.sandbox_problem()
-    if problem and (settings.sandbox or settings.no_fs_write):
-        return runtime.refusal_without_sandbox(problem)
+async def _about_commands(confinement: Confinement) -> str:
+    problem = await confinement.problem()
+    if problem and confinement.is_required:
+        return confinement.refusal(problem)
+    if problem and confinement.is_off:
+        return f"Commands are not confined, because {problem}."
     if problem:
-        return f"Commands are not confined, because {problem}." + " So each one asks." * (not settings.no_sandbox)
-    if settings.no_fs_write:
+        return f"Commands are not confined, because {problem}. So each one asks."
+    if confinement.is_read_only:
         return "Commands run in a sandbox, and can only read."
-    which = "Every command runs" if settings.sandbox else "A command that is not asked about runs"
+    which = "Every command runs" if confinement.is_for_every_command else "A command that is not asked about runs"
     return f"{which} in a sandbox. One that only reads there never asks."
 
 
 def _mode_line(session: Session) -> str:
-    during_a_run = " The plan that is running keeps to its own limits." * session.terms.is_run
     sentences = [f"The mode is {session.mode}: {MODES[session.mode]}.", *_about_small_models(session)]
-    return " ".join(sentences) + during_a_run
+    if session.is_running_a_plan:
+        sentences.append("The plan that is running keeps to its own limits.")
+    return " ".join(sentences)
 
 
 def _about_small_models(session: Session) -> list[str]:
-    model = session.models.current
+    model = session.runtime.models.current
     if session.mode == "manual" or model is None:
         return []
     if model.info.is_yet_to_load:
@@ -106,8 +114,8 @@ def _about_small_models(session: Session) -> list[str]:
     return ["This model is small, so it also asks before deleting or moving a file."] if model.info.is_small else []
 
 
-def _treatment(turn: Turn, need: Need) -> str:
-    verdict: Verdict = turn.session.judge([need])
+def _treatment(run: Run, need: Need) -> str:
+    verdict = run.judge([need])
     if verdict.denied_by:
         return f"denied ({verdict.denied_by.id})"
     if verdict.to_ask:

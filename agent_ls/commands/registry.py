@@ -2,20 +2,20 @@
 
 import difflib
 import re
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from agent_ls.agent.session import Session
 from agent_ls.agent.turn import Turn
 from agent_ls.errors import UsageError
 from agent_ls.protocol.base import StopReason
-from agent_ls.protocol.methods import Attachment, CommandInfo
+from agent_ls.protocol.methods import CommandInfo
+from agent_ls.sessions.session import Session
 
-Handler = Callable[[Turn, str], Awaitable[StopReason | None]]
+Handler = Callable[[Session, Turn, str], Awaitable[StopReason | None]]
 
 Choices = Callable[[Session], Awaitable[Mapping[str, str]]]
-"""Values for a command's argument, each with a description."""
+"""It gives values for a command's argument, each with a description."""
 
 
 @dataclass(frozen=True)
@@ -69,13 +69,9 @@ class Invocation:
     argument: str
     takes_attachments: bool = False
 
-    async def run(self, attachments: Sequence[Attachment], turn: Turn) -> StopReason | None:
-        turn.attachments = attachments
-        return await self.handler(turn, self.argument)
-
 
 def find(text: str) -> Invocation | None:
-    """None for text that is meant for the model, such as `/usr/bin/env python fails`."""
+    """Gives None for text that is meant for the model, such as `/usr/bin/env python fails`."""
     match = _INVOCATION.fullmatch(text)
     if not match:
         return None
@@ -93,13 +89,13 @@ def find(text: str) -> Invocation | None:
 
 
 def planned(text: str) -> Invocation:
-    """For `--plan`."""
+    """Makes ordinary text a request to `/plan`, as `--plan` asks."""
     plan = _COMMANDS["plan"]
     return Invocation(plan.info.name, False, plan.handler, text.strip(), plan.takes_attachments)
 
 
 def _one_slip_apart(word: str, name: str) -> bool:
-    """A letter added, dropped, changed or swapped: then dropping at most one from each makes them equal."""
+    """If a letter was added, dropped, changed or swapped, dropping at most one from each makes them equal."""
 
     def shortened(text: str) -> set[str]:
         return {text, *(text[:index] + text[index + 1 :] for index in range(len(text)))}
@@ -108,7 +104,7 @@ def _one_slip_apart(word: str, name: str) -> bool:
 
 
 def _mistake(word: str, message: str) -> Invocation:
-    async def complain(turn: Turn, argument: str) -> None:
+    async def complain(session: Session, turn: Turn, argument: str) -> None:
         raise UsageError(message)
 
     return Invocation(word, True, complain, "")

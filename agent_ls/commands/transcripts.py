@@ -12,65 +12,75 @@ from agent_ls.commands.registry import command
 from agent_ls.errors import UsageError
 from agent_ls.protocol.events import Event, ReplyEnded, TextDelta, TurnEnded, TurnStarted, UserMessage
 from agent_ls.protocol.log import bare_commands, standing
+from agent_ls.protocol.parts import MessagePart, TextPart
+from agent_ls.sessions.session import Session
 from agent_ls.settings import database_path
 from agent_ls.store import transcripts
-from agent_ls.store.transcript_format import Exchange, Scribe, parse, title
+from agent_ls.store.transcript_format import Exchange, TranscriptRenderer, parse, title
 from agent_ls.wording import plural
 
 
 @command("save", "[--brief|--transcript] [name]", immediate=True)
-async def save(turn: Turn, argument: str) -> None:
+async def save(session: Session, turn: Turn, argument: str) -> None:
     """Save a Markdown transcript, or a brief. Right after a plan has run, it is a brief."""
     from agent_ls.workflows import briefs
 
-    if not turn.session.history.whole:
+    if not session.history.whole:
         raise UsageError("Nothing has been said yet, so there is nothing to save.")
     flag = re.search(r"(?i)(?:^|\s)--(brief|transcript)(?:\s+|$)", argument)
     name = (argument.replace(flag[0], " ") if flag else argument).strip().strip("'\"")
     name = name or f"agent-ls-{datetime.now():%Y%m%d-%H%M%S}"
     if name.startswith("--"):
         raise UsageError(f"/save has no option {name.split()[0]}. It has --brief and --transcript.")
-    if not (flag[1].lower() == "brief" if flag else briefs.has_just_planned(turn.session)):
-        await _save_transcript(turn, name)
-    elif turn.runtime.settings.no_save:
+    wants_a_brief = flag[1].lower() == "brief" if flag else briefs.has_just_planned(session)
+    if not wants_a_brief:
+        await _save_transcript(session, turn, name)
+    elif session.runtime.settings.no_save:
         raise UsageError("--no-save stores nothing, so no brief is saved. /save --transcript saves a transcript.")
     else:
-        path = briefs.save(turn.runtime.home, name, briefs.of_conversation(turn.session))
-        turn.say(f"Saved the brief {path}. Repeat it with: agent-ls run {shlex.quote(path.stem)}")
+        path = briefs.save(session.runtime.home, name, briefs.of_conversation(session))
+        turn.answer(f"Saved the brief {path}. Repeat it with: agent-ls run {shlex.quote(path.stem)}")
 
 
-async def _save_transcript(turn: Turn, name: str) -> None:
-    conversation, shelf, scribe = turn.session.conversation, _shelf(turn), Scribe()
+async def _save_transcript(session: Session, turn: Turn, name: str) -> None:
+    conversation, store = session.conversation, _transcript_store(session)
+    renderer = TranscriptRenderer()
     entries = standing(conversation.entries)
     commands = bare_commands(entries)
     # The complaint about a mistyped command is no part of the conversation.
     events = [entry.event for entry in entries if not (entry.event.type == "notice" and entry.turn_id in commands)]
-    text = "".join([title(conversation.id), *map(scribe, events), scribe.flush()])
-    updated = await asyncio.to_thread(transcripts.save, shelf, name, text)
-    turn.say(f"{'Brought up to date' if updated else 'Saved'}: {shelf.label(name)}")
+    text = "".join([title(conversation.id), *map(renderer.render, events), renderer.flush()])
+    updated = await asyncio.to_thread(transcripts.save, store, name, text)
+    turn.answer(f"{'Brought up to date' if updated else 'Saved'}: {store.label(name)}")
 
 
 @command("load", "name")
-async def load(turn: Turn, argument: str) -> None:
+async def load(session: Session, turn: Turn, argument: str) -> None:
     """Make a saved transcript's questions and answers the conversation."""
-    name, shelf = argument.strip("'\""), _shelf(turn)
-    if (text := await asyncio.to_thread(shelf.find, name)) is None:
-        place = "the database" if turn.runtime.settings.db else "the workspace"
+    name = argument.strip("'\"")
+    text = await asyncio.to_thread(_transcript_store(session).find, name)
+    if text is None:
+        place = "the database" if session.runtime.settings.db else "the workspace"
         raise UsageError(f"There is no transcript {name!r} in {place}, so nothing was loaded.")
-    exchanges, conversation = parse(text, name), turn.runtime.open_conversation()
+    exchanges, conversation = parse(text, name), session.runtime.open_conversation()
     for exchange in exchanges:
         _replay(exchange, conversation)
-    turn.session.switch_to(conversation, turn)
-    turn.say(f"Loaded {plural(len(exchanges), 'question')} from {name}.")
+    session.switch_to(conversation, turn)
+    turn.answer(f"Loaded {plural(len(exchanges), 'question')} from {name}.")
 
 
-def _shelf(turn: Turn) -> transcripts.Shelf:
-    url = turn.runtime.settings.db
-    return transcripts.DatabaseShelf(database_path(url)) if url else transcripts.WorkspaceShelf(turn.workspace.roots)
+def _transcript_store(session: Session) -> transcripts.TranscriptStore:
+    url = session.runtime.settings.db
+    return (
+        transcripts.InDatabase(database_path(url)) if url else transcripts.InWorkspace(session.runtime.workspace.roots)
+    )
 
 
 def _replay(exchange: Exchange, conversation: Conversation) -> None:
-    asked = UserMessage(text=exchange.question, context=exchange.attached or None, sent_at=exchange.sent_at)
+    parts: list[MessagePart] | None = [TextPart(text=exchange.attached)] if exchange.attached else None
+    asked = UserMessage(
+        text=exchange.question, parts=parts, context=exchange.attached or None, sent_at=exchange.sent_at
+    )
     answer: list[Event | None] = [TextDelta(text=exchange.answer), code_blocks(exchange.answer), ReplyEnded()]
     answered = filter(None, answer if exchange.answer else [])
     turn_id = new_id()

@@ -1,6 +1,5 @@
 """Commands that stop, repeat or condense turns."""
 
-from agent_ls.agent import loop
 from agent_ls.agent.asking import now
 from agent_ls.agent.changes import changes_made
 from agent_ls.agent.compaction import compact_all
@@ -11,29 +10,33 @@ from agent_ls.errors import ModelError, UsageError
 from agent_ls.protocol.base import StopReason
 from agent_ls.protocol.events import Entry, Rewound, TurnStarted
 from agent_ls.protocol.log import turn_holding
+from agent_ls.sessions import answering
+from agent_ls.sessions.runs import new_run, run_with_all_tools
+from agent_ls.sessions.session import Session
 
 
 @command("abort", immediate=True)
-async def abort(turn: Turn, argument: str) -> None:
+async def abort(session: Session, turn: Turn, argument: str) -> None:
     """End the running turn before its next step."""
-    session = turn.session
-    if session.turn is None:
-        turn.say("No turn is running.")
-    elif session.pending_approvals or session.pending_asks:  # It is between two steps already.
-        session.turn.cancel()
+    running = session.turns.running
+    if running is None:
+        turn.answer("No turn is running.")
+    elif session.connection.pending_approvals or session.connection.pending_asks:
+        session.turns.cancel()  # It is between two steps already.
     else:
-        session.turn.abort()
-        turn.say("The turn ends before its next step.")
+        running.abort()
+        turn.answer("The turn ends before its next step.")
 
 
 @command("retry")
-async def retry(turn: Turn, argument: str) -> StopReason | None:
+async def retry(session: Session, turn: Turn, argument: str) -> StopReason | None:
     """Ask the last question again, with its answer removed."""
-    history = turn.session.history
-    if (question := history.last_question) is None:
-        turn.say("There is no question to ask again yet.")
+    history = session.history
+    question = history.last_question
+    if question is None:
+        turn.answer("There is no question to ask again yet.")
         return None
-    if workflow := _workflow_of(turn_holding(turn.session.conversation.entries, question.first_seq)):
+    if workflow := _workflow_of(turn_holding(session.conversation.entries, question.first_seq)):
         raise UsageError(
             f"The last answer was part of /{workflow}, whose limits a retry would not keep. Give it again."
         )
@@ -42,9 +45,9 @@ async def retry(turn: Turn, argument: str) -> StopReason | None:
         turn.emit(question.asked.model_copy(update={"sent_at": now(), "repeats": question.first_seq}))
     elif answer:
         turn.emit(Rewound(to_seq=answer[0].first_seq, reason="retry"))
-    if answer and changes_made(turn.session.conversation, question.seq):
+    if answer and changes_made(session.conversation, question.seq):
         turn.warn("The files that the last answer changed stay as they are. /undo takes back both answers.")
-    return await loop.answer(turn)
+    return await answering.answer(await run_with_all_tools(session, turn))
 
 
 def _workflow_of(entries: list[Entry]) -> str | None:
@@ -53,13 +56,14 @@ def _workflow_of(entries: list[Entry]) -> str | None:
 
 
 @command("compact", "[focus]")
-async def compact(turn: Turn, focus: str) -> None:
+async def compact(session: Session, turn: Turn, focus: str) -> None:
     """Replace the history by a summary, to make room."""
-    if all(isinstance(item, Summary) for item in turn.session.history.items):
-        turn.say("There is nothing new to summarise.")
+    if all(isinstance(item, Summary) for item in session.history.items):
+        turn.answer("There is nothing new to summarise.")
         return
-    await turn.model()
+    run = new_run(session, turn)
+    await run.model()
     try:
-        await compact_all(turn, focus)
+        await compact_all(run, focus)
     except ModelError as error:
         raise ModelError(f"{error} The history is unchanged.") from error

@@ -55,6 +55,14 @@ class ModelSelection:
         return model
 
     @property
+    def window(self) -> int | None:
+        return self.current.info.window if self.current else self._settings.ctx_size
+
+    @property
+    def is_small(self) -> bool:
+        return self.current is not None and self.current.info.is_small
+
+    @property
     def reasoning(self) -> Reasoning | None:
         return self._settings.reasoning
 

@@ -20,7 +20,7 @@ class Verdict:
     """A standing answer allows these commands, but it was given about other arguments."""
 
     def approves_ahead(self, needs: list[Need]) -> bool:
-        """Whether the user has seen this very command, and has allowed it once."""
+        """Says whether the user has seen this very command, and has allowed it once."""
         lines = {rule.line for rule in self.granted_by if rule.scope == "call"}
         return bool(lines) and not self.to_ask and all(need.line in lines for need in needs)
 
@@ -60,7 +60,7 @@ class Gate:
         return any(rule.tool is None and rule.allows(Need("", category)) for rule in self.ledger.rules())
 
     def use_up(self, verdict: Verdict) -> None:
-        """The call is going to run."""
+        """Removes the one-call grants of a call that is going to run."""
         for rule in verdict.granted_by:
             if rule.scope == "call":
                 self.ledger.remove(rule)

@@ -3,7 +3,7 @@
 from itertools import count
 from typing import Literal
 
-from agent_ls.permissions.needs import FILE_CHANGES, Category, Need
+from agent_ls.permissions.needs import COMMAND_TOOL, FILE_CHANGES, Category, Need
 from agent_ls.protocol.base import Scope, Wire
 from agent_ls.store.documents import Document, DocumentFile
 
@@ -19,7 +19,7 @@ class Rule(Wire):
     categories: list[str]
     note: str | None = None
     line: str | None = None
-    """The command, with its arguments, that the answer was given about."""
+    """The answer was given about this command, with these arguments."""
 
     def allows(self, need: Need) -> bool:
         if self.effect != "allow" or need.category not in self.categories:
@@ -31,7 +31,7 @@ class Rule(Wire):
         return need.plain and self.tool == need.tool and self.target in (None, need.target, need.line)
 
     def has_seen(self, need: Need) -> bool:
-        """False if it is a lasting answer about the same command with other arguments."""
+        """A lasting answer about the same command with other arguments has not seen this one."""
         return self.tool is None or self.scope == "call" or need.line in (None, self.line)
 
     def denies(self, need: Need) -> bool:
@@ -47,7 +47,7 @@ class Rule(Wire):
             return f"everything in {', '.join(self.categories)}"
         if self.target in (None, self.tool):
             return self.tool
-        if self.tool != "run_command":
+        if self.tool != COMMAND_TOOL:
             return f"{self.tool} on {self.target}"
         beyond = [category for category in self.categories if category != Category.SHELL_EXEC]
         return f"`{self.target}`" + (f" ({', '.join(beyond)})" if beyond and self.effect == "allow" else "")
@@ -56,7 +56,7 @@ class Rule(Wire):
 def rules_for(
     needs: list[Need], effect: Literal["allow", "deny"], scope: Scope, *, by_path: bool = False
 ) -> list[Rule]:
-    """What remembering an answer about `needs` amounts to. Empty if it cannot be remembered.
+    """Gives the rules that remember an answer about `needs`, or none if it cannot be remembered.
 
     An answer about a file tool's change holds for its whole tool, unless it is `by_path`.
     """
@@ -68,12 +68,13 @@ def rules_for(
     lines: dict[tuple[str, str | None], str | None] = {}
     for need in needs:
         if need.target:
-            is_a_command = need.tool == "run_command"
-            whole_tool = need.category in FILE_CHANGES and not (by_path or is_a_command)
+            whole_tool = need.category in FILE_CHANGES and not (by_path or need.tool == COMMAND_TOOL)
             target = need.line if scope == "call" and need.line else need.target
             key = need.tool, None if whole_tool else target
-            categories, lines[key] = grouped.setdefault(key, []), need.line
-            categories += [] if need.category in categories else [str(need.category)]
+            lines[key] = need.line
+            categories = grouped.setdefault(key, [])
+            if need.category not in categories:
+                categories.append(str(need.category))
     return [
         Rule(effect=effect, scope=scope, tool=tool, target=target, categories=categories, line=lines[tool, target])
         for (tool, target), categories in grouped.items()

@@ -24,7 +24,10 @@ class Category(StrEnum):
 
 FILE_CHANGES = frozenset({Category.FILESYSTEM_WRITE, Category.FILESYSTEM_DELETE})
 INSIDE_WORKSPACE = FILE_CHANGES | {Category.SHELL_EXEC, Category.GIT_WRITE}
-"""What auto mode covers."""
+"""Auto mode covers these categories."""
+
+COMMAND_TOOL = "run_command"
+"""Stored answers about commands are filed under this name. Their targets are commands, and not paths."""
 
 UNCONFINED = "unconfined"
 """A command is to run outside the sandbox. No mode and no standing answer covers that."""
@@ -37,17 +40,17 @@ class Need:
     tool: str
     category: str
     target: str | None = None
-    """A path, or a command's program and subcommand."""
+    """The target is a path, or a command's program and subcommand."""
     plain: bool = True
-    """False when the target does not tell the whole story, so that no remembered answer can allow it."""
+    """A need is not plain if its target does not tell the whole story. No remembered answer allows it then."""
     aliases: frozenset[str] = frozenset()
-    """Other things that the target may amount to. A denial of any of them applies."""
+    """The target may also amount to these. A denial of any of them applies."""
     line: str | None = None
-    """The command with all its arguments."""
+    """The line is the command with all its arguments."""
     asks_each_time: bool = False
     """The command destroys or leaves the machine, so no lasting answer allows it."""
     destroys: bool = False
-    """Then an answer allows it only if it was given about these very arguments."""
+    """An answer allows a command that destroys only if it was given about these very arguments."""
     removes_files: bool = False
     """Afterwards a whole file is gone from where it was."""
 

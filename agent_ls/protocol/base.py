@@ -17,6 +17,7 @@ Phase = Literal["intake", "execution", "blocked", "waiting_for_permission", "com
 Detector = Literal["drift", "blocker", "repeat", "unbacked_claim"]
 RunOutcome = Literal["completed", "blocked", "stopped", "failed"]
 ToolKind = Literal["read", "search", "edit", "move", "delete", "execute", "fetch", "think", "other"]
+AskTopic = Literal["plan", "clarification", "goal"]
 NoticeKind = Literal["remark", "answer", "retry", "compaction", "recovery"]
 Reasoning = Literal["off", "low", "medium", "high"]
 StopReason = Literal["end_turn", "cancelled", "max_tokens", "max_turn_requests", "refusal", "error"]

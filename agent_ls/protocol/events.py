@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from agent_ls.protocol.base import (
+    AskTopic,
     Decision,
     Detector,
     Mode,
@@ -17,6 +18,7 @@ from agent_ls.protocol.base import (
     ToolKind,
     Wire,
 )
+from agent_ls.protocol.parts import MessagePart
 
 
 class ToolCall(Wire):
@@ -110,7 +112,8 @@ class UserMessage(Wire):
 
     type: Literal["user_message"] = "user_message"
     text: str
-    context: str | None = Field(None, description="Attachments, as the model reads them.")
+    parts: list[MessagePart] | None = Field(None, description="What follows the text, such as attachments.")
+    context: str | None = Field(None, description="The parts in one text, as the model reads them.")
     focus: list[Focus] | None = None
     seen: dict[str, str] | None = Field(None, description="A digest of each file that it shows, by path.")
     shown_lines: dict[str, ShownLines] | None = Field(None, description="How much of those files it shows.")
@@ -220,6 +223,10 @@ class ToolResult(Wire):
     seen: dict[str, str] | None = Field(None, description="A digest of each file that it shows, by path.")
     shown_lines: dict[str, ShownLines] | None = Field(None, description="How much of those files it shows.")
 
+    @property
+    def only_looked(self) -> bool:
+        return self.kind in ("read", "search", "think")
+
 
 class ToolCancelled(Wire):
     """A call that has no result."""
@@ -249,6 +256,7 @@ class ApprovalResolved(Wire):
 class AskResolved(Wire):
     type: Literal["ask_resolved"] = "ask_resolved"
     ask_id: str
+    topic: AskTopic | None = Field(None, description="What it was about, if it was asked while planning.")
     markdown: str | None = Field(None, description="What was asked.")
     answer: str | None = None
 

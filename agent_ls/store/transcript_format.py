@@ -39,20 +39,22 @@ def title(conversation_id: str) -> str:
     return f"# agent-ls transcript (format {VERSION}, conversation {conversation_id})\n"
 
 
-class Scribe:
-    """Gives the Markdown for each event in turn. A reply is held back until it is whole."""
+class TranscriptRenderer:
+    """It gives the Markdown for each event in turn. A reply is held back until it is whole."""
 
     def __init__(self) -> None:
         self._reply = ""
         self._summaries: dict[str, str] = {}
 
-    def __call__(self, event: Event) -> str:
+    def render(self, event: Event) -> str:
         if isinstance(event, TextDelta):
             self._reply += event.text
         elif isinstance(event, ToolStarted):
             self._summaries[event.call_id] = event.summary
         section = self._section(event)
-        return self.flush() + section if section or isinstance(event, ReplyEnded | TurnEnded) else ""
+        if section or isinstance(event, ReplyEnded | TurnEnded):
+            return self.flush() + section
+        return ""
 
     def flush(self) -> str:
         reply, self._reply = self._reply, ""
@@ -102,7 +104,7 @@ class Exchange:
 
 
 def parse(text: str, name: str) -> list[Exchange]:
-    """The questions and answers of the conversation that was written to the transcript last."""
+    """Gives the questions and answers of the conversation that was written to the transcript last."""
     conversations: dict[str, list[Exchange]] = {}
     exchanges: list[Exchange] | None = None
     undone: list[Exchange] = []
@@ -114,12 +116,14 @@ def parse(text: str, name: str) -> list[Exchange]:
             exchanges = conversations.setdefault(found[2], [])
         elif exchanges is not None and kind.lower() == "undone":
             source, target = (undone, exchanges) if details == _REDONE else (exchanges, undone)
-            target.extend([source.pop()] if source else [])
+            if source:
+                target.append(source.pop())
         elif exchanges is not None:
             _read_section(exchanges, kind.lower(), details, _ESCAPED.sub("", _without_blank_ends(body)))
     if exchanges is None:
         raise UsageError(f"{name} is not an agent-ls transcript, so nothing was loaded.")
-    if not (exchanges := [each for each in exchanges if each.question or each.attached]):
+    exchanges = [each for each in exchanges if each.question or each.attached]
+    if not exchanges:
         raise UsageError(f"{name} holds no question, so nothing was loaded.")
     return exchanges
 

@@ -19,14 +19,14 @@ if TYPE_CHECKING:
     import sqlite3
 
 
-class Shelf(Protocol):
-    """Transcripts by name."""
+class TranscriptStore(Protocol):
+    """A place that keeps transcripts by name."""
 
     def label(self, name: str) -> str:
-        """Where a transcript of this name is saved, in words for the user."""
+        """Says where a transcript of this name is saved, in words for the user."""
 
     def existing(self, name: str) -> str | None:
-        """What saving under this name would replace."""
+        """Gives what saving under this name would replace."""
 
     def find(self, name: str) -> str | None: ...
 
@@ -34,7 +34,7 @@ class Shelf(Protocol):
 
 
 @dataclass(frozen=True)
-class WorkspaceShelf:
+class InWorkspace:
     roots: Roots
 
     def label(self, name: str) -> str:
@@ -66,7 +66,7 @@ class WorkspaceShelf:
 
 
 @dataclass(frozen=True)
-class DatabaseShelf:
+class InDatabase:
     path: Path
 
     def label(self, name: str) -> str:
@@ -102,17 +102,17 @@ class DatabaseShelf:
             raise StoreError(f"Cannot use the database {self.path}: {os_reason(error)}.") from error
 
 
-def save(shelf: Shelf, name: str, text: str) -> bool:
-    """Replaces a transcript only by one that holds all of it. True if it did."""
-    text, existing = well_formed(text), shelf.existing(name)
+def save(store: TranscriptStore, name: str, text: str) -> bool:
+    """Replaces a transcript only by one that holds all of it, and says whether it replaced one."""
+    text, existing = well_formed(text), store.existing(name)
     if existing is not None and not (existing.strip() and text.startswith(existing)):
-        raise UsageError(f"{shelf.label(name)} exists already, so nothing was saved. Give another name.")
-    shelf.write(name, text)
+        raise UsageError(f"{store.label(name)} exists already, so nothing was saved. Give another name.")
+    store.write(name, text)
     return existing is not None
 
 
 class TranscriptFile:
-    """For `--transcript`. What cannot be written now is written when that works again."""
+    """This is the file that `--transcript` names. What cannot be written now is written when that works again."""
 
     def __init__(self, path: Path) -> None:
         self._path = path

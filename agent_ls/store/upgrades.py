@@ -1,7 +1,10 @@
 """Fills in what earlier releases did not store in a conversation."""
 
-from agent_ls.protocol.base import ToolKind
-from agent_ls.protocol.events import Entry, ToolCancelled, ToolResult, ToolStarted
+from typing import Any
+
+from agent_ls.protocol.base import AskTopic, ToolKind
+from agent_ls.protocol.events import AskResolved, Entry, Event, ToolCancelled, ToolResult, ToolStarted, UserMessage
+from agent_ls.protocol.parts import TextPart
 
 _KINDS_BY_TOOL: dict[str, ToolKind] = {
     "read_file": "read",
@@ -19,10 +22,26 @@ _KINDS_BY_TOOL: dict[str, ToolKind] = {
 }
 """These are the tools from before calls had kinds. A new tool does not belong here."""
 
+_TOPICS_BY_OPENING: dict[str, AskTopic] = {
+    "**Plan:**": "plan",
+    "1. ": "clarification",
+    "I am having trouble making a plan.": "goal",
+}
+
 
 def upgraded(entry: Entry) -> Entry:
-    event = entry.event
-    if isinstance(event, ToolStarted | ToolResult | ToolCancelled) and "kind" not in event.model_fields_set:
-        with_kind = event.model_copy(update={"kind": _KINDS_BY_TOOL.get(event.tool, "other")})
-        return entry.model_copy(update={"event": with_kind})
-    return entry
+    fields = _missing_fields(entry.event)
+    return entry.model_copy(update={"event": entry.event.model_copy(update=fields)}) if fields else entry
+
+
+def _missing_fields(event: Event) -> dict[str, Any]:
+    match event:
+        case ToolStarted() | ToolResult() | ToolCancelled() if "kind" not in event.model_fields_set:
+            return {"kind": _KINDS_BY_TOOL.get(event.tool, "other")}
+        case UserMessage(context=str(context), parts=None):
+            return {"parts": [TextPart(text=context)]}
+        case AskResolved(markdown=str(question), topic=None):
+            for opening, topic in _TOPICS_BY_OPENING.items():
+                if question.startswith(opening):
+                    return {"topic": topic}
+    return {}

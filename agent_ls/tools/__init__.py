@@ -16,10 +16,10 @@ _DEFAULT: tuple[type[Tool], ...] = (ReadFile, Grep, ListFiles, EditFile, WriteFi
 _OPTIONAL: tuple[type[Tool], ...] = (RequestPermission, ApplyPatch, HttpFetch)
 
 
-def toolset(*, changing: bool, shell: bool, extra: Collection[str] = ()) -> dict[str, type[Tool]]:
-    tools: list[type[Tool]] = [
-        *_DEFAULT,
-        *([RunCommand] if shell else []),
-        *(tool for tool in _OPTIONAL if tool.name in extra),
-    ]
+def toolset(*, changing: bool, shell: bool, fetch: bool = False, extra: Collection[str] = ()) -> dict[str, type[Tool]]:
+    """Gives the built-in tools that are switched on, by name. `extra` names optional ones."""
+    tools = list(_DEFAULT)
+    if shell:
+        tools.append(RunCommand)
+    tools += [tool for tool in _OPTIONAL if tool.name in extra or (fetch and tool is HttpFetch)]
     return {tool.name: tool for tool in tools if changing or not issubclass(tool, ChangingTool)}

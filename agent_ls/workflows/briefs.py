@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from agent_ls.agent.session import Session
 from agent_ls.errors import StoreError, UsageError, os_reason
 from agent_ls.protocol.base import well_formed
 from agent_ls.protocol.events import AskResolved, Entry, RunEnded, TextDelta, ToolResult, TurnStarted, UserMessage
 from agent_ls.protocol.log import bare_commands, standing
+from agent_ls.sessions.session import Session
 from agent_ls.settings import read_user_text
 from agent_ls.store.home import Home, make_private_folder
 from agent_ls.wording import shortened
-from agent_ls.workflows.brief import GRANTABLE, Brief
+from agent_ls.workflows.brief import GRANTABLE, Brief, grantable
 from agent_ls.workflows.brief_format import MAX_CHARACTERS, parse, render
 from agent_ls.workflows.learning import PROFILE, profile_file
 from agent_ls.workspace import disk
@@ -25,7 +25,7 @@ def names(home: Home) -> list[str]:
 
 
 def find(home: Home, wanted: str, folder: Path) -> Path:
-    """A stored brief's name, or a path from this folder. A workspace's file cannot take the place of a stored one."""
+    """Finds a brief by its name, or by a path from this folder. A workspace's file cannot shadow a stored one."""
     by_case = {name.lower(): name for name in names(home)}
     stem = re.sub(r"(?i)\.md$", "", wanted)
     stored = [home.briefs / f"{name}.md" for name in (stem, by_case.get(stem.lower())) if name and "/" not in name]
@@ -41,8 +41,9 @@ def load(path: Path) -> tuple[Brief, list[str]]:
 
 
 def save(home: Home, name: str, text: str) -> Path:
-    """Never over another one."""
-    if not re.fullmatch(r"\w[\w .-]{0,80}", name := re.sub(r"(?i)\.md$", "", name)):
+    """Stores a brief, but never over another one."""
+    name = re.sub(r"(?i)\.md$", "", name)
+    if not re.fullmatch(r"\w[\w .-]{0,80}", name):
         raise UsageError(f"A brief's name is made of letters, digits, spaces, dots and hyphens, unlike {name!r}.")
     path, content = home.briefs / f"{name}.md", disk.Content(well_formed(text).encode(), mode=0o600)
     try:
@@ -56,7 +57,7 @@ def save(home: Home, name: str, text: str) -> Path:
 
 
 def has_just_planned(session: Session) -> bool:
-    """Whether the conversation's last turn made a plan, and ran it."""
+    """Says whether the conversation's last turn made a plan, and ran it."""
     entries = _conversing(session)
     last_turn = [entry.event for entry in entries if entry.turn_id == entries[-1].turn_id]
     is_a_plan = any(isinstance(event, TurnStarted) and event.command == "plan" for event in last_turn)
@@ -64,7 +65,7 @@ def has_just_planned(session: Session) -> bool:
 
 
 def of_conversation(session: Session) -> str:
-    """The one that it has just run, or else one that asks for all that the user has asked for."""
+    """Gives the brief that has just run, or else one that asks for all that the user has asked for."""
     entries = _conversing(session)
     events = [entry.event for entry in entries]
     for entry in reversed(entries):
@@ -73,11 +74,12 @@ def of_conversation(session: Session) -> str:
     asked = (event.text for event in events if isinstance(event, UserMessage) and not event.automatic)
     objective = "\n\n".join(dict.fromkeys(asked))
     has_changed = any(isinstance(event, ToolResult) and event.changes for event in events)
-    return render(Brief(objective, authorized=tuple(map(str, GRANTABLE[: 1 + has_changed])), **origin(session)))
+    authorized = grantable(GRANTABLE if has_changed else ())
+    return render(Brief(objective, authorized=tuple(map(str, authorized)), **origin(session)))
 
 
 def origin(session: Session) -> dict[str, Any]:
-    """The fields that say where a brief comes from."""
+    """Gives the fields that say where a brief comes from."""
     runtime = session.runtime
     return {
         "project": runtime.project,

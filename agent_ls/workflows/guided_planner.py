@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field, replace
 
-from agent_ls.agent.guided import editing
-from agent_ls.agent.guided.driver import intent_of
-from agent_ls.agent.guided.intent import Intent
-from agent_ls.agent.guided.work import Work
-from agent_ls.agent.prompts import prompt
+from agent_ls.agent.driver import Driver
+from agent_ls.guided import editing
+from agent_ls.guided.driver import intent_of
+from agent_ls.guided.intent import Intent
+from agent_ls.guided.prompts import prompt
+from agent_ls.guided.work import Work
 from agent_ls.models.calls import make_call
 from agent_ls.ports import Message, Parts, Progress
 from agent_ls.wording import one_line
@@ -25,13 +26,12 @@ _FIXED_STEPS = {
 
 
 @dataclass
-class GuidedPlanner:
+class GuidedPlanner(Driver):
     work: Work
     intent: Intent
     intake: Intake
-    sends_history = False
     _wishes: list[str] = field(default_factory=list)
-    """Those that `_steps` take into account."""
+    """The steps take these wishes into account."""
     _steps: list[str] = field(default_factory=list)
 
     async def step(self) -> Parts:
@@ -48,9 +48,6 @@ class GuidedPlanner:
         plan = ProposePlan(summary=intake.request, steps=self._steps, categories=list(GRANTABLE), for_later=for_later)
         yield make_call(plan.name, plan.model_dump())
 
-    def close(self) -> None:
-        """It holds nothing between two steps."""
-
     async def _worked_out(self, text: str) -> list[str]:
         work = self.work
         if self._wishes:
@@ -60,6 +57,6 @@ class GuidedPlanner:
         return _FIXED_STEPS.get(self.intent) or await editing.intentions(work)
 
     async def _is_unrelated(self, answer: str) -> bool:
-        question = prompt("guided_aside").format(task=one_line(self.intake.request, 300), answer=one_line(answer, 300))
+        question = prompt("aside").format(task=one_line(self.intake.request, 300), answer=one_line(answer, 300))
         chances = await self.work.voice.choose([Message("user", question)], "It is", [" a change", " a separate"])
         return chances[" a separate"] > _SURELY_UNRELATED

@@ -1,16 +1,17 @@
 """The talk in which a request becomes a plan that the user has agreed to."""
 
 import asyncio
-import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from agent_ls.agent.turn import Turn
 from agent_ls.errors import UsageError
 from agent_ls.ports import NobodyToAsk
-from agent_ls.protocol.base import StopReason
+from agent_ls.protocol.base import AskTopic, StopReason
 from agent_ls.protocol.events import AskResolved, PhaseChanged, ToolCall, ToolCancelled, UserMessage
 from agent_ls.protocol.log import standing
+from agent_ls.sessions.runtime import Runtime
+from agent_ls.sessions.session import Session
 from agent_ls.workflows.answers import ask_yes_or_no, is_no, is_yes
 from agent_ls.workflows.brief import Brief, authorization, compile_plan, flattened
 from agent_ls.workflows.detectors import claims_without_a_call
@@ -21,22 +22,22 @@ DRIFTS_UNTIL_FALLBACK = 3
 DRIFTS_UNTIL_HALT = 5
 MAX_ROUNDS = 50
 FALLBACK = "I am having trouble making a plan. What exactly should be different when I am done, and in which file?"
-_PLAN = "**Plan:**"
 HOW_TO_RESUME = "Nothing was changed. /plan, with nothing after it, resumes the planning."
 
 
 @dataclass
 class Intake:
     turn: Turn
+    runtime: Runtime
     request: str
     wishes: list[str] = field(default_factory=list)
-    """What the user has added, in their own words."""
+    """The user has added these, in their own words."""
     for_later: list[str] = field(default_factory=list)
     approved: Brief | None = None
-    """Set by the user's yes alone, and cleared by any later question."""
+    """Only the user's yes sets this, and any later question clears it."""
 
     async def agree(self, planner: Planner) -> Brief | SummarizeResult | StopReason:
-        """The plan to run, or the answer to what was only a question, or why there is neither."""
+        """Gives the plan to run, or the answer to what was only a question, or why there is neither."""
         drifts = 0
         try:
             for _ in range(MAX_ROUNDS):
@@ -53,8 +54,7 @@ class Intake:
             self.turn.say(f"Planning has stopped. {HOW_TO_RESUME}")
             return "cancelled"
         finally:
-            for outcome in self.turn.session.history.unanswered_calls():
-                self.turn.emit(outcome)
+            planner.close_open_calls()
         self.turn.warn(f"Planning has halted, because the model does not come to a plan. {HOW_TO_RESUME}")
         return "max_turn_requests"
 
@@ -80,11 +80,12 @@ class Intake:
         turn, brief = self.turn, None
         if isinstance(intent, ProposePlan):
             brief = compile_plan(self.request, self.wishes, intent.steps, intent.categories)
-            markdown = _as_markdown(intent.summary, brief, authorization(brief, turn.runtime))
+            markdown = _as_markdown(intent.summary, brief, authorization(brief, self.runtime, emphasis="**"))
         else:
             markdown = "\n".join(f"{number}. {flattened(each)}" for number, each in enumerate(intent.questions, 1))
+        topic: AskTopic = "plan" if brief else "clarification"
         try:
-            answer = await (ask_yes_or_no(turn, markdown) if brief else turn.ask(markdown))
+            answer = await (ask_yes_or_no(turn, markdown, topic) if brief else turn.ask(markdown, topic=topic))
         except NobodyToAsk:
             turn.say(markdown)
             return self._decline(call, "There is nobody to answer, so nothing was changed.")
@@ -96,14 +97,16 @@ class Intake:
             self.approved = brief
             planner.answer(call, "The user said yes. Call start_execution.", "You said yes.")
         else:
-            self.wishes.append(_as_wish(markdown, answer))
+            self.wishes.append(_as_wish(topic, markdown, answer))
             advice = "That is no yes. Propose a plan again." if brief else ""
             planner.answer(call, f"The user said: {answer}\n{advice}".strip(), f"You said: {flattened(answer)}")
         return None
 
     def _decline(self, call: ToolCall, reason: str) -> StopReason:
         self.turn.emit(
-            ToolCancelled(call_id=call.id, tool=call.name, summary=call.name, source="denied", reason=reason)
+            ToolCancelled(
+                call_id=call.id, tool=call.name, kind="think", summary=call.name, source="denied", reason=reason
+            )
         )
         return "end_turn"
 
@@ -122,38 +125,46 @@ class Intake:
         advice = f"Make exactly one of these calls: {', '.join(INTENTS)}."
         if drifts == DRIFTS_UNTIL_FALLBACK:
             with suppress(NobodyToAsk):
-                if not (answer := await self.turn.ask(FALLBACK)):
+                answer = await self.turn.ask(FALLBACK, topic="goal")
+                if not answer:
                     raise Stopped
                 self.wishes.append(answer)
-                self.approved, advice = None, f"{advice}\nThe user says: {answer}"
+                self.approved = None
+                advice += f"\nThe user says: {answer}"
         planner.correct(drift, advice)
 
 
-def _as_markdown(summary: str, brief: Brief, sentences: list[str]) -> str:
-    sentences = [re.sub(r"^((?:Not a|A)uthorized:)", r"**\1**", sentence) for sentence in sentences]
-    closing = "Go ahead? Answer yes or no, or say what to change."
-    wishes = [f"As you said:\n\n{brief.constraints}"] * bool(brief.constraints)
-    return "\n\n".join([f"{_PLAN} {flattened(summary)}", brief.deliverables, *wishes, *sentences, closing])
+def _as_markdown(summary: str, brief: Brief, authorized: list[str]) -> str:
+    paragraphs = [f"**Plan:** {flattened(summary)}", brief.deliverables]
+    if brief.constraints:
+        paragraphs.append(f"As you said:\n\n{brief.constraints}")
+    return "\n\n".join([*paragraphs, *authorized, "Go ahead? Answer yes or no, or say what to change."])
 
 
-def _as_wish(question: str, answer: str) -> str:
+def _as_wish(topic: AskTopic, question: str, answer: str) -> str:
     """A bare "no" or "the second" means nothing without the model's question."""
-    is_numbered = question.startswith("1. ")
-    return " ".join([*map(flattened, question.split("\n") if is_numbered else ()), answer])
+    if topic == "clarification":
+        return " ".join([*map(flattened, question.split("\n")), answer])
+    return answer
 
 
-def unfinished(turn: Turn) -> Intake:
-    """The conversation's last planning, as far as it got."""
-    found, is_next = None, False
-    for event in (entry.event for entry in standing(turn.session.conversation.entries)):
-        if isinstance(event, PhaseChanged):
-            found, is_next = found if event.phase == "intake" else None, event.phase == "intake"
-        elif isinstance(event, UserMessage) and is_next:
-            found, is_next = found if found and found.request == event.text else Intake(turn, event.text), False
-        elif isinstance(event, AskResolved) and found and (question := event.markdown or "") and event.answer:
-            is_ours = question.startswith((_PLAN, FALLBACK, "1. "))
-            if is_ours and not (question.startswith(_PLAN) and (is_yes(event.answer) or is_no(event.answer))):
-                found.wishes.append(_as_wish(question, event.answer))
+def unfinished(session: Session, turn: Turn) -> Intake:
+    """Gives the conversation's last planning, as far as it got."""
+    found: Intake | None = None
+    awaits_the_request = False
+    for entry in standing(session.conversation.entries):
+        match entry.event:
+            case PhaseChanged(phase="intake"):
+                awaits_the_request = True
+            case PhaseChanged():
+                found, awaits_the_request = None, False
+            case UserMessage(text=request) if awaits_the_request:
+                awaits_the_request = False
+                if not found or found.request != request:
+                    found = Intake(turn, session.runtime, request)
+            case AskResolved(topic=topic, markdown=str(question), answer=answer) if found and topic and answer:
+                if topic != "plan" or not (is_yes(answer) or is_no(answer)):
+                    found.wishes.append(_as_wish(topic, question, answer))
     if not found:
         raise UsageError("There is no planning to resume. Give it as /plan request.")
     return found

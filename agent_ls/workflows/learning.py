@@ -28,14 +28,15 @@ def profile_file(home: Home, project: str, name: str = PROFILE) -> DocumentFile[
 
 
 def step_budget(file: DocumentFile[Profile]) -> int:
-    """Raises StoreError."""
-    if (budget := file.read().step_budget) is None:
+    """Reads the learned budget, or raises StoreError."""
+    budget = file.read().step_budget
+    if budget is None:
         raise StoreError(f"{file.path} {'has no stepBudget' if os.path.exists(file.path) else 'does not exist'}.")
     return budget
 
 
 def derive(steps: Sequence[int]) -> Profile:
-    """From the 90th percentile, by nearest rank."""
+    """Takes the budget from the 90th percentile, by nearest rank."""
     return Profile(step_budget=sorted(steps)[math.ceil(len(steps) * 9 / 10) - 1] + SPARE_STEPS, runs=len(steps))
 
 

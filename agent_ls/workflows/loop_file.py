@@ -3,10 +3,11 @@
 import hashlib
 from contextlib import suppress
 
-from agent_ls.agent.calls import run_own_call
-from agent_ls.agent.terms import LOOP_FILE
-from agent_ls.agent.turn import Turn
+from agent_ls.agent.calls.running import run_own_call
+from agent_ls.agent.run import Run
+from agent_ls.guided.looping import LOOP_FILE
 from agent_ls.permissions.needs import Category
+from agent_ls.sessions.runtime import Runtime
 from agent_ls.store.home import make_private_folder
 from agent_ls.tools.base import ChangingTool, ToolContext
 from agent_ls.workspace.change import Change
@@ -30,7 +31,8 @@ class Note(_LoopFileTool):
 
     async def propose(self, context: ToolContext) -> Change:
         workspace = context.workspace
-        if await workspace.read(path := workspace.roots.resolve(LOOP_FILE)) is None:
+        path = workspace.roots.resolve(LOOP_FILE)
+        if await workspace.read(path) is None:
             return Change.of(path, None, Content.of(TextFile.of(self.text)))
         before, text = await workspace.read_text(path)
         return Change.of(path, before, before.with_text(f"{text}\n{self.text}" if text else self.text))
@@ -47,19 +49,19 @@ class _Clear(_LoopFileTool):
         return Change.of(path, before, None if self.deletes else before.with_text(""))
 
 
-async def clear_notes_of_another_task(turn: Turn, task: str) -> None:
+async def clear_notes_of_another_task(run: Run, runtime: Runtime, task: str) -> None:
     """The same task goes on from its notes. /undo brings cleared ones back."""
-    notes = await turn.workspace.read(turn.workspace.roots.resolve(LOOP_FILE))
-    is_same_task = _swap_last_task(turn, task)
+    notes = await run.workspace.read(run.workspace.roots.resolve(LOOP_FILE))
+    is_same_task = _swap_last_task(runtime, task)
     if notes and notes.text and not is_same_task:
-        turn.say(f"{LOOP_FILE} is from another task, so this one starts without it.")
+        run.turn.say(f"{LOOP_FILE} is from another task, so this one starts without it.")
         # With a small model, deleting a file would ask.
-        await run_own_call(turn, _Clear(deletes=not turn.session.has_small_model))
+        await run_own_call(run, _Clear(deletes=not run.models.is_small))
 
 
-def _swap_last_task(turn: Turn, task: str) -> bool:
+def _swap_last_task(runtime: Runtime, task: str) -> bool:
     """Stores which task the notes are now about, and returns whether they were before."""
-    runtime, digest = turn.runtime, hashlib.sha256(" ".join(task.split()).encode()).hexdigest()
+    digest = hashlib.sha256(" ".join(task.split()).encode()).hexdigest()
     was_the_same = False
     with suppress(OSError):
         folder = runtime.scratch.folder("loop") if runtime.settings.no_save else runtime.home.project(runtime.project)

@@ -1,24 +1,29 @@
 """`/loop`: the same message again and again, with nobody typing."""
 
 import asyncio
-from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from agent_ls.agent import loop
 from agent_ls.agent.asking import now, record_question
-from agent_ls.agent.calls import run_own_call
+from agent_ls.agent.calls.running import run_own_call
 from agent_ls.agent.changes import changes_made, net_changes
-from agent_ls.agent.drivers import is_guided
+from agent_ls.agent.driver import Ending
 from agent_ls.agent.prompts import prompt
-from agent_ls.agent.terms import CHECK_TOOL, LOOP_FILE, Terms
+from agent_ls.agent.run import Run
 from agent_ls.agent.turn import Turn
 from agent_ls.errors import AgentError, UsageError, explain
+from agent_ls.guided.looping import CHECK_TOOL, LOOP_FILE, LoopCheck
 from agent_ls.permissions.needs import Need
 from agent_ls.ports import Progress
 from agent_ls.protocol.base import StopReason
 from agent_ls.protocol.events import Compacted, ToolResult, ToolStarted
-from agent_ls.protocol.methods import Attachment, OutputAttachment
+from agent_ls.protocol.methods import OutputAttachment
+from agent_ls.protocol.parts import TextPart
+from agent_ls.sessions.runs import run_with_all_tools
+from agent_ls.sessions.runtime import Runtime
+from agent_ls.sessions.session import Session
+from agent_ls.sessions.styles import StyleChoice, is_guided
 from agent_ls.tools.run_command import RunCommand
 from agent_ls.wording import one_line, plural
 from agent_ls.workflows.answers import confirms
@@ -50,38 +55,37 @@ class _Over(Exception):
         self.reason, self.why = reason, why
 
 
-async def run_loop(turn: Turn, options: LoopOptions) -> StopReason:
-    session, runtime = turn.session, turn.runtime
+async def run_loop(session: Session, turn: Turn, options: LoopOptions) -> StopReason:
+    runtime, confinement = session.runtime, session.runtime.confinement
     if runtime.settings.no_fs_write:
         raise UsageError(f"A loop keeps its memory in {LOOP_FILE}, so it cannot go with --no-fs-write.")
-    sandbox_problem = await runtime.sandbox_problem() if options.check else None
-    if sandbox_problem and runtime.settings.sandbox:
-        raise UsageError(runtime.refusal_without_sandbox(sandbox_problem))
+    sandbox_problem = await confinement.problem() if options.check else None
+    if sandbox_problem and confinement.is_required:
+        raise UsageError(confinement.refusal(sandbox_problem))
     if options.every >= MAX_SECONDS:
         raise UsageError("A loop ends after two hours, so --every must be shorter than that.")
-    mode = session.mode
-    if mode != "auto" and not await confirms(turn, _SWITCH):
+    if session.mode != "auto" and not await confirms(turn, _SWITCH):
         raise AgentError("The loop did not start, because it needs auto mode.")
-    session.mode = "auto"
-    try:
-        return await _Loop(turn, options, is_guided(runtime.settings.style, await turn.model()), sandbox_problem).run()
-    finally:
-        if session.mode == "auto":  # Otherwise the user has chosen another meanwhile.
-            session.mode = mode
+    turn.own_mode = "auto"
+    run = await run_with_all_tools(session, turn)
+    guided = is_guided(runtime.settings.style, await run.model())
+    return await _Loop(run, turn, runtime, options, guided, sandbox_problem).perform()
 
 
 @dataclass
 class _Loop:
+    run: Run
     turn: Turn
+    runtime: Runtime
     options: LoopOptions
     guided: bool
-    """Then the program keeps the file and decides the ending, since a small model won't."""
+    """With guided steps the program keeps the file and decides the ending, since a small model won't."""
     sandbox_problem: str | None
     steps: int = 0
     failure: OutputAttachment | None = None
-    """Of the check, for the next step."""
+    """The next step is shown this failure of the check."""
 
-    async def run(self) -> StopReason:
+    async def perform(self) -> StopReason:
         self.turn.say(self._opening())
         try:
             async with asyncio.timeout(MAX_SECONDS):
@@ -92,7 +96,8 @@ class _Loop:
             over = _Over("cancelled", "you stopped it")
         except Exception as error:
             raise AgentError(self._last_line(f"an error stopped it. {explain(error).removesuffix('.')}")) from error
-        (self.turn.say if over.reason == "end_turn" else self.turn.warn)(self._last_line(over.why))
+        tell = self.turn.say if over.reason == "end_turn" else self.turn.warn
+        tell(self._last_line(over.why))
         return over.reason
 
     def _opening(self) -> str:
@@ -107,24 +112,22 @@ class _Loop:
         return f"The loop ended after {plural(self.steps, 'step')}: {why}."
 
     async def _steps(self) -> _Over:
-        turn, options, idle = self.turn, self.options, 0
-        await clear_notes_of_another_task(turn, options.task)
+        options = self.options
+        idle_steps = 0
+        await clear_notes_of_another_task(self.run, self.runtime, options.task)
         try:
             while self.steps < options.max:
-                files = await asyncio.to_thread(_stamps, turn.workspace.scan())
+                stamps = await asyncio.to_thread(_stamps, self.run.workspace.scan())
                 await self._pause()
-                self.steps, since = self.steps + 1, turn.session.conversation.last_seq
-                turn.say(f"Step {self.steps} of {options.max}.")
+                self.steps += 1
+                since = self.run.conversation.last_seq
+                self.turn.say(f"Step {self.steps} of {options.max}.")
                 ending = await self._work()
-                if self.guided:  # Its steps always read, and take back what did not help.
-                    is_active = bool(
-                        await asyncio.to_thread(net_changes, changes_made(turn.session.conversation, since))
-                    )
-                else:
-                    is_active = self._called(since) or files != await asyncio.to_thread(_stamps, turn.workspace.scan())
+                idle_steps = 0 if await self._was_active(since, stamps) else idle_steps + 1
                 if await self._is_complete(ending):
-                    return _Over("end_turn", "the task is complete" + ", and the check passes" * bool(options.check))
-                if (idle := 0 if is_active else idle + 1) == MAX_IDLE_STEPS:
+                    checked = ", and the check passes" if options.check else ""
+                    return _Over("end_turn", f"the task is complete{checked}")
+                if idle_steps == MAX_IDLE_STEPS:
                     return _Over("max_turn_requests", f"{MAX_IDLE_STEPS} steps in a row did nothing")
         except _Over as over:
             return over
@@ -138,18 +141,24 @@ class _Loop:
         if self.turn.aborting:
             raise _Over("cancelled", "you stopped it")
 
-    async def _work(self) -> loop.Ending:
-        turn, check = self.turn, self.options.check
-        attachments: Sequence[Attachment] = [*turn.attachments, *filter(None, [self.failure])]
-        instruction, terms = prompt("loop").format(file=LOOP_FILE, marker=MARKER), Terms()
-        if self.guided and check:
-            terms = Terms({**turn.runtime.tools, CHECK_TOOL: _Check}, check=check, check_fails=bool(self.failure))
-        elif self.failure:
+    def _run_of_a_step(self) -> Run:
+        run, check = self.run, None
+        if self.guided and self.options.check:
+            check = LoopCheck(self.options.check, is_failing=self.failure is not None)
+            run = replace(run, tools={**run.tools, CHECK_TOOL: _Check})
+        return replace(run, start_driver=StyleChoice(self.runtime.settings.style, check=check).start)
+
+    async def _work(self) -> Ending:
+        turn, run = self.turn, self._run_of_a_step()
+        attachments = list(turn.attachments)
+        instruction = prompt("loop").format(file=LOOP_FILE, marker=MARKER)
+        if self.failure:
+            attachments.append(self.failure)
+        if self.failure and not self.guided:
             instruction += "\nThe task is not done until the command below succeeds. It has just failed."
         turn.emit(Compacted())
-        await record_question(turn, self.options.task, attachments, instruction)
-        with turn.under(terms):
-            ending = await loop.work(turn)
+        await record_question(run, self.options.task, attachments, [TextPart(text=instruction)])
+        ending = await loop.work(run)
         if ending.reason == "cancelled":
             raise _Over("cancelled", "you stopped it")
         if ending.reason == "refusal":
@@ -160,27 +169,35 @@ class _Loop:
             turn.warn("The model only repeated itself, so this step is over.", "repeat")
         return ending
 
-    def _called(self, since: int) -> bool:
-        entries = self.turn.session.conversation.entries
-        return any(isinstance(entry.event, ToolStarted) for entry in entries if entry.seq > since)
+    async def _was_active(self, since: int, stamps: dict[str, tuple[int, int]]) -> bool:
+        conversation = self.run.conversation
+        if self.guided:  # Its steps always read, and take back what did not help.
+            return bool(await asyncio.to_thread(net_changes, changes_made(conversation, since)))
+        if any(isinstance(entry.event, ToolStarted) for entry in conversation.entries if entry.seq > since):
+            return True
+        return stamps != await asyncio.to_thread(_stamps, self.run.workspace.scan())
 
-    async def _is_complete(self, ending: loop.Ending) -> bool:
+    async def _is_complete(self, ending: Ending) -> bool:
         self.failure = None
         if self.turn.aborting:
             raise _Over("cancelled", "you stopped it")
         if not self.guided:
-            return MARKER in map(str.strip, ending.text.split("\n")) and await self._check_passes()
+            return MARKER in map(str.strip, ending.last_words.split("\n")) and await self._check_passes()
         is_complete = await self._check_passes() and ending.reason == "end_turn" and not ending.gave_up
-        verdict = "The task is complete." if is_complete else "The check fails." if self.failure else "Not done."
-        heading = f"# {one_line(self.options.task, 200)}\n\n" * (self.steps == 1)
-        note = f"{heading}## Step {self.steps}, {now()}\n\n{ending.text.strip()}\n\n{verdict}\n"
-        await run_own_call(self.turn, Note(text=note))
+        verdict = "The task is complete." if is_complete else "Not done."
+        if self.failure:
+            verdict = "The check fails."
+        note = f"## Step {self.steps}, {now()}\n\n{ending.last_words.strip()}\n\n{verdict}\n"
+        if self.steps == 1:
+            note = f"# {one_line(self.options.task, 200)}\n\n{note}"
+        await run_own_call(self.run, Note(text=note))
         return is_complete
 
     async def _check_passes(self) -> bool:
-        if not (check := self.options.check):
+        check = self.options.check
+        if not check:
             return True
-        outcome = await run_own_call(self.turn, _Check(command=check, timeout=CHECK_SECONDS))
+        outcome = await run_own_call(self.run, _Check(command=check, timeout=CHECK_SECONDS))
         if not isinstance(outcome, ToolResult):
             raise _Over("cancelled", "you stopped its check")
         self.failure = OutputAttachment(command=check, text=outcome.content) if outcome.is_error else None
@@ -188,7 +205,7 @@ class _Loop:
 
 
 def _stamps(scan: Scan) -> dict[str, tuple[int, int]]:
-    """They change with anyone's work, and a loop may be waiting for someone else's."""
+    """Gives each file's size and time. They change with anyone's work, and a loop may be waiting for someone else's."""
     found = {}
     for path in scan:
         with suppress(OSError):

@@ -26,7 +26,7 @@ class Step(Wire):
     seq: int
     kind: Literal["phase", "call", "approval", "question", "detector"]
     name: str
-    """Of the phase, the tool or the detector."""
+    """This names the phase, the tool or the detector."""
     text: str
     outcome: str | None = None
     call_id: str | None = None
@@ -66,9 +66,9 @@ def trace(conversation_id: str, entries: list[Entry]) -> Trace:
 def as_text(trace: Trace) -> str:
     parts = [f"Conversation {trace.conversation_id}"]
     for turn in trace.turns:
-        facts = ", ".join(
-            filter(None, (turn.stop_reason or "not ended", _time(turn.duration_ms), "undone" * turn.undone))
-        )
+        facts = ", ".join(filter(None, (turn.stop_reason or "not ended", _time(turn.duration_ms))))
+        if turn.undone:
+            facts += ", undone"
         rows = [[f"  {step.kind}", _time(step.duration_ms), _described(step)] for step in turn.steps]
         parts.append(f"> {one_line(turn.text, 100)} ({facts})\n{columns(rows)}".strip())
     return "\n\n".join(parts if trace.turns else [*parts, "Nothing has happened yet."])
@@ -131,18 +131,19 @@ def _step(seq: int, event: Event, starts: dict[str, ToolStarted], length: int | 
 
 
 def _call(seq: int, event: ToolStarted | ToolResult | ToolCancelled, started: ToolStarted | None) -> Step:
-    result, cancelled = (
-        event if isinstance(event, ToolResult) else None,
-        event if isinstance(event, ToolCancelled) else None,
-    )
-    return Step(
+    step = Step(
         seq=seq,
         kind="call",
         name=event.tool,
-        text=started.summary if started else cancelled.summary if cancelled else event.tool,
-        outcome=cancelled.source if cancelled else "running" if not result else "error" if result.is_error else "ok",
+        text=started.summary if started else event.tool,
+        outcome="running",
         call_id=event.call_id,
         granted_by=started.granted_by if started else None,
-        partial_output=cancelled.partial_output if cancelled else None,
-        duration_ms=result.duration_ms if result else None,
     )
+    if isinstance(event, ToolResult):
+        outcome = "error" if event.is_error else "ok"
+        return step.model_copy(update={"outcome": outcome, "duration_ms": event.duration_ms})
+    if isinstance(event, ToolCancelled):
+        text = started.summary if started else event.summary
+        return step.model_copy(update={"text": text, "outcome": event.source, "partial_output": event.partial_output})
+    return step

@@ -91,7 +91,7 @@ async def test_a_described_file_must_be_about_its_topic(guided, files, monkeypat
     async def weigh(work, units, request):
         return {unit: float("test" in unit.file) for unit in units}
 
-    monkeypatch.setattr("agent_ls.agent.guided.subjects.weigh", weigh)
+    monkeypatch.setattr("agent_ls.guided.subjects.weigh", weigh)
     await guided("DELETE", auto=True).says(f"Delete the tests for {topic}")
     assert ("tests/test_cart.py" not in files()) == is_deleted
 
@@ -103,7 +103,7 @@ async def test_one_of_two_like_files_is_not_picked(guided, write, monkeypatch, w
     async def weigh(work, units, request):
         return {unit: float(unit == units[0]) for unit in units}
 
-    monkeypatch.setattr("agent_ls.agent.guided.subjects.weigh", weigh)
+    monkeypatch.setattr("agent_ls.guided.subjects.weigh", weigh)
     paths = [write(f"logs/{name}.log", "boot output\n") for name in "xy"]
     turn = await guided("DELETE", auto=True).says(wish)
     assert answer in turn.text

@@ -71,7 +71,7 @@ async def test_new_errors_in_the_editor_get_a_repair_round(guided, write, monkey
     async def new_errors(self):
         return reports.popleft()
 
-    monkeypatch.setattr("agent_ls.agent.diagnostics.Baseline.new_errors", new_errors)
+    monkeypatch.setattr("agent_ls.agent.calls.diagnostics.Baseline.new_errors", new_errors)
     path, user = write("calc.py", CALC), guided("CHANGE", *FIX, "mend it", "(a, c):\n    return a + c", auto=True)
     await user.says("fix add")
     assert "b is deprecated" in user.decoder.prompts[-1]

@@ -24,7 +24,7 @@ from agent_ls.models.remote.sse import read_frames
 from agent_ls.ports import Finish, Message, ToolSpec
 from agent_ls.protocol.events import Entry, ReasoningDelta, ReplyEnded, TextDelta, ToolCall, UserMessage
 from agent_ls.settings import load_settings
-from agent_ls.store.transcript_format import Scribe, parse, title
+from agent_ls.store.transcript_format import TranscriptRenderer, parse, title
 from agent_ls.workspace.diff import find_hunks, split_lines, unified
 from agent_ls.workspace.patch import parse_patch
 from tests.support.model_server import calls, delta, say, usage
@@ -363,7 +363,7 @@ def test_any_transcript_is_refused_or_survives_being_saved_again(text):
     events = []
     for each in exchanges:
         events += [UserMessage(text=each.question, context=each.attached), TextDelta(text=each.answer), ReplyEnded()]
-    again = parse(title("x") + "".join(map(Scribe(), events)), "")
+    again = parse(title("x") + "".join(map(TranscriptRenderer().render, events)), "")
     assert [vars(each) | {"sent_at": None} for each in exchanges] == list(map(vars, again))
 
 

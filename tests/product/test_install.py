@@ -17,7 +17,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from agent_ls.agent.guided.syntax import _GRAMMARS
+from agent_ls.guided.syntax import _GRAMMARS
 from agent_ls.models.local import building
 from tests.support.model_server import edit, read, say
 from tests.support.requirements import REPOSITORY, program

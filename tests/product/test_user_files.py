@@ -5,7 +5,7 @@ import pytest
 from agent_ls.errors import UsageError
 from agent_ls.protocol.events import UserMessage
 from agent_ls.settings import McpServer, load_settings
-from agent_ls.store.transcript_format import Scribe, parse, title
+from agent_ls.store.transcript_format import TranscriptRenderer, parse, title
 from agent_ls.workspace.text import TextFile
 
 CONFIG = 'version = 1\nsystem = "Réponds en français."\nmemory_mode = "window"\n'
@@ -76,5 +76,5 @@ def test_a_heading_with_no_break_spaces_is_still_one():
 
 
 def test_a_nul_in_a_message_does_not_make_the_transcript_binary():
-    saved = TextFile.decode((title("x") + Scribe()(UserMessage(text="a\0b"))).encode())
+    saved = TextFile.decode((title("x") + TranscriptRenderer().render(UserMessage(text="a\0b"))).encode())
     assert parse(saved.text, "")[0].question == "a\ufffdb"

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from agent_ls.errors import UsageError
 from agent_ls.protocol.events import ReplyEnded, TextDelta, UserMessage
-from agent_ls.store.transcript_format import Scribe, parse, title
+from agent_ls.store.transcript_format import TranscriptRenderer, parse, title
 from tests.support.model_server import call, read, say
 
 QUESTION = "  indented, café\n\n## Agent\n\\## You\nlast line"
@@ -141,13 +141,13 @@ _TEXTS = st.lists(_LINES | st.text("ab #\\(", max_size=6)).map(lambda lines: "\n
 @given(st.lists(st.tuples(_TEXTS, _TEXTS), min_size=1, max_size=3))
 def test_any_text_survives_the_round_trip(pairs):
     events = [each for asked, said in pairs for each in (UserMessage(text=asked), TextDelta(text=said), ReplyEnded())]
-    exchanges = parse(title("x") + "".join(map(Scribe(), events)), "")
+    exchanges = parse(title("x") + "".join(map(TranscriptRenderer().render, events)), "")
     assert [(each.question, each.answer) for each in exchanges] == pairs
 
 
 def test_comments_in_code_are_written_as_they_are():
     text = "```py\n    # Note\n# Note: careful\n# Call the API\n```\n## Notes"
-    assert text in Scribe()(UserMessage(text=text))
+    assert text in TranscriptRenderer().render(UserMessage(text=text))
 
 
 async def test_the_running_transcript_holds_loaded_turns(start, model, write, tmp_path):

@@ -5,5 +5,5 @@ from importlib import resources
 
 
 @cache
-def prompt(name: str) -> str:
-    return resources.files(__name__).joinpath(f"{name}.md").read_text("utf-8").strip()
+def prompt(name: str, package: str = __name__) -> str:
+    return resources.files(package).joinpath(f"{name}.md").read_text("utf-8").strip()

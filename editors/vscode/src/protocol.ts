@@ -123,7 +123,11 @@ export interface UserMessage {
   type: "user_message";
   text: string;
   /**
-   * Attachments, as the model reads them.
+   * What follows the text, such as attachments.
+   */
+  parts?: (TextPart | StepsPart | FilePart | SelectionPart | OutputPart | CursorPart)[];
+  /**
+   * The parts in one text, as the model reads them.
    */
   context?: string;
   focus?: Focus[];
@@ -151,6 +155,45 @@ export interface UserMessage {
    * In ISO 8601 form.
    */
   sentAt?: string;
+}
+/**
+ * Words that agent-ls adds, such as a workflow's instructions.
+ */
+export interface TextPart {
+  type: "text";
+  text: string;
+}
+/**
+ * The steps of a plan that the user has agreed to.
+ */
+export interface StepsPart {
+  type: "steps";
+  text: string;
+}
+export interface FilePart {
+  type: "file";
+  path: string;
+  /**
+   * The start of the file, with line numbers.
+   */
+  text: string;
+}
+export interface SelectionPart {
+  type: "selection";
+  path: string;
+  startLine: number;
+  endLine: number;
+  text: string;
+}
+export interface OutputPart {
+  type: "output";
+  command: string;
+  text: string;
+}
+export interface CursorPart {
+  type: "cursor";
+  path: string;
+  line: number;
 }
 /**
  * A place that the user pointed at.
@@ -452,6 +495,10 @@ export interface ApprovalResolved {
 export interface AskResolved {
   type: "ask_resolved";
   askId: string;
+  /**
+   * What it was about, if it was asked while planning.
+   */
+  topic?: "plan" | "clarification" | "goal";
   /**
    * What was asked.
    */

@@ -1,0 +1,86 @@
+"""Everything that the loop is given. A turn, a plan's execution and a loop's step differ only in these values."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from agent_ls.agent import context
+from agent_ls.agent.confinement import Confinement
+from agent_ls.agent.conversation import Conversation
+from agent_ls.agent.driver import Driver
+from agent_ls.agent.history import History
+from agent_ls.agent.system_prompt import SystemPrompt
+from agent_ls.agent.turn import Turn
+from agent_ls.models.selection import ModelSelection
+from agent_ls.permissions.gate import Gate, Verdict
+from agent_ls.permissions.ledger import Rule
+from agent_ls.permissions.needs import Need
+from agent_ls.ports import Model
+from agent_ls.protocol.base import Mode
+from agent_ls.tools.base import Tool
+from agent_ls.tools.shell import Shell
+from agent_ls.workspace.secrets import Secrets
+from agent_ls.workspace.workspace import Workspace
+
+
+class MemoryLimits(NamedTuple):
+    compact_at: float
+    """The history is shortened when it fills this share of the model's window."""
+    most_tokens: int | None
+    summarises: bool
+    """Old turns are summarised if this is set, and dropped if it is not."""
+
+
+@dataclass(frozen=True)
+class Run:
+    turn: Turn
+    """Events and questions go to the turn, and it says when the user wants to stop."""
+    conversation: Conversation
+
+    models: ModelSelection
+    start_driver: Callable[["Run"], Awaitable[Driver]]
+    system: SystemPrompt
+    tools: Mapping[str, type[Tool]]
+    max_steps: int
+    memory: MemoryLimits
+
+    workspace: Workspace
+    shell: Shell
+    confinement: Confinement
+    secrets: Secrets
+
+    gate: Gate
+    mode: Callable[[], Mode]
+    """The mode is read at each call, because the user may change it meanwhile."""
+    plan_grants: Sequence[Rule] | None = None
+    """A run that carries out a plan or a brief has its grants here, even if there are none."""
+
+    @property
+    def history(self) -> History:
+        return self.conversation.history
+
+    @property
+    def follows_a_plan(self) -> bool:
+        return self.plan_grants is not None
+
+    @property
+    def output_limit(self) -> int:
+        return context.output_limit(self.models.window)
+
+    @property
+    def fixed_tokens(self) -> int:
+        return context.fixed_tokens(self.system.text(self.models.window), self.tools)
+
+    async def model(self) -> Model:
+        """Gives the model, which is chosen and loaded first if need be."""
+        model = await self.models.ready(self.turn.report, self.turn.ask, self.turn.warn)
+        self.turn.report(None)
+        return model
+
+    def judge(self, needs: list[Need]) -> Verdict:
+        # A small model may take "delete the print" for deleting the file.
+        return self.gate.judge(needs, self.mode(), self.plan_grants or (), guards_files=self.models.is_small)
+
+    def warn_of_instructions(self) -> None:
+        for warning in self.system.new_warnings(self.models.window):
+            self.turn.warn(warning)

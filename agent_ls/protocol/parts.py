@@ -1,0 +1,71 @@
+"""The parts of a user's message. Each knows how a model reads it, so nobody has to parse that text again."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from agent_ls.protocol.base import Wire
+from agent_ls.wording import fenced
+
+
+class TextPart(Wire):
+    """Words that agent-ls adds, such as a workflow's instructions."""
+
+    type: Literal["text"] = "text"
+    text: str
+
+    def as_text(self) -> str:
+        return self.text
+
+
+class StepsPart(Wire):
+    """The steps of a plan that the user has agreed to."""
+
+    type: Literal["steps"] = "steps"
+    text: str
+
+    def as_text(self) -> str:
+        return f"The agreed steps:\n{self.text}"
+
+
+class FilePart(Wire):
+    type: Literal["file"] = "file"
+    path: str
+    text: str = Field(description="The start of the file, with line numbers.")
+
+    def as_text(self) -> str:
+        return f"{self.path}, as read_file gives it:\n{self.text}"
+
+
+class SelectionPart(Wire):
+    type: Literal["selection"] = "selection"
+    path: str
+    start_line: int
+    end_line: int
+    text: str
+
+    def as_text(self) -> str:
+        return f"Selected in {self.path}, lines {self.start_line}-{self.end_line}:\n{fenced(self.text)}"
+
+
+class OutputPart(Wire):
+    type: Literal["output"] = "output"
+    command: str
+    text: str
+
+    def as_text(self) -> str:
+        return f"I ran:\n{fenced(self.command, 'sh')}\noutput:\n{fenced(self.text)}"
+
+
+class CursorPart(Wire):
+    type: Literal["cursor"] = "cursor"
+    path: str
+    line: int
+
+    def as_text(self) -> str:
+        return f"(My cursor is in {self.path}, line {self.line}.)"
+
+
+MessagePart = Annotated[
+    TextPart | StepsPart | FilePart | SelectionPart | OutputPart | CursorPart, Field(discriminator="type")
+]

@@ -1,0 +1,32 @@
+"""Makes the `Run` of an ordinary turn. A workflow changes it with `dataclasses.replace`."""
+
+from agent_ls.agent.run import MemoryLimits, Run
+from agent_ls.agent.turn import Turn
+from agent_ls.sessions.session import Session
+from agent_ls.sessions.styles import StyleChoice
+
+
+def new_run(session: Session, turn: Turn) -> Run:
+    """Gives a run at once. It has only those MCP tools whose servers have started by now."""
+    runtime, settings = session.runtime, session.runtime.settings
+    return Run(
+        turn=turn,
+        conversation=session.conversation,
+        models=runtime.models,
+        start_driver=StyleChoice(settings.style, may_leave_guided=True).start,
+        system=session.system,
+        tools=dict(runtime.toolbox.tools),
+        max_steps=settings.max_steps,
+        memory=MemoryLimits(settings.compact_at, settings.memory_tokens, settings.memory_mode == "summary"),
+        workspace=runtime.workspace,
+        shell=runtime.shell,
+        confinement=runtime.confinement,
+        secrets=runtime.secrets,
+        gate=runtime.gate,
+        mode=lambda: session.mode,
+    )
+
+
+async def run_with_all_tools(session: Session, turn: Turn) -> Run:
+    await session.runtime.toolbox.start_servers(turn)
+    return new_run(session, turn)
