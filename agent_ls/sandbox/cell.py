@@ -13,7 +13,7 @@ from agent_ls.permissions.shell_syntax import parse
 from agent_ls.posix.observing import ReadWatch
 from agent_ls.sandbox import walls
 from agent_ls.sandbox.git_stage import GitStage
-from agent_ls.sandbox.mounts import Mounts
+from agent_ls.sandbox.mounts import TEMPORARY_FOLDERS, Mounts
 from agent_ls.sandbox.namespaces import Attempts, Namespaces
 from agent_ls.wording import listed
 from agent_ls.workspace.git import Git
@@ -96,7 +96,7 @@ class Cell:
             remarks.append("kept it off the network")
         if secrets := self.reads.read_so_far():
             remarks.append(f"gave it a stand-in for {listed(sorted(secrets))}")
-        if any(self.mounts.is_partly_shown(path) for path in named if path not in (Path("/"), Path("/tmp"))):
+        if any(self.mounts.is_partly_shown(path) for path in named if path not in (Path("/"), *TEMPORARY_FOLDERS)):
             remarks.append("hides most of what lies outside the workspace")
         if any(self._is_new_in_its_tmp(path) for path in named):
             remarks.append("has a /tmp of its own, which the user does not see")
@@ -134,17 +134,27 @@ class Cell:
         return any(stage.has_changed(self.git) for stage in self.stages.values())
 
     def has_left_temporary_files(self) -> bool:
-        return not all(self.mounts.leads_to_a_mount(Path("/tmp", name)) for name in os.listdir(self.temporary))
+        def is_on_the_way_to_a_mount(name: str) -> bool:
+            return any(self.mounts.leads_to_a_mount(folder / name) for folder in TEMPORARY_FOLDERS)
+
+        return not all(map(is_on_the_way_to_a_mount, os.listdir(self.temporary)))
 
     def has_reached_out(self) -> bool:
         """Says whether the command tried to connect to something, or is waiting for a connection."""
         return self.attempts != Attempts(0, 0) or self.namespaces.has_server()
 
     def _is_new_in_its_tmp(self, path: Path) -> bool:
-        if Path("/tmp") not in path.parents or self.mounts.shows(path):
+        own = self._in_its_tmp(path)
+        if own is None or self.mounts.shows(path):
             return False
-        own = self.temporary / path.relative_to("/tmp")
         return os.path.isfile(own) and own.stat().st_mtime_ns > self._made_at
+
+    def _in_its_tmp(self, path: Path) -> Path | None:
+        """Says where a temporary file of the command's really lies."""
+        for folder in TEMPORARY_FOLDERS:
+            if path.is_relative_to(folder):
+                return self.temporary / path.relative_to(folder)
+        return None
 
     def _named_by(self, command: str) -> list[Path]:
         line = parse(command)
@@ -163,7 +173,8 @@ class Cell:
         return None
 
     def _exists_inside(self, path: Path) -> bool:
-        is_its_own = path.is_relative_to("/tmp") and os.path.lexists(self.temporary / path.relative_to("/tmp"))
+        own = self._in_its_tmp(path)
+        is_its_own = own is not None and os.path.lexists(own)
         is_of_the_kernel = path.parts[1:2] in (("dev",), ("proc",))
         return is_its_own or is_of_the_kernel or self.mounts.shows(path) or self.mounts.leads_to_a_mount(path)
 

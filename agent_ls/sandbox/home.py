@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from agent_ls.sandbox.mounts import Mounts
+from agent_ls.sandbox.mounts import TEMPORARY_FOLDERS, Mounts
 from agent_ls.workspace.git import Git
 from agent_ls.workspace.roots import Roots
 from agent_ls.workspace.secrets import Secrets, names_a_password
@@ -24,13 +24,14 @@ _OF_THE_DESKTOP = ("XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WA
 
 def mount_home(mounts: Mounts, roots: Roots, temporary: Path, cache: Path) -> None:
     home = Path(os.path.realpath(Path.home()))
-    mounts.put(temporary, Path("/tmp"), writable=True)
-    mounts.put(temporary, Path("/var/tmp"), writable=True)
+    for folder in TEMPORARY_FOLDERS:
+        mounts.put(temporary, folder, writable=True)
     mounts.put(cache, _CACHE, writable=True)
     for folder in (root.parent for root in roots.outermost):
-        if Path("/tmp") in folder.parents:  # What is written beside the workspace must fail there too.
+        # What is written beside the workspace must fail there too.
+        if any(each in folder.parents for each in TEMPORARY_FOLDERS):
             mounts.empty(folder)
-    if home not in (Path("/"), Path("/tmp")) and not roots.contains(home):
+    if home not in (Path("/"), *TEMPORARY_FOLDERS) and not roots.contains(home):
         mounts.empty(home)
         mounts.put(cache, home / ".cache", writable=True)
 

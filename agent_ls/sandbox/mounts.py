@@ -4,6 +4,9 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+TEMPORARY_FOLDERS = (Path("/tmp"), Path("/var/tmp"))
+"""A command has one folder of its own in place of all of these."""
+
 
 @dataclass(frozen=True)
 class _Mount:

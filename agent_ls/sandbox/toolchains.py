@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from importlib import resources
 from pathlib import Path
 
-from agent_ls.sandbox.mounts import Mounts
+from agent_ls.sandbox.mounts import TEMPORARY_FOLDERS, Mounts
 from agent_ls.workspace.roots import Roots
 from agent_ls.workspace.walk import entries_of
 
@@ -29,7 +29,7 @@ def system_secrets() -> list[Path]:
 
 def show_toolchains(mounts: Mounts, roots: Roots, environment: Mapping[str, str], virtual_envs: list[Path]) -> None:
     """`virtual_envs` are the workspace's, whose interpreter may be installed where PATH does not lead."""
-    private = [Path.home().resolve(), Path.home().resolve() / ".local", Path("/tmp"), *roots.folders]
+    private = [Path.home().resolve(), Path.home().resolve() / ".local", *TEMPORARY_FOLDERS, *roots.folders]
 
     def show(path: Path) -> None:
         real = Path(os.path.realpath(path))

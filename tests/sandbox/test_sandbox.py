@@ -4,6 +4,7 @@ import base64
 import os
 import shutil
 import socket
+import tempfile
 from pathlib import Path
 
 import psutil
@@ -45,6 +46,21 @@ async def test_nothing_outside_the_workspace_changes(agent, script, tmp_path, us
     assert (tmp_path / "other").exists()
     assert (users_home / ".bashrc").read_text() == "mine\n"
     assert not any(map(os.path.exists, (tmp_path / "new", users_home / "new")))
+
+
+@pytest.mark.parametrize("temporary_folder", ["/tmp", "/var/tmp"])
+async def test_a_workspace_in_a_temporary_folder_is_confined_like_any_other(agent, temporary_folder):
+    with tempfile.TemporaryDirectory(dir=temporary_folder) as folder:
+        workspace = Path(folder, "project")
+        workspace.mkdir()
+        (workspace / "a.txt").write_text("one\n")
+        (workspace / "copy.sh").write_text("cp a.txt ../beside\n")
+        user = agent([workspace])
+        assert "1 a.txt" in await user.runs("wc -l a.txt")
+        assert user.approvals == []
+        await user.says("/mode auto")
+        assert "The sandbox stopped it" in await user.runs("sh copy.sh")
+        assert not Path(folder, "beside").exists()
 
 
 async def test_a_line_that_names_a_hidden_path_asks_before_it_runs(agent, tmp_path, root):
