@@ -112,8 +112,10 @@ class ModelSelection:
             return RemoteModel(endpoint, self._settings)
         from agent_ls.models.local.model import LocalModel
 
-        source = ModelSource.parse(name.removeprefix(f"{LOCAL}:"), self._home.models)
-        return LocalModel(replace(source, offline=self._settings.offline), self._settings, self._home)
+        return LocalModel(replace(self._source(name), offline=self._settings.offline), self._settings, self._home)
+
+    def _source(self, name: str) -> ModelSource:
+        return ModelSource.parse(name.removeprefix(f"{LOCAL}:"), self._home.models)
 
     def _offers(self) -> list[catalog.Offer]:
         return [*catalog.offers(self._home.models), *hosted.offers(self._settings).values()]
@@ -147,7 +149,7 @@ class ModelSelection:
 
     def _remember(self, name: str, warn: Warn) -> None:
         try:
-            path = None if self._endpoint else ModelSource.parse(name, self._home.models).path
+            path = None if self._endpoint else self._source(name).path
             remember_model(self._home, str(path or name))
         except OSError as error:
             warn(f"The choice could not be stored in {self._home.settings_file}: {os_reason(error)}.")

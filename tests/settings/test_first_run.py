@@ -5,8 +5,10 @@ from dataclasses import replace
 import pytest
 
 from agent_ls.api import Agent
+from agent_ls.protocol.methods import SessionParams
 from agent_ls.providers import PROVIDERS
 from tests.support.model_server import say
+from tests.support.tiny_model import write_tiny_model
 
 
 @pytest.fixture(autouse=True)
@@ -36,6 +38,16 @@ async def test_the_choice_is_used_and_remembered(start, model, answer):
     assert (await first.says("hi")).text == "one"
     assert (await start(base_url=None).says("hi")).text == "two"
     assert model.requests[-1]["model"] == PROVIDERS["mistral"].model
+
+
+async def test_a_local_model_may_be_named_with_its_provider(start, home, tmp_path):
+    folder = write_tiny_model(tmp_path / "tiny")
+    user = start(base_url=None)
+    user.will_answer({"text": f"local:{folder}"})
+    user.patience = 120
+    turn = await user.ended(user.service.prepare(SessionParams(session_id=user.session_id)).turn_id)
+    assert turn.stop_reason == "end_turn"
+    assert f'"{folder}"' in (home / "config.toml").read_text()
 
 
 @pytest.mark.parametrize("flags", [{"offline": True}, {"provider": "local"}])
