@@ -31,7 +31,7 @@ Ask = Callable[[AskParams], str | Awaitable[str | None] | None]
 
 
 class Agent:
-    """One conversation. `settings` are the flags, with underscores. Without `approve`, what would ask is denied."""
+    """An agent holds one conversation. `settings` are the flags. Without `approve`, what would ask is denied."""
 
     def __init__(
         self,
@@ -55,7 +55,7 @@ class Agent:
 
     @property
     def conversation_id(self) -> str | None:
-        """What to give as `resume`, once the conversation has been stored."""
+        """Says what to give as `resume`, once the conversation has been stored."""
         return self._service.stored_id(SessionParams(session_id=self._session_id))
 
     def add_tool(self, tool: type[DirectTool]) -> None:

@@ -35,6 +35,14 @@ class ToolError(AgentError):
     """A call failed. The message tells the model what to do next."""
 
 
+class NothingChanged(ToolError):
+    """A change was not made. Whoever has made other changes already reports `without_the_assurance` instead."""
+
+    def __init__(self, cause: str, advice: str = "") -> None:
+        super().__init__(f"{cause} Nothing was changed. {advice}".rstrip())
+        self.without_the_assurance = f"{cause} {advice}".rstrip()
+
+
 class CannotConfine(ToolError):
     """The sandbox cannot be set up for this command. The message is a clause that says why."""
 

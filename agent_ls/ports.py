@@ -12,7 +12,7 @@ from agent_ls.protocol.methods import ApproveParams, ApproveResult, AskParams, A
 
 IN_PROCESS = "in-process"
 SMALL_MODEL_PARAMETERS = 6_500_000_000
-"""Just below the models that are called 7B."""
+"""This is just below the size of the models that are called 7B."""
 
 
 def is_this_machine(location: str) -> bool:
@@ -31,7 +31,7 @@ class Message:
     reasoning: str = ""
     calls: tuple[ToolCall, ...] = ()
     answers: ToolCall | None = None
-    """In a tool message, the call that it is the result of."""
+    """A tool message is the result of this call."""
     replay: Replay | None = None
 
 
@@ -50,14 +50,14 @@ class Progress(NamedTuple):
 
 
 class Speed(NamedTuple):
-    """Of a local model, over the reply so far."""
+    """A local model has written the reply so far at this speed."""
 
     tokens_per_second: float
 
 
 @dataclass(frozen=True)
 class Finish:
-    """The last part of a reply."""
+    """Every reply ends with this part."""
 
     reason: Literal["end_turn", "max_tokens", "refusal"] = "end_turn"
     usage: Usage | None = None
@@ -84,11 +84,11 @@ class ModelInfo:
     parameter_count: int | None = None
     calls_tools: bool = True
     default_reasoning: Reasoning | None = None
-    """None leaves it to the model."""
+    """With None, the level is left to the model."""
 
     @property
     def is_yet_to_load(self) -> bool:
-        """Until then, neither its size nor its default reasoning is known."""
+        """Before a local model has loaded, neither its size nor its default reasoning is known."""
         return self.location == IN_PROCESS and self.parameter_count is None
 
     @property
@@ -98,34 +98,34 @@ class ModelInfo:
 
 @dataclass(frozen=True)
 class Sample:
-    """How to continue a reply whose start is dictated."""
+    """This says how to continue a reply whose start is dictated."""
 
     forced: str = ""
     stop: Sequence[str] = ()
     max_tokens: int | None = None
     draft: str = ""
-    """Text that the reply will probably repeat. It makes decoding faster, and changes nothing else."""
+    """The reply will probably repeat this text. It makes decoding faster, and changes nothing else."""
     banned: Sequence[tuple[int, int]] = ()
-    """Tokens that may not be sampled, as (position in the reply, token)."""
+    """These tokens may not be sampled. Each is a position in the reply, and a token."""
 
 
 @dataclass(frozen=True)
 class Sampled(Finish):
     doubts: Sequence[tuple[int, int]] = field(default=())
-    """The tokens that the model was least sure of, least first, in the form that `Sample.banned` takes."""
+    """The model was least sure of these tokens. They come least first, in the form that `Sample.banned` takes."""
 
 
 class Decoder(Protocol):
-    """Direct control of decoding. Text shared with the previous call is not read again."""
+    """A decoder gives direct control of decoding. Text shared with the previous call is not read again."""
 
     def sample(self, messages: Sequence[Message], sample: Sample) -> Parts:
         """Yields text and progress, then one `Sampled`."""
 
     async def choose(self, messages: Sequence[Message], forced: str, options: Sequence[str]) -> list[float]:
-        """The probability of each option as the text that follows `forced`. They sum to 1."""
+        """Gives the probability of each option as the text that follows `forced`. They sum to 1."""
 
     def call(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Parts:
-        """Like `Model.stream`, but the reply must start with a call."""
+        """Works like `Model.stream`, but the reply must start with a call."""
 
     async def read_ahead(self, messages: Sequence[Message], tools: Sequence[ToolSpec], forced: str | None) -> None:
         """Reads the start that later requests will share, and keeps it between runs.
@@ -136,7 +136,7 @@ class Decoder(Protocol):
 
 class Model(Protocol):
     reasoning: Reasoning | None
-    """The user's choice, which holds from the next request on."""
+    """This is the user's choice, which holds from the next request on."""
 
     @property
     def info(self) -> ModelInfo: ...
@@ -145,7 +145,7 @@ class Model(Protocol):
     def decoder(self) -> Decoder | None: ...
 
     async def prepare(self, report: ReportProgress) -> None:
-        """Load or connect, if that has not happened yet. `info` is complete afterwards."""
+        """Loads or connects, if that has not happened yet. `info` is complete afterwards."""
 
     def stream(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Parts:
         """Yields one reply, ending in a `Finish`. Closing the generator stops the model."""
@@ -154,11 +154,11 @@ class Model(Protocol):
 
 
 class NobodyToAsk(Exception):
-    """Raised by a client that has no user to put a question to."""
+    """A client raises this if it has no user to put a question to."""
 
 
 class Client(Protocol):
-    """A front end, as the service sees it."""
+    """A client is a front end, as the service sees it."""
 
     def event(self, params: EventParams) -> None: ...
 
@@ -183,7 +183,7 @@ class Buffer:
 
 
 class Editor(Protocol):
-    """The only way to change a file that is open. Each change gives the editor's answer, or None for none."""
+    """Only the editor may change a file that is open. Each change gives the editor's answer, or None for none."""
 
     async def edit(self, buffer: Buffer, splices: Sequence[Splice]) -> bool | None: ...
 
@@ -194,17 +194,17 @@ class Editor(Protocol):
     async def save(self, buffer: Buffer) -> bool: ...
 
     async def diagnostics(self, uris: Sequence[str], wait_seconds: float) -> list[Diagnostic] | None:
-        """What its other language servers report. None if it does not say."""
+        """Gives what its other language servers report, or None if the editor does not say."""
 
 
 class EditorFiles(Protocol):
-    """An editor that reports nothing by itself. It gives a file's whole text when asked, and may take it back."""
+    """Such an editor reports nothing by itself. It gives a file's whole text when asked, and may take it back."""
 
     @property
     def can_write(self) -> bool: ...
 
     async def read(self, path: Path) -> str | None:
-        """With the user's unsaved changes. None if the editor has no text to give."""
+        """Gives the text with the user's unsaved changes, or None if the editor has no text to give."""
 
     async def write(self, path: Path, text: str) -> None:
         """Raises ToolError. The editor decides whether the text is saved, and in what form."""

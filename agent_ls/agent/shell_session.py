@@ -46,7 +46,7 @@ def commands_in(code: str, *, is_console: bool) -> str:
 
 
 def _command(first: str, following: list[str]) -> list[str]:
-    """The line with those that continue it. Only the grammar can tell `> done` from npm's output `> jest`."""
+    """Gives the line with those that continue it. Only the grammar can tell `> done` from npm's `> jest`."""
     lines, documents = [first], 0
     certain = 1  # So many lines belong to it even if the grammar never finds it complete.
     while (tree := _parse(lines)).has_error and (rest := following[len(lines) - 1 :]):
@@ -78,7 +78,7 @@ def _without_second_prompt(line: str) -> str:
 
 
 def _delimiters(tree: "Node") -> list[str]:
-    """The word that ends each here-document."""
+    """Gives the word that ends each here-document."""
     words = ((node.text or b"").decode("utf-8", "replace") for node in _nodes(tree) if node.type == "heredoc_start")
     return ["".join(match.groups("")) for match in map(_DELIMITER.match, words) if match]
 

@@ -11,7 +11,7 @@ from agent_ls.agent.turn import Turn
 from agent_ls.agent.undo import UndoPlan, changes_in_place
 from agent_ls.cancelling import to_the_end
 from agent_ls.commands.registry import command
-from agent_ls.errors import ToolError, UsageError
+from agent_ls.errors import NothingChanged, ToolError, UsageError
 from agent_ls.protocol.events import (
     ConversationChanged,
     Entry,
@@ -123,7 +123,7 @@ async def _carry_out(
     try:
         await plan.apply(conversation.copies)
     except ToolError as error:
-        cause = str(error).replace(" Nothing was changed.", "")
+        cause = error.without_the_assurance if isinstance(error, NothingChanged) else str(error)
         raise ToolError(f"{cause} The {turn.command} stopped there. /{turn.command} again goes on with it.") from error
     unsaved = await plan.catch_the_disk_up()
     turn.emit(event)

@@ -10,11 +10,10 @@ from importlib import resources
 from itertools import pairwise
 from pathlib import Path
 
-from agent_ls.permissions.needs import INSIDE_WORKSPACE, Category, Need
+from agent_ls.permissions.needs import COMMAND_TOOL, INSIDE_WORKSPACE, Category, Need
 from agent_ls.permissions.shell_syntax import parse
 from agent_ls.workspace.roots import looks_secret
 
-TOOL = "run_command"
 _MAX_NESTING = 4
 _MAX_WRAPPED_WORDS = 40
 _SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "fish")
@@ -31,13 +30,13 @@ def command_needs(line: str, nesting: int = 0) -> list[Need]:
     needs = [need for words in parsed.commands for need in _simple_command_needs(words, nesting)]
     for target in parsed.redirected:
         categories = _argument_categories(target, may_write=True)
-        needs += [Need(TOOL, category) for category in sorted(categories)]
+        needs += [Need(COMMAND_TOOL, category) for category in sorted(categories)]
     if any(_program(words[-1]) in _SHELLS for words in map(_positional, parsed.commands)):
         # A shell with no script reads one from its input.
         echoed = [" ".join(words[1:]) for words in parsed.commands if words[0] in ("echo", "printf")]
         needs += [need for text in parsed.here_texts + echoed for need in _script_needs(text, nesting)]
     if not (parsed.plain and parsed.commands):
-        needs = [replace(need, plain=False) for need in needs] or [Need(TOOL, Category.SHELL_EXEC, plain=False)]
+        needs = [replace(need, plain=False) for need in needs] or [Need(COMMAND_TOOL, Category.SHELL_EXEC, plain=False)]
     return list(dict.fromkeys(needs))
 
 
@@ -60,7 +59,14 @@ def _simple_command_needs(words: list[str], nesting: int) -> list[Need]:
     may_write = _is_wrapper(words) or not _match_length(words, _TABLE["readers"])
     categories |= {category for word in words[1:] for category in _argument_categories(word, may_write=may_write)}
     own = [
-        Need(TOOL, category, target, plain and category not in _NEVER_REMEMBERED, frozenset(aliases), shlex.join(words))
+        Need(
+            COMMAND_TOOL,
+            category,
+            target,
+            plain and category not in _NEVER_REMEMBERED,
+            frozenset(aliases),
+            shlex.join(words),
+        )
         for category in (Category.SHELL_EXEC, *sorted(categories))
     ]
     own[0] = replace(own[0], removes_files=removes_files)
@@ -86,7 +92,7 @@ def _calls_only_this_machine(words: list[str]) -> bool:
 
 def _script_needs(script: str, nesting: int) -> list[Need]:
     if nesting >= _MAX_NESTING:
-        return [Need(TOOL, "unreadable_command", plain=False)]
+        return [Need(COMMAND_TOOL, "unreadable_command", plain=False)]
     return [replace(need, plain=False) for need in command_needs(script, nesting + 1)]
 
 

@@ -75,7 +75,7 @@ class FileRecord(Wire):
 
 
 class Focus(Wire):
-    """A place that the user pointed at."""
+    """The user has pointed at this place."""
 
     path: str
     start_line: int | None = None
@@ -93,7 +93,7 @@ class LineRun(Wire):
 
 
 class ShownLines(Wire):
-    """The lines of a file that the model has in full: read, written, or carried over from an earlier text."""
+    """The model has these lines of a file in full: read, written, or carried over from an earlier text."""
 
     runs: list[LineRun]
     old_path: str | None = None
@@ -108,7 +108,7 @@ class TurnStarted(Wire):
 
 
 class UserMessage(Wire):
-    """A message for the model. Screens show `turn_started` instead."""
+    """This message is for the model. Screens show `turn_started` instead."""
 
     type: Literal["user_message"] = "user_message"
     text: str
@@ -133,7 +133,7 @@ class ReasoningDelta(Wire):
 
 
 class Replay(Wire):
-    """Signed or encrypted reasoning, which the model that wrote it wants back unchanged."""
+    """The model that wrote this signed or encrypted reasoning wants it back unchanged."""
 
     origin: str
     items: list[dict[str, Any]]
@@ -163,7 +163,7 @@ class CodeBlock(Wire):
 
 
 class CodeBlocks(Wire):
-    """The fenced blocks of the reply whose text has just ended. A reply with none has no such event."""
+    """These are the fenced blocks of the reply whose text has just ended. A reply with none has no such event."""
 
     type: Literal["code_blocks"] = "code_blocks"
     blocks: list[CodeBlock]
@@ -184,7 +184,7 @@ class ToolStarted(Wire):
 
 
 class ToolOutput(Wire):
-    """Live output of a command. It is not stored."""
+    """A command has printed this. It is not stored."""
 
     type: Literal["tool_output"] = "tool_output"
     call_id: str
@@ -229,7 +229,7 @@ class ToolResult(Wire):
 
 
 class ToolCancelled(Wire):
-    """A call that has no result."""
+    """A call has ended without a result."""
 
     type: Literal["tool_cancelled"] = "tool_cancelled"
     call_id: str
@@ -322,7 +322,7 @@ class ConversationChanged(Wire):
 
 
 class Status(Wire):
-    """The whole status line. It is not stored."""
+    """This is the whole status line. It is not stored."""
 
     type: Literal["status"] = "status"
     conversation_id: str
@@ -342,7 +342,7 @@ class Status(Wire):
 
 
 class Notice(Wire):
-    """Plain text from agent-ls itself, such as a warning or the answer to a command."""
+    """A notice is plain text from agent-ls itself, such as a warning or the answer to a command."""
 
     type: Literal["notice"] = "notice"
     kind: NoticeKind = Field(
@@ -393,7 +393,7 @@ Event = Annotated[
 
 
 class Entry(Wire):
-    """An event with its place in the conversation."""
+    """An entry is an event with its place in the conversation."""
 
     seq: int
     turn_id: str | None = None

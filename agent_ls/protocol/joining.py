@@ -11,7 +11,7 @@ class JoinedEntries:
     def __init__(self, entries: Iterable[Entry] = ()) -> None:
         self._entries: list[Entry] = []
         self._earlier_texts: list[str] = []
-        """Of the deltas that the last entry has taken the place of."""
+        """The last entry has taken the place of the deltas with these texts."""
         for entry in entries:
             self.add(entry)
 

@@ -6,14 +6,14 @@ from agent_ls.protocol.events import Compacted, Entry, FilesRestored, Rewound, T
 
 
 def without_redone(entries: Iterable[Entry]) -> list[Entry]:
-    """The entries, without each undo that has been redone."""
+    """Gives the entries, without each undo that has been redone."""
     entries = list(entries)
     redone = {entry.event.undo_seq for entry in entries if entry.event.type == "redone"}
     return [entry for entry in entries if entry.seq not in redone]
 
 
 def last_undo(entries: Sequence[Entry]) -> Entry | None:
-    """The one that a redo would cancel. None is left once the model has been asked again."""
+    """Gives the undo that a redo would cancel. None is left once the model has been asked again."""
     for entry in reversed(without_redone(entries)):
         event = entry.event
         if isinstance(event, FilesRestored) or (isinstance(event, Rewound) and event.reason == "undo"):
@@ -24,7 +24,7 @@ def last_undo(entries: Sequence[Entry]) -> Entry | None:
 
 
 def standing(entries: Iterable[Entry], reasons: Container[str] = ("undo", "retry")) -> list[Entry]:
-    """The entries that have not been taken back for one of these reasons."""
+    """Gives the entries that have not been taken back for one of these reasons."""
     kept: list[Entry] = []
     for entry in without_redone(entries):
         if not isinstance(entry.event, Rewound):
@@ -36,7 +36,7 @@ def standing(entries: Iterable[Entry], reasons: Container[str] = ("undo", "retry
 
 
 def bare_commands(entries: Iterable[Entry]) -> set[str | None]:
-    """The turns of commands that put nothing to the model, and so are no part of the conversation."""
+    """Gives the turns of commands that put nothing to the model, and so are no part of the conversation."""
     turns: set[str | None] = set()
     for entry in entries:
         if isinstance(entry.event, TurnStarted) and entry.event.command not in (None, "retry"):
@@ -47,6 +47,6 @@ def bare_commands(entries: Iterable[Entry]) -> set[str | None]:
 
 
 def turn_holding(entries: Sequence[Entry], seq: int) -> list[Entry]:
-    """All entries of the turn that this one belongs to."""
+    """Gives all entries of the turn that this one belongs to."""
     turn_id = next(entry.turn_id for entry in entries if entry.seq >= seq)  # Its own line may be damaged.
     return [entry for entry in entries if entry.turn_id == turn_id]

@@ -41,7 +41,7 @@ class OutputAttachment(Wire):
 
 
 class CursorAttachment(Wire):
-    """The active file. Only its name and the line are sent to the model."""
+    """This is the active file. Only its name and the line are sent to the model."""
 
     type: Literal["cursor"] = "cursor"
     uri: str
@@ -73,7 +73,7 @@ class CancelParams(SessionParams):
 
 
 class HunkView(Wire):
-    """One run of changed lines. Lines count from 1; an insertion goes before `oldStart`."""
+    """A hunk is one run of changed lines. Lines count from 1; an insertion goes before `oldStart`."""
 
     id: str
     old_start: int
@@ -160,7 +160,7 @@ class Range(Wire):
 
 
 class Diagnostic(Wire):
-    """As in LSP, with its file."""
+    """This is an LSP diagnostic, with its file."""
 
     uri: str
     range: Range
@@ -200,7 +200,7 @@ class CommandList(Wire):
 
 
 class Snapshot(SessionParams):
-    """All that a client needs to draw a conversation."""
+    """A snapshot holds all that a client needs to draw a conversation."""
 
     events: list[Entry]
     status: Status

@@ -9,7 +9,7 @@ from agent_ls.wording import fenced
 
 
 class TextPart(Wire):
-    """Words that agent-ls adds, such as a workflow's instructions."""
+    """agent-ls adds these words, which may be a workflow's instructions."""
 
     type: Literal["text"] = "text"
     text: str
@@ -19,7 +19,7 @@ class TextPart(Wire):
 
 
 class StepsPart(Wire):
-    """The steps of a plan that the user has agreed to."""
+    """The user has agreed to these steps of a plan."""
 
     type: Literal["steps"] = "steps"
     text: str

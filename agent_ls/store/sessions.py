@@ -115,7 +115,7 @@ class SessionStore:
         return Objects(self.folder.with_name("checkpoints"))
 
     def copies_folder(self, conversation_id: str) -> Path:
-        """Where version 1 of the file copies is."""
+        """Says where version 1 of the file copies is kept."""
         return self.folder / f"{conversation_id}.files"
 
     def belongs_here(self, conversation_id: str) -> bool:
@@ -135,7 +135,7 @@ class SessionStore:
         return fork_id
 
     def find(self, wanted: str) -> str:
-        """The id that `wanted` stands for: itself, `last`, or the unique start or end of an id."""
+        """Gives the id that `wanted` stands for: itself, `last`, or the unique start or end of an id."""
         if re.fullmatch(r"[\w-]+", wanted) and os.path.isfile(self._path(wanted)):
             return wanted
         known = [info.session_id for info in self.list()]
@@ -172,7 +172,7 @@ class SessionStore:
         return Stored(entries.as_list(), header.get("root"), skipped)
 
     def list(self) -> list[SessionInfo]:
-        """This workspace's conversations, the latest first."""
+        """Lists this workspace's conversations, the latest first."""
         found = []
         for path in self.folder.glob("*.ndjson"):
             try:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class TranscriptStore(Protocol):
-    """A place that keeps transcripts by name."""
+    """A store keeps transcripts by name."""
 
     def label(self, name: str) -> str:
         """Says where a transcript of this name is saved, in words for the user."""

@@ -27,10 +27,10 @@ class ToolContext:
     seen: Seen
     shell: Shell
     output_limit: int
-    """The most characters that a result may have."""
+    """A result may have this many characters at most."""
     show_output: Callable[[str], None]
     require: Callable[[str, list[Need]], Awaitable[object]]
-    """Takes something further through the gate, with these words for it. A denial ends the call."""
+    """This takes something further through the gate, with these words for it. A denial ends the call."""
     partial_output: str = ""
     """A tool that is interrupted leaves here what it had so far."""
 
@@ -40,9 +40,9 @@ class Outcome:
     content: str
     is_error: bool = False
     headline: str | None = None
-    """For a screen. The first line of the content if left out."""
+    """A screen shows this line, or without it the first line of the content."""
     shown: dict[Path, str] = field(default_factory=dict)
-    """The text of each file that the model now knows."""
+    """The model now knows these texts of files."""
     changes: list[FileDiff] | None = None
     records: list[FileRecord] | None = None
     new_errors: list[str] | None = None
@@ -67,7 +67,7 @@ class Tool(BaseModel, ABC):
     call_verb: ClassVar[str | None] = None
     """This word goes before a path when the model asks ahead, as in "permission to edit app.py"."""
     removes_files: ClassVar[bool] = False
-    """Whether every call deletes or moves a file."""
+    """This is set if every call deletes or moves a file."""
 
     @classmethod
     def spec(cls) -> ToolSpec:
@@ -87,7 +87,7 @@ class Tool(BaseModel, ABC):
 
     @classmethod
     def needs_for(cls, target: str, workspace: Workspace) -> list[Need]:
-        """What a call on this target would need, for asking ahead."""
+        """Says what a call on this target would need, so that the model can ask ahead."""
         if not cls.category.startswith("filesystem_"):
             return [Need(cls.name, cls.category, cls.name)]
         path = workspace.roots.resolve(target)
@@ -102,12 +102,12 @@ class Tool(BaseModel, ABC):
 
     @property
     def subject(self) -> str:
-        """What the call is about. The user approves by it, so it leaves out nothing that matters."""
+        """Says what the call is about. The user approves by it, so it leaves out nothing that matters."""
         return json.dumps(self.model_dump(), ensure_ascii=False, default=str)
 
     @property
     def main_file(self) -> str | None:
-        """An editor may open this file to follow the call."""
+        """Names the one file that the call is about. The gate judges it, and an editor may open it."""
         return None
 
     @property
@@ -116,13 +116,19 @@ class Tool(BaseModel, ABC):
 
 
 class DirectTool(Tool):
-    """A tool that does its work itself, once the gate has let it through."""
+    """A direct tool does its work itself, once the gate has let it through."""
 
     def check(self, context: ToolContext) -> None:
         """Raises ToolError if the call cannot work, so that the user is not asked in vain."""
 
     def needs(self, workspace: Workspace) -> list[Need]:
-        return [Need(self.name, self.category, self.name)]
+        """Says what the gate must allow. A main file that looks like a secret needs the user's leave."""
+        if self.main_file is None:
+            return [Need(self.name, self.category, self.name)]
+        roots = workspace.roots
+        # A link may lead to a secret, or be named like one.
+        paths = dict.fromkeys([roots.resolve(self.main_file), roots.resolve(self.main_file, follow_link=False)])
+        return [need for path in paths for need in path_needs(self.name, self.category, path, roots)]
 
     @abstractmethod
     async def run(self, context: ToolContext) -> Outcome: ...
@@ -142,7 +148,7 @@ def decode_if_json(value: object) -> object:
 
 
 def _compact(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
-    """Only what a model needs, in the subset that every provider accepts. Each token costs a local model time."""
+    """Keeps what a model needs, in the subset that every provider accepts. Each token costs a local model time."""
     if "$ref" in schema:
         return _compact(definitions[schema["$ref"].rpartition("/")[2]], definitions)
     if "anyOf" in schema:

@@ -149,7 +149,7 @@ class Delete(ChangingTool):
 
 
 async def _paths_at(workspace: Workspace, path: Path) -> list[Path]:
-    """The file, or every file in the folder, so that each can be shown and restored."""
+    """Gives the file, or every file in the folder, so that each can be shown and restored."""
     name, paths = workspace.roots.name(path), [path]
     if any(kept.is_relative_to(path) for kept in (*workspace.roots.folders, *workspace.roots.private)):
         raise ToolError(f"{name} holds the workspace itself or agent-ls's stored state, and must stay.")

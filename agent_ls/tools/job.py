@@ -57,7 +57,7 @@ class Job:
         self._listener = asyncio.create_task(self._listen(news, self._process))
 
     async def exit_code(self) -> int | None:
-        """That of the command itself, whose children may go on. None if its supervisor has died."""
+        """Gives the status of the command itself, whose children may go on, or None if its supervisor has died."""
         line = await self._news.get()
         return int(line) if line else None
 

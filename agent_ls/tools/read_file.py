@@ -3,13 +3,12 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from agent_ls.errors import ToolError
-from agent_ls.permissions.needs import Category, Need, path_needs
+from agent_ls.permissions.needs import Category
 from agent_ls.protocol.events import ShownLines
 from agent_ls.tools.base import DirectTool, Outcome, ToolContext
 from agent_ls.tools.coverage import shown_directly
 from agent_ls.wording import plural
 from agent_ls.workspace.diff import split_lines
-from agent_ls.workspace.workspace import Workspace
 
 MAX_LINES = 2000
 MAX_LINE_LENGTH = 2000
@@ -34,12 +33,6 @@ class ReadFile(DirectTool):
     @property
     def subject(self) -> str:
         return self.path + (f":{self.offset}" if self.offset > 1 else "")
-
-    def needs(self, workspace: Workspace) -> list[Need]:
-        roots = workspace.roots
-        # A link may lead to a secret, or be named like one.
-        paths = dict.fromkeys([roots.resolve(self.path), roots.resolve(self.path, follow_link=False)])
-        return [need for path in paths for need in path_needs(self.name, self.category, path, roots)]
 
     async def run(self, context: ToolContext) -> Outcome:
         path = context.workspace.roots.resolve(self.path)

@@ -30,7 +30,7 @@ class Seen:
         return next((text for text in candidates if text is not None and digest(text) == known), None)
 
     def require(self, path: Path, name: str, current: str) -> str:
-        """The text as the model last saw it."""
+        """Gives the text as the model last saw it, or raises ToolError."""
         if str(path) not in self.digests:
             raise ToolError(f"{name} has not been read in this conversation. Read it with read_file first.")
         if (known := self.known_text(path, current)) is None:

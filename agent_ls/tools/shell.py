@@ -29,7 +29,7 @@ class Shell:
         self._hidden_variables = hidden_variables
         self._jobs: list[Job] = []
         self._confined_jobs: list[Job] = []
-        """Those that can write to the workspace. They run only while a command is being watched."""
+        """These jobs can write to the workspace, so they run only while a command is being watched."""
         self._watched_commands = 0
 
     async def run(

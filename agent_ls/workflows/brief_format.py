@@ -40,7 +40,7 @@ def render(brief: Brief) -> str:
 
 
 def parse(text: str, name: str) -> tuple[Brief, list[str]]:
-    """With a warning for each thing in it that has no effect."""
+    """Gives the brief, with a warning for each thing in it that has no effect."""
     reader = _Reader(name)
     return reader.read(normalise(text).removeprefix("\ufeff")), reader.warnings
 

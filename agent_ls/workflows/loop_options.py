@@ -20,7 +20,7 @@ _SECONDS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
 class LoopOptions:
     task: str
     every: float = 0
-    """In seconds."""
+    """The loop pauses this many seconds between two steps."""
     max: int = 20
     check: str | None = None
 

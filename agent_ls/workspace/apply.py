@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from agent_ls.errors import ToolError, explain, os_reason
+from agent_ls.errors import NothingChanged, ToolError, explain, os_reason
 from agent_ls.workspace import disk
 from agent_ls.workspace.change import Change, FileChange
 from agent_ls.workspace.diff import carry_over
@@ -36,7 +36,7 @@ async def apply_change(workspace: Workspace, change: Change, journal: Journal) -
             for folder in filter(None, new_folders):
                 disk.remove_empty_folders(folder)
             unsure = error.files if isinstance(error, PartlyApplied) else []
-            cause = explain(error).replace(" Nothing was changed.", "")
+            cause = error.without_the_assurance if isinstance(error, NothingChanged) else explain(error)
             if stuck:
                 names = ", ".join(workspace.roots.name(file.path) for file in stuck)
                 message = f"{cause} These could not be put back, and stay changed: {names}."
@@ -67,10 +67,10 @@ async def _rebased(workspace: Workspace, file: FileChange, exact: bool) -> FileC
     name = workspace.roots.name(file.path)
     for path in filter(None, (file.path, file.new_path)):
         if Path(os.path.realpath(path.parent)) != path.parent:
-            raise ToolError(f"A folder above {name} has become a link. Nothing was changed.")
+            raise NothingChanged(f"A folder above {name} has become a link.")
     if file.new_path:
         if not await workspace.exists(file.path):
-            raise ToolError(f"{name} was removed meanwhile. Nothing was changed. Look at it again.")
+            raise NothingChanged(f"{name} was removed meanwhile.", "Look at it again.")
         return replace(file, before=None, after=None)
     current = await workspace.read(file.path)
     # An undo of one name of a hard-linked file has restored its other names too.
@@ -87,7 +87,7 @@ async def _rebased(workspace: Workspace, file: FileChange, exact: bool) -> FileC
             "changed. Read the file again."
         )
     happened = "was removed" if current is None else "was created" if file.before is None else "changed"
-    raise ToolError(f"{name} {happened} meanwhile. Nothing was changed. Look at it again.")
+    raise NothingChanged(f"{name} {happened} meanwhile.", "Look at it again.")
 
 
 def _fitted(after: Content, current: Content, exact: bool) -> Content:
@@ -106,11 +106,11 @@ async def _apply_file(workspace: Workspace, proposed: FileChange, exact: bool, j
         except Overtaken:
             continue
         except OSError as error:
-            raise ToolError(f"Cannot change {name}: {os_reason(error)}. Nothing was changed.") from error
+            raise NothingChanged(f"Cannot change {name}: {os_reason(error)}.") from error
         if exact and done.kind == "edit" and done.after:
             _give_mode(name, done, done.after)
         return done
-    raise ToolError(f"{name} keeps changing, in the editor or by another program. Nothing was changed.")
+    raise NothingChanged(f"{name} keeps changing, in the editor or by another program.")
 
 
 async def _attempt(workspace: Workspace, proposed: FileChange, exact: bool, journal: Journal) -> FileChange:

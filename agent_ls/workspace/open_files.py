@@ -5,7 +5,7 @@ import os
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 
-from agent_ls.errors import ToolError
+from agent_ls.errors import NothingChanged, ToolError
 from agent_ls.ports import Editor
 from agent_ls.posix import swap
 from agent_ls.protocol.base import path_from_uri
@@ -89,7 +89,7 @@ class OpenFileWriter:
             if answer is not None:
                 raise Overtaken  # Neovim says "applied" for a stale edit too.
         if answer is False:
-            raise ToolError(f"The editor refused the edit to {self._name(file)}. Nothing was changed.")
+            raise NothingChanged(f"The editor refused the edit to {self._name(file)}.")
         raise Unconfirmed(self._name(file), file)
 
     async def _save(self, file: FileChange, old_text: str, text: str) -> FileChange:
@@ -132,7 +132,7 @@ class OpenFileWriter:
             await self._edit(file, old_text)
         except (Overtaken, ToolError):
             return file.landed_as("buffer")
-        raise ToolError(f"The editor does not save {self._name(file)}: it may be read-only there. Nothing was changed.")
+        raise NothingChanged(f"The editor does not save {self._name(file)}: it may be read-only there.")
 
     def _as_it_stands(self, file: FileChange, saved: Content | None = None) -> FileChange:
         """Says whether the disk has the edit. A save hook or the user may have changed the text further."""
@@ -146,7 +146,7 @@ class OpenFileWriter:
         if self.opened.dirty and not file.new_path:
             raise self.workspace.unsaved_error(file.path)
         if file.new_path and disk.is_taken(file.new_path, by_other_than=file.path):
-            raise ToolError(f"{self.workspace.roots.name(file.new_path)} exists now. Nothing was changed.")
+            raise NothingChanged(f"{self.workspace.roots.name(file.new_path)} exists now.")
         await self.journal(file)
         if not file.new_path and (not await self._disk_holds(file, file.before) or self.opened.dirty):
             raise Overtaken

@@ -59,7 +59,7 @@ export interface Methods {
 }
 export interface Empty {}
 /**
- * All that a client needs to draw a conversation.
+ * A snapshot holds all that a client needs to draw a conversation.
  */
 export interface Snapshot {
   sessionId: string;
@@ -70,7 +70,7 @@ export interface Snapshot {
   pendingAsks?: AskParams[];
 }
 /**
- * An event with its place in the conversation.
+ * An entry is an event with its place in the conversation.
  */
 export interface Entry {
   seq: number;
@@ -117,7 +117,7 @@ export interface TurnStarted {
   attachments?: string[];
 }
 /**
- * A message for the model. Screens show `turn_started` instead.
+ * This message is for the model. Screens show `turn_started` instead.
  */
 export interface UserMessage {
   type: "user_message";
@@ -157,14 +157,14 @@ export interface UserMessage {
   sentAt?: string;
 }
 /**
- * Words that agent-ls adds, such as a workflow's instructions.
+ * agent-ls adds these words, which may be a workflow's instructions.
  */
 export interface TextPart {
   type: "text";
   text: string;
 }
 /**
- * The steps of a plan that the user has agreed to.
+ * The user has agreed to these steps of a plan.
  */
 export interface StepsPart {
   type: "steps";
@@ -196,7 +196,7 @@ export interface CursorPart {
   line: number;
 }
 /**
- * A place that the user pointed at.
+ * The user has pointed at this place.
  */
 export interface Focus {
   path: string;
@@ -208,7 +208,7 @@ export interface Focus {
   attached?: boolean;
 }
 /**
- * The lines of a file that the model has in full: read, written, or carried over from an earlier text.
+ * The model has these lines of a file in full: read, written, or carried over from an earlier text.
  */
 export interface ShownLines {
   runs: LineRun[];
@@ -236,7 +236,7 @@ export interface ReasoningDelta {
   text: string;
 }
 /**
- * The fenced blocks of the reply whose text has just ended. A reply with none has no such event.
+ * These are the fenced blocks of the reply whose text has just ended. A reply with none has no such event.
  */
 export interface CodeBlocks {
   type: "code_blocks";
@@ -306,7 +306,7 @@ export interface Usage {
   cachedTokens?: number;
 }
 /**
- * Signed or encrypted reasoning, which the model that wrote it wants back unchanged.
+ * The model that wrote this signed or encrypted reasoning wants it back unchanged.
  */
 export interface Replay {
   origin: string;
@@ -340,7 +340,7 @@ export interface ToolStarted {
   grantedBy?: string[];
 }
 /**
- * Live output of a command. It is not stored.
+ * A command has printed this. It is not stored.
  */
 export interface ToolOutput {
   type: "tool_output";
@@ -463,7 +463,7 @@ export interface FileDiff {
   diff: string;
 }
 /**
- * A call that has no result.
+ * A call has ended without a result.
  */
 export interface ToolCancelled {
   type: "tool_cancelled";
@@ -593,7 +593,7 @@ export interface ConversationChanged {
   conversationId: string;
 }
 /**
- * The whole status line. It is not stored.
+ * This is the whole status line. It is not stored.
  */
 export interface Status {
   type: "status";
@@ -631,7 +631,7 @@ export interface Status {
   tokensPerSecond?: number;
 }
 /**
- * Plain text from agent-ls itself, such as a warning or the answer to a command.
+ * A notice is plain text from agent-ls itself, such as a warning or the answer to a command.
  */
 export interface Notice {
   type: "notice";
@@ -701,7 +701,7 @@ export interface ProposedFile {
   newText?: string;
 }
 /**
- * One run of changed lines. Lines count from 1; an insertion goes before `oldStart`.
+ * A hunk is one run of changed lines. Lines count from 1; an insertion goes before `oldStart`.
  */
 export interface HunkView {
   id: string;
@@ -784,7 +784,7 @@ export interface OutputAttachment {
   placeholder?: string;
 }
 /**
- * The active file. Only its name and the line are sent to the model.
+ * This is the active file. Only its name and the line are sent to the model.
  */
 export interface CursorAttachment {
   type: "cursor";
@@ -895,7 +895,7 @@ export interface DiagnosticsResult {
   diagnostics?: Diagnostic[];
 }
 /**
- * As in LSP, with its file.
+ * This is an LSP diagnostic, with its file.
  */
 export interface Diagnostic {
   uri: string;
