@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from agent_ls.workspace.git import Git
-from agent_ls.workspace.walk import entries_of
+from agent_ls.workspace.ignoring import entries_of
 
 _HARMLESS_CONFIG = re.compile(
     r"core\.(?:repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|symlinks|autocrlf|precomposeunicode)"

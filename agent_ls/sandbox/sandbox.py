@@ -31,7 +31,7 @@ class Sandbox:
         self._scratch = scratch
         self._bwrap = program_outside("bwrap", roots) or ""
         self._nsenter = program_outside("nsenter", roots) or ""
-        self._git = Git(program_outside("git", roots))
+        self._git = Git.outside(roots)
         self._shared: dict[bool, Namespaces] = {}
         """One set has the machine's network, and the other does not."""
         self._opening = asyncio.Lock()

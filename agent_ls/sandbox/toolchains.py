@@ -7,8 +7,8 @@ from importlib import resources
 from pathlib import Path
 
 from agent_ls.sandbox.mounts import TEMPORARY_FOLDERS, Mounts
+from agent_ls.workspace.ignoring import entries_of
 from agent_ls.workspace.roots import Roots
-from agent_ls.workspace.walk import entries_of
 
 _TABLE = tomllib.loads(resources.files(__package__).joinpath("toolchains.toml").read_text("utf-8"))
 _OF_THE_SYSTEM = tuple(map(Path, ("/usr/bin", "/usr/sbin", "/bin", "/sbin")))

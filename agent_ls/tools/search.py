@@ -1,28 +1,26 @@
-"""The tools that look through many files."""
+"""These tools look through many files."""
 
 import asyncio
 import math
 import os
 import time
-from abc import abstractmethod
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, suppress
 from dataclasses import dataclass
-from itertools import filterfalse, groupby, islice
-from pathlib import Path
+from functools import cache
+from itertools import filterfalse, islice
 from typing import TYPE_CHECKING
 
 from agent_ls.errors import ToolError
 from agent_ls.permissions.needs import Category
 from agent_ls.tools.base import DirectTool, Outcome, ToolContext
-from agent_ls.tools.byte_pattern import byte_pattern
-from agent_ls.tools.ripgrep import Sieve
+from agent_ls.tools.globs import Glob
+from agent_ls.tools.ripgrep import ruling_out, spans_lines
 from agent_ls.wording import plural
 from agent_ls.workspace.disk import MAX_FILE_BYTES
 from agent_ls.workspace.programs import program_outside
 from agent_ls.workspace.roots import looks_secret
 from agent_ls.workspace.skim import skim
-from agent_ls.workspace.walk import glob_matcher
 from agent_ls.workspace.workspace import Scan
 
 if TYPE_CHECKING:
@@ -39,8 +37,7 @@ _TOO_LARGE = f"larger than {MAX_FILE_BYTES >> 20} megabytes"
 @dataclass
 class _Search:
     scan: Scan
-    start: Path | None
-    glob: str | None
+    glob: Glob | None
     deadline: float
     abandoned: bool = False
 
@@ -48,55 +45,47 @@ class _Search:
         if self.abandoned or time.monotonic() > self.deadline:
             raise ToolError(f"The search took over {SEARCH_SECONDS} seconds. Narrow it with path or glob.")
 
-    def paths(self) -> Iterator[str]:
-        """A glob may start at the root or at the folder that is searched."""
-        matches, roots = glob_matcher(self.glob), self.scan.roots
-        folder = os.path.join(self.start, "") if self.start and os.path.isdir(self.start) else None
-        for path in self.scan.paths():
+    def paths(self, unwanted: Callable[[], set[str]] = set) -> Iterator[str]:
+        for path in self.scan.paths(unwanted):
             self.check()
-            if not self.glob or matches(roots.name(path)) or (folder and matches(path.removeprefix(folder))):
+            if not self.glob or self.glob.matches(path):
                 yield path
 
-    def texts(self, pattern: str) -> Iterator[tuple[str, str]]:
-        """The path and the text of each file in which the pattern may be."""
+    def matches(self, pattern: "regex.Pattern[str]") -> Generator[tuple[str, str], None, None]:
+        """Gives each matching line with the name of its file. An unsaved buffer is searched in place of its file."""
+        roots, starts = self.scan.roots, self.scan.starts
         unsaved = {str(path): content for path, content in self.scan.unsaved.items()}
-        paths: Iterator[str] = filterfalse(looks_secret, self.paths())
-        program = None if _spans_lines(pattern) else program_outside("rg", self.scan.roots)
-        if program and (for_bytes := byte_pattern(pattern)):
-            paths = Sieve(program, for_bytes, unsaved, self.check).candidates(paths)
-        for path in paths:
-            self.check()
-            if text := unsaved[path].text if path in unsaved else skim(path):
-                yield path, text
+        program = program_outside("rg", roots) if starts[0].is_dir() else None
+        globs = self.glob.parts if self.glob and not self.glob.is_negated else []
+        with ruling_out(program, pattern.pattern, globs, starts, self.check) as ruled_out:
+            unwanted = cache(lambda: ruled_out().difference(unsaved))
+            for path in filterfalse(looks_secret, self.paths(unwanted)):
+                text = unsaved[path].text if path in unsaved else skim(path)
+                for line in _matching_lines(pattern, text) if text else ():
+                    yield roots.name(path), line
 
 
-class _SearchTool(DirectTool):
-    category = Category.FILESYSTEM_READ
-
-    @abstractmethod
-    def _scope(self) -> tuple[str | None, str | None]:
-        """The path and the glob."""
-
-    @abstractmethod
-    def _report(self, search: _Search, output_limit: int) -> Outcome:
-        """Runs in a thread."""
-
-    async def run(self, context: ToolContext) -> Outcome:
-        (name, glob), workspace = self._scope(), context.workspace
-        start = workspace.roots.resolve(name) if name and name != "." else None
-        if start and not os.path.exists(start) and not workspace.buffers.get(start):
-            raise workspace.roots.missing(start)
-        search = _Search(workspace.scan(start), start, glob, time.monotonic() + SEARCH_SECONDS)
-        try:
-            return await asyncio.to_thread(self._report, search, context.output_limit)
-        finally:
-            search.abandoned = True
+async def _search(
+    context: ToolContext, path: str | None, glob: str | None, report: Callable[[_Search, int], Outcome]
+) -> Outcome:
+    """Runs `report` in a thread, which gives up soon after the call is cancelled."""
+    workspace, roots = context.workspace, context.workspace.roots
+    start = roots.resolve(path) if path and path != "." else None
+    if start and not os.path.exists(start) and not workspace.buffers.get(start):
+        raise roots.missing(start)
+    matcher = Glob(glob, roots, str(start or roots.primary)) if glob else None
+    search = _Search(workspace.scan(start), matcher, time.monotonic() + SEARCH_SECONDS)
+    try:
+        return await asyncio.to_thread(report, search, context.output_limit)
+    finally:
+        search.abandoned = True
 
 
-class Grep(_SearchTool):
+class Grep(DirectTool):
     """Search files for a regular expression."""
 
     name = "grep"
+    category = Category.FILESYSTEM_READ
     call_kind = "search"
     call_label = "Searching for"
 
@@ -108,38 +97,40 @@ class Grep(_SearchTool):
     def subject(self) -> str:
         return " ".join(filter(None, (self.pattern, self.path, self.glob)))
 
-    def _scope(self) -> tuple[str | None, str | None]:
-        return self.path, self.glob
+    async def run(self, context: ToolContext) -> Outcome:
+        return await _search(context, self.path, self.glob, self._report)
 
     def _report(self, search: _Search, output_limit: int) -> Outcome:
-        pattern, roots = _compile(self.pattern), search.scan.roots
-        if search.start and search.start.is_file() and search.start.stat().st_size > MAX_FILE_BYTES:
+        pattern, start = _compile(self.pattern), search.scan.starts[0]
+        if start.is_file() and start.stat().st_size > MAX_FILE_BYTES:
             raise ToolError(f"Cannot search {self.path}: it is {_TOO_LARGE}.")
-        texts = search.texts(self.pattern)
-        hits = ((roots.name(path), line) for path, text in texts for line in _matching_lines(pattern, text))
-        shown: list[tuple[str, str]] = []
-        size, more = 0, False
-        for hit in hits:
-            size += len(hit[1]) + 3 + (0 if shown and shown[-1][0] == hit[0] else len(hit[0]))
-            if more := len(shown) == MAX_MATCHES or (bool(shown) and size > output_limit):
-                break
-            shown.append(hit)
-        lines = [
-            line for name, group in groupby(shown, lambda hit: hit[0]) for line in (name, *(hit[1] for hit in group))
-        ]
-        if more:
-            lines.append(f"[Stopped at {len(shown)} matches; there are more. Narrow the pattern, path or glob.]")
-        content = (
-            "\n".join(lines)
-            or f"No matches. Ignored, binary and secret files, and those {_TOO_LARGE}, are not searched."
-        )
-        return Outcome(content, headline=plural(len(shown), "match", "matches"))
+        lines: list[str] = []
+        count, last_name = 0, None
+        with closing(search.matches(pattern)) as matches:
+            for name, line in matches:
+                new_lines = [line] if name == last_name else [name, line]
+                output_limit -= sum(len(each) + 1 for each in new_lines)
+                if count == MAX_MATCHES or (count and output_limit < 0):
+                    lines.append(f"[Stopped at {count} matches; there are more. Narrow the pattern, path or glob.]")
+                    break
+                lines += new_lines
+                count, last_name = count + 1, name
+        content = "\n".join(lines) or f"No matches. {self._why_nothing(search)}"
+        return Outcome(content, headline=plural(count, "match", "matches"))
+
+    def _why_nothing(self, search: _Search) -> str:
+        if search.glob and not any(search.paths()):
+            return search.glob.why_nothing()
+        if "\\|" in self.pattern:
+            return "The pattern \\| looks for a bar. For alternatives, write | without the backslash."
+        return f"Ignored, binary and secret files, and those {_TOO_LARGE}, are not searched."
 
 
-class ListFiles(_SearchTool):
+class ListFiles(DirectTool):
     """List the project's files."""
 
     name = "list_files"
+    category = Category.FILESYSTEM_READ
     call_kind = "search"
     call_label = "Listing the files in"
 
@@ -150,8 +141,8 @@ class ListFiles(_SearchTool):
     def subject(self) -> str:
         return " ".join(filter(None, (self.path, self.glob))) or "."
 
-    def _scope(self) -> tuple[str | None, str | None]:
-        return self.path, self.glob
+    async def run(self, context: ToolContext) -> Outcome:
+        return await _search(context, self.path, self.glob, self._report)
 
     def _report(self, search: _Search, output_limit: int) -> Outcome:
         # The shallowest come first when not all fit, so that one deep folder cannot hide the project's shape.
@@ -165,9 +156,10 @@ class ListFiles(_SearchTool):
         lines = [name for name in names if name in shown]
         if len(shown) < len(names):
             lines.append(f"[Stopped at {len(shown)} files; there are more. Narrow it with path or glob.]")
-        return Outcome(
-            "\n".join(lines) or "No files. Ignored files are not listed.", headline=plural(len(shown), "file")
-        )
+        if not lines:
+            reason = search.glob.why_nothing() if search.glob else "Ignored files are not listed."
+            lines.append(f"No files. {reason}")
+        return Outcome("\n".join(lines), headline=plural(len(shown), "file"))
 
 
 def _compile(pattern: str) -> "regex.Pattern[str]":
@@ -182,14 +174,10 @@ def _compile(pattern: str) -> "regex.Pattern[str]":
         raise ToolError(f"The pattern is not a valid regular expression: {error}. Escape ( [ {{ with \\.") from error
 
 
-def _spans_lines(pattern: str) -> bool:
-    return "\n" in pattern or "\\n" in pattern.replace("[^\\n", "")
-
-
 def _matching_lines(pattern: "regex.Pattern[str]", text: str) -> Iterator[str]:
     position, number = 0, 1
     deadline = time.monotonic() + FILE_SECONDS + len(text) / 10**7
-    spans_lines = _spans_lines(pattern.pattern)
+    may_span_lines = spans_lines(pattern.pattern)
 
     def search(start: int, end: int) -> "regex.Match[str] | None":
         with suppress(TimeoutError):
@@ -204,7 +192,8 @@ def _matching_lines(pattern: "regex.Pattern[str]", text: str) -> Iterator[str]:
         number += text.count("\n", position, match.start())
         start, end = text.rfind("\n", 0, match.start()) + 1, text.find("\n", match.start())
         end = len(text) if end < 0 else end
-        match = match if spans_lines or match.end() <= end else search(start, end)
+        if match.end() > end and not may_span_lines:
+            match = search(start, end)
         if match and end - start <= MAX_SHOWN_LENGTH:
             yield f"  {number}: {text[start:end]}"
         elif match:

@@ -1,4 +1,4 @@
-"""Files and folders that their owner can no longer read, as after `chmod -R 644`."""
+"""Finds and reopens files and folders that their owner can no longer read, as after `chmod -R 644`."""
 
 import os
 import stat

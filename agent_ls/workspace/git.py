@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from agent_ls.workspace.programs import program_outside
 from agent_ls.workspace.roots import Roots
 
 _SECONDS = 30
@@ -20,6 +21,7 @@ _RUNS_NOTHING = (
     "-c",
     "protocol.allow=never",
 )
+_SPELLS_AS_THE_DISK = ("-c", "core.ignoreCase=false", "-c", "core.precomposeUnicode=false")
 _WRITES_NOTHING = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1"}
 
 
@@ -27,8 +29,12 @@ _WRITES_NOTHING = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1"}
 class Git:
     program: str | None
 
+    @classmethod
+    def outside(cls, roots: Roots) -> "Git":
+        return cls(program_outside("git", roots))
+
     def __call__(self, *arguments: str | Path, folder: Path = Path("/"), index: Path | None = None) -> str | None:
-        """Its output, or None if it fails."""
+        """Runs git and gives its output, or None if it fails."""
         if self.program is None:
             return None
         environment = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_INDEX_FILE")}
@@ -58,9 +64,9 @@ class Repository:
     git: Git
     work_tree: Path
     folder: Path
-    """Where its `HEAD` and index are."""
+    """This folder holds its `HEAD` and its index."""
     common: Path
-    """Where its objects and branches are. That is another folder for a linked work tree."""
+    """This folder holds its objects and branches. Linked work trees share it."""
 
     @classmethod
     def at(cls, git: Git, entry: Path) -> "Repository | None":
@@ -85,8 +91,19 @@ class Repository:
     def run(self, *arguments: str | Path) -> str | None:
         return self.git(f"--git-dir={self.folder}", f"--work-tree={self.work_tree}", *arguments, folder=self.work_tree)
 
+    def files(self, folder: Path, skipped_folders: Iterable[str]) -> set[str] | None:
+        """Gives the paths in the folder that are tracked, or neither ignored nor skipped, or None if git fails."""
+        excludes = (f"--exclude={name}/" for name in skipped_folders)
+        command = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", *excludes)
+        listed = self.run(*_SPELLS_AS_THE_DISK, "--literal-pathspecs", *command, "--", folder)
+        top = os.path.join(self.work_tree, "")
+        return None if listed is None else {top + name for name in listed.split("\0") if name}
+
+    def ignores(self, path: Path) -> bool:
+        return self.run("check-ignore", "--quiet", "--no-index", "--", path) is not None
+
     def tracked(self, places: Iterable[Path]) -> dict[str, str]:
-        """The digest of each file in the index that is one of these places, or lies in one."""
+        """Gives the digest of each file in the index that is one of these places, or lies in one."""
         if not (names := [str(place.relative_to(self.work_tree)) for place in places]):
             return {}
         listed = self.run("--literal-pathspecs", "ls-files", "--stage", "-z", "--", *names) or ""
@@ -94,19 +111,20 @@ class Repository:
         return {name: details.split()[1] for details, name in entries}
 
     def refs(self) -> dict[str, str]:
-        """The commit of each ref, of each entry of the stash, and of a detached `HEAD`."""
+        """Gives the commit of each ref, of each entry of the stash, and of a detached `HEAD`."""
         listed = self.run("for-each-ref", "--format=%(refname) %(objectname)") or ""
         refs = dict(line.rsplit(" ", 1) for line in listed.splitlines())
         if refs.pop("refs/stash", None):
             stashed = (self.run("rev-list", "--walk-reflogs", "refs/stash") or "").split()
             refs |= {f"refs/stash/{commit}": commit for commit in stashed}
         with suppress(OSError):
-            if (head := (self.folder / "HEAD").read_text("latin-1").strip()).isalnum():
+            head = (self.folder / "HEAD").read_text("latin-1").strip()
+            if head.isalnum():
                 refs["HEAD"] = head
         return refs
 
     def losses_since(self, earlier: dict[str, str]) -> list[str]:
-        """A phrase for each ref that was deleted, or that no longer contains the commit that it had."""
+        """Gives a phrase for each ref that was deleted, or that no longer contains the commit that it had."""
         now, losses = self.refs(), []
         for ref, commit in earlier.items():
             current = "HEAD" if ref == "HEAD" else now.get(ref)
@@ -121,15 +139,16 @@ class Repository:
 
 
 def repositories(git: Git, entries: Iterable[str], roots: Roots) -> list[Repository]:
-    """Those of these `.git` entries, and those that a root lies in."""
-    paths = dict.fromkeys([*map(Path, entries), *filter(None, map(_enclosing_entry, roots.outermost))])
+    """Opens the repositories of these `.git` entries, and those that a root lies in."""
+    paths = dict.fromkeys([*map(Path, entries), *filter(None, map(enclosing_entry, roots.outermost))])
     return [repository for path in paths if (repository := Repository.at(git, path))]
 
 
-def _enclosing_entry(root: Path) -> Path | None:
-    """A repository of the whole home folder is no project."""
-    for folder in (root, *root.parents):
-        if Path.home().resolve().is_relative_to(folder):
+def enclosing_entry(start: Path) -> Path | None:
+    """Finds the nearest `.git` at or above `start`. A repository of the whole home folder is no project."""
+    home = Path.home().resolve()
+    for folder in (start, *start.parents):
+        if home.is_relative_to(folder):
             return None
         if os.path.lexists(folder / ".git"):
             return folder / ".git"

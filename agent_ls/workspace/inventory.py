@@ -12,9 +12,8 @@ from pathlib import Path
 from agent_ls.errors import StoreError
 from agent_ls.workspace import disk
 from agent_ls.workspace.git import Git, repositories
-from agent_ls.workspace.programs import program_outside
+from agent_ls.workspace.ignoring import CACHES_AND_DEPENDENCIES, Ignored, entries_of
 from agent_ls.workspace.roots import Roots, is_secret_name
-from agent_ls.workspace.walk import Rules, entries_of, inherited_rules, is_ignored, rules_among
 
 MAX_FILES = 200_000
 MAX_FILE_BYTES = 20 * 10**6
@@ -23,9 +22,6 @@ MAX_IGNORED_FOLDER_FILES = 1000
 MAX_IGNORED_FOLDER_BYTES = 50 * 10**6
 MAX_SEARCHED_FOR_SECRETS = 20_000
 
-_CACHES_AND_DEPENDENCIES = frozenset(
-    {"node_modules", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox"}
-)
 _CODE_SUFFIXES = (".py", ".ipynb")
 _BUILD_OUTPUT = frozenset(
     {"build", "_build", "dist", "target", "obj", "vendor", "deps", "coverage", "htmlcov", "Pods", ".build"}
@@ -33,45 +29,54 @@ _BUILD_OUTPUT = frozenset(
 )
 """Such a name counts only for a folder that is ignored, and too large to hold."""
 _OTHER_REPOSITORIES = frozenset({".hg", ".svn", ".jj"})
-_NEVER_SEARCHED = _CACHES_AND_DEPENDENCIES | _OTHER_REPOSITORIES | {".git"}
+_NEVER_SEARCHED = CACHES_AND_DEPENDENCIES | _OTHER_REPOSITORIES | {".git"}
 
 
 @dataclass
 class Inventory:
     files: dict[str, os.stat_result] = field(default_factory=dict)
-    """The files and links that a checkpoint holds."""
+    """A checkpoint holds these files and links."""
     folders: dict[str, int] = field(default_factory=dict)
-    """The folders that it holds, each with its mode."""
+    """A checkpoint holds these folders, each with its mode."""
     ignored: set[str] = field(default_factory=set)
-    """Those of both that git ignores."""
+    """These files and folders are held, although git ignores them."""
     unheld: list[str] = field(default_factory=list)
-    """What is too large to hold, or cannot be read. It may be the only copy of someone's work."""
+    """These paths are too large to hold, or cannot be read. They may be the only copy of someone's work."""
     disposable: list[str] = field(default_factory=list)
-    """The folders of build output, caches and installed dependencies, which can be made again."""
+    """These folders hold build output, caches and installed dependencies, which can be made again."""
     secrets: list[str] = field(default_factory=list)
     git_entries: list[str] = field(default_factory=list)
-    """Each `.git`, whether it is a folder or a file."""
+    """This lists each `.git`, whether it is a folder or a file."""
 
 
 def take_inventory(roots: Roots, known_as_work: Container[str] = ()) -> Inventory:
     """A folder that is `known_as_work` does not become a cache because something marks it as one."""
-    found, private = Inventory(), set(map(str, roots.private))
+    found, git = Inventory(), Git.outside(roots)
+    private = set(map(str, roots.private))
     for root in roots.outermost:
         if (mode := disk.folder_mode(root)) is not None:
             found.folders[str(root)] = mode
-    stack: list[tuple[str, Rules]] = [(str(root), inherited_rules(root)) for root in roots.outermost]
+        _take_tree(found, str(root), Ignored(git, roots, root), private, known_as_work)
+    _hold_tracked_files_in_disposable_folders(found, git, roots)
+    _leave_out_the_largest(found)
+    return found
+
+
+def _take_tree(found: Inventory, root: str, ignored: Ignored, private: set[str], known_as_work: Container[str]) -> None:
+    stack = [root]
     while stack:
-        folder, rules = stack.pop()
+        folder = stack.pop()
         entries = entries_of(folder)
-        rules = rules + rules_among(folder, entries)
         is_in_ignored_folder = folder in found.ignored
+        if not is_in_ignored_folder:
+            ignored.enter(folder, entries)
         for entry in entries:
-            path, name, is_folder = entry.path, entry.name, entry.is_dir(follow_symlinks=False)
-            if name == ".git":
+            path, is_folder = entry.path, entry.is_dir(follow_symlinks=False)
+            if entry.name == ".git":
                 found.git_entries.append(path)
             elif path in private or (is_folder and _set_aside(found, entry, known_as_work)):
                 continue
-            elif not (is_in_ignored_folder or is_ignored(rules, path, name, is_folder)):
+            elif not (is_in_ignored_folder or path in ignored.paths):
                 _hold(found, entry)
             elif is_folder and not is_in_ignored_folder and _is_large(path):
                 _set_large_folder_aside(found, entry)
@@ -79,16 +84,13 @@ def take_inventory(roots: Roots, known_as_work: Container[str] = ()) -> Inventor
                 found.ignored.add(path)
                 _hold(found, entry)
             if is_folder and path in found.folders:
-                stack.append((path, rules))
+                stack.append(path)
         if len(found.files) > MAX_FILES:
             raise StoreError(f"The workspace has more than {MAX_FILES:,} files, which is too many for a checkpoint.")
-    _hold_tracked_files_in_disposable_folders(found, roots)
-    _leave_out_the_largest(found)
-    return found
 
 
 def has_changed_inside(folder: str, since: int) -> bool:
-    """Removing a file changes its folder's time too."""
+    """Tells whether anything in the folder is newer than `since`. Removing a file changes its folder's time too."""
     for entry in islice(_breadth_first([folder]), MAX_FILES):
         with suppress(OSError):
             if entry.stat(follow_symlinks=False).st_ctime_ns >= since:
@@ -97,7 +99,7 @@ def has_changed_inside(folder: str, since: int) -> bool:
 
 
 def secrets_under(folders: Iterable[str]) -> list[str]:
-    """The secret files among the entries that are nearest to the top, ignored ones too."""
+    """Finds the secret files among the entries that are nearest to the top, ignored ones too."""
     nearest = islice(_breadth_first(folders), MAX_SEARCHED_FOR_SECRETS)
     return [entry.path for entry in nearest if _is_secret(entry)]
 
@@ -137,11 +139,12 @@ def _hold(found: Inventory, entry: os.DirEntry[str]) -> None:
         found.secrets.append(entry.path)
 
 
-def _hold_tracked_files_in_disposable_folders(found: Inventory, roots: Roots) -> None:
+def _hold_tracked_files_in_disposable_folders(found: Inventory, git: Git, roots: Roots) -> None:
     """What git tracks is someone's work, wherever it lies."""
-    if not (folders := [Path(folder) for folder in found.disposable if not folder.endswith("/__pycache__")]):
+    folders = [Path(folder) for folder in found.disposable if not folder.endswith("/__pycache__")]
+    if not folders:
         return
-    for repository in repositories(Git(program_outside("git", roots)), found.git_entries, roots):
+    for repository in repositories(git, found.git_entries, roots):
         for name in repository.tracked(folder for folder in folders if folder.is_relative_to(repository.work_tree)):
             path = f"{repository.work_tree}/{name}"
             with suppress(OSError):
@@ -155,7 +158,7 @@ def _is_secret(entry: os.DirEntry[str]) -> bool:
 
 
 def _is_cache(folder: os.DirEntry[str]) -> bool:
-    if folder.name in _CACHES_AND_DEPENDENCIES or os.access(f"{folder.path}/CACHEDIR.TAG", os.F_OK):
+    if folder.name in CACHES_AND_DEPENDENCIES or os.access(f"{folder.path}/CACHEDIR.TAG", os.F_OK):
         return True
     if not os.access(f"{folder.path}/pyvenv.cfg", os.F_OK):
         return False

@@ -1,4 +1,4 @@
-"""Which paths are inside the workspace, and what they are called."""
+"""Knows which paths are inside the workspace, and what they are called."""
 
 import difflib
 import os
@@ -10,16 +10,14 @@ from pathlib import Path
 
 from agent_ls.errors import ToolError
 from agent_ls.protocol.base import path_from_uri
-from agent_ls.workspace.names import any_glob
 
-_SECRETS = (
-    *(".env", ".env.*", "*.env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials"),
-    *("id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", "*.pem", "*.key", "*.p12", "*.pfx", "*.jks", "*.ppk"),
-    *("credentials", "credentials.json", "secrets.json", "secrets.toml", "secrets.yml", "secrets.yaml"),
-    *("terraform.tfvars", "*.auto.tfvars", "*.tfstate", ".dev.vars"),
+_SECRET_NAMES = frozenset(
+    {".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", "credentials", "credentials.json"}
+    | {"secrets.json", "secrets.toml", "secrets.yml", "secrets.yaml", "terraform.tfvars", ".dev.vars"}
 )
+_SECRET_BEGINNINGS = (".env.", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519")
+_SECRET_ENDINGS = (".env", ".pem", ".key", ".p12", ".pfx", ".jks", ".ppk", ".auto.tfvars", ".tfstate")
 _HARMLESS_ENDINGS = (".example", ".sample", ".template", ".dist", ".pub")
-_is_named_like_a_secret = any_glob(_SECRETS)
 
 
 def looks_secret(path: Path | str) -> bool:
@@ -29,14 +27,15 @@ def looks_secret(path: Path | str) -> bool:
 @lru_cache(maxsize=2**15)  # Each turn and each checkpoint ask about every file.
 def is_secret_name(name: str) -> bool:
     name = name.lower()
-    return _is_named_like_a_secret(name) and not name.endswith(_HARMLESS_ENDINGS)
+    is_suspect = name in _SECRET_NAMES or name.startswith(_SECRET_BEGINNINGS) or name.endswith(_SECRET_ENDINGS)
+    return is_suspect and not name.endswith(_HARMLESS_ENDINGS)
 
 
 @dataclass(frozen=True)
 class Roots:
     folders: Sequence[Path]
     private: Sequence[Path] = ()
-    """Our own stored state, which is out of reach even inside a folder."""
+    """These folders hold our own stored state, which is out of reach even inside the workspace."""
 
     @property
     def primary(self) -> Path:
@@ -44,11 +43,11 @@ class Roots:
 
     @property
     def outermost(self) -> list[Path]:
-        """The folders that do not lie in another."""
+        """Gives the folders that do not lie in another."""
         return [folder for folder in self.folders if not any(other in folder.parents for other in self.folders)]
 
     def resolve(self, name: str, *, follow_link: bool = True) -> Path:
-        """The real path of `name`. Without `follow_link`, a link stands for itself."""
+        """Gives the real path of `name`. Without `follow_link`, a link stands for itself."""
         if "\0" in name:
             raise ToolError("A path cannot contain a NUL character.")
         path = self.anchored(name)
@@ -68,8 +67,8 @@ class Roots:
         return any(real.is_relative_to(folder) for folder in self.private)
 
     def name(self, path: Path | str) -> str:
-        """The shortest name that resolves to `path`. With several roots it starts with the root's name."""
-        whole = str(path).replace(os.sep, "/")
+        """Gives the shortest name that resolves to `path`. With several roots it starts with the root's name."""
+        whole = str(path)
         for start, label in self._labels.items():
             if whole.startswith(start) or whole == start[:-1]:
                 return (label + whole[len(start) :]).removesuffix("/") or "."
@@ -77,7 +76,7 @@ class Roots:
 
     @cached_property
     def _labels(self) -> dict[str, str]:
-        """What the start of a path is replaced with. Strings, because a search names every file."""
+        """Maps the start of a path to what replaces it. Both are strings, because a search names every file."""
         return {
             folder.as_posix().removesuffix("/") + "/": f"{folder.name}/" if self.folders[1:] and folder.name else ""
             for folder in self.folders
@@ -85,7 +84,7 @@ class Roots:
         }
 
     def missing(self, path: Path) -> ToolError:
-        """The error for a file that is not there, with a look-alike if there is one."""
+        """Makes the error for a file that is not there, with a look-alike if there is one."""
         try:
             siblings = {_folded(name): name for name in os.listdir(path.parent)}
         except OSError:
@@ -94,7 +93,8 @@ class Roots:
         advice = "Use list_files to see what exists."
         if close:
             similar = self.name(path.with_name(siblings[close[0]]))
-            advice = f'Did you mean "{similar}"{"" if similar.isascii() else f" ({similar!a})"}?'
+            spelling = "" if similar.isascii() else f" ({similar!a})"
+            advice = f'Did you mean "{similar}"{spelling}?'
         return ToolError(f"{self.name(path)} does not exist. {advice}")
 
     def anchored(self, name: str) -> Path:

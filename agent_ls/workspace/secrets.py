@@ -44,12 +44,12 @@ _ALL: "WeakSet[Secrets]" = WeakSet()
 
 
 def names_a_password(variable: str) -> bool:
-    """`PASSWORD_RESET_URL` does not."""
+    """Tells whether a variable holds a password, as `DB_PASSWORD` does and `PASSWORD_RESET_URL` does not."""
     return bool(_PASSWORD_WORD.search(variable)) and not _ABOUT_A_SECRET.search(variable)
 
 
 def mask_all_known(text: str) -> str:
-    """For the log, which all workspaces of a process share."""
+    """Masks the secrets of every workspace in this process, because they all share one log."""
     for secrets in list(_ALL):
         text = secrets.mask(text)
     return text
@@ -69,21 +69,23 @@ class Secrets:
             self._learn(name, _secret_parts(name, value.strip(), in_secret_file=False))
 
     def learn_key(self, name: str, value: str) -> None:
-        """For a value that is known to be a secret, whatever it is called."""
+        """Learns a value that is known to be a secret, whatever it is called."""
         self._learn(name, _secret_parts("key", value.strip(), in_secret_file=True))
 
     def learn_files(self, paths: Iterable[str | Path]) -> None:
-        """It blocks. The usual files in the home folder are read too."""
+        """Learns the values in these files and in the usual ones of the home folder. This call blocks."""
         for path in map(os.path.realpath, (*paths, *(Path.home() / name for name in _IN_THE_HOME_FOLDER))):
             with suppress(OSError):
                 status = os.stat(path)
                 stamp = status.st_ctime_ns, status.st_size
                 if status.st_size <= MAX_FILE_BYTES and self._read.get(path) != stamp:
-                    content, self._read[path] = disk.read(Path(path)), stamp
-                    self.learn_text(content.text or "" if content else "")
+                    content = disk.read(Path(path))
+                    self._read[path] = stamp
+                    if content and content.text:
+                        self.learn_text(content.text)
 
     def learn_text(self, text: str) -> None:
-        """For the text of a secret file."""
+        """Learns the values in the text of a secret file."""
         for match in _ASSIGNMENT.finditer(text):
             value = match["double"] or match["single"] or match["bare"] or ""
             self._learn(match["name"], _secret_parts(match["name"], value, in_secret_file=True))
@@ -116,7 +118,7 @@ class Secrets:
 
 
 def _secret_parts(name: str, value: str, *, in_secret_file: bool) -> Iterator[str]:
-    """Only what cannot be ordinary text: masking `true` or `postgres` would garble the code."""
+    """Gives only what cannot be ordinary text: masking `true` or `postgres` would garble the code."""
     yield from _passwords_in_addresses(value)
     if in_secret_file:
         yield from _UUID.findall(value)

@@ -1,8 +1,8 @@
-"""The files as the user sees them: the disk, overlaid with the editor's buffers."""
+"""Shows the files as the user sees them: the disk, overlaid with the editor's buffers."""
 
 import asyncio
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,7 +25,7 @@ class Workspace:
     writing: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def read(self, path: Path) -> Content | None:
-        """Gives a buffer's text if it is unsaved, and otherwise the disk's bytes. None if there is no such file."""
+        """Gives a buffer's text if it is unsaved, and otherwise the disk's bytes, or None if there is no such file."""
         if self.files:
             return await self._read_by_asking(self.files, path)
         if unsaved := self.buffers.unsaved_content(path):
@@ -58,7 +58,7 @@ class Workspace:
             raise ToolError(f"Cannot read {self.roots.name(path)}: {os_reason(error)}.") from error
 
     async def read_text(self, path: Path) -> tuple[Content, str]:
-        """For a file that must exist and be text."""
+        """Reads a file that must exist and be text."""
         content = await self.read(path)
         if content is None:
             raise self.roots.missing(path)
@@ -70,11 +70,11 @@ class Workspace:
         return ToolError(f"{self.roots.name(path)} has unsaved changes in the editor. Ask the user to save it first.")
 
     def scan(self, start: Path | None = None) -> "Scan":
-        """The files under `start`, or in all roots."""
+        """Gives a view of the files under `start`, or in all roots."""
         return Scan(self.roots, [start] if start else list(self.roots.folders), self.buffers.unsaved())
 
     async def _read_by_asking(self, files: EditorFiles, path: Path) -> Content | None:
-        """The editor's text only if it is unsaved: otherwise the disk has the same, and the true bytes too."""
+        """Gives the editor's text only if it is unsaved: otherwise the disk has the same, and the true bytes too."""
         saved = await self.read_disk(path)
         text = await files.read(path) if saved is None or saved.text is not None else None
         # Some editors call a missing file empty, and some read UTF-16 byte by byte.
@@ -88,7 +88,7 @@ class Workspace:
 
 @dataclass(frozen=True)
 class Scan:
-    """A view of many files that is safe to use in a thread."""
+    """This view of many files is safe to use in a thread."""
 
     roots: Roots
     starts: list[Path]
@@ -97,15 +97,15 @@ class Scan:
     def __iter__(self) -> Iterator[Path]:
         return map(Path, self.paths())
 
-    def paths(self) -> Iterator[str]:
-        """As strings, which is several times quicker."""
+    def paths(self, unwanted: Callable[[], set[str]] = set) -> Iterator[str]:
+        """Gives the paths as strings, which is several times quicker, and leaves out the unwanted ones."""
         never_saved = [path for path in self.unsaved if self.roots.contains(path) and not path.exists()]
         for start in self.starts:
-            yield from [str(start)] if start.is_file() else walk(self.roots, start)
+            yield from [str(start)] if start.is_file() else walk(self.roots, start, unwanted)
             yield from (str(path) for path in never_saved if path.is_relative_to(start))
 
     def text(self, path: Path) -> str | None:
-        """None for a file that is binary, unreadable or a link: a link's target is scanned by itself."""
+        """Gives None for a file that is binary, unreadable or a link: a link's target is scanned by itself."""
         try:
             content = self.unsaved.get(path) or disk.read(path)
         except OSError:

@@ -3,7 +3,6 @@
 import asyncio
 import errno
 import re
-import subprocess
 
 import pytest
 from hypothesis import given
@@ -27,8 +26,6 @@ from agent_ls.store.scratch import Scratch
 from agent_ls.store.sessions import LogFile, SessionStore
 from agent_ls.tools.capture import Capture
 from agent_ls.workspace.diff import any_overlap, find_hunks
-from agent_ls.workspace.roots import Roots
-from agent_ls.workspace.walk import walk
 
 QUESTION = UserMessage(text="why?", sent_at="2025-01-01T00:00:00+00:00")
 CALL = ToolCall(id="c", name="grep", arguments={})
@@ -104,32 +101,6 @@ TEXTS = st.lists(st.sampled_from("abcdef"), max_size=8).map("\n".join)
 def test_overlaps_are_found_without_trying_every_pair(base, one, other):
     ours, theirs = find_hunks(base, one), find_hunks(base, other)
     assert any_overlap(ours, theirs) == any(a.overlaps(b) for a in ours for b in theirs)
-
-
-@pytest.mark.parametrize(
-    "rules",
-    [
-        "*.log\n!keep.log\n/a.py\nsub/*.py[co]\n",
-        "*\n!*/\n!*.py\n",
-        "sub/**\n!sub/b.py\n",
-        "/*\n!/sub\nsub/**/a.*\nb.py/\n a.py\n",
-        "sub/**/\n**/a.log\n",
-        "**\n!sub\n!b.*\n",
-        "**/deep/\n\\#note\na b.txt  \n",
-        "[^a].py\n?.pyc\nx\\ \n",
-        "sub/*\n!sub/deep\n\\!bang\n[!a-j]*.log\n",
-    ],
-)
-def test_the_walk_ignores_what_git_does(root, write, rules):
-    for name in ("a.py", "b.py", "b.pyc", "a.log", "keep.log", "#note", "!bang", "a b.txt", "x "):
-        for folder in ("", "sub/", "sub/deep/"):
-            write(folder + name)
-    write(".gitignore", rules)
-    subprocess.run(["git", "init", "-q"], cwd=root, check=True)
-    command = ["git", "ls-files", "-z", "--others", "--exclude-per-directory=.gitignore"]
-    listed = subprocess.check_output(command, cwd=root, text=True).split("\0")[:-1]
-    roots = Roots([root])
-    assert sorted(map(roots.name, walk(roots, root))) == sorted(listed)
 
 
 async def test_a_flood_of_short_lines_keeps_its_first_and_last():

@@ -221,7 +221,10 @@ async def test_a_cancel_ends_all_that_runs_inside(agent, model):
     turn_id = await user.send("go")
 
     def sleepers():
-        return [each for each in psutil.Process().children(recursive=True) if each.name() == "sleep"]
+        try:
+            return [each for each in psutil.Process().children(recursive=True) if each.name() == "sleep"]
+        except psutil.NoSuchProcess:  # One of our short calls to git has just ended.
+            return []
 
     inside = await until(lambda: len(found := sleepers()) == 2 and found)
     await user.cancel()

@@ -91,7 +91,7 @@ async def test_grep_stops_at_100_matches_and_says_so(run, write):
 
 
 async def test_a_slow_pattern_neither_hangs_nor_blocks(run, write):
-    write("f", "a" * 100 + "!")
+    write("f", "a" * 100 + "!\na")
     searching, ticks = asyncio.create_task(run("grep", pattern=r"^(a|aa)+$")), []
     while not searching.done():
         await asyncio.sleep(0.01)

@@ -1,19 +1,19 @@
 """grep gives the same results with ripgrep and without it."""
 
 import os
-import re
 
 import psutil
 import pytest
 import regex
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from agent_ls.ports import Buffer
-from agent_ls.tools import ripgrep, search
-from agent_ls.tools.byte_pattern import byte_pattern
+from agent_ls.tools import search
+from agent_ls.tools.ripgrep import ruling_out
 from agent_ls.workspace import disk
 from agent_ls.workspace.skim import skim
+from tests.support.git import commit_all
 from tests.support.model_server import call
 from tests.support.requirements import program
 from tests.support.user import until
@@ -68,7 +68,6 @@ def impostor(folder, script, monkeypatch):
 async def test_the_results_are_the_same_without_ripgrep(run, write, files_read, monkeypatch):
     for name, content in FILES.items():
         write(name, content)
-    monkeypatch.setattr(ripgrep, "BATCH_BYTES", 800)
     with_it = {pattern: await run("grep", pattern=pattern) for pattern in PATTERNS}
     monkeypatch.setenv("PATH", "")
     assert {pattern: await run("grep", pattern=pattern) for pattern in PATTERNS} == with_it
@@ -85,7 +84,7 @@ def test_skimming_gives_the_text_that_reading_does(write):
         assert skim(str(path)) == disk.read(path).text
 
 
-@pytest.mark.parametrize("pattern", ["needle", r"(?i)^\s*NE+[c-e]le\b|x{3}"])
+@pytest.mark.parametrize("pattern", ["needle", r"(?i)^\s*NE+[c-e]le\b|x{3}", "(?<=ne)edle"])
 async def test_only_what_may_match_is_read_and_a_buffer_outranks_the_disk(run, write, root, files_read, pattern):
     write("hit", "needle\n")
     write("miss", "hay\n")
@@ -102,6 +101,25 @@ async def test_a_failing_ripgrep_loses_nothing(run, write, tmp_path, monkeypatch
     write("f", "needle\n")
     impostor(tmp_path / "bin", script, monkeypatch)
     assert await run("grep", pattern="needle") == "f\n  1: needle"
+
+
+async def test_the_config_of_ripgrep_has_no_say(run, write, monkeypatch):
+    write("f", "needle\n")
+    monkeypatch.setenv("RIPGREP_CONFIG_PATH", str(write("../config", "--invert-match\n")))
+    assert await run("grep", pattern="needle") == "f\n  1: needle"
+
+
+@pytest.mark.parametrize("has_ripgrep", [True, False])
+@pytest.mark.parametrize("name", ["-e", "a\nb/c", "[a]*.{b,c}", "cafe\u0301", "caf\udce9", ":(top)x", "a\\b"])
+async def test_a_tracked_file_that_is_ignored_is_searched(run, write, root, monkeypatch, name, has_ripgrep):
+    write(name, "needle\n")
+    write(f"target/{name}", "needle\n")
+    commit_all(root)
+    write(".gitignore", "*\n")
+    if not has_ripgrep:
+        monkeypatch.setattr(search, "program_outside", lambda name, roots: None)
+    shown = name.replace("\udce9", "\ufffd")
+    assert await run("grep", pattern="needle") == f"{shown}\n  1: needle\ntarget/{shown}\n  1: needle"
 
 
 async def test_a_ripgrep_in_the_workspace_is_not_started(run, write, root, monkeypatch):
@@ -126,27 +144,24 @@ async def test_a_cancel_ends_ripgrep(start, model, write, tmp_path, monkeypatch)
 
 SYNTAX = [
     *"ak.|()^$*+?{}[]-é表 ",
-    "(?:",
-    "(?i)",
-    "{2}",
-    "{1,}",
-    "[^a]",
-    "[a-k]",
-    *(f"\\{each}" for each in "wWsSdbB.("),
+    *("(?:", "(?i)", "(?=", "(?!", "(?<=", "(?<!", "{2}", "{1,}", "{,2}", "[^a]", "[a-k]", "&&"),
+    *(f"\\{each}" for each in "wWsSdbBAZn.(<"),
 ]
 
 
-@settings(max_examples=300)
+@settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     st.lists(st.sampled_from(SYNTAX), min_size=1, max_size=5).map("".join),
-    st.lists(st.text("aAk\u212a1 .({é表\u00a0", max_size=5), min_size=10, max_size=10),
+    st.lists(st.text("aAk\u212a1 .({<&é表\u00a0\r\n", min_size=1, max_size=6), min_size=6, max_size=6),
 )
-def test_the_pattern_for_bytes_matches_wherever_ours_does(pattern, lines):
+def test_ripgrep_rules_out_no_file_that_matches(root, write, pattern, texts):
     try:
-        ours = regex.compile(pattern)
+        compiled = regex.compile(pattern, regex.MULTILINE)
     except regex.error:
         return
-    loose = byte_pattern(pattern)
-    for line in filter(ours.search, lines if loose else ()):
-        for codec in ("utf-8", "gb18030"):
-            assert re.search(loose.removeprefix("(?-u)").encode(), line.encode(codec))
+    for number, text in enumerate(texts):
+        for codec in ("utf-8", "utf-16", "gb18030"):
+            write(f"{number}.{codec}", text.encode(codec))
+    with ruling_out(program("rg"), pattern, [], [root], lambda: None) as ruled_out:
+        for path in ruled_out():
+            assert list(search._matching_lines(compiled, skim(path) or "")) == []
