@@ -22,8 +22,8 @@ from benchmarks.scale.measuring import (
 )
 from benchmarks.scale.samples import grow_project
 
-ROUNDS = 3
-MOST_TIMES_RIPGREP = 2
+ROUNDS = 9
+MOST_TIMES_RIPGREP = 1.3
 # Each is found in one file only, so that the whole workspace is searched.
 PATTERNS = ("handle_99990", r"def \w+_99990\(", r"(?i)\bLIMIT=(99990|99991)\b")
 
@@ -31,21 +31,29 @@ PATTERNS = ("handle_99990", r"def \w+_99990\(", r"(?i)\bLIMIT=(99990|99991)\b")
 def run(root: Path) -> None:
     if not shutil.which("rg"):
         sys.exit("Install ripgrep, which grep is compared with.")
-    costs, beside_ripgrep = {}, [["files", "pattern", "grep", "rg", "ratio", f"at most {MOST_TIMES_RIPGREP}"]]
+    costs = {}
+    beside_ripgrep = [["files", "pattern", "turn", "grep", "rg", "ratio", f"at most {MOST_TIMES_RIPGREP}"]]
     for before, size in zip((0, *SIZES), SIZES, strict=False):
         grow_project(root, range(before, size))
+        for command in ("init", "add ."):
+            subprocess.run(["git", *command.split()], cwd=root, capture_output=True, check=True)
         os.sync()  # Or writing them back would run beside the timed jobs.
         with user_in(root) as user:
             costs[size] = _costs(user)
-            for pattern in PATTERNS:
-                jobs = partial(_grep, user, pattern), partial(_ripgrep, root, pattern)
-                rounds = [[seconds_for(job) for job in jobs] for _ in range(ROUNDS)]
-                ours, theirs = map(statistics.median, zip(*rounds, strict=True))
-                ratio = ours / theirs
-                figures = [milliseconds(ours), milliseconds(theirs), f"{ratio:.1f}"]
-                beside_ripgrep.append([f"{size:,}", pattern, *figures, verdict(ratio <= MOST_TIMES_RIPGREP)])
+            beside_ripgrep += [[f"{size:,}", pattern, *_compared(user, root, pattern)] for pattern in PATTERNS]
     print_growth("files", costs)
     print_table(beside_ripgrep)
+
+
+def _compared(user: User, root: Path, pattern: str) -> list[str]:
+    """Times a whole turn, the call to grep within it, and plain ripgrep, taking turns."""
+    rounds = []
+    for _ in range(ROUNDS):
+        turn = seconds_for(partial(_grep, user, pattern))
+        rounds.append((turn, user.last_call_seconds, seconds_for(partial(_ripgrep, root, pattern))))
+    turn, ours, theirs = map(statistics.median, zip(*rounds, strict=True))
+    ratio = ours / theirs
+    return [*map(milliseconds, (turn, ours, theirs)), f"{ratio:.2f}", verdict(ratio <= MOST_TIMES_RIPGREP)]
 
 
 def _costs(user: User) -> dict[str, Cost]:
@@ -55,7 +63,7 @@ def _costs(user: User) -> dict[str, Cost]:
         "@-completion": cost(lambda: expect("module9999.py", user.completes("@module9999.").items[0].text)),
         "grep": cost(lambda: _grep(user, PATTERNS[0])),
     }
-    with patch.dict(os.environ, PATH=""):
+    with patch("agent_ls.tools.search.program_outside", return_value=None):
         return costs | {"grep without ripgrep": cost(lambda: _grep(user, PATTERNS[0]))}
 
 

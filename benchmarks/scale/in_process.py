@@ -37,6 +37,7 @@ class User:
 
     def __init__(self, runner: asyncio.Runner, model: Any, root: Path, flags: dict[str, Any]) -> None:
         self.model, self._runner = model, runner
+        self.last_call_seconds = 0.0
         self._ended = asyncio.Event()
         self._results: list[ToolResult] = []
         self._error: str | None = None
@@ -73,7 +74,9 @@ class User:
     def calls(self, tool: str, **arguments: object) -> str:
         """One turn with one call, and its result."""
         self.hears(call(tool, **arguments), say("Done."))
-        return self._results.pop().content
+        result = self._results.pop()
+        self.last_call_seconds = result.duration_ms / 1000
+        return result.content
 
     def completes(self, draft: str) -> CompleteResult:
         return self._runner.run(self.service.complete(CompleteParams(session_id=self.session.session_id, text=draft)))
