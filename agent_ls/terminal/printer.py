@@ -33,7 +33,6 @@ class Printer:
         self._announced_call: Item | None = None
         self._approved_call_ids: set[str] = set()
         self._progress: tuple[str | None, int] = (None, 0)
-        self._in_command = False
 
     def show(self, entry: Entry) -> None:
         event = entry.event
@@ -41,8 +40,6 @@ class Printer:
             self._show_wait(event)
         elif isinstance(event, ApprovalResolved):
             self._note_approval(event.call_id)
-        elif event.type in ("turn_started", "user_message"):
-            self._in_command = event.type == "turn_started" and event.command is not None
         for item in self.transcript.add(entry):
             if event.type not in self._ON_SCREEN_ALREADY:
                 self._print(item)
@@ -131,7 +128,7 @@ class Printer:
         event, text = item.event, item.take_text()
         if isinstance(event, Notice) and event.syntax == "diff":
             self._answer.diff(text)
-        elif isinstance(event, Notice) and self._in_command and event.level == "info":
+        elif isinstance(event, Notice) and event.kind == "answer":
             self._answer.line(harmless(text))
         else:
             usual_style = "bold" if isinstance(event, PhaseChanged) else None

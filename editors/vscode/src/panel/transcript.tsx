@@ -85,15 +85,15 @@ function Prompt({ started: { text, attachments } }: { started: TurnStarted }) {
   );
 }
 
-function NoticeText({ notice: { text, level = "info", syntax } }: { notice: Notice }) {
+function NoticeText({ notice: { text, kind, level = "info", syntax } }: { notice: Notice }) {
   if (syntax === "diff")
     return (
       <div class="notice boxed">
         <Diff lines={text.trimEnd().split("\n")} />
       </div>
     );
-  const hasColumns = text.includes("\n") && /\S {2,}\S/.test(text);
-  if (level === "info" && hasColumns)
+  // A command's answer may be laid out in columns.
+  if (kind === "answer" && text.includes("\n"))
     return (
       <div class="notice boxed">
         <pre>{text}</pre>
