@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from tests.support.model_server import DONE, Reply, call, delta, edit, read, say, stall
+from tests.support.model_server import DONE, Reply, call, calls, delta, edit, read, say, stall
 from tests.support.requirements import program
 from tests.support.terminal import ENTER, ctrl
 from tests.support.user import until
@@ -98,6 +98,13 @@ def test_calls_diffs_and_live_output(repl, model, write, root):
     terminal.sees("Exit code 0").until(lambda: re.search(r"\n\d+\.\ds · 3 tool calls\n", terminal.text))
     assert "● read_file a.py\n  1 line\n● edit_file a.py\n" in terminal.text
     assert "\n10%" not in terminal.text
+
+
+def test_each_result_of_parallel_reads_is_under_its_own_call(repl, model, write):
+    write("a.py", "a\n")
+    write("b.py", "b\nb\n")
+    model.script(calls(("read_file", {"path": "a.py"}), ("read_file", {"path": "b.py"})), say("ok"))
+    assert "● read_file a.py\n  1 line\n● read_file b.py\n  2 lines\nok\n" in repl().says("go").text
 
 
 def test_control_codes_are_never_obeyed_not_on_resume_either(repl, model):
