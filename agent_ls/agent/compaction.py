@@ -18,9 +18,9 @@ _KEPT_BY_WINDOW_MODE = 0.75
 _SHORTEST_RESULT = 100
 
 
-async def compact_all(run: Run, focus: str) -> None:
-    """Replaces the whole history by a summary. If it raises ModelError, nothing is replaced."""
-    await _summarise(run, Summariser(run, focus), run.history.items, [], None)
+async def compact_all(run: Run, focus: str) -> str:
+    """Replaces the whole history by a summary, and says so in a sentence. After a ModelError nothing is replaced."""
+    return await _summarise(run, Summariser(run, focus), run.history.items, [], None)
 
 
 class Compactor:
@@ -75,7 +75,8 @@ class Compactor:
         worthwhile = self._used > self._most or self._used - left > _WORTHWHILE_GAIN * max(self._budget, self._used)
         if worthwhile and not all(isinstance(item, Summary) for item in gone):
             try:
-                await _summarise(self._run, summariser, gone, keep, result_limit)
+                report = await _summarise(self._run, summariser, gone, keep, result_limit)
+                self._run.turn.say(report, "compaction")
             except ModelError as error:
                 self._summarising = False
                 self._run.turn.warn(f"The conversation could not be summarised. {error}")
@@ -132,12 +133,11 @@ def _fitted(items: Sequence[Item], room: float) -> tuple[list[Item], int | None]
 
 async def _summarise(
     run: Run, summariser: Summariser, gone: Sequence[Item], keep: Sequence[Item], result_limit: int | None
-) -> None:
+) -> str:
     before = measure(run.history.items, run.fixed_tokens).tokens
     summary = await summariser.summarise(gone)
     seqs = [item.seq for item in keep]
     usage = Usage.total(summariser.usages)
     run.turn.emit(Compacted(summary=summary, keep=seqs, result_limit=result_limit, usage=usage))
     after = measure(run.history.items, run.fixed_tokens).tokens
-    report = f"Summarised the conversation: from about {before:,} to about {after:,} tokens. /history shows it."
-    run.turn.say(report, "compaction")
+    return f"Summarised the conversation: from about {before:,} to about {after:,} tokens. /history shows it."

@@ -64,6 +64,6 @@ async def compact(session: Session, turn: Turn, focus: str) -> None:
     run = new_run(session, turn)
     await run.model()
     try:
-        await compact_all(run, focus)
+        turn.answer(await compact_all(run, focus))
     except ModelError as error:
         raise ModelError(f"{error} The history is unchanged.") from error
