@@ -30,7 +30,7 @@ PACKAGE_FILES = {
     for path in (REPOSITORY / "agent_ls").rglob("*")
     if path.is_file() and "__pycache__" not in path.parts
 }
-COMES_WITH = {"cattrs": "pygls", "httpx2": "mcp", "pydantic_core": "pydantic"}
+COMES_WITH = {"cattrs": "pygls", "pydantic_core": "pydantic"}
 """Imported only for types in the other library's interface, so that library chooses the version."""
 
 
