@@ -14,7 +14,8 @@ from pathlib import Path
 from agent_ls.workspace.disk import MAX_FILE_BYTES
 from agent_ls.workspace.walk import SKIPPED_FOLDERS
 
-_FLAGS = ("--no-config", "--engine=auto", "--files-without-match", "--null", "--hidden", "--no-require-git")
+_FLAGS = ("--no-config", "--engine=auto", "--files-without-match", "--null")
+_WALKS_LIKE_GIT = ("--hidden", "--no-require-git", "--no-ignore-dot")
 _POLL_SECONDS = 0.02
 # ripgrep accepts these in another sense than `regex`: braces that are no count, `\<`, `(?x)`, and sets in sets.
 _MEANS_SOMETHING_ELSE = re.compile(
@@ -32,7 +33,8 @@ def ruling_out(
     if not program or _MEANS_SOMETHING_ELSE.search(pattern):
         yield set
         return
-    command = [program, *_FLAGS, *_pattern_flags(pattern), *(f"--glob=**/{glob}" for glob in globs)]
+    command = [program, *_FLAGS, *_WALKS_LIKE_GIT, *_pattern_flags(pattern)]
+    command += [f"--glob=**/{glob}" for glob in globs]
     command += [f"--glob=!{name}/" for name in SKIPPED_FOLDERS]
     command += ["--", *map(str, folders)]
 
