@@ -61,8 +61,7 @@ class Service:
     def load_session(self, params: SessionParams, *, fork: bool = False) -> Snapshot:
         wanted = find_conversation(self._sessions, self._runtime.store, params.session_id)
         if not fork and (session := holder_of(self._sessions, wanted)):
-            session.connection.session_id = wanted
-            return session.snapshot()
+            return self._loaded(session)
         return self._attach(self._runtime.open_conversation(wanted, fork=fork))
 
     def list_sessions(self) -> SessionList:
@@ -176,19 +175,23 @@ class Service:
         await self._runtime.close()
 
     def _attach(self, conversation: Conversation) -> Snapshot:
-        for other in self._sessions:
-            if other.connection.session_id == conversation.id:  # It has moved on, and two must not share a name.
-                other.connection.session_id = other.conversation.id
         session = Session(self._runtime, self._client, conversation, self._sessions)
         self._sessions.append(session)
+        return self._loaded(session)
+
+    def _loaded(self, session: Session) -> Snapshot:
+        """From now on the front end knows the session by its conversation's id, which no other session may go by."""
+        for each in self._sessions:
+            if each is session or each.connection.session_id == session.conversation.id:
+                each.connection.session_id = each.conversation.id
         return session.snapshot()
 
     def _session(self, params: SessionParams) -> Session:
-        """Finds a session by its conversation, else by the name that its front end uses, else by its first id."""
+        """Finds a session by the id that its front end knows, else by its conversation, else by its own id."""
         wanted = params.session_id
         matches = [
-            *(session for session in self._sessions if session.conversation.id == wanted),
             *(session for session in self._sessions if session.connection.session_id == wanted),
+            *(session for session in self._sessions if session.conversation.id == wanted),
             *(session for session in self._sessions if session.id == wanted),
         ]
         if matches:

@@ -32,8 +32,8 @@ class Compactor:
         self._fixed = run.fixed_tokens
         self._window_room = window - min(window / 8, 4096) - self._fixed
         self._memory = run.memory.most_tokens or math.inf
-        self._most = min(self._window_room, self._memory)
-        self._budget = min(window * run.memory.compact_at - self._fixed, self._most)
+        self._hard_limit = min(self._window_room, self._memory)
+        self._compact_above = min(window * run.memory.compact_at - self._fixed, self._hard_limit)
         self._summarising = run.memory.summarises
 
     @property
@@ -47,21 +47,21 @@ class Compactor:
         return by_count if self._memory == math.inf else max(by_count, estimate_items(self._items))
 
     async def make_room(self) -> None:
-        if self._used > self._budget:
+        if self._used > self._compact_above:
             await self._refuse_an_oversized_question()
             await self._shrink()
 
     async def recover(self) -> bool:
         """Reacts to a request that the model has refused as too long, and says whether the history is shorter now."""
         before = estimate_items(self._items)
-        self._budget = self._most = self._window_room = min(self._most, before / 2, self._used / 2)
+        self._compact_above = self._hard_limit = self._window_room = min(self._hard_limit, before / 2, self._used / 2)
         await self._shrink()
         return estimate_items(self._items) < before
 
     async def _shrink(self) -> None:
         if self._summarising:
             await self._try_summary()
-        limit = self._most if self._run.memory.summarises else self._budget
+        limit = self._hard_limit if self._run.memory.summarises else self._compact_above
         if self._used > limit:
             self._drop_oldest()
 
@@ -72,7 +72,9 @@ class Compactor:
         keep, result_limit = _fitted([live[0], *live[1:][-1:]], self._window_room - summariser.limit)
         gone = [item for item in self._items if item.seq not in {kept.seq for kept in keep}]
         left = estimate_items([*keep, *(item for item in gone if isinstance(item, Summary))])
-        worthwhile = self._used > self._most or self._used - left > _WORTHWHILE_GAIN * max(self._budget, self._used)
+        worthwhile = self._used > self._hard_limit or self._used - left > _WORTHWHILE_GAIN * max(
+            self._compact_above, self._used
+        )
         if worthwhile and not all(isinstance(item, Summary) for item in gone):
             try:
                 report = await _summarise(self._run, summariser, gone, keep, result_limit)
@@ -89,7 +91,7 @@ class Compactor:
         size = estimate_items(live)
         for position in reversed(range(start)):
             size += estimate_items(items[position : position + 1])
-            if size * scale > self._budget * _KEPT_BY_WINDOW_MODE:
+            if size * scale > self._compact_above * _KEPT_BY_WINDOW_MODE:
                 break
             if isinstance(items[position], Question | Summary):
                 start = position

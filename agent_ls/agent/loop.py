@@ -39,7 +39,8 @@ async def _step(run: Run, driver: Driver, repeats: Repeats) -> Ending | None:
     reply = await next_reply(run, driver)
     if not reply.calls:
         return driver.ending_after_answer(reply.finish, reply.text)
-    if not await run_calls(run, reply.calls, repeats):
+    denial = await run_calls(run, reply.calls, repeats)
+    if run.turn.aborting or (denial and denial.stops_turn):
         return _CANCELLED
     return driver.ending_after_calls(repeats)
 

@@ -2,6 +2,7 @@
 
 from contextlib import aclosing
 from dataclasses import replace
+from typing import Literal
 
 from agent_ls.agent import context, history
 from agent_ls.agent.compaction import Compactor
@@ -13,18 +14,19 @@ from agent_ls.ports import Finish, Message, Model, Parts
 
 
 class NativeDriver(Driver):
-    def __init__(self, run: Run, model: Model, *, forced_calls: float = 0) -> None:
-        """The first `forced_calls` replies must be calls. Only our own engine can make sure of that."""
+    def __init__(self, run: Run, model: Model, *, must_call: Literal["never", "first", "always"] = "never") -> None:
+        """`must_call` says which replies must be calls. Only our own engine can make sure of that."""
         self._run, self._model = run, model
-        self._forced_calls = forced_calls
+        self._must_call = must_call
         self._compactor = Compactor(run)
 
     async def make_room(self) -> None:
         await self._compactor.make_room()
 
     async def step(self) -> Parts:
-        must_call = self._forced_calls > 0
-        self._forced_calls -= 1
+        must_call = self._must_call != "never"
+        if self._must_call == "first":
+            self._must_call = "never"
         for is_last_try in (False, True):
             try:
                 async with aclosing(self._request(must_call)) as parts:

@@ -3,8 +3,8 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -12,6 +12,7 @@ from agent_ls.ports import Progress, Speed
 from agent_ls.protocol.base import AskTopic, Detector, Mode, NoticeKind, Phase, well_formed
 from agent_ls.protocol.events import AskResolved, Event, Notice, PhaseChanged
 from agent_ls.protocol.methods import ApproveParams, ApproveResult, AskParams, AskResult, Attachment
+from agent_ls.workspace.workspace import Workspace
 
 
 def new_id() -> str:
@@ -37,6 +38,8 @@ class StatusReports(Protocol):
 @dataclass(eq=False)
 class Turn:
     command: str | None
+    workspace: Workspace
+    """The turn keeps the folders that it began with, even if the editor opens others meanwhile."""
     user: User
     _emit: Callable[[Event, str], None]
     _status: StatusReports
@@ -46,7 +49,7 @@ class Turn:
     phase: Phase | None = None
     own_mode: Mode | None = None
     """The user has agreed to this mode for this turn alone."""
-    running_calls: set[asyncio.Task[None]] = field(default_factory=set)
+    _running_calls: set[asyncio.Task[object]] = field(default_factory=set)
     _aborted: asyncio.Event = field(default_factory=asyncio.Event)
 
     @property
@@ -109,7 +112,18 @@ class Turn:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._aborted.wait(), seconds)
 
+    @contextmanager
+    def cancellable_call(self) -> Iterator[None]:
+        """Lets `cancel_calls` cancel the current task."""
+        task = asyncio.current_task()
+        assert task
+        self._running_calls.add(task)
+        try:
+            yield
+        finally:
+            self._running_calls.remove(task)
+
     def cancel_calls(self) -> None:
-        for task in self.running_calls:
+        for task in self._running_calls:
             if not task.cancelling():
                 task.cancel()

@@ -40,12 +40,12 @@ async def _changed_files(session: Session) -> Mapping[str, str]:
 @command("diff", "[path]", immediate=True, choices=_changed_files)
 async def diff(session: Session, turn: Turn, argument: str) -> None:
     """Show all that this conversation has changed, or only in one file or folder."""
-    made, roots = changes_made(session.conversation), session.runtime.workspace.roots
+    made, roots = changes_made(session.conversation), turn.workspace.roots
     if argument:
         path = _path(session, argument)
         made = [_not_ignored(each) for each in made if each.lies_in([path])]
     await asyncio.to_thread(learn_secrets, session.runtime.secrets, roots)
-    text = await asyncio.to_thread(as_diff, await changes_in_place(made, session.runtime.workspace), roots)
+    text = await asyncio.to_thread(as_diff, await changes_in_place(made, turn.workspace), roots)
     if text:
         turn.emit(Notice(kind="answer", text=text, syntax="diff"))
     if ignored := {roots.name(each.record.path) for each in made if each.record.ignored}:
@@ -79,9 +79,7 @@ async def redo(session: Session, turn: Turn, argument: str) -> None:
     redone = Redone(undo_seq=undone.seq, is_of_a_turn=isinstance(undone.event, Rewound))
     in_place = {id(each.record) for each in changes_made(conversation)}
     afterwards = changes_made(conversation, supposing=[Entry(seq=conversation.last_seq + 1, event=redone)])
-    plan = await UndoPlan.to_redo(
-        session.runtime.workspace, [each for each in afterwards if id(each.record) not in in_place]
-    )
+    plan = await UndoPlan.to_redo(turn.workspace, [each for each in afterwards if id(each.record) not in in_place])
     if plan.conflicts and not argument:
         raise UsageError(f"Nothing was redone. Changed since: {_conflicts(plan)}. /redo skip brings back the rest.")
     await to_the_end(_carry_out(session, turn, plan, redone, "Brought back what /undo took back."))
@@ -89,7 +87,7 @@ async def redo(session: Session, turn: Turn, argument: str) -> None:
 
 async def _undo_turn(session: Session, turn: Turn, question: Question, *, skips: bool) -> None:
     entries = turn_holding(session.conversation.entries, question.first_seq)  # A loop asks many times in one.
-    plan = await UndoPlan.to_undo(session.runtime.workspace, changes_made(session.conversation, entries[0].seq))
+    plan = await UndoPlan.to_undo(turn.workspace, changes_made(session.conversation, entries[0].seq))
     if plan.conflicts and not skips:
         names = _conflicts(plan)
         raise UsageError(f"Nothing was undone. Changed since that turn: {names}. /undo skip takes back the rest.")
@@ -101,14 +99,14 @@ async def _undo_turn(session: Session, turn: Turn, question: Question, *, skips:
 
 
 async def _undo_path(session: Session, turn: Turn, path: Path) -> None:
-    conversation, name = session.conversation, session.runtime.workspace.roots.name(path)
+    conversation, name = session.conversation, turn.workspace.roots.name(path)
     made = [each for each in changes_made(conversation) if each.lies_in([path])]
     if not made:
         raise UsageError(f"This conversation has no change to {name} to take back. /diff shows what it has.")
     questions = (item for item in reversed(session.history.whole) if isinstance(item, Question))
     asked_at = next((question.first_seq for question in questions if question.first_seq <= made[-1].seq), made[-1].seq)
     from_seq = turn_holding(conversation.entries, asked_at)[0].seq
-    plan = await UndoPlan.to_undo(session.runtime.workspace, [each for each in made if each.seq >= from_seq])
+    plan = await UndoPlan.to_undo(turn.workspace, [each for each in made if each.seq >= from_seq])
     if plan.conflicts:
         raise UsageError(f"Nothing was undone. Changed since that turn: {_conflicts(plan)}.")
     restored = FilesRestored(paths=[str(path)], from_seq=from_seq)
@@ -119,7 +117,7 @@ async def _undo_path(session: Session, turn: Turn, path: Path) -> None:
 async def _carry_out(
     session: Session, turn: Turn, plan: UndoPlan, event: Rewound | FilesRestored | Redone, headline: str
 ) -> None:
-    conversation, name = session.conversation, session.runtime.workspace.roots.name
+    conversation, name = session.conversation, turn.workspace.roots.name
     try:
         await plan.apply(conversation.copies)
     except ToolError as error:

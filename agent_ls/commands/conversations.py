@@ -65,7 +65,9 @@ async def resume(session: Session, turn: Turn, argument: str) -> None:
         raise UsageError(f"Conversation {wanted} is in the middle of a turn. /fork {wanted} continues in a copy.")
     if holder:
         session.peers.remove(holder)
-    session.switch_to(holder.conversation if holder else runtime.open_conversation(wanted), turn, is_new=False)
+    session.switch_to(
+        holder.conversation if holder else runtime.open_conversation(wanted), turn, copy_to_transcript=False
+    )
     turn.answer(f"Resumed conversation {wanted}, with {plural(session.history.question_count, 'question')}.")
 
 

@@ -51,7 +51,7 @@ async def status(session: Session, turn: Turn, argument: str) -> None:
     if used:
         tokens = f"{used.input_tokens:,} in ({used.cached_tokens:,} cached), {used.output_tokens:,} out"
     rows = [
-        ["Workspace", ", ".join(map(str, session.runtime.workspace.roots.folders))],
+        ["Workspace", ", ".join(map(str, turn.workspace.roots.folders))],
         ["Conversation", now.conversation_id],
         ["Model", _model_and_place(now)],
         ["Mode", now.mode],

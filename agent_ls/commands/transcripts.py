@@ -12,7 +12,7 @@ from agent_ls.commands.registry import command
 from agent_ls.errors import UsageError
 from agent_ls.protocol.events import Event, ReplyEnded, TextDelta, TurnEnded, TurnStarted, UserMessage
 from agent_ls.protocol.log import bare_commands, standing
-from agent_ls.protocol.parts import MessagePart, TextPart
+from agent_ls.protocol.parts import AttachmentsPart, MessagePart
 from agent_ls.sessions.session import Session
 from agent_ls.settings import database_path
 from agent_ls.store import transcripts
@@ -77,7 +77,7 @@ def _transcript_store(session: Session) -> transcripts.TranscriptStore:
 
 
 def _replay(exchange: Exchange, conversation: Conversation) -> None:
-    parts: list[MessagePart] | None = [TextPart(text=exchange.attached)] if exchange.attached else None
+    parts: list[MessagePart] | None = [AttachmentsPart(text=exchange.attached)] if exchange.attached else None
     asked = UserMessage(
         text=exchange.question, parts=parts, context=exchange.attached or None, sent_at=exchange.sent_at
     )

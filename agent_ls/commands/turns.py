@@ -22,7 +22,7 @@ async def abort(session: Session, turn: Turn, argument: str) -> None:
     if running is None:
         turn.answer("No turn is running.")
     elif session.connection.pending_approvals or session.connection.pending_asks:
-        session.turns.cancel()  # It is between two steps already.
+        session.turns.cancel()  # It would wait for the answer, and never reach its next step.
     else:
         running.abort()
         turn.answer("The turn ends before its next step.")

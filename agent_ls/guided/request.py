@@ -12,7 +12,7 @@ from agent_ls.guided.project import Project, is_prose, is_settings, is_test
 from agent_ls.guided.ranking import terms
 from agent_ls.ports import Message
 from agent_ls.protocol.events import FileDiff, Focus, ToolResult
-from agent_ls.protocol.parts import OutputPart, SelectionPart, StepsPart
+from agent_ls.protocol.parts import CursorPart, FilePart, TextPart
 from agent_ls.wording import shortened
 from agent_ls.workspace.roots import Roots
 
@@ -110,7 +110,7 @@ class Request:
                 # An ignored file is not in the project's list.
                 (named if is_file(roots, word) else unknown).append(word)
         parts = question.asked.parts or []
-        excerpts = [part.as_text() for part in parts if isinstance(part, SelectionPart | OutputPart | StepsPart)]
+        excerpts = [part.as_text() for part in parts if not isinstance(part, TextPart | FilePart | CursorPart)]
         previous = _previous(history, question) if len(history.items) > 1 else None
         return cls(
             text=text,

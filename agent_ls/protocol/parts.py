@@ -66,6 +66,17 @@ class CursorPart(Wire):
         return f"(My cursor is in {self.path}, line {self.line}.)"
 
 
+class AttachmentsPart(Wire):
+    """A transcript, or a conversation from before there were parts, has all attachments in this one text."""
+
+    type: Literal["attachments"] = "attachments"
+    text: str
+
+    def as_text(self) -> str:
+        return self.text
+
+
 MessagePart = Annotated[
-    TextPart | StepsPart | FilePart | SelectionPart | OutputPart | CursorPart, Field(discriminator="type")
+    TextPart | AttachmentsPart | StepsPart | FilePart | SelectionPart | OutputPart | CursorPart,
+    Field(discriminator="type"),
 ]

@@ -29,7 +29,7 @@ class Connection:
         self._client.event(params)
 
     async def approve(self, params: ApproveParams) -> ApproveResult:
-        async with self._one_approval_at_a_time:  # Fetches that run side by side may each meet a redirect.
+        async with self._one_approval_at_a_time:  # Calls that run side by side may each need a further step.
             self.pending_approvals.append(params)
             try:
                 return await self._client.approve(params)

@@ -8,14 +8,14 @@ _CRASHED = "agent-ls ended in the middle of this turn. Nothing runs again by its
 
 
 def close_what_a_crash_left_open(conversation: Conversation) -> None:
-    open_turns: dict[str | None, TurnStarted] = {}
+    open_turns: list[str | None] = []
     running: dict[str, ToolStarted] = {}
     for entry in conversation.entries:
         match event := entry.event:
             case TurnStarted():
-                open_turns[entry.turn_id] = event
+                open_turns.append(entry.turn_id)
             case TurnEnded():
-                open_turns.pop(entry.turn_id, None)
+                open_turns = [turn_id for turn_id in open_turns if turn_id != entry.turn_id]
             case ToolStarted():
                 running[event.call_id] = event
             case ToolResult() | ToolCancelled():

@@ -18,7 +18,7 @@ def new_run(session: Session, turn: Turn) -> Run:
         tools=dict(runtime.toolbox.tools),
         max_steps=settings.max_steps,
         memory=MemoryLimits(settings.compact_at, settings.memory_tokens, settings.memory_mode == "summary"),
-        workspace=runtime.workspace,
+        workspace=turn.workspace,
         shell=runtime.shell,
         confinement=runtime.confinement,
         secrets=runtime.secrets,

@@ -73,7 +73,7 @@ class Runtime:
         return Conversation.resume(self.store, self.scratch, conversation_id, save=save)
 
     def set_folders(self, folders: Sequence[Path]) -> None:
-        """A run keeps the roots that it started with."""
+        """A running turn keeps the roots that it started with."""
         self.workspace = replace(self.workspace, roots=self._roots(folders))
 
     async def close(self) -> None:

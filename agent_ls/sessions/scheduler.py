@@ -41,6 +41,7 @@ class Scheduler:
         self._status_line, self._before_each_turn = status_line, before_each_turn
         self._jobs: dict[Turn, _Job] = {}
         self._tasks: dict[Turn, asyncio.Task[None]] = {}
+        """A turn's task begins and ends it. The job inside does the work, and alone is ever cancelled."""
 
     def start(self, turn: Turn, started: TurnStarted, work: Work) -> None:
         """Interrupts the running turn, and begins this one when that has ended."""
@@ -71,7 +72,7 @@ class Scheduler:
         await asyncio.gather(*self._tasks.values())
 
     async def _run(self, turn: Turn, started: TurnStarted) -> None:
-        """Only the job is ever cancelled, so that every turn gets exactly one `turn_ended`."""
+        """Gives the turn exactly one `turn_ended`, whatever becomes of its job."""
         turn.began_at = time.monotonic()
         turn.emit(started)
         problem = None

@@ -36,7 +36,7 @@ class Session:
         self.status_line = StatusLine(self.status, self.emit)
         self.turns = Scheduler(self.status_line, self._catch_up)
         self._chosen_mode: Mode = runtime.settings.mode
-        self._take_up(conversation)
+        self._take_up(conversation, copy_to_transcript=False)
 
     @property
     def history(self) -> History:
@@ -58,7 +58,7 @@ class Session:
         return self.turns.running is not None and self.turns.running.is_running_a_plan
 
     def new_turn(self, command: str | None) -> Turn:
-        return Turn(command, self.connection, self.emit, self.status_line)
+        return Turn(command, self.runtime.workspace, self.connection, self.emit, self.status_line)
 
     def emit(self, event: Event, turn_id: str | None = None) -> None:
         entry = self.conversation.append(masked(event, self.runtime.secrets), turn_id)
@@ -98,13 +98,13 @@ class Session:
             pending_asks=self.connection.pending_asks,
         )
 
-    def switch_to(self, conversation: Conversation, turn: Turn, *, is_new: bool = True) -> None:
+    def switch_to(self, conversation: Conversation, turn: Turn, *, copy_to_transcript: bool = True) -> None:
         """Changes the conversation in the middle of the command `turn`. Each of the two logs gets a whole turn."""
         old = self.conversation
         old.append(TurnEnded(stop_reason="end_turn"), turn.id)
         old.close()
         conversation.last_seq = max(conversation.last_seq, old.last_seq)
-        self._take_up(conversation, is_new=is_new)
+        self._take_up(conversation, copy_to_transcript=copy_to_transcript)
         conversation.append(TurnStarted(text="", command=turn.command), turn.id)
         turn.emit(ConversationChanged(conversation_id=conversation.id))
 
@@ -112,7 +112,7 @@ class Session:
         await self.turns.close()
         self.conversation.close()
 
-    def _take_up(self, conversation: Conversation, *, is_new: bool = False) -> None:
+    def _take_up(self, conversation: Conversation, *, copy_to_transcript: bool) -> None:
         runtime = self.runtime
         self.conversation = conversation
         self.system = runtime.system_prompt()
@@ -121,7 +121,7 @@ class Session:
         if runtime.transcript:
             transcript = LiveTranscript(runtime.transcript, conversation)
             self._conversation_subscribers.append(transcript.hear)
-            if is_new:  # A copy or a loaded transcript begins with entries that this file does not have.
+            if copy_to_transcript:  # A fork or a loaded transcript begins with entries that this file lacks.
                 for entry in conversation.entries:
                     transcript.hear(entry)
 

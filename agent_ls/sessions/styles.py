@@ -88,7 +88,7 @@ class _SwitchingDriver(Driver):
             self._declined = finish
             self._run.turn.say("There are no guided steps for this, so the model works on its own.")
             # Left to itself, a small model often only says that it has done the work.
-            self._switch_to(NativeDriver(self._run, self._model, forced_calls=1))
+            self._switch_to(NativeDriver(self._run, self._model, must_call="first"))
             return True
         if isinstance(finish, Looped):
             return self._leave_native("The model only repeats itself")

@@ -4,7 +4,7 @@ from typing import Any
 
 from agent_ls.protocol.base import AskTopic, ToolKind
 from agent_ls.protocol.events import AskResolved, Entry, Event, ToolCancelled, ToolResult, ToolStarted, UserMessage
-from agent_ls.protocol.parts import TextPart
+from agent_ls.protocol.parts import AttachmentsPart
 
 _KINDS_BY_TOOL: dict[str, ToolKind] = {
     "read_file": "read",
@@ -39,7 +39,7 @@ def _missing_fields(event: Event) -> dict[str, Any]:
         case ToolStarted() | ToolResult() | ToolCancelled() if "kind" not in event.model_fields_set:
             return {"kind": _KINDS_BY_TOOL.get(event.tool, "other")}
         case UserMessage(context=str(context), parts=None):
-            return {"parts": [TextPart(text=context)]}
+            return {"parts": [AttachmentsPart(text=context)]}
         case AskResolved(markdown=str(question), topic=None):
             for opening, topic in _TOPICS_BY_OPENING.items():
                 if question.startswith(opening):

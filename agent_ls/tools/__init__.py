@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from agent_ls.tools.apply_patch import ApplyPatch
-from agent_ls.tools.base import ChangingTool, Tool
+from agent_ls.tools.base import Tool
 from agent_ls.tools.edit_file import EditFile
 from agent_ls.tools.files import Delete, Rename, WriteFile
 from agent_ls.tools.http_fetch import HttpFetch
@@ -22,4 +22,5 @@ def toolset(*, changing: bool, shell: bool, fetch: bool = False, extra: Collecti
     if shell:
         tools.append(RunCommand)
     tools += [tool for tool in _OPTIONAL if tool.name in extra or (fetch and tool is HttpFetch)]
-    return {tool.name: tool for tool in tools if changing or not issubclass(tool, ChangingTool)}
+    # Where nothing may change, the sandbox holds a command to reading.
+    return {tool.name: tool for tool in tools if changing or tool is RunCommand or not tool.may_change_files()}

@@ -36,7 +36,7 @@ _NO_CALL_DID_THAT = "No call of yours did what you say you did. Do it now with y
 
 async def replay_brief(session: Session, turn: Turn, wanted: str) -> StopReason:
     runtime = session.runtime
-    path = briefs.find(runtime.home, wanted, runtime.workspace.roots.primary)
+    path = briefs.find(runtime.home, wanted, turn.workspace.roots.primary)
     brief, warnings = briefs.load(path)
     turn.enter("intake", "\n".join([f"Running {path}.", *authorization(brief, runtime)]))
     for warning in warnings:
@@ -94,7 +94,7 @@ class Execution:
 
     async def _changed_files(self) -> str:
         files = await asyncio.to_thread(net_changes, changes_made(self.session.conversation, self._since))
-        names = dict.fromkeys(self._runtime.workspace.roots.name(file.new_path or file.path) for file in files)
+        names = dict.fromkeys(self.turn.workspace.roots.name(file.new_path or file.path) for file in files)
         return f"Changed files: {listed(names, 50)}." if names else "No file was changed."
 
     async def _by_another_agent(self, command_line: list[str]) -> RunOutcome:

@@ -5,7 +5,6 @@ from typing import Any
 
 from agent_ls.agent import loop
 from agent_ls.agent.calls.running import run_calls
-from agent_ls.agent.driver import Driver
 from agent_ls.agent.history import Reply
 from agent_ls.agent.repeats import Repeats
 from agent_ls.agent.run import Run
@@ -29,20 +28,21 @@ class Stopped(Exception):
 @dataclass
 class Planner:
     run: Run
-    driver: Driver
 
     async def intent(self) -> tuple[ToolCall, Intent]:
         """The model may read first. The intent's call is left for `answer` or `correct`."""
         run, repeats = self.run, Repeats()
+        driver = await run.start_driver(run)
         for _ in range(run.max_steps):
-            await self.driver.make_room()
+            await driver.make_room()
             if run.turn.aborting:
                 raise Stopped
-            reply = await loop.next_reply(run, self.driver)
+            reply = await loop.next_reply(run, driver)
             if run.turn.aborting:
                 raise Stopped
             declared = _declared(reply.calls)
-            if not await run_calls(run, [call for call in reply.calls if call.name in READING], repeats):
+            denial = await run_calls(run, [call for call in reply.calls if call.name in READING], repeats)
+            if run.turn.aborting or (denial and denial.stops_turn):
                 raise Stopped
             if declared:
                 return declared

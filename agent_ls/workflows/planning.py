@@ -1,6 +1,5 @@
 """`/plan`: agree on a plan, run it, and sum up."""
 
-import math
 from dataclasses import replace
 
 from agent_ls.agent.asking import record_question
@@ -50,20 +49,21 @@ async def _plan_and_run(session: Session, turn: Turn, intake: Intake) -> StopRea
     asked = await record_question(run, intake.request, turn.attachments, [TextPart(text=prompt("plan"))])
     model = await run.model()
     guided = is_guided(settings.style, model)
-    if guided and model.decoder:
-        driver = await _guided_planner(run, model.decoder, intake)
-    else:
-        driver = NativeDriver(run, model, forced_calls=math.inf)
-    if driver is None:
+    guided_planner = await _guided_planner(run, model.decoder, intake) if guided and model.decoder else None
+    if guided and not guided_planner:
         return await answer(replace(run, tools=READING))
+
+    async def start_driver(run: Run) -> Driver:
+        return guided_planner or NativeDriver(run, model, must_call="always")
+
     run.warn_of_instructions()
-    planner = Planner(run, driver)
+    planner = Planner(replace(run, start_driver=start_driver))
     agreed = await intake.agree(planner)
     if isinstance(agreed, SummarizeResult):
         await _conclude(session, turn, agreed)
         return "end_turn"
     if not isinstance(agreed, Brief):
-        return agreed
+        return agreed  # It says why there is no plan.
     # The execution starts from the brief, as a replay does, and not from the talk that led to it.
     earlier = [item.seq for item in run.history.items if item.seq <= start or isinstance(item, Summary)]
     turn.emit(Compacted(keep=earlier))

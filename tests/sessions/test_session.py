@@ -38,6 +38,16 @@ async def test_loading_the_first_conversation_again_gives_it_its_id_back(user, m
     assert model.dialogue == [("user", "first"), ("assistant", "ok"), ("user", "second")]
 
 
+async def test_an_id_stays_with_its_session_when_another_resumes_the_conversation_of_that_name(user, model):
+    first_id = user.session_id
+    await user.says("/reset")
+    user.session_id = user.service.new_session().session_id
+    await user.says(f"/resume {first_id}")
+    user.session_id = first_id
+    await user.says("second")
+    assert model.dialogue == [("user", "second")]
+
+
 async def test_a_subscriber_hears_what_the_front_end_does_across_conversations(user):
     heard, known = [], len(user.envelopes)
     user.service._sessions[0].subscribers.append(heard.append)

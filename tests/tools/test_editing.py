@@ -5,6 +5,8 @@ import subprocess
 
 import pytest
 
+from agent_ls import tools
+from agent_ls.api import DirectTool
 from tests.support.model_server import call, calls, edit, read, say
 from tests.support.user import ALLOW
 
@@ -256,3 +258,14 @@ async def test_a_tracked_file_with_an_unusual_name_is_listed_and_the_exact_name_
     subprocess.run("git init -q && git add .", shell=True, cwd=root, check=True)
     assert await run("list_files") == "a b.txt\na\u00a0b.txt\ndé jà/ü #1.py"
     assert [await run("read_file", path=f"a{space}b.txt") for space in "\u00a0 "] == ["1\tno-break", "1\tplain"]
+
+
+def test_a_direct_tool_that_may_write_is_left_out_where_nothing_may_change(monkeypatch):
+    class Touch(DirectTool):
+        """Touch a file."""
+
+        name = "touch"
+        category = "filesystem_write"
+
+    monkeypatch.setattr(tools, "_DEFAULT", (*tools._DEFAULT, Touch))
+    assert list(tools.toolset(changing=False, shell=True)) == ["read_file", "grep", "list_files", "run_command"]

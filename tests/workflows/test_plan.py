@@ -8,7 +8,7 @@ import pytest
 from agent_ls.errors import UsageError
 from agent_ls.settings import load_settings
 from agent_ls.workflows.detectors import claims_without_a_call, declared_blocker
-from tests.support.model_server import ModelServer, call, calls, read, say, stall
+from tests.support.model_server import ModelServer, call, calls, fail, read, say, stall
 from tests.support.planning import NO, YES, create, detectors, phases, plan, start_execution, summary
 from tests.support.processes import is_gone
 from tests.support.user import ALLOW, DENY, until
@@ -375,3 +375,33 @@ def test_a_command_at_a_question_is_no_answer(cli, model):
     assert "Planning has stopped" in done.stdout
     assert "Workspace" in done.stdout
     assert len(model.requests) == 1
+
+
+async def test_a_plan_runs_in_the_workspace_that_it_was_made_for(start, model, root, tmp_path):
+    other = tmp_path / "other"
+    other.mkdir()
+    user = start()
+
+    def open_another_folder_and_agree(question):
+        user.service.set_folders([other])
+        return YES
+
+    model.script(plan(), start_execution(), create(), say("I created it."), summary())
+    user.will_answer(open_another_folder_and_agree)
+    await user.says("/plan add a file")
+    assert (root / "new.txt").exists()
+    assert list(other.iterdir()) == []
+
+
+async def test_one_overflow_does_not_shrink_the_later_rounds_of_planning(start, model, write):
+    write("big.txt", "".join(f"line number {number}\n" for number in range(400)))
+    user = start()
+    model.script(say("x" * 3000))
+    await user.says("one")
+    overflow = fail(400, "maximum context length exceeded", code="context_length_exceeded")
+    replies = [overflow, plan(), read("big.txt"), plan()]
+    model.fallback = lambda request: replies.pop(0) if request.get("tools") else say("a summary")
+    user.will_answer({"text": "look at big.txt first"}, NO)
+    turn = await user.says("/plan add a file")
+    assert len(turn.of("compacted")) == 1
+    assert "line number 399" in model.results[-1]

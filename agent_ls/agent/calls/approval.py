@@ -36,14 +36,14 @@ async def pass_gate(
     change: Change | None = None,
     warnings: Sequence[str] = (),
     *,
-    strictly: bool = False,
+    same_arguments_only: bool = False,
 ) -> Passed:
     """Raises `Denied` unless the call is allowed.
 
-    With `strictly`, a standing answer covers a command only if it was given about the same arguments.
+    With `same_arguments_only`, a standing answer covers a command only if it was given about the same arguments.
     """
     verdict = judge(run, needs)
-    to_ask = verdict.to_ask + verdict.unseen if strictly else verdict.to_ask
+    to_ask = verdict.to_ask + verdict.unseen if same_arguments_only else verdict.to_ask
     answer = ApproveResult(decision="allow")
     if to_ask:
         answer = await ask_user(

@@ -16,7 +16,7 @@ from agent_ls.agent.run import Run
 from agent_ls.cancelling import to_the_end
 from agent_ls.errors import StoreError, ToolError
 from agent_ls.permissions.ledger import Rule
-from agent_ls.permissions.needs import NO_CHECKPOINT, Need
+from agent_ls.permissions.needs import NO_CHECKPOINT, Category, Need
 from agent_ls.ports import Progress
 from agent_ls.protocol.events import ToolCall, ToolCancelled, ToolOutput, ToolResult, ToolStarted
 from agent_ls.protocol.methods import ApproveResult
@@ -35,7 +35,8 @@ class Call:
     repeats: Repeats
     tool: Tool | None = None
     """The tool with its arguments is here once they have been parsed."""
-    is_past_the_gate: asyncio.Event = field(default_factory=asyncio.Event)
+    next_may_start: asyncio.Event = field(default_factory=asyncio.Event)
+    """This is set once the call is running, or will not run."""
     started_at: float | None = None
     was_asked: bool = False
     denial: Denied | None = None
@@ -49,8 +50,8 @@ class Call:
 
     @property
     def only_reads(self) -> bool:
-        tool_type = self.tool_type
-        return tool_type is not None and issubclass(tool_type, DirectTool) and not tool_type.may_change_files()
+        tool = self.tool_type
+        return tool is not None and issubclass(tool, DirectTool) and tool.category == Category.FILESYSTEM_READ
 
     @property
     def summary(self) -> str:
@@ -81,10 +82,17 @@ class Call:
         )
 
     async def decide(
-        self, needs: list[Need], change: Change | None = None, warnings: Sequence[str] = (), *, strictly: bool = False
+        self,
+        needs: list[Need],
+        change: Change | None = None,
+        warnings: Sequence[str] = (),
+        *,
+        same_arguments_only: bool = False,
     ) -> ApproveResult:
-        """Raises `Denied` unless the call may go on. See `pass_gate` for `strictly`."""
-        passed = await pass_gate(self.run, self.description, needs, change, warnings, strictly=strictly)
+        """Raises `Denied` unless the call may go on."""
+        passed = await pass_gate(
+            self.run, self.description, needs, change, warnings, same_arguments_only=same_arguments_only
+        )
         self.was_asked |= passed.was_asked
         self._granted_by = passed.granted_by or self._granted_by
         if passed.answer.note:
@@ -135,11 +143,11 @@ class Call:
             timeout = self.tool.time_limit if self.tool else None
             granted_by = [f"{rule.id}: {rule.subject}" for rule in self._granted_by]
             self.run.turn.emit(ToolStarted(**fields, timeout=timeout, granted_by=granted_by or None))
-            self.is_past_the_gate.set()
+            self.next_may_start.set()
         return self.started_at
 
     def result(self, outcome: Outcome) -> ToolResult:
-        started_at = self.start()
+        started_at = self.start()  # A call that fails before it runs is shown too.
         headline = outcome.headline or outcome.content.partition("\n")[0]
         if self.changed_files:
             headline += f" Changed: {listed(dict.fromkeys(self.changed_files))}."
@@ -178,7 +186,7 @@ class Call:
         self.run.turn.emit(outcome)
 
     def report_not_run(self, *, after_a_denial: bool = False) -> None:
-        outcome = cut_short(self.request, self.identity["kind"], started=self.started_at is not None)
+        outcome = cut_short(self.request, self.identity["kind"], started=False)
         if after_a_denial:
             outcome = outcome.model_copy(update={"reason": "An earlier call of the same reply was denied."})
         self.report(outcome)

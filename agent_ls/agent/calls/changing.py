@@ -36,19 +36,18 @@ def change_needs(tool: ChangingTool, change: Change, roots: Roots) -> list[Need]
     return needs
 
 
-async def apply_accepted(call: Call, change: Change, hunks: list[str] | None) -> Outcome:
-    baseline = await Baseline.take(call.run.workspace, change)
-    outcome = await to_the_end(_apply(call, change, hunks))
+async def apply_accepted(call: Call, proposed: Change, accepted: Change, hunks: list[str] | None) -> Outcome:
+    baseline = await Baseline.take(call.run.workspace, proposed)
+    outcome = await to_the_end(_apply(call, proposed, accepted, hunks))
     if was_cancelled() or not (errors := await baseline.new_errors()):
         return outcome
     report = "\n".join(["The editor reports new errors:", *errors])
     return replace(outcome.followed_by(f"\n{report}"), new_errors=errors)
 
 
-async def _apply(call: Call, proposed: Change, hunks: list[str] | None) -> Outcome:
+async def _apply(call: Call, proposed: Change, accepted: Change, hunks: list[str] | None) -> Outcome:
     run = call.run
     workspace, roots = run.workspace, run.workspace.roots
-    accepted = proposed if hunks is None else proposed.only(hunks)
     copies = run.conversation.copies
     records: dict[FileChange, FileRecord] = {}
 

@@ -56,7 +56,7 @@ class _Command:
         if self._confinement.is_required:
             raise ToolError(self._confinement.refusal(problem))
         if self._confinement.is_off or self._is_allowed(Category.SHELL_EXEC) or not self._needs:
-            await self._call.decide(self._needs, strictly=True)
+            await self._call.decide(self._needs, same_arguments_only=True)
         else:
             warning = f"It cannot be confined: {problem}. --no-sandbox runs commands without asking about that."
             await self._call.decide([*self._needs, self._unconfined], warnings=[warning])
@@ -80,7 +80,7 @@ class _Command:
             names = listed(map(self._run.workspace.roots.name, rehearsal.overwritten))
             reason = rehearsal.obstacle or f"would overwrite or remove {names}"
             warnings.append(f"Your standing answer does not cover this, because it {reason}.")
-        await self._call.decide(self._needs, warnings=warnings, strictly=True)
+        await self._call.decide(self._needs, warnings=warnings, same_arguments_only=True)
         if self._call.was_asked:
             return await self._as_approved([])
         return await self._unasked()  # The mode has changed during the rehearsal.
@@ -106,7 +106,7 @@ class _Command:
             return self._explained(cell, await self._run_confined(cell, None))
 
     async def _as_approved(self, needs: list[Need], warnings: Sequence[str] = ()) -> Outcome:
-        await self._call.decide(needs, warnings=warnings, strictly=True)
+        await self._call.decide(needs, warnings=warnings, same_arguments_only=True)
         if not self._confinement.is_required:
             return await self._run_unconfined()
         if self._confinement.is_read_only:

@@ -3,11 +3,11 @@
 import asyncio
 from collections.abc import Iterator, Sequence
 
+from agent_ls.agent.calls.approval import Denied
 from agent_ls.agent.calls.call import Call
 from agent_ls.agent.calls.stages import perform
 from agent_ls.agent.repeats import Repeats
 from agent_ls.agent.run import Run
-from agent_ls.cancelling import to_the_end
 from agent_ls.models.calls import make_call
 from agent_ls.protocol.events import ToolCall, ToolCancelled, ToolResult
 from agent_ls.tools.base import Tool
@@ -15,28 +15,9 @@ from agent_ls.tools.base import Tool
 MOST_AT_ONCE = 8
 
 
-async def run_calls(run: Run, requests: Sequence[ToolCall], repeats: Repeats) -> bool:
-    """Returns False if the user has stopped the turn."""
+async def run_calls(run: Run, requests: Sequence[ToolCall], repeats: Repeats) -> Denied | None:
+    """Returns the denial that has kept the later calls from running, if there is one."""
     calls = [Call(run, request, run.tools.get(request.name), repeats) for request in requests]
-    await _run_all(run, calls)
-    is_stopped = any(call.denial.stops_turn for call in calls if call.denial)
-    return not (is_stopped or run.turn.aborting)
-
-
-async def run_own_call(run: Run, tool: Tool) -> ToolResult | ToolCancelled:
-    """Runs a call that a workflow makes. It passes the gate and is shown like any other, but is not in the history."""
-    request = make_call(tool.name, tool.model_dump(exclude_unset=True))
-    call = Call(run, request, type(tool), Repeats(), tool)
-    try:
-        await _run_together(run, [call])
-    finally:
-        if not call.reported:
-            call.report_not_run()
-    assert call.reported
-    return call.reported
-
-
-async def _run_all(run: Run, calls: list[Call]) -> None:
     denial = None
     try:
         for group in _groups(calls):
@@ -49,6 +30,16 @@ async def _run_all(run: Run, calls: list[Call]) -> None:
         for call in calls:
             if not call.reported:
                 call.report_not_run(after_a_denial=denial is not None and not denial.stops_turn)
+    return denial
+
+
+async def run_own_call(run: Run, tool: Tool) -> ToolResult | ToolCancelled:
+    """Runs a call that a workflow makes. It passes the gate and is shown like any other, but is not in the history."""
+    request = make_call(tool.name, tool.model_dump(exclude_unset=True))
+    call = Call(run, request, type(tool), Repeats(), tool)
+    await _run_together(run, [call])
+    assert call.reported
+    return call.reported
 
 
 def _groups(calls: list[Call]) -> Iterator[list[Call]]:
@@ -69,9 +60,9 @@ async def _run_together(run: Run, calls: list[Call]) -> None:
     tasks: list[asyncio.Task[None]] = []
     try:
         for call in calls:
-            tasks.append(_start(run, call, earlier=list(tasks)))
-            await call.is_past_the_gate.wait()  # The user is asked about one call at a time.
-            if call.denial or run.turn.aborting:
+            tasks.append(asyncio.create_task(_perform_and_report(call, earlier=list(tasks))))
+            await call.next_may_start.wait()  # The user is asked about one call at a time.
+            if run.turn.aborting or any(each.denial for each in calls):
                 break
         await asyncio.wait(tasks)
     except asyncio.CancelledError:
@@ -79,20 +70,15 @@ async def _run_together(run: Run, calls: list[Call]) -> None:
         await asyncio.wait(tasks)
         raise
     for task in tasks:
-        if not task.cancelled():
-            task.result()
+        task.result()
 
 
-def _start(run: Run, call: Call, earlier: list[asyncio.Task[None]]) -> asyncio.Task[None]:
-    async def perform_and_report() -> None:
-        outcome = await perform(call)
-        call.is_past_the_gate.set()
-        if earlier:
-            await to_the_end(asyncio.wait(earlier))
-        call.report(outcome)
-
-    task = asyncio.create_task(perform_and_report())
-    run.turn.running_calls.add(task)
-    task.add_done_callback(run.turn.running_calls.discard)
-    task.add_done_callback(lambda _: call.is_past_the_gate.set())  # It may be cancelled before it begins.
-    return task
+async def _perform_and_report(call: Call, earlier: list[asyncio.Task[None]]) -> None:
+    try:
+        with call.run.turn.cancellable_call():
+            outcome = await perform(call)
+    finally:
+        call.next_may_start.set()
+    if earlier:
+        await asyncio.wait(earlier)
+    call.report(outcome)

@@ -67,7 +67,7 @@ async def _change_files(call: Call, tool: ChangingTool) -> Outcome:
     accepted = proposed if answer.hunks is None else proposed.only(answer.hunks)
     await call.checkpoint_files(accepted)
     call.start()
-    return await apply_accepted(call, proposed, answer.hunks)
+    return await apply_accepted(call, proposed, accepted, answer.hunks)
 
 
 async def _run_directly(call: Call, tool: DirectTool) -> Outcome:

@@ -125,7 +125,7 @@ export interface UserMessage {
   /**
    * What follows the text, such as attachments.
    */
-  parts?: (TextPart | StepsPart | FilePart | SelectionPart | OutputPart | CursorPart)[];
+  parts?: (TextPart | AttachmentsPart | StepsPart | FilePart | SelectionPart | OutputPart | CursorPart)[];
   /**
    * The parts in one text, as the model reads them.
    */
@@ -161,6 +161,13 @@ export interface UserMessage {
  */
 export interface TextPart {
   type: "text";
+  text: string;
+}
+/**
+ * A transcript, or a conversation from before there were parts, has all attachments in this one text.
+ */
+export interface AttachmentsPart {
+  type: "attachments";
   text: string;
 }
 /**
