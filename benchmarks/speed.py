@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import httpx
+import httpx2
 import psutil
 
 from agent_ls.agent.prompts import prompt
@@ -87,7 +87,7 @@ async def _timed_on_server(url: str, messages: Sequence[Message], **options: Any
     body = {"messages": render_messages(messages), "temperature": 0, "stream": True, **options}
     began, text, first_seconds = time.monotonic(), "", 0.0
     async with (
-        httpx.AsyncClient(timeout=None) as http,
+        httpx2.AsyncClient(timeout=None) as http,
         http.stream("POST", f"{url}/v1/chat/completions", json=body) as response,
     ):
         async for frame in read_frames(response.aiter_bytes()):

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import httpx
+import httpx2
 
 from agent_ls.models.local.model import physical_cores
 
@@ -46,6 +46,6 @@ def llama_server(*flags: str) -> Iterator[tuple[str, int]]:
 
 
 def _is_up(url: str) -> bool:
-    with suppress(httpx.HTTPError):
-        return httpx.get(f"{url}/health").is_success
+    with suppress(httpx2.HTTPError):
+        return httpx2.get(f"{url}/health").is_success
     return False

@@ -13,7 +13,7 @@ from typing import Any, ClassVar, Self
 import psutil
 
 _LIBRARIES_OF_ALL = (
-    "asyncio, httpx, httpcore, anyio._backends._asyncio, filelock, pathspec, platformdirs; "
+    "asyncio, httpx2, httpcore2, anyio._backends._asyncio, filelock, pathspec, platformdirs; "
     "from pydantic import BaseModel, Field"
 )
 _PACKAGE_FOLDER = str(Path(__file__).parents[2])

@@ -10,7 +10,7 @@ import random
 import shutil
 from contextlib import suppress
 
-import httpx
+import httpx2
 import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
@@ -187,7 +187,7 @@ def remote(provider, respond):
     chosen = load_settings(
         {"provider": provider, "model": "m", "base_url": "http://127.0.0.1/v1", "api_key_env": "PATH"}
     )
-    return RemoteModel(endpoint_for(chosen, "m"), chosen, httpx.MockTransport(respond))
+    return RemoteModel(endpoint_for(chosen, "m"), chosen, httpx2.MockTransport(respond))
 
 
 def as_the_editor_gets_it(event):
@@ -200,7 +200,7 @@ def as_the_editor_gets_it(event):
 
 async def reply_and_next_request(provider, frames):
     body = "".join(f"data: {json.dumps(frame)}\n\n" for frame in frames)
-    model = remote(provider, lambda request: httpx.Response(200, text=body))
+    model = remote(provider, lambda request: httpx2.Response(200, text=body))
     parts = [part async for part in model.stream(QUESTION, TOOLS)]
     *streamed, finish = parts
     made = [part for part in streamed if isinstance(part, ToolCall)]
@@ -230,7 +230,9 @@ def test_a_damaged_reply_is_refused_or_can_be_stored_and_sent_again(provider, ch
 @fuzzed
 @given(st.sampled_from(list(REPLIES)), chances)
 def test_a_damaged_list_of_models_is_no_obstacle(provider, chance):
-    model = remote(provider, lambda request: httpx.Response(200, text=json.dumps(damaged([LISTING], chance)[:1])[1:-1]))
+    model = remote(
+        provider, lambda request: httpx2.Response(200, text=json.dumps(damaged([LISTING], chance)[:1])[1:-1])
+    )
     asyncio.run(model.prepare(lambda progress: None))
     assert model.info.window is None or 0 < model.info.window < 2**53
 
@@ -243,7 +245,7 @@ def test_a_damaged_list_of_models_is_no_obstacle(provider, chance):
 )
 def test_any_refusal_becomes_a_sentence(status, body, wait):
     async def ask():
-        model = remote("openrouter", lambda request: httpx.Response(status, text=body, headers={"Retry-After": wait}))
+        model = remote("openrouter", lambda request: httpx2.Response(status, text=body, headers={"Retry-After": wait}))
         return [part async for part in model.stream(QUESTION, TOOLS)]
 
     with pytest.raises(ModelError) as raised:

@@ -4,7 +4,7 @@ import socket
 import subprocess
 from contextlib import suppress
 
-import httpx
+import httpx2
 
 from tests.support.requirements import program
 from tests.support.user import until
@@ -17,8 +17,8 @@ REQUEST = """Change the port in @port.py to 8080. Answer only with a call in thi
 
 
 def is_ready(url):
-    with suppress(httpx.HTTPError):
-        return httpx.get(f"{url}/health").is_success
+    with suppress(httpx2.HTTPError):
+        return httpx2.get(f"{url}/health").is_success
 
 
 async def test_an_edit_task(start, real_model, write):

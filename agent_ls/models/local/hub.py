@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-import httpx
+import httpx2
 from filelock import AsyncFileLock
 from huggingface_hub import HfApi, constants, hf_hub_url
 from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
@@ -25,7 +25,7 @@ from agent_ls.wording import byte_size
 
 _PREFERRED = ("q4_k_m", "q4_k_s", "q5_k_m", "q4_0", "q8_0")
 _CONVERSION_FILES = ("tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
-_TIMEOUT = httpx.Timeout(60, connect=15)
+_TIMEOUT = httpx2.Timeout(60, connect=15)
 
 
 @dataclass(frozen=True)
@@ -139,14 +139,14 @@ def _space_needed(files: dict[Path, _Remote]) -> int:
 
 
 async def _download_all(repository: str, files: dict[Path, _Remote], report: ReportProgress) -> None:
-    async with httpx.AsyncClient(headers=build_hf_headers(), timeout=_TIMEOUT, follow_redirects=True) as http:
+    async with httpx2.AsyncClient(headers=build_hf_headers(), timeout=_TIMEOUT, follow_redirects=True) as http:
         for path, remote in files.items():
             try:
                 if not path.exists():
                     await _download(http, remote, path, report)
-            except httpx.HTTPStatusError as error:
+            except httpx2.HTTPStatusError as error:
                 raise _refusal(repository, error.response.status_code) from error
-            except httpx.HTTPError as error:
+            except httpx2.HTTPError as error:
                 raise DownloadError(
                     f"The download of {path.name} broke off ({str(error) or type(error).__name__}). "
                     "Trying again continues where it stopped."
@@ -155,14 +155,14 @@ async def _download_all(repository: str, files: dict[Path, _Remote], report: Rep
                 read_config(path.parent)
 
 
-async def _download(http: httpx.AsyncClient, remote: _Remote, path: Path, report: ReportProgress) -> None:
+async def _download(http: httpx2.AsyncClient, remote: _Remote, path: Path, report: ReportProgress) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = remote.partial(path)
     have = remote.bytes_received(path)
     if not have or have < remote.size:
         async with http.stream("GET", remote.url, headers={"Range": f"bytes={have}-"} if have else {}) as response:
             response.raise_for_status()
-            with partial.open("ab" if response.status_code == httpx.codes.PARTIAL_CONTENT else "wb") as file:
+            with partial.open("ab" if response.status_code == httpx2.codes.PARTIAL_CONTENT else "wb") as file:
                 async for chunk in response.aiter_bytes():
                     file.write(chunk)
                     fraction = file.tell() / (remote.size or file.tell())

@@ -9,7 +9,6 @@ from email.utils import parsedate_to_datetime
 
 from agent_ls.errors import ContextOverflow, ModelError
 from agent_ls.models.endpoint import Endpoint
-from agent_ls.models.remote.bodies import MAX_ERROR_BYTES
 from agent_ls.protocol.base import well_formed
 
 _OVERFLOW = re.compile(
@@ -55,7 +54,6 @@ class NoNetwork(TransientFailure):
 
 def failure(endpoint: Endpoint, body: str, status: int | None, headers: Mapping[str, str]) -> ModelError:
     """`status` is None for an error inside a stream."""
-    body = body[:MAX_ERROR_BYTES]
     body = body.replace(endpoint.key, "[key]") if len(endpoint.key) > 3 else body
     answered = f"answered {status}" if status else "answered"
     said = f"The server at {endpoint.host} {answered}: {_error_text(body)}."

@@ -4,19 +4,19 @@ import asyncio
 import json
 import math
 import ssl
-from collections.abc import Iterator, Sequence
-from contextlib import aclosing, contextmanager
+from collections.abc import AsyncIterator, Sequence
+from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import replace
 from itertools import count
+from typing import Any
 
-import httpx
+import httpx2
 
 from agent_ls.errors import ModelError
 from agent_ls.models.endpoint import Endpoint
 from agent_ls.models.loose_json import Json, object_at
 from agent_ls.models.remote.anthropic import Anthropic
 from agent_ls.models.remote.base import Api, LookUp, Request
-from agent_ls.models.remote.bodies import ACCEPTED_ENCODINGS, error_text, pieces_of, start_of
 from agent_ls.models.remote.chat_completions import ChatCompletions
 from agent_ls.models.remote.encoding import RequestEncoder
 from agent_ls.models.remote.failures import BadRequest, NoNetwork, TransientFailure, UnknownModel, Unreachable, failure
@@ -39,11 +39,12 @@ APIS: dict[str, type[Api]] = {
 }
 LONGEST_WAIT_SECONDS = 120
 # No read timeout: `SilenceWatch` decides how long to wait.
-_TIMEOUT = httpx.Timeout(None, connect=10)
+_TIMEOUT = httpx2.Timeout(None, connect=10)
 _SENDS_JSON = {"Content-Type": "application/json"}
 _ERROR_KINDS = ("error", "response.failed")
 _LOOKUP_SECONDS = 5
 _WHOLE_LOOKUP_SECONDS = 30
+_MAX_ERROR_BYTES = 64 * 2**10
 _MAX_LOOKUP_BYTES = 8 * 2**20
 _MAX_NAMED_MODELS = 30
 
@@ -52,15 +53,14 @@ class RemoteModel:
     decoder = None
 
     def __init__(
-        self, endpoint: Endpoint, settings: Settings, transport: httpx.AsyncBaseTransport | None = None
+        self, endpoint: Endpoint, settings: Settings, transport: httpx2.AsyncBaseTransport | None = None
     ) -> None:
         self._api = APIS[endpoint.provider.api](endpoint)
         self._settings = settings
         self.info = ModelInfo(endpoint.model, endpoint.host, settings.ctx_size)
+        headers = self._api.headers | {"Accept-Encoding": "gzip"}
         # Redirects are not followed, so the key cannot be led to another host.
-        self._http = httpx.AsyncClient(
-            headers=self._api.headers | ACCEPTED_ENCODINGS, timeout=_TIMEOUT, transport=transport or _direct(endpoint)
-        )
+        self._http = httpx2.AsyncClient(headers=headers, timeout=_TIMEOUT, transport=transport or _direct(endpoint))
         self._encoder = RequestEncoder()
         self._prepared = False
         self.reasoning = settings.reasoning
@@ -88,7 +88,7 @@ class RemoteModel:
 
     async def probe(self) -> list[str]:
         """Lists the models as `offered_names` does, but a refusal or silence is an error too."""
-        return list(await self._offered(self._look_up_strictly))
+        return list(await self._offered(self._fetch))
 
     def stream(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Parts:
         request = Request(self.info.name, messages, tools, self._settings.temperature, self.info.window)
@@ -156,19 +156,15 @@ class RemoteModel:
 
     async def _attempt(self, request: Request, watch: SilenceWatch) -> Parts:
         url, body, reader = self._api.prepare(request)
-        content = self._encoder.encode(body)
-        with self._translated_errors():
-            async with self._http.stream("POST", url, content=content, headers=_SENDS_JSON) as response:
-                if not response.is_success:
-                    raise failure(self.endpoint, await error_text(response), response.status_code, response.headers)
-                async for frame in read_frames(pieces_of(response)):
-                    if frame.get("error") or frame.get("object") in _ERROR_KINDS or frame.get("type") in _ERROR_KINDS:
-                        raise failure(self.endpoint, json.dumps(frame), None, {})
-                    if frame.get("type") != "ping":  # A gateway sends these for a model that hangs, too.
-                        watch.hear()
-                    for part in reader.read(frame):
-                        yield part
-                    reader.is_complete |= frame is DONE
+        async with self._response("POST", url, content=self._encoder.encode(body), headers=_SENDS_JSON) as response:
+            async for frame in read_frames(response.aiter_bytes()):
+                if frame.get("error") or frame.get("object") in _ERROR_KINDS or frame.get("type") in _ERROR_KINDS:
+                    raise failure(self.endpoint, json.dumps(frame)[:_MAX_ERROR_BYTES], None, {})
+                if frame.get("type") != "ping":  # A gateway sends these for a model that hangs, too.
+                    watch.hear()
+                for part in reader.read(frame):
+                    yield part
+                reader.is_complete |= frame is DONE
         if not reader.is_complete:
             raise TransientFailure(f"The server at {self.info.location} closed the connection before the answer ended.")
         for part in reader.finish():
@@ -200,24 +196,19 @@ class RemoteModel:
 
     async def _look_up(self, url: str, body: Json | None) -> Json:
         """Fetches a page, which is empty if the server refuses it. Only a dead server is an error."""
-        with self._translated_errors():
-            try:
-                return await self._fetch(url, body)
-            except (ModelError, httpx.ReadTimeout, httpx.ReadError, httpx.RemoteProtocolError, httpx.DecodingError):
-                return {}
-
-    async def _look_up_strictly(self, url: str, body: Json | None) -> Json:
-        with self._translated_errors():
+        try:
             return await self._fetch(url, body)
+        except (Unreachable, NoNetwork):
+            raise
+        except ModelError:
+            return {}
 
     async def _fetch(self, url: str, body: Json | None) -> Json:
         """A page that is too large is cut, and then counts like any other that is not JSON."""
-        request = self._http.stream("POST" if body else "GET", url, json=body, timeout=_LOOKUP_SECONDS)
+        request = self._response("POST" if body else "GET", url, json=body, timeout=_LOOKUP_SECONDS)
         try:
             async with asyncio.timeout(_WHOLE_LOOKUP_SECONDS), request as response:
-                if not response.is_success:
-                    raise failure(self.endpoint, await error_text(response), response.status_code, response.headers)
-                page = await start_of(response, _MAX_LOOKUP_BYTES)
+                page = await _start_of(response, _MAX_LOOKUP_BYTES)
         except TimeoutError as error:
             raise ModelError(f"The server at {self.info.location} did not finish its answer.") from error
         try:
@@ -225,19 +216,41 @@ class RemoteModel:
         except (ValueError, RecursionError):
             return {}
 
-    @contextmanager
-    def _translated_errors(self) -> Iterator[None]:
+    @asynccontextmanager
+    async def _response(self, method: str, url: str, **options: Any) -> AsyncIterator[httpx2.Response]:
+        """Gives a successful response to read. A refusal, or a failure of the connection, becomes one of our errors."""
         try:
-            yield
-        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+            async with self._http.stream(method, url, **options) as response:
+                if not response.is_success:
+                    raise failure(self.endpoint, await _error_text(response), response.status_code, response.headers)
+                yield response
+        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
             problem = f"Cannot reach the model server at {self.info.location} ({str(error) or 'timed out'})."
             if self.endpoint.is_providers_own:
                 raise NoNetwork(f"{problem} Check the network.") from error
             raise Unreachable(f"{problem} Start it, or correct --base-url.") from error
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             problem = f"The connection to {self.info.location} broke: {str(error) or type(error).__name__}."
-            is_transient = isinstance(error, httpx.NetworkError | httpx.RemoteProtocolError)
+            is_transient = isinstance(error, httpx2.NetworkError | httpx2.RemoteProtocolError)
             raise (TransientFailure if is_transient else ModelError)(problem) from error
+
+
+async def _start_of(response: httpx2.Response, limit: int) -> bytes:
+    """Reads the body up to the limit. The rest is never received, nor unpacked."""
+    body = bytearray()
+    async with aclosing(response.aiter_bytes()) as pieces:
+        async for piece in pieces:
+            body += piece
+            if len(body) >= limit:
+                break
+    return bytes(body[:limit])
+
+
+async def _error_text(response: httpx2.Response) -> str:
+    """The status still tells much when the body cannot be read."""
+    with suppress(httpx2.DecodingError):
+        return (await _start_of(response, _MAX_ERROR_BYTES)).decode(response.encoding or "utf-8", "replace")
+    return ""
 
 
 def _truncation_warning(messages: Sequence[Message], read_tokens: int) -> Notice | None:
@@ -256,10 +269,10 @@ def _truncation_warning(messages: Sequence[Message], read_tokens: int) -> Notice
     )
 
 
-def _direct(endpoint: Endpoint) -> httpx.AsyncBaseTransport | None:
-    """With a transport of its own, httpx ignores the proxy variables. This machine is never behind a proxy."""
+def _direct(endpoint: Endpoint) -> httpx2.AsyncBaseTransport | None:
+    """With a transport of its own, httpx2 ignores the proxy variables. This machine is never behind a proxy."""
     is_here = is_this_machine(endpoint.host)
     if is_here and endpoint.url.startswith("http://"):
         # Loading the certificates is slow, and plain HTTP needs none. This context trusts nobody.
-        return httpx.AsyncHTTPTransport(verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
-    return httpx.AsyncHTTPTransport() if is_here else None
+        return httpx2.AsyncHTTPTransport(verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
+    return httpx2.AsyncHTTPTransport() if is_here else None

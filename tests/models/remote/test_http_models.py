@@ -4,7 +4,7 @@ import json
 import re
 import socket
 
-import httpx
+import httpx2
 import pytest
 
 from agent_ls.models.endpoint import endpoint_for
@@ -199,10 +199,10 @@ async def test_a_server_that_demands_reasoning_gets_it_after_a_compaction_too(st
 async def test_only_connecting_has_a_time_limit(model):
     def answer(request):
         limits.append(request.extensions["timeout"])
-        return httpx.Response(200, content=DONE)
+        return httpx2.Response(200, content=DONE)
 
     limits, settings = [], load_settings({"base_url": model.url})
-    remote = RemoteModel(endpoint_for(settings, "m"), settings, httpx.MockTransport(answer))
+    remote = RemoteModel(endpoint_for(settings, "m"), settings, httpx2.MockTransport(answer))
     async for _ in remote.stream([Message("user", "hi")], []):
         pass
     assert [(each["connect"], each["read"]) for each in limits] == [(10, None)]

@@ -4,7 +4,7 @@ import json
 import random
 from unittest.mock import ANY
 
-import httpx
+import httpx2
 import pytest
 
 from agent_ls.errors import ModelError
@@ -44,7 +44,7 @@ async def played(api, data, chance):
         while position < len(data):
             yield data[position : (position := position + (chance.randint(1, 40) if chance else len(data)))]
 
-    transport = httpx.MockTransport(lambda request: httpx.Response(200, content=chunks()))
+    transport = httpx2.MockTransport(lambda request: httpx2.Response(200, content=chunks()))
     model = RemoteModel(
         Endpoint(PROVIDERS[BY_API[api]], "http://127.0.0.1", "m", "", ""), Settings(retries=0), transport
     )
