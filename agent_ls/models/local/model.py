@@ -4,7 +4,6 @@ import asyncio
 import os
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, suppress
-from dataclasses import asdict
 from typing import Any
 
 import psutil
@@ -15,32 +14,14 @@ from agent_ls.models.local.process import WorkerProcess
 from agent_ls.models.local.source import ModelSource
 from agent_ls.models.loose_json import Json
 from agent_ls.models.remote.chat_completions import render_tools
-from agent_ls.ports import (
-    IN_PROCESS,
-    Finish,
-    Looped,
-    Message,
-    ModelInfo,
-    Part,
-    Parts,
-    Progress,
-    ReportProgress,
-    Sample,
-    Sampled,
-    Speed,
-    ToolSpec,
-)
-from agent_ls.protocol.base import Reasoning
-from agent_ls.protocol.events import Notice, ReasoningDelta, TextDelta, ToolCall, Usage
+from agent_ls.ports import IN_PROCESS, Message, ModelInfo, Parts, Progress, ReportProgress, Sample, ToolSpec
+from agent_ls.protocol.events import Notice
 from agent_ls.settings import Settings
 from agent_ls.store.home import Home
 
 SAVE_SECONDS = 3
 CHAT_TEMPERATURE = 0.3
 """Guided decoding is greedy instead: it checks its result, and steers the next try itself."""
-_WRITTEN_PARTS: dict[str, type[TextDelta | ReasoningDelta | ToolCall]] = {
-    kind.__name__: kind for kind in (TextDelta, ReasoningDelta, ToolCall)
-}
 
 
 class LocalModel:
@@ -70,21 +51,14 @@ class LocalModel:
     def call(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Parts:
         return self._chat(messages, tools, must_call=True)
 
-    async def sample(self, messages: Sequence[Message], sample: Sample) -> Parts:
-        request = self._request("sample", messages, temperature=self._temperature(0), sample=asdict(sample))
-        async with aclosing(request) as replies:
-            async for reply in replies:
-                if isinstance(reply, dict):
-                    yield Sampled(reply["reason"], Usage(**reply["usage"]), doubts=list(map(tuple, reply["doubts"])))
-                else:
-                    yield reply
+    def sample(self, messages: Sequence[Message], sample: Sample) -> Parts:
+        return self._request("sample", messages, temperature=self._temperature(0), sample=sample)
 
     async def choose(self, messages: Sequence[Message], forced: str, options: Sequence[str]) -> list[float]:
-        return list((await self._result("choose", messages, forced=forced, options=options))["chances"])
+        return list(await self._result("choose", messages, forced=forced, options=options))
 
     async def read_ahead(self, messages: Sequence[Message], tools: Sequence[ToolSpec], forced: str | None) -> None:
-        options = {"tools": render_tools(tools), "forced": forced, "reasoning": await self._reasoning_in_force()}
-        await self._result("read_ahead", messages, **options)
+        await self._result("read_ahead", messages, tools=render_tools(tools), forced=forced, reasoning=self.reasoning)
 
     async def close(self) -> None:
         if self._unloading:
@@ -92,39 +66,27 @@ class LocalModel:
         async with self._starting:
             await self._stop_worker()
 
-    async def _chat(self, messages: Sequence[Message], tools: Sequence[ToolSpec], *, must_call: bool) -> Parts:
-        request = self._request(
+    def _chat(self, messages: Sequence[Message], tools: Sequence[ToolSpec], *, must_call: bool) -> Parts:
+        return self._request(
             "chat",
             messages,
             tools=render_tools(tools),
             temperature=self._temperature(CHAT_TEMPERATURE),
             must_call=must_call,
-            reasoning=await self._reasoning_in_force(),
-            is_small=self.info.is_small,
+            reasoning=self.reasoning,
         )
-        async with aclosing(request) as replies:
-            async for reply in replies:
-                if isinstance(reply, dict):
-                    ending = Looped if reply["has_looped"] else Finish
-                    yield ending(reply["reason"], Usage(**reply["usage"]))
-                else:
-                    yield reply
-
-    async def _reasoning_in_force(self) -> Reasoning | None:
-        await self._ready(lambda progress: None)  # The default is known only once llama.cpp runs.
-        return self.reasoning or self.info.default_reasoning
 
     def _temperature(self, default: float) -> float:
         return default if self._settings.temperature is None else self._settings.temperature
 
-    async def _result(self, operation: str, messages: Sequence[Message], **arguments: Any) -> Json:
+    async def _result(self, operation: str, messages: Sequence[Message], **arguments: Any) -> Any:
         replies = [reply async for reply in self._request(operation, messages, **arguments)]
         self._warnings += [reply for reply in replies if isinstance(reply, Notice)]
-        return next(reply for reply in replies if isinstance(reply, dict))
+        return replies[-1]
 
     async def _request(
         self, operation: str, messages: Sequence[Message], **arguments: Any
-    ) -> AsyncGenerator[Part | Json, None]:
+    ) -> AsyncGenerator[Any, None]:
         """Yields parts, and at last the result."""
         self._requests_open += 1
         try:
@@ -135,7 +97,7 @@ class LocalModel:
                 yield Progress("Waiting for the model")
             async with aclosing(worker.request(operation, messages=_render(messages), **arguments)) as replies:
                 async for reply in replies:
-                    yield reply["done"] if "done" in reply else _as_part(reply)
+                    yield reply
         finally:
             self._requests_open -= 1
             self._unload_later()
@@ -157,22 +119,20 @@ class LocalModel:
         report(Progress(f"Loading {self.info.name}", is_long=True))
         worker = await WorkerProcess.start()
         try:
-            loaded = await worker.result(
+            self.info, problem = await worker.result(
                 "load",
+                name=self.info.name,
                 path=str(path),
                 window=settings.ctx_size,
                 threads=settings.threads or physical_cores(),
-                states=self._states and str(self._states),
+                states=self._states,
                 state_bytes=settings.cache_size * 10**6,
             )
         except BaseException:
             await worker.close()
             raise
-        if problem := loaded.pop("problem"):
+        if problem:
             self._warnings = [Notice(level="warning", text=problem)]
-        # On a CPU a model reasons for minutes before its first word.
-        default_reasoning: Reasoning | None = None if loaded.pop("has_gpu") else "off"
-        self.info = ModelInfo(self.info.name, IN_PROCESS, default_reasoning=default_reasoning, **loaded)
         return worker
 
     async def _stop_worker(self) -> None:
@@ -195,14 +155,6 @@ class LocalModel:
         if self._unloading:
             self._unloading.cancel()
         self._unloading = asyncio.create_task(unload()) if self._settings.unload_after and self._worker else None
-
-
-def _as_part(reply: Json) -> Part:
-    if "read" in reply:
-        return Progress("Reading the prompt", reply["read"] / reply["total"])
-    if "speed" in reply:
-        return Speed(reply["speed"])
-    return _WRITTEN_PARTS[reply["kind"]].model_validate(reply["part"])
 
 
 def physical_cores() -> int:

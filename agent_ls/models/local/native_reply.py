@@ -1,6 +1,6 @@
 """Writes one reply in the native style: reasoning within its budget, then text, and calls held to their schemas."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from agent_ls.models.dialects.reply_parser import ReplyParser
@@ -16,7 +16,7 @@ class NativeReply:
     parser: ReplyParser
     grammar: CallGrammar | None
     reasoning_budget: int | None
-    send: Callable[[Iterable[Part]], None]
+    send: Callable[[*tuple[Part, ...]], None]
     has_looped: bool = False
     _is_over_budget: bool = False
 
@@ -50,11 +50,12 @@ class NativeReply:
                 return
 
     def finish(self) -> None:
-        self.send([*self.parser.feed(self.writing.held), *self.parser.finish(self.is_cut_off)])
+        self.send(*self.parser.feed(self.writing.held))
+        self.send(*self.parser.finish(self.is_cut_off))
 
     def _take(self, token: int | None, text: str) -> None:
         calls_before = self.parser.calls_begun
-        self.send(self.parser.feed(text))
+        self.send(*self.parser.feed(text))
         if self.grammar:
             has_begun_a_call = self.parser.calls_begun > calls_before
             self.grammar.follow(token, self.parser.open_call if has_begun_a_call else None)

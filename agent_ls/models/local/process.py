@@ -1,19 +1,38 @@
-"""Starts the worker process, and exchanges requests and replies with it."""
+"""Starts the worker process, and exchanges requests and replies with it.
+
+Both ends are this program, so values cross as they are. Each is one line, which a cancelled read cannot tear.
+"""
 
 import asyncio
-import json
 import logging
+import pickle
 import signal
 import sys
+from base64 import b64decode, b64encode
 from collections import deque
 from collections.abc import AsyncGenerator
 from contextlib import suppress
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 from agent_ls import posix
-from agent_ls.errors import ContextOverflow, ModelError
-from agent_ls.models.loose_json import Json
+from agent_ls.errors import ModelError
+from agent_ls.protocol.limits import MAX_FRAME_BYTES
+
+
+class Done(NamedTuple):
+    """This is the last reply to a request that did not fail."""
+
+    result: object
+
+
+def as_line(request_id: int, value: object) -> bytes:
+    return b"%d %s\n" % (request_id, b64encode(pickle.dumps(value)))
+
+
+def from_line(line: bytes) -> tuple[int, Any]:
+    request_id, packed = line.split()
+    return int(request_id), pickle.loads(b64decode(packed))
 
 
 class WorkerProcess:
@@ -38,6 +57,7 @@ class WorkerProcess:
             stdin=pipe,
             stdout=pipe,
             stderr=pipe,
+            limit=MAX_FRAME_BYTES,
         )
         return cls(process)
 
@@ -45,31 +65,21 @@ class WorkerProcess:
     def alive(self) -> bool:
         return self._process.returncode is None and not self._replies.at_eof()
 
-    async def request(self, operation: str, **arguments: Any) -> AsyncGenerator[Json, None]:
-        """Yields the replies, the last with `done`. Requests take turns; leaving early cancels one."""
+    async def request(self, operation: str, **arguments: Any) -> AsyncGenerator[Any, None]:
+        """Yields parts, and at last the result. Requests take turns; leaving early cancels one."""
         async with self._turn:
             request_id = next(self._ids)
-            finished = False
-            self._send(id=request_id, operation=operation, arguments=arguments)
+            self._send(request_id, operation, arguments)
             try:
-                while not finished:
-                    line = await self._replies.readline()
-                    if not line.endswith(b"\n"):
-                        raise await self._crash()
-                    reply = json.loads(line)
-                    if reply["id"] != request_id:
-                        continue  # What is left of a cancelled request.
-                    if "error" in reply:
-                        raise (ContextOverflow if reply["overflow"] else ModelError)(reply["error"])
-                    finished = "done" in reply
+                while not isinstance(reply := await self._next_reply(request_id), Done):
                     yield reply
-            finally:
-                if not finished:
-                    self._send(id=request_id, operation="cancel")
+            except BaseException:
+                self._send(request_id, "cancel", {})
+                raise
+            yield reply.result
 
-    async def result(self, operation: str, **arguments: Any) -> Json:
-        done: Json = [reply async for reply in self.request(operation, **arguments)][-1]["done"]
-        return done
+    async def result(self, operation: str, **arguments: Any) -> Any:
+        return [reply async for reply in self.request(operation, **arguments)][-1]
 
     async def close(self) -> None:
         self._requests.close()
@@ -79,9 +89,19 @@ class WorkerProcess:
         await self._process.wait()
         await self._drain
 
-    def _send(self, **request: Any) -> None:
+    def _send(self, request_id: int, operation: str, arguments: dict[str, Any]) -> None:
         if self.alive:
-            self._requests.write(json.dumps(request).encode() + b"\n")
+            self._requests.write(as_line(request_id, (operation, arguments)))
+
+    async def _next_reply(self, request_id: int) -> object:
+        """Skips what is left of a cancelled request, and what a GPU's driver prints as it loads."""
+        while (line := await self._replies.readline()).endswith(b"\n"):
+            if line.startswith(b"%d " % request_id):
+                _, reply = from_line(line)
+                if isinstance(reply, ModelError):
+                    raise reply
+                return reply
+        raise await self._crash()
 
     async def _log_output(self, stream: asyncio.StreamReader) -> None:
         while data := await stream.read(65536):
