@@ -54,6 +54,7 @@ def _run(arguments: argparse.Namespace) -> int:
     if arguments.command == "doctor":
         from agent_ls.doctor import run_doctor
 
+        _start_log(None)
         return run_doctor(flags)
     if arguments.acp:
         from agent_ls.acp.server import serve

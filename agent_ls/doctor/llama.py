@@ -1,18 +1,17 @@
-"""Checks what llama.cpp can do here. It is asked in another process, which a bad build may crash."""
+"""Checks what llama.cpp can do here. It is asked in a worker process, which a bad build may crash."""
 
-import json
+import asyncio
 import platform
 import re
-import signal
-import subprocess
 import sys
+from contextlib import aclosing
 from pathlib import Path
 from typing import Any
 
 from agent_ls.doctor.report import Finding, Findings, fine, problem, warning
 from agent_ls.errors import ModelError
 from agent_ls.models.local import building
-from agent_ls.screen_text import screen_text
+from agent_ls.models.local.process import WorkerEnded, WorkerProcess
 from agent_ls.wording import byte_size
 
 PROBE_SECONDS = 60
@@ -28,9 +27,10 @@ def check_llama(wheels_folder: Path, *, is_needed: bool) -> Findings:
         yield _not_built(wheels_folder, is_needed=is_needed)
         return
     try:
-        build = _probe()
-    except ModelError as error:
-        yield (problem if is_needed else warning)(f"llama.cpp does not start ({error}): no local model runs.", _REBUILD)
+        build = asyncio.run(_ask_worker("describe_build"))
+    except WorkerEnded as error:
+        finding = problem if is_needed else warning
+        yield finding(f"llama.cpp does not start ({error.cause}): no local model runs.", _REBUILD)
         return
     backends = _backends(build["system"])
     pin = f"=={build['version']}"
@@ -56,15 +56,15 @@ def _not_built(wheels_folder: Path, *, is_needed: bool) -> Finding:
 
 
 def check_model_file(path: Path) -> Finding:
+    """Raises ModelError if llama.cpp refuses the file."""
     described = f"{path} ({byte_size(path.stat().st_size)})"
     if not building.is_built():
         return fine(f"{described} is there.")
     try:
-        reason = _probe(str(path)).get("error")
-    except ModelError as error:
-        return problem(f"llama.cpp failed on {described}: {error}.", "If it starts (see below), choose another model.")
-    if reason:
-        return problem(f"llama.cpp cannot load {described}: {reason}.", "Download it again, or choose another.")
+        asyncio.run(_ask_worker("check", path=str(path)))
+    except WorkerEnded as error:
+        remedy = "If it starts (see below), choose another model."
+        return problem(f"llama.cpp failed on {described}: {error.cause}.", remedy)
     return fine(f"{described} is there, and llama.cpp knows its format.")
 
 
@@ -84,17 +84,9 @@ def _backends(system: str) -> dict[str, list[str]]:
     return {name: re.findall(r"(\w+) = (?!0 )", facts) for name, facts in zip(parts[::2], parts[1::2], strict=True)}
 
 
-def _probe(*arguments: str) -> dict[str, Any]:
-    # -P keeps the current folder, which is the user's project, off the import path.
-    command = [sys.executable, "-P", "-m", "agent_ls.models.local.probe", *arguments]
-    try:
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=PROBE_SECONDS)
-    except subprocess.TimeoutExpired:
-        raise ModelError(f"no answer in {PROBE_SECONDS} seconds") from None
-    if done.returncode < 0:
-        raise ModelError(f"it crashed: {signal.strsignal(-done.returncode)}")
-    if done.returncode:
-        last_line = screen_text(done.stderr.decode("utf-8", "replace")).rpartition("\n")[2]
-        raise ModelError(last_line or f"exit code {done.returncode}")
-    # A GPU's driver may print before the answer.
-    return dict(json.loads(done.stdout.splitlines()[-1]))
+async def _ask_worker(operation: str, **arguments: Any) -> Any:
+    async with aclosing(await WorkerProcess.start()) as worker:
+        try:
+            return await asyncio.wait_for(worker.result(operation, **arguments), PROBE_SECONDS)
+        except TimeoutError:
+            raise WorkerEnded(f"no answer in {PROBE_SECONDS} seconds") from None

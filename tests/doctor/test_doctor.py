@@ -14,8 +14,11 @@ from tests.support.tiny_model import write_tiny_model
 
 KEY = "sk-a-secret-of-the-user"
 FAKE_LLAMA = """
+from unittest.mock import MagicMock
+
+print("A driver greets you.", flush=True)
 __version__ = "1.2.3"
-llama_log_callback = llama_log_set = llama_backend_init = lambda *arguments: None
+__getattr__ = lambda name: MagicMock()
 llama_print_system_info = lambda: {system!r}
 llama_supports_gpu_offload = lambda: {has_gpu}
 """
@@ -90,6 +93,11 @@ def test_a_damaged_model_is_found(doctor, gguf, kept, told):
     assert status == 1
     assert told in report
     assert "Download it again" in report
+
+
+def test_what_llama_cpp_prints_stays_out_of_the_report(cli, gguf):
+    gguf.write_bytes(gguf.read_bytes()[:-2000])
+    assert cli("doctor", "--model", str(gguf)).stderr == ""
 
 
 def test_a_repository_is_looked_for_on_this_machine_only(cli, gguf, home, model, monkeypatch):
@@ -197,7 +205,7 @@ def test_llama_cpp_that_is_not_built_is_a_problem_only_if_it_cannot_be(monkeypat
 
 @pytest.mark.parametrize(
     ("source", "told"),
-    [("import os; os.kill(os.getpid(), 9)", "it crashed: Killed"), ("raise OSError('no libcuda')", "no libcuda")],
+    [("import os; os.kill(os.getpid(), 9)", "it was killed"), ("raise OSError('no libcuda')", "no libcuda")],
 )
 def test_a_build_that_does_not_start_matters_to_a_local_model(doctor, fake_llama, model, tmp_path, source, told):
     fake_llama(source)

@@ -18,7 +18,7 @@ HANG_SECONDS = 20
 def own_patterns():
     """Those that a module compiles, and those that stand as plain strings in a call to `re`."""
     for module in pkgutil.walk_packages(agent_ls.__path__, "agent_ls."):
-        if module.name.endswith(("__main__", ".probe")):
+        if module.name.endswith("__main__"):
             continue
         loaded = importlib.import_module(module.name)
         yield from (value for value in vars(loaded).values() if isinstance(value, re.Pattern))

@@ -2,12 +2,13 @@
 
 import json
 import shutil
-import signal
-import sys
+from contextlib import aclosing
 from pathlib import Path
 
-from agent_ls.errors import ModelError, os_reason
-from agent_ls.models.local.jobs import JobFailed, run_job, scratch_folder
+from agent_ls import posix
+from agent_ls.errors import ModelError, os_errors_as
+from agent_ls.models.local.jobs import scratch_folder
+from agent_ls.models.local.process import WorkerEnded, WorkerProcess
 from agent_ls.models.loose_json import Json
 from agent_ls.ports import Progress, ReportProgress
 from agent_ls.wording import byte_size
@@ -15,9 +16,6 @@ from agent_ls.wording import byte_size
 ARCHITECTURES = ("llama", "smollm3")
 """These have the same tensors, and llama.cpp knows them by the same names as the hub."""
 ADVICE = "Use a GGUF build of the model instead."
-RESULT_NAME = "result.part"
-"""The converter leaves its result under this name in its working folder."""
-PROGRESS_MARK = "progress:"
 
 
 def read_config(folder: Path) -> Json:
@@ -41,23 +39,25 @@ def require_space(folder: Path, needed: int, job: str) -> None:
 
 
 async def convert(name: str, folder: Path, target: Path, report: ReportProgress) -> None:
-    def show(line: str) -> None:
-        if line.startswith(PROGRESS_MARK):
-            _, stage, fraction = line.split()
-            report(Progress(f"{stage} {name}", float(fraction), is_long=True))
-
     report(Progress(f"Converting {name}", 0, is_long=True))
-    try:
+    with os_errors_as(ModelError, f"Cannot convert {folder} into {target.parent}"):
         async with scratch_folder(target) as scratch:
             if target.exists():  # Another process made it while this one waited.
                 return
             weight_bytes = sum(path.stat().st_size for path in folder.glob("*.safetensors"))
             require_space(target.parent, space_to_convert(weight_bytes), f"Converting {name}")
-            await run_job([sys.executable, "-P", "-m", "agent_ls.models.local.converter", str(folder)], scratch, show)
-            (scratch / RESULT_NAME).replace(target)
-    except OSError as error:
-        raise ModelError(f"Cannot convert {folder} into {target.parent}: {os_reason(error)}.") from error
-    except JobFailed as failure:
-        was_killed = failure.status < 0
-        cause = f"the converter ended ({signal.strsignal(-failure.status)})." if was_killed else failure.last_lines[-1]
-        raise ModelError(f"Cannot convert {folder}: {cause}") from failure
+            result = scratch / "result.part"
+            await _have_converted(name, folder, result, report)
+            result.replace(target)
+
+
+async def _have_converted(name: str, folder: Path, result: Path, report: ReportProgress) -> None:
+    """If agent-ls is killed, so is the worker, and the result's folder goes too."""
+    try:
+        async with aclosing(await WorkerProcess.start()) as worker:
+            with posix.ending_with_us(worker.pid, litter=result.parent):
+                await worker.result("convert", report, name=name, folder=folder, result=result)
+    except WorkerEnded as error:
+        raise ModelError(f"Cannot convert {folder}: the converter ended ({error.cause}).") from error
+    except ModelError as error:
+        raise ModelError(f"Cannot convert {folder}: {error}") from error

@@ -3,6 +3,7 @@
 import ctypes
 import os
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import llama_cpp as llama
 import numpy as np
@@ -25,15 +26,34 @@ class Cancelled(Exception):
     """The owner has cancelled the request."""
 
 
+def _start_backend() -> None:
+    llama_log.capture()
+    llama.llama_backend_init()
+
+
+def describe_build() -> dict[str, Any]:
+    _start_backend()
+    return {
+        "version": llama.__version__,
+        "system": llama.llama_print_system_info().decode("utf-8", "replace"),
+        "has_gpu": bool(llama.llama_supports_gpu_offload()),
+    }
+
+
+def load_model(path: str, *, with_weights: bool = True) -> Any:
+    """Even without the weights, this finds a cut file or an unknown architecture."""
+    _start_backend()
+    parameters = llama.llama_model_default_params()  # By default every layer goes to the GPU, where the build has one.
+    parameters.vocab_only = not with_weights
+    if model := llama.llama_model_load_from_file(os.fsencode(path), parameters):
+        return model
+    reason = llama_log.cause_of_failure()
+    raise ModelError(f"llama.cpp cannot load {path}: {reason}. Download it again, or choose another.")
+
+
 class Engine:
     def __init__(self, path: str, window: int | None, threads: int, is_cancelled: Callable[[], bool]) -> None:
-        llama_log.capture()
-        llama.llama_backend_init()
-        # By default every layer goes to the GPU, where the build has one.
-        model = llama.llama_model_load_from_file(os.fsencode(path), llama.llama_model_default_params())
-        if not model:
-            reason = llama_log.cause_of_failure()
-            raise ModelError(f"llama.cpp cannot load {path}: {reason}. Download it again, or choose another.")
+        model = load_model(path)
         self.window = window or min(llama.llama_model_n_ctx_train(model) or DEFAULT_WINDOW, DEFAULT_WINDOW)
         parameters = llama.llama_context_default_params()
         parameters.n_ctx = self.window

@@ -129,7 +129,7 @@ class LocalModel:
                 state_bytes=settings.cache_size * 10**6,
             )
         except BaseException:
-            await worker.close()
+            await worker.aclose()
             raise
         if problem:
             self._warnings = [Notice(level="warning", text=problem)]
@@ -142,7 +142,7 @@ class LocalModel:
                 with suppress(ModelError, TimeoutError):
                     await asyncio.wait_for(worker.result("save"), SAVE_SECONDS)
             finally:
-                await worker.close()
+                await worker.aclose()
 
     def _unload_later(self) -> None:
         async def unload() -> None:

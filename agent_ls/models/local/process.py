@@ -11,12 +11,13 @@ import sys
 from base64 import b64decode, b64encode
 from collections import deque
 from collections.abc import AsyncGenerator
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from itertools import count
 from typing import Any, NamedTuple
 
 from agent_ls import posix
 from agent_ls.errors import ModelError
+from agent_ls.ports import Progress, ReportProgress
 from agent_ls.protocol.limits import MAX_FRAME_BYTES
 
 
@@ -24,6 +25,12 @@ class Done(NamedTuple):
     """This is the last reply to a request that did not fail."""
 
     result: object
+
+
+class WorkerEnded(ModelError):
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"The local model's process ended ({cause}). The next message starts it again.")
+        self.cause = cause
 
 
 def as_line(request_id: int, value: object) -> bytes:
@@ -40,6 +47,7 @@ class WorkerProcess:
         assert process.stdin
         assert process.stdout
         assert process.stderr
+        self.pid = process.pid
         self._process = process
         self._requests = process.stdin
         self._replies = process.stdout
@@ -78,10 +86,14 @@ class WorkerProcess:
                 raise
             yield reply.result
 
-    async def result(self, operation: str, **arguments: Any) -> Any:
-        return [reply async for reply in self.request(operation, **arguments)][-1]
+    async def result(self, operation: str, report: ReportProgress = lambda progress: None, **arguments: Any) -> Any:
+        async with aclosing(self.request(operation, **arguments)) as replies:
+            async for reply in replies:
+                if isinstance(reply, Progress):
+                    report(reply)
+        return reply
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         self._requests.close()
         with suppress(ProcessLookupError):
             self._process.kill()
@@ -118,4 +130,4 @@ class WorkerProcess:
             cause = signal.strsignal(-status) or ""
         else:
             cause = "".join(self._printed) or f"exit code {status}"
-        return ModelError(f"The local model's process ended ({cause}). The next message starts it again.")
+        return WorkerEnded(cause)

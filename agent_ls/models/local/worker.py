@@ -20,7 +20,7 @@ from agent_ls.errors import ContextOverflow, ModelError, explain
 from agent_ls.models.dialects import parser_for
 from agent_ls.models.local import decoding, recall
 from agent_ls.models.local.drafts import Drafter
-from agent_ls.models.local.engine import Cancelled, Engine, Logits, shared_length
+from agent_ls.models.local.engine import Cancelled, Engine, Logits, describe_build, load_model, shared_length
 from agent_ls.models.local.grammar import CallGrammar
 from agent_ls.models.local.native_reply import NativeReply
 from agent_ls.models.local.process import Done, as_line, from_line
@@ -88,6 +88,17 @@ class Worker:
     def _guidance(self) -> Future[LLTokenizer]:
         """The grammar's tokenizer takes about a second to build, so that happens while the prompt is read."""
         return self._background.submit(self._engine.guidance_tokenizer)
+
+    def _do_describe_build(self) -> Json:
+        return describe_build()
+
+    def _do_check(self, path: str) -> None:
+        load_model(path, with_weights=False)
+
+    def _do_convert(self, name: str, folder: Path, result: Path) -> None:
+        from agent_ls.models.local.converter import convert
+
+        convert(folder, result, lambda stage, fraction: self._send(Progress(f"{stage} {name}", fraction, is_long=True)))
 
     def _do_load(
         self, name: str, path: str, window: int | None, threads: int, states: Path | None, state_bytes: int

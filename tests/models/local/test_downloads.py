@@ -1,19 +1,20 @@
 """Getting a model, against a hub of our own on loopback."""
 
+import asyncio
 import hashlib
 import json
 import shutil
-import subprocess
-import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from gguf import GGUFReader, LlamaFileType
 
+from agent_ls.models.local import converter
 from agent_ls.models.local.catalog import DOWNLOADS
-from agent_ls.models.local.conversion import RESULT_NAME
+from agent_ls.models.local.conversion import convert
 from agent_ls.models.local.to_gguf import write_gguf
+from tests.support.processes import WORKER, children_running
 from tests.support.tiny_model import tiny_model_files, write_tiny_model
 
 
@@ -124,6 +125,19 @@ def test_damaged_weights_leave_nothing_half_made(cli, home, tmp_path):
     assert [path for path in (home / "models").rglob("*") if path.is_file() and path.suffix != ".lock"] == []
 
 
+async def test_a_cancelled_conversion_leaves_no_file_and_no_process(tmp_path):
+    def cancel_once_begun(progress):
+        if progress.fraction:
+            converting.cancel()
+
+    target = tmp_path / "out/m.gguf"
+    converting = asyncio.create_task(convert("m", write_tiny_model(tmp_path / "m"), target, cancel_once_begun))
+    await asyncio.wait([converting])
+    assert converting.cancelled()
+    assert [path for path in target.parent.iterdir() if path.suffix != ".lock"] == []
+    assert children_running(WORKER) == []
+
+
 def test_smollm3_is_written_under_its_own_name_and_without_a_start_token(tmp_path):
     write_gguf(write_tiny_model(tmp_path / "m", model_type="smollm3"), tmp_path / "m.gguf", lambda fraction: None)
     fields = GGUFReader(tmp_path / "m.gguf").fields
@@ -131,13 +145,12 @@ def test_smollm3_is_written_under_its_own_name_and_without_a_start_token(tmp_pat
     assert fields["tokenizer.ggml.add_bos_token"].contents() is False
 
 
-def test_a_large_model_is_quantised_with_progress(tmp_path):
-    as_if_large = "from agent_ls.models.local import converter; converter.QUANTISE_FROM_BYTES = 0; converter.main()"
-    command = [sys.executable, "-c", as_if_large, write_tiny_model(tmp_path / "m")]
-    printed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
-    file_type = GGUFReader(tmp_path / RESULT_NAME).fields["general.file_type"].contents()
-    assert file_type == LlamaFileType.MOSTLY_Q4_K_M
-    assert printed.count("Quantising") > 5
+def test_a_large_model_is_quantised_with_progress(tmp_path, monkeypatch):
+    monkeypatch.setattr(converter, "QUANTISE_FROM_BYTES", 0)
+    result, stages = tmp_path / "m.gguf", []
+    converter.convert(write_tiny_model(tmp_path / "m"), result, lambda stage, fraction: stages.append(stage))
+    assert GGUFReader(result).fields["general.file_type"].contents() == LlamaFileType.MOSTLY_Q4_K_M
+    assert stages.count("Quantising") > 5
 
 
 def test_another_architecture_is_refused_before_its_weights_come(cli, hub):
