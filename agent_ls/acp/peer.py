@@ -3,11 +3,12 @@
 import asyncio
 import logging
 from collections.abc import Sequence
-from contextlib import suppress
 
-from acp import RequestError, schema
+from acp import CLIENT_METHODS, RequestError, schema
 from acp.core import AgentSideConnection
+from acp.utils import serialize_params
 
+from agent_ls.acp.transport import Transport
 from agent_ls.acp.view import Update
 from agent_ls.errors import ToolError, Unanswered
 from agent_ls.protocol.base import well_formed
@@ -22,20 +23,18 @@ _log = logging.getLogger(__name__)
 
 
 class Peer:
-    def __init__(self, connection: AgentSideConnection, capabilities: schema.ClientCapabilities) -> None:
-        self._connection = connection
+    def __init__(
+        self, connection: AgentSideConnection, transport: Transport, capabilities: schema.ClientCapabilities
+    ) -> None:
+        self._connection, self._transport = connection, transport
         self.can_read = bool(capabilities.fs and capabilities.fs.read_text_file)
         self.can_write = bool(capabilities.fs and capabilities.fs.write_text_file)
         self.has_forms = bool(capabilities.elicitation and capabilities.elicitation.form)
-        self._updates = asyncio.Queue[tuple[str, Update]]()
-        self._sender = asyncio.create_task(self._send_updates())
 
     def send(self, session_id: str, update: Update) -> None:
-        self._updates.put_nowait((session_id, update))
-
-    async def flush(self) -> None:
-        """Waits until the updates are sent, so that no request or answer overtakes those that lead up to it."""
-        await self._updates.join()
+        """Writes the update at once, so that nothing can overtake it. The SDK's own method has to be awaited."""
+        params = serialize_params(schema.SessionNotification(session_id=session_id, update=update))
+        self._transport.write({"method": CLIENT_METHODS["session_update"], "params": params})
 
     async def pick(
         self, session_id: str, call: schema.ToolCallUpdate, options: Sequence[tuple[str, schema.PermissionOptionKind]]
@@ -46,7 +45,6 @@ class Peer:
             schema.PermissionOption(option_id=option_id, name=well_formed(name), kind=kind)
             for option_id, (name, kind) in zip(ids, options, strict=True)
         ]
-        await self.flush()
         outcome = (await self._connection.request_permission(session_id, call, offered)).outcome
         return ids.index(outcome.option_id) if isinstance(outcome, schema.AllowedOutcome) else None
 
@@ -54,7 +52,6 @@ class Peer:
         """Shows a form with one field, and returns the answer, or None if the user dismissed it."""
         answer = schema.ElicitationStringPropertySchema(title="Answer", enum=choices)
         form = schema.ElicitationSchema(properties={"answer": answer}, required=["answer"])
-        await self.flush()
         response = await self._connection.create_elicitation(
             well_formed(message), schema.ElicitationFormSessionMode(session_id=session_id, requested_schema=form)
         )
@@ -79,13 +76,3 @@ class Peer:
             raise ToolError(f"The editor refused to write {path} ({reason}).") from error
         except FAILURES as error:
             raise Unanswered(f"The editor did not say whether it wrote {path}. Read the file again.") from error
-
-    async def _send_updates(self) -> None:
-        while True:
-            session_id, update = await self._updates.get()
-            try:
-                with suppress(ConnectionError):
-                    await self._connection.session_update(session_id, update)
-            except Exception:
-                _log.exception("Could not send an update")
-            self._updates.task_done()

@@ -1,7 +1,6 @@
 """Serves the service over the Agent Client Protocol, on standard input and output."""
 
 import asyncio
-import signal
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar, cast
@@ -11,13 +10,13 @@ from acp.connection import StreamDirection, StreamEvent
 from acp.core import AgentSideConnection
 from pydantic import ValidationError
 
-from agent_ls import __version__, posix
+from agent_ls import __version__
 from agent_ls.acp import content
 from agent_ls.acp.folders import Folders
 from agent_ls.acp.peer import Peer
 from agent_ls.acp.prompts import Block
 from agent_ls.acp.session import Relay, Session
-from agent_ls.acp.transport import Stdio
+from agent_ls.acp.transport import Transport
 from agent_ls.errors import UsageError, explain, validation_problems
 from agent_ls.protocol.base import MODES
 from agent_ls.protocol.methods import SessionParams
@@ -30,11 +29,11 @@ OfferedServer = schema.HttpMcpServer | schema.SseMcpServer | schema.AcpMcpServer
 
 
 async def serve(flags: Mapping[str, Any]) -> int:
-    stdio, server = Stdio(), Server(flags)
-    for number in (signal.SIGINT, signal.SIGTERM, posix.HANG_UP):
-        posix.handle_signal(number, stdio.end_input)
+    transport = Transport()
+    server = Server(flags, transport)
     # The SDK answers "method not found" for what an agent leaves out.
-    async with AgentSideConnection(cast(Agent, server), stdio, listening=False, observers=[server.observe]) as link:
+    link = AgentSideConnection(cast(Agent, server), transport, listening=False, observers=[server.observe])
+    async with link:
         try:
             await link.listen()
         finally:
@@ -59,8 +58,8 @@ def _explaining_errors(handler: Callable[P, Awaitable[T]]) -> Callable[P, Awaita
 class Server:
     _connection: AgentSideConnection
 
-    def __init__(self, flags: Mapping[str, Any]) -> None:
-        self._flags = flags
+    def __init__(self, flags: Mapping[str, Any], transport: Transport) -> None:
+        self._flags, self._transport = flags, transport
         self._initialized: Peer | None = None
         self._services: dict[tuple[Folders, str], Service] = {}
         """Sessions with the same folders and MCP servers share a service, and so its model and its standing answers."""
@@ -84,7 +83,7 @@ class Server:
     async def initialize(
         self, client_capabilities: schema.ClientCapabilities | None = None, **_: Any
     ) -> schema.InitializeResponse:
-        self._initialized = Peer(self._connection, client_capabilities or schema.ClientCapabilities())
+        self._initialized = Peer(self._connection, self._transport, client_capabilities or schema.ClientCapabilities())
         return schema.InitializeResponse(
             protocol_version=PROTOCOL_VERSION,
             agent_info=schema.Implementation(name="agent-ls", version=__version__),
@@ -128,7 +127,6 @@ class Server:
             snapshot = service.load_session(SessionParams(session_id=session_id))
             self._sessions[session_id] = Session(session_id, self._peer, service, folders, snapshot)
         self._sessions[session_id].draw(warnings)
-        await self._peer.flush()
         return schema.LoadSessionResponse(modes=_modes(self._sessions[session_id]))
 
     @_explaining_errors
@@ -156,7 +154,6 @@ class Server:
         if mode_id not in MODES:
             raise UsageError(f"There is no mode {mode_id!r}. The modes are {', '.join(MODES)}.")
         self._session(session_id).set_mode(mode_id)
-        await self._peer.flush()
 
     @_explaining_errors
     async def prompt(self, session_id: str, prompt: list[Block], **_: Any) -> schema.PromptResponse:

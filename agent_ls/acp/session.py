@@ -77,7 +77,6 @@ class Session:
         except asyncio.CancelledError:  # The editor withdrew the request.
             self.cancel()
             raise
-        await self.peer.flush()
         if turn.cancelled or not ended:
             return "cancelled" if turn.cancelled else "end_turn"
         if ended.stop_reason != "error":

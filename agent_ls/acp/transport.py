@@ -2,34 +2,28 @@
 
 import asyncio
 import json
-import threading
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, BinaryIO
 
 from acp import RequestError
 
-from agent_ls import posix
+from agent_ls.posix.stdio import Stdio
 from agent_ls.protocol.limits import MAX_MESSAGE_BYTES, MESSAGE_TOO_LARGE, OVERSIZED_MESSAGE
 
 _LAST_ANSWERS_SECONDS = 2
 
 
-class Stdio:
+class Transport:
     """The SDK's own transport takes only pipes, and leaves standard output open to any stray `print`."""
 
     def __init__(self) -> None:
-        self._input, self._output = posix.take_standard_streams()
-        self._lines = asyncio.Queue[bytes]()
+        self._stdio = Stdio(_lines)
         self._owed = asyncio.Queue[None]()
         """This holds one item for each request that has no answer yet."""
-        # A daemon, because a blocked read must not delay the exit.
-        threading.Thread(target=self._read, args=(asyncio.get_running_loop(),), daemon=True).start()
-
-    def end_input(self) -> None:
-        self._lines.put_nowait(b"")
 
     async def receive(self) -> dict[str, Any] | None:
-        while line := await self._lines.get():
+        while line := await self._stdio.received.get():
             if line.strip() and (message := self._decoded(line)):
                 if message.get("method") is not None and "id" in message:
                     self._owed.put_nowait(None)
@@ -38,7 +32,7 @@ class Stdio:
         return None
 
     async def send(self, message: dict[str, Any]) -> None:
-        self._write(message)
+        self.write(message)
         if "method" not in message:
             self._owed.task_done()
 
@@ -46,17 +40,6 @@ class Stdio:
         """Requests that came just before the end of the input still get their answers."""
         with suppress(TimeoutError):
             await asyncio.wait_for(self._owed.join(), _LAST_ANSWERS_SECONDS)
-
-    def _read(self, loop: asyncio.AbstractEventLoop) -> None:
-        with suppress(RuntimeError):  # The loop has closed.
-            with suppress(OSError, MemoryError):
-                while line := self._input.readline(MAX_MESSAGE_BYTES + 1):
-                    if len(line) > MAX_MESSAGE_BYTES:
-                        while line and not line.endswith(b"\n"):
-                            line = self._input.readline(2**20)
-                        line = OVERSIZED_MESSAGE
-                    loop.call_soon_threadsafe(self._lines.put_nowait, line)
-            loop.call_soon_threadsafe(self.end_input)
 
     def _decoded(self, line: bytes) -> dict[str, Any] | None:
         try:
@@ -68,11 +51,17 @@ class Stdio:
             if isinstance(message, dict) and isinstance(message.get("error") or {}, dict):
                 return message
             error = RequestError(RequestError.invalid_request().code, "The message is not a JSON-RPC object.")
-        self._write({"jsonrpc": "2.0", "id": None, "error": error.to_error_obj()})
+        self.write({"id": None, "error": error.to_error_obj()})
         return None
 
-    def _write(self, message: dict[str, Any]) -> None:
-        with suppress(OSError):  # The editor has gone, and the end of our input is about to say so.
-            # The details of a validation error may hold an exception.
-            self._output.write(json.dumps(message, separators=(",", ":"), default=str).encode() + b"\n")
-            self._output.flush()
+    def write(self, message: dict[str, Any]) -> None:
+        # The details of a validation error may hold an exception.
+        line = json.dumps({"jsonrpc": "2.0", **message}, separators=(",", ":"), default=str)
+        self._stdio.write(f"{line}\n".encode())
+
+
+def _lines(stream: BinaryIO) -> Iterator[bytes]:
+    while line := stream.readline(MAX_MESSAGE_BYTES + 1):
+        yield line if len(line) <= MAX_MESSAGE_BYTES else OVERSIZED_MESSAGE
+        while line and not line.endswith(b"\n"):  # The rest of a line that is too long is skipped.
+            line = stream.readline(2**20)

@@ -41,16 +41,12 @@ def code_actions(params: types.CodeActionParams, buffer: Buffer | None, *, can_s
         title = "agent-ls: Stop"
         actions.append(types.CodeAction(title, types.CodeActionKind.Empty, command=types.Command(title, STOP)))
     only = params.context.only
-    return [action for action in actions if not only or any(_is_within(action.kind, kind) for kind in only)]
+    return [action for action in actions if not only or any(_is_within(action.kind or "", kind) for kind in only)]
 
 
-def _is_within(kind: types.CodeActionKind | str | None, wanted: types.CodeActionKind | str) -> bool:
+def _is_within(kind: str, wanted: str) -> bool:
     """Kinds form a tree by their dots, and the empty kind is its root."""
-    return not _name(wanted) or f"{_name(kind)}.".startswith(f"{_name(wanted)}.")
-
-
-def _name(kind: types.CodeActionKind | str | None) -> str:
-    return kind.value if isinstance(kind, types.CodeActionKind) else kind or ""
+    return wanted in ("", kind) or kind.startswith(wanted + ".")
 
 
 def _for_buffer(params: types.CodeActionParams, buffer: Buffer) -> Iterator[types.CodeAction]:

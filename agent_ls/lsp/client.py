@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
@@ -13,6 +13,7 @@ from agent_ls.lsp.messages import MessageView
 from agent_ls.lsp.positions import Positions
 from agent_ls.lsp.transport import Protocol
 from agent_ls.ports import Buffer, NobodyToAsk, Splice
+from agent_ls.protocol.base import Wire
 from agent_ls.protocol.events import Status, TurnEnded
 from agent_ls.protocol.methods import (
     ApproveParams,
@@ -31,6 +32,7 @@ EDIT_SECONDS = 30
 SAVE_SECONDS = 10
 DIAGNOSTICS_SECONDS = 1
 _MAX_DIFF_LINES = 30
+Result = TypeVar("Result", bound=Wire)
 
 
 class LspClient:
@@ -90,23 +92,14 @@ class LspClient:
         return self._can("delete") and await self._apply(types.DeleteFile(buffer.uri))
 
     async def save(self, buffer: Buffer) -> bool:
-        if not self.has_plugin:
-            return False
-        result = await self._attempt("agent/save", UrisParams(uris=[buffer.uri]).to_wire(), SAVE_SECONDS)
-        try:
-            return buffer.uri in SaveResult.model_validate(result).saved
-        except ValueError:
-            return False
+        result = await self._ask_plugin("agent/save", UrisParams(uris=[buffer.uri]), SaveResult, SAVE_SECONDS)
+        return result is not None and buffer.uri in result.saved
 
     async def diagnostics(self, uris: Sequence[str], wait_seconds: float) -> list[Diagnostic] | None:
-        if not self.has_plugin:
-            return None
         params = DiagnosticsParams(uris=list(uris), wait_ms=round(1000 * wait_seconds))
-        result = await self._attempt("agent/diagnostics", params.to_wire(), wait_seconds + DIAGNOSTICS_SECONDS)
-        try:
-            return DiagnosticsResult.model_validate(result).diagnostics
-        except ValueError:
-            return None
+        seconds = wait_seconds + DIAGNOSTICS_SECONDS
+        result = await self._ask_plugin("agent/diagnostics", params, DiagnosticsResult, seconds)
+        return result.diagnostics if result else None
 
     def _can(self, operation: str) -> bool:
         edits = self._capabilities.workspace and self._capabilities.workspace.workspace_edit
@@ -122,11 +115,14 @@ class LspClient:
             return None if isinstance(error, TimeoutError) else False
         return bool(result and result.applied)
 
-    async def _attempt(self, method: str, params: Any, seconds: float) -> Any:
-        """Returns None if the editor fails or stays silent."""
+    async def _ask_plugin(self, method: str, params: Wire, kind: type[Result], seconds: float) -> Result | None:
+        """Returns None if there is no plugin, or if it fails, stays silent or gives a malformed answer."""
+        if not self.has_plugin:
+            return None
         try:
-            return await asyncio.wait_for(self._protocol.request(method, params), seconds)
-        except (JsonRpcException, TimeoutError) as error:
+            answer = await asyncio.wait_for(self._protocol.request(method, params.to_wire()), seconds)
+            return kind.model_validate(answer)
+        except (JsonRpcException, TimeoutError, ValueError) as error:
             logging.getLogger(__name__).warning("%s failed: %r", method, error)
             return None
 
@@ -142,21 +138,18 @@ class LspClient:
         token, title = self._activities.pop(params.session_id, ("", None))
         percentage = None if fraction is None else round(100 * fraction)
         if title and title != activity:
-            self._notify_progress(token, types.WorkDoneProgressEnd())
+            self._protocol.progress.end(token, types.WorkDoneProgressEnd())
         if not activity:
             return
         if title == activity:
-            self._notify_progress(token, types.WorkDoneProgressReport(percentage=percentage))
+            self._protocol.progress.report(token, types.WorkDoneProgressReport(percentage=percentage))
         else:
             token = f"agent-ls/{params.session_id}/{params.seq}"
             self._protocol.send_request(
                 types.WINDOW_WORK_DONE_PROGRESS_CREATE, types.WorkDoneProgressCreateParams(token)
             )
-            self._notify_progress(token, types.WorkDoneProgressBegin(title=activity, percentage=percentage))
+            self._protocol.progress.begin(token, types.WorkDoneProgressBegin(title=activity, percentage=percentage))
         self._activities[params.session_id] = token, activity
-
-    def _notify_progress(self, token: str, value: object) -> None:
-        self._protocol.notify(types.PROGRESS, types.ProgressParams(token, value))
 
 
 def _as_message(params: ApproveParams) -> str:

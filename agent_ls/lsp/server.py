@@ -6,7 +6,7 @@ import signal
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from lsprotocol import types
 from pydantic import ValidationError
@@ -14,20 +14,20 @@ from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
-from agent_ls import __version__, posix
+from agent_ls import __version__
 from agent_ls.errors import UsageError, explain, validation_problems
 from agent_ls.lsp import actions
 from agent_ls.lsp.client import LspClient
 from agent_ls.lsp.positions import after_change
-from agent_ls.lsp.transport import Protocol, Stdio, converter
+from agent_ls.lsp.transport import Protocol, converter, message_bodies
 from agent_ls.ports import Buffer
+from agent_ls.posix.stdio import Stdio
 from agent_ls.protocol.base import Wire
 from agent_ls.protocol.methods import METHODS, CancelParams, Empty, PromptParams, Snapshot
 from agent_ls.service import Service
 from agent_ls.settings import load_settings
 
 _WATCH_SECONDS = 1
-T = TypeVar("T")
 
 
 @contextmanager
@@ -41,16 +41,6 @@ def _errors_as_replies() -> Iterator[None]:
         raise JsonRpcInvalidParams(str(error)) from error
     except Exception as error:
         raise JsonRpcException(explain(error), types.LSPErrorCodes.RequestFailed.value) from error
-
-
-def _answering(handler: Callable[[Any], T]) -> Callable[[Any], T]:
-    """The handler stays synchronous, so that no event can overtake its answer."""
-
-    def answer(params: Any) -> T:
-        with _errors_as_replies():
-            return handler(params)
-
-    return answer
 
 
 class Server:
@@ -70,13 +60,10 @@ class Server:
         self._register()
 
     async def serve(self) -> int:
-        stdio = Stdio()
+        stdio = Stdio(message_bodies)
         self._protocol.set_writer(stdio)
-        bodies = stdio.listen()
-        for number in (signal.SIGINT, signal.SIGTERM, posix.HANG_UP):
-            posix.handle_signal(number, lambda: bodies.put_nowait(None))
         try:
-            while (body := await bodies.get()) is not None:
+            while (body := await stdio.received.get()) is not None:
                 self._protocol.receive(body)
         except SystemExit as leaving:  # pygls's way to obey `exit`.
             return 1 if leaving.code else 0
@@ -98,6 +85,8 @@ class Server:
         return types.PositionEncodingKind(self._language_server.workspace.position_encoding or "utf-16").value
 
     def _register(self) -> None:
+        """Handlers are synchronous where they can be, so that no event can overtake their answers."""
+        feature, answering = self._language_server.feature, _errors_as_replies()
         standard: dict[str, Callable[[Any], Any]] = {
             types.INITIALIZE: self._initialize,
             types.TEXT_DOCUMENT_DID_OPEN: self._did_open,
@@ -118,11 +107,11 @@ class Server:
             "agent/cancel": lambda params: self._service.cancel(params),
         }
         for method, handler in standard.items():
-            self._language_server.feature(method)(_answering(handler))
+            feature(method)(answering(handler))
         for method, handler in custom.items():
-            self._language_server.feature(method)(_answering(_typed(method, handler)))
+            feature(method)(answering(_typed(method, handler)))
         options = types.CodeActionOptions(code_action_kinds=actions.KINDS)
-        self._language_server.feature(types.TEXT_DOCUMENT_CODE_ACTION, options)(_answering(self._code_actions))
+        feature(types.TEXT_DOCUMENT_CODE_ACTION, options)(answering(self._code_actions))
 
         @self._language_server.command(actions.START)
         def start(*arguments: Any) -> None:
@@ -134,7 +123,7 @@ class Server:
             if self._session_id:
                 self._service.cancel(CancelParams(session_id=self._session_id))
 
-        @self._language_server.feature("agent/complete")
+        @feature("agent/complete")
         async def complete(params: Any) -> dict[str, Any]:
             with _errors_as_replies():
                 return (await self._service.complete(_parsed("agent/complete", params))).to_wire()

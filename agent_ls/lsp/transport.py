@@ -4,11 +4,9 @@ import asyncio
 import json
 import logging
 import re
-import threading
 import uuid
 from collections.abc import Generator, Iterator
 from concurrent.futures import Future
-from contextlib import suppress
 from typing import Any, BinaryIO
 
 import lsprotocol.converters
@@ -24,7 +22,6 @@ from pygls.protocol import (
     lsp_method,
 )
 
-from agent_ls import posix
 from agent_ls.protocol.base import PROTOCOL_VERSION
 from agent_ls.protocol.limits import MAX_MESSAGE_BYTES, MESSAGE_TOO_LARGE, OVERSIZED_MESSAGE
 
@@ -129,38 +126,7 @@ class Protocol(LanguageServerProtocol):
             self.writer.write(f"Content-Length: {len(body)}\r\n\r\n{body}".encode())
 
 
-class Stdio:
-    """Takes the process's standard streams for itself, so that nothing else can read or print into them."""
-
-    def __init__(self) -> None:
-        self._input, self._output = posix.take_standard_streams()
-
-    def write(self, data: bytes) -> None:
-        with suppress(OSError):  # The editor has gone, and the end of our input is about to say so.
-            self._output.write(data)
-            self._output.flush()
-
-    def close(self) -> None:
-        """pygls calls this on `exit`. The stream stays open until the process has cleaned up."""
-
-    def listen(self) -> asyncio.Queue[bytes | None]:
-        """Returns a queue of message bodies, which ends with None."""
-        loop = asyncio.get_running_loop()
-        bodies = asyncio.Queue[bytes | None]()
-
-        def read() -> None:
-            with suppress(OSError, RuntimeError, MemoryError):
-                for body in _bodies(self._input):
-                    loop.call_soon_threadsafe(bodies.put_nowait, body)
-            with suppress(RuntimeError):
-                loop.call_soon_threadsafe(bodies.put_nowait, None)
-
-        # It is a daemon, because a blocked read must not delay the exit.
-        threading.Thread(target=read, daemon=True).start()
-        return bodies
-
-
-def _bodies(stream: BinaryIO) -> Iterator[bytes]:
+def message_bodies(stream: BinaryIO) -> Iterator[bytes]:
     """A message without a usable length gives an empty body, and reading goes on at the next header."""
     length: int | None = None
     while line := stream.readline():

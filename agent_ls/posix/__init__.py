@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from agent_ls.errors import AgentError
 
@@ -62,14 +62,6 @@ def _start_guard(script: str, path: Path | None) -> "subprocess.Popen[bytes]":
     command = ["/bin/sh", "-c", script, "sh", str(path or "")]
     quiet = subprocess.DEVNULL
     return subprocess.Popen(command, env={}, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True)
-
-
-def take_standard_streams() -> tuple[BinaryIO, BinaryIO]:
-    """Reserves the streams for a protocol: a stray `print` then goes to standard error, and a child reads nothing."""
-    streams = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    return streams
 
 
 def handle_signal(number: int, handler: Callable[[], object]) -> None:

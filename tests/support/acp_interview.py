@@ -5,7 +5,7 @@ from agent_ls.commands.registry import command
 
 
 @command("interview", "[choices]")
-async def interview(turn, choices):
+async def interview(session, turn, choices):
     """Ask."""
     turn.say(f"Heard {await turn.ask('Which one?', choices.split() or None)}.")
 
