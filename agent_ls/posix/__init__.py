@@ -3,15 +3,15 @@
 import asyncio
 import os
 import subprocess
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from agent_ls.errors import AgentError
 
-# The standard fixes these numbers.
-HANG_UP, KILL = 1, 9
+# The standard fixes this number.
+KILL = 9
 
 
 def require() -> None:
@@ -22,10 +22,6 @@ def require() -> None:
 async def start_in_own_session(*argv: str, **options: Any) -> asyncio.subprocess.Process:
     """The process leads a new group, which the terminal's Ctrl-C does not reach."""
     return await asyncio.create_subprocess_exec(*argv, start_new_session=True, **options)
-
-
-async def start_on_terminal(argv: Sequence[str], folder: str, terminal: int) -> asyncio.subprocess.Process:
-    return await asyncio.create_subprocess_exec(*argv, cwd=folder, preexec_fn=lambda: os.login_tty(terminal))
 
 
 def signal_group(group: int, number: int) -> bool:
@@ -64,14 +60,6 @@ def _start_guard(script: str, path: Path | None) -> "subprocess.Popen[bytes]":
     return subprocess.Popen(command, env={}, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True)
 
 
-def handle_signal(number: int, handler: Callable[[], object]) -> None:
-    asyncio.get_running_loop().add_signal_handler(number, handler)
-
-
-def stop_handling_signal(number: int) -> None:
-    asyncio.get_running_loop().remove_signal_handler(number)
-
-
 def watch(descriptor: int, on_readable: Callable[[], object]) -> None:
     asyncio.get_running_loop().add_reader(descriptor, on_readable)
 
@@ -96,48 +84,3 @@ def open_unless_a_link(path: str) -> int:
 
 def set_owner(path: Path, like: os.stat_result) -> None:
     os.chown(path, like.st_uid, like.st_gid)
-
-
-def open_pseudo_terminal() -> tuple[int, int]:
-    """Returns our end of a new terminal, and then the program's."""
-    return os.openpty()
-
-
-@contextmanager
-def lending_terminal(keyboard: int, borrower: int) -> Iterator[None]:
-    """The borrower gets the keyboard's settings, and meanwhile the keyboard passes every key on as it is."""
-    import termios
-    import tty
-
-    settings = termios.tcgetattr(keyboard)
-    termios.tcsetattr(borrower, termios.TCSANOW, settings)
-    tty.setraw(keyboard, termios.TCSANOW)
-    try:
-        yield
-    finally:
-        termios.tcsetattr(keyboard, termios.TCSADRAIN, settings)
-
-
-def copy_terminal_size(source: int, target: int) -> None:
-    import termios
-
-    termios.tcsetwinsize(target, termios.tcgetwinsize(source))
-
-
-def take_typed_ahead(keyboard: int) -> bytes:
-    import termios
-
-    typed = b""
-    with suppress(OSError, termios.error):
-        settings = termios.tcgetattr(keyboard)
-        unbuffered = termios.tcgetattr(keyboard)
-        # Only outside canonical mode can a line without its Enter be read.
-        unbuffered[3] &= ~termios.ICANON
-        unbuffered[6][termios.VMIN] = unbuffered[6][termios.VTIME] = 0
-        termios.tcsetattr(keyboard, termios.TCSANOW, unbuffered)
-        try:
-            while data := os.read(keyboard, 65536):
-                typed += data
-        finally:
-            termios.tcsetattr(keyboard, termios.TCSAFLUSH, settings)
-    return typed

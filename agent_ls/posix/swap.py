@@ -20,12 +20,14 @@ _UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EPERM)
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Keeps other agent-ls processes from changing the folder's files. The lock ends with its process."""
+    import fcntl
+
     with ExitStack() as stack:
         is_busy = False
         with suppress(OSError):  # Some network file systems cannot lock a folder.
             descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
             stack.callback(os.close, descriptor)
-            is_busy = not _soon(lambda: _try_to_lock(descriptor), LOCK_SECONDS)
+            is_busy = not _soon(lambda: fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB), LOCK_SECONDS)
         if is_busy:
             raise OSError(errno.EBUSY, "another program holds a lock on its folder")
         yield
@@ -55,40 +57,23 @@ def wait_for_writers(path: Path) -> None:
     with suppress(OSError), ExitStack() as stack:
         descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
         stack.callback(os.close, descriptor)
-        _soon(lambda: _try_to_lease(descriptor), WRITER_SECONDS)
+        # A lease that is broken sends a signal, and the usual one would end this process.
+        fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)
+        # A lease for reading is granted only while nobody has the file open for writing.
+        if _soon(lambda: fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK), WRITER_SECONDS):
+            fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_UNLCK)
 
 
-def _try_to_lock(descriptor: int) -> bool:
-    import fcntl
-
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
-def _try_to_lease(descriptor: int) -> bool:
-    """A lease for reading is granted only while nobody has the file open for writing."""
-    import fcntl
-
-    # A lease that is broken sends a signal, and the usual one would end this process.
-    fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)
-    try:
-        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
-    except BlockingIOError:
-        return False
-    fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_UNLCK)
-    return True
-
-
-def _soon(succeeds: Callable[[], bool], seconds: float) -> bool:
+def _soon(attempt: Callable[[], object], seconds: float) -> bool:
+    """Repeats a call for as long as it would block, and returns whether it succeeded in time."""
     deadline = time.monotonic() + seconds
-    while not succeeds():
+    while True:
+        with suppress(BlockingIOError):
+            attempt()
+            return True
         if time.monotonic() > deadline:
             return False
         time.sleep(_POLL_SECONDS)
-    return True
 
 
 def _rename(path: Path, new_path: Path, flag: int) -> bool:

@@ -7,6 +7,7 @@ from typing import TextIO
 
 from agent_ls import decoding, posix
 from agent_ls.errors import UsageError
+from agent_ls.posix.terminal import take_typed_ahead
 from agent_ls.protocol.limits import MAX_PROMPT_LENGTH, PROMPT_TOO_LONG
 from agent_ls.terminal.text import Writer, harmless
 
@@ -47,7 +48,7 @@ class LineReader:
         if not self.is_terminal:
             return b""
         typed, self._pending = self._pending, b""
-        return typed + posix.take_typed_ahead(self._descriptor)
+        return typed + take_typed_ahead(self._descriptor)
 
     async def _read_some(self) -> bytes:
         if self._descriptor < 0:

@@ -5,6 +5,7 @@ import sys
 from functools import partial
 
 from agent_ls.ports import IN_PROCESS, NobodyToAsk
+from agent_ls.posix.terminal import handling_signals
 from agent_ls.protocol.methods import (
     ApproveParams,
     ApproveResult,
@@ -19,7 +20,6 @@ from agent_ls.settings import Settings
 from agent_ls.terminal.lines import LineReader
 from agent_ls.terminal.printer import Printer
 from agent_ls.terminal.questions import Questions
-from agent_ls.terminal.signals import handling_signals
 from agent_ls.terminal.status import banner
 from agent_ls.terminal.text import Writer
 from agent_ls.terminal.turns import TurnTracker

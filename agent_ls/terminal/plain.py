@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import TextIO
 
 from agent_ls.ports import NobodyToAsk
+from agent_ls.posix.terminal import handling_signals
 from agent_ls.protocol.methods import ApproveParams, ApproveResult, AskParams, AskResult, EventParams, OutputAttachment
 from agent_ls.settings import Settings
 from agent_ls.terminal.chat import FENCE, Chat, own_command
@@ -12,7 +13,6 @@ from agent_ls.terminal.lines import LineReader, decode_input
 from agent_ls.terminal.printer import Printer
 from agent_ls.terminal.questions import Questions
 from agent_ls.terminal.running import BlockRunner, block_title, chosen_block
-from agent_ls.terminal.signals import handling_signals
 from agent_ls.terminal.status import status_lines
 from agent_ls.terminal.text import Writer, harmless
 

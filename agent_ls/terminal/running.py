@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import TextIO
 
 from agent_ls import posix
+from agent_ls.posix.terminal import start_on_terminal
 from agent_ls.protocol.events import CodeBlock
 from agent_ls.protocol.methods import OutputAttachment
 from agent_ls.screen_text import screen_text
@@ -116,6 +117,7 @@ class BlockRunner:
     ) -> asyncio.subprocess.Process:
         decoder, clean = codecs.getincrementaldecoder("utf-8")("replace"), StreamCleaner()
         ours, theirs = os.pipe()
+        cleanup.callback(os.close, ours)
         cleanup.callback(os.close, theirs)
         cleanup.enter_context(_reading(ours, run, lambda data: self._writer.write(clean(decoder.decode(data)))))
         return await posix.start_in_own_session(
@@ -126,27 +128,9 @@ class BlockRunner:
         self, argv: list[str], folder: str, run: Run, cleanup: ExitStack
     ) -> asyncio.subprocess.Process:
         """The command gets a pseudo-terminal, so that its output can be copied on its way to the real one."""
-        keyboard = self._stdin.fileno()
-        ours, theirs = posix.open_pseudo_terminal()
-        cleanup.callback(os.close, theirs)
-        cleanup.enter_context(posix.lending_terminal(keyboard, theirs))
+        process, output = await start_on_terminal(argv, folder, self._stdin.fileno(), cleanup)
         cleanup.callback(self._leave_alternate_screen, run)
-        cleanup.enter_context(_reading(ours, run, self._show_bytes))
-
-        def pass_on_keys() -> None:
-            with suppress(OSError):
-                os.write(ours, os.read(keyboard, 1024))
-
-        async def pass_on_size() -> None:  # Polled, because SIGWINCH belongs to the interface.
-            while True:
-                await asyncio.sleep(0.2)
-                posix.copy_terminal_size(keyboard, theirs)
-
-        posix.copy_terminal_size(keyboard, theirs)
-        process = await posix.start_on_terminal(argv, folder, theirs)
-        posix.watch(keyboard, pass_on_keys)
-        cleanup.callback(posix.stop_watching, keyboard)
-        cleanup.callback(asyncio.create_task(pass_on_size()).cancel)
+        cleanup.enter_context(_reading(output, run, self._show_bytes))
         return process
 
     def _leave_alternate_screen(self, run: Run) -> None:
@@ -183,4 +167,3 @@ def _reading(descriptor: int, run: Run, show: Callable[[bytes], None]) -> Iterat
         for _ in range(_MAX_BUFFERED_READS):
             if not read():
                 break
-        os.close(descriptor)

@@ -17,6 +17,7 @@ from prompt_toolkit.styles import DummyStyle
 
 from agent_ls import posix
 from agent_ls.errors import UsageError, explain
+from agent_ls.posix.terminal import handling_signals
 from agent_ls.protocol.base import MODES, Mode
 from agent_ls.protocol.events import CodeBlock, ConversationChanged
 from agent_ls.protocol.methods import (
@@ -42,7 +43,6 @@ from agent_ls.terminal.screen.live_area import FRAME_SECONDS, STYLE, LiveArea
 from agent_ls.terminal.screen.panels import Card, Palette, Picker
 from agent_ls.terminal.screen.printer import ScreenPrinter
 from agent_ls.terminal.screen.scrollback import Scrollback
-from agent_ls.terminal.signals import handling_signals
 from agent_ls.terminal.text import Writer, harmless, wants_colour
 from agent_ls.terminal.turns import OpenTurn
 
