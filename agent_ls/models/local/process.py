@@ -1,45 +1,26 @@
-"""Starts the worker process, and exchanges requests and replies with it.
-
-Both ends are this program, so values cross as they are. Each is one line, which a cancelled read cannot tear.
-"""
+"""Starts the worker process, and exchanges requests and replies with it."""
 
 import asyncio
 import logging
-import pickle
 import signal
 import sys
-from base64 import b64decode, b64encode
 from collections import deque
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any
 
 from agent_ls import posix
 from agent_ls.errors import ModelError
+from agent_ls.models.local.wire import Done, as_line, from_line
 from agent_ls.ports import Progress, ReportProgress
 from agent_ls.protocol.limits import MAX_FRAME_BYTES
-
-
-class Done(NamedTuple):
-    """This is the last reply to a request that did not fail."""
-
-    result: object
 
 
 class WorkerEnded(ModelError):
     def __init__(self, cause: str) -> None:
         super().__init__(f"The local model's process ended ({cause}). The next message starts it again.")
         self.cause = cause
-
-
-def as_line(request_id: int, value: object) -> bytes:
-    return b"%d %s\n" % (request_id, b64encode(pickle.dumps(value)))
-
-
-def from_line(line: bytes) -> tuple[int, Any]:
-    request_id, packed = line.split()
-    return int(request_id), pickle.loads(b64decode(packed))
 
 
 class WorkerProcess:

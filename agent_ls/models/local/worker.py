@@ -23,10 +23,10 @@ from agent_ls.models.local.drafts import Drafter
 from agent_ls.models.local.engine import Cancelled, Engine, Logits, describe_build, load_model, shared_length
 from agent_ls.models.local.grammar import CallGrammar
 from agent_ls.models.local.native_reply import NativeReply
-from agent_ls.models.local.process import Done, as_line, from_line
 from agent_ls.models.local.reader import Prompt, PromptReader
 from agent_ls.models.local.states import DiskStates
 from agent_ls.models.local.template import ChatTemplate
+from agent_ls.models.local.wire import Done, as_line, from_line
 from agent_ls.models.local.writing import Writing
 from agent_ls.models.loose_json import Json
 from agent_ls.ports import IN_PROCESS, Finish, Looped, ModelInfo, Progress, Sample, Sampled, Speed
