@@ -1,7 +1,6 @@
 """Checks which model would be used and why, and whether it is there. Nothing is downloaded or generated."""
 
 import asyncio
-import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,8 +13,8 @@ from agent_ls.models.local.conversion import read_config
 from agent_ls.models.local.source import ModelSource
 from agent_ls.models.remote.failures import BadKey, NoNetwork, UnknownModel, Unreachable
 from agent_ls.models.remote.model import RemoteModel
-from agent_ls.providers import LOCAL
-from agent_ls.settings import Settings, flag_name
+from agent_ls.settings import Settings
+from agent_ls.settings.loading import load_with_origins
 from agent_ls.store.home import Home
 from agent_ls.wording import one_line, plural
 
@@ -32,7 +31,8 @@ def check_model(settings: Settings | None, flags: Mapping[str, Any], home: Home)
         yield warning("Not checked, because the settings do not load.")
         return
     endpoint = endpoint_for(settings, settings.model)
-    origins = _origins(settings, flags, home)
+    _, origin_of = load_with_origins(flags)
+    origins = " and ".join(origin_of[field] for field in ("model", "provider", "base_url") if getattr(settings, field))
     if endpoint:
         name = endpoint.model or "The first model"
         yield fine(f"{name} at {endpoint.host} ({endpoint.provider.name}), chosen by {origins}.")
@@ -40,7 +40,7 @@ def check_model(settings: Settings | None, flags: Mapping[str, Any], home: Home)
             yield problem("--style guided needs an in-process model.", "Use --style auto, or a local model.")
         yield asyncio.run(_ask_server(endpoint, settings))
     elif settings.model:
-        source = ModelSource.parse(settings.model.removeprefix(f"{LOCAL}:"), home.models)
+        source = ModelSource.parse(settings.model, home.models)
         yield fine(f"{source.name} in process, chosen by {origins}.")
         yield _check_source(source, settings.offline)
     else:
@@ -48,16 +48,6 @@ def check_model(settings: Settings | None, flags: Mapping[str, Any], home: Home)
         if names := list(hosted.offers(settings)):
             remedy += f" A key is set for {', '.join(names)}, but a key alone chooses nothing."
         yield problem("No model is chosen.", remedy)
-
-
-def _origins(settings: Settings, flags: Mapping[str, Any], home: Home) -> str:
-    def origin(field: str) -> str:
-        variable = f"AGENT_LS_{field.upper()}"
-        if flags.get(field) is not None:
-            return flag_name(field)
-        return variable if os.environ.get(variable) else f"{field} in {home.settings_file.name}"
-
-    return " and ".join(origin(field) for field in ("model", "provider", "base_url") if getattr(settings, field))
 
 
 async def _ask_server(endpoint: Endpoint, settings: Settings) -> Finding:

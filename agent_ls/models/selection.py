@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
-from dataclasses import replace
 
 from agent_ls.errors import AgentError, DownloadRefused, UsageError, os_reason
 from agent_ls.models import hosted
@@ -11,7 +10,6 @@ from agent_ls.models.local import catalog
 from agent_ls.models.local.source import ModelSource
 from agent_ls.ports import Model, NobodyToAsk, ReportProgress
 from agent_ls.protocol.base import Reasoning
-from agent_ls.providers import LOCAL
 from agent_ls.settings import Settings, remember_model
 from agent_ls.store.home import Home
 
@@ -112,10 +110,7 @@ class ModelSelection:
             return RemoteModel(endpoint, self._settings)
         from agent_ls.models.local.model import LocalModel
 
-        return LocalModel(replace(self._source(name), offline=self._settings.offline), self._settings, self._home)
-
-    def _source(self, name: str) -> ModelSource:
-        return ModelSource.parse(name.removeprefix(f"{LOCAL}:"), self._home.models)
+        return LocalModel(ModelSource.parse(name, self._home.models), self._settings, self._home)
 
     def _offers(self) -> list[catalog.Offer]:
         return [*catalog.offers(self._home.models), *hosted.offers(self._settings).values()]
@@ -149,7 +144,7 @@ class ModelSelection:
 
     def _remember(self, name: str, warn: Warn) -> None:
         try:
-            path = None if self._endpoint else self._source(name).path
+            path = None if self._endpoint else ModelSource.parse(name, self._home.models).path
             remember_model(self._home, str(path or name))
         except OSError as error:
             warn(f"The choice could not be stored in {self._home.settings_file}: {os_reason(error)}.")

@@ -17,6 +17,13 @@ from agent_ls.store.home import Home
 
 def load_settings(flags: Mapping[str, Any], editor_options: Mapping[str, Any] | None = None) -> Settings:
     """From the strongest to the weakest, the sources are flags, the editor's options, variables and `config.toml`."""
+    return load_with_origins(flags, editor_options)[0]
+
+
+def load_with_origins(
+    flags: Mapping[str, Any], editor_options: Mapping[str, Any] | None = None
+) -> tuple[Settings, dict[str, str]]:
+    """Also says, for each field that was given, where and under which name."""
     home = Home.locate()
     variables = {field: os.environ.get(f"AGENT_LS_{field.upper()}") or None for field in Settings.model_fields}
     layers = (
@@ -41,7 +48,7 @@ def load_settings(flags: Mapping[str, Any], editor_options: Mapping[str, Any] | 
     except ValidationError as error:
         raise UsageError(" ".join(dict.fromkeys(_sentence(detail, origins) for detail in error.errors()))) from error
     _refuse_contradictions(settings, origins)
-    return settings
+    return settings, origins
 
 
 def _refuse_contradictions(settings: Settings, origins: dict[str, str]) -> None:

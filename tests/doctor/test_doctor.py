@@ -121,7 +121,7 @@ def test_a_server_is_asked_for_its_list_and_no_more(doctor, model, home):
     assert status == 0
     assert model.fetched == ["/v1/models"]
     assert model.requests == []
-    assert "chosen by --model and base_url in config.toml" in report
+    assert f"chosen by --model and base_url in {home / 'config.toml'}" in report
     assert "Give --model one of: scripted" in doctor(model="other")[1]
 
 

@@ -113,7 +113,8 @@ class LocalModel:
     async def _load(self, report: ReportProgress) -> WorkerProcess:
         settings = self._settings
         building.check_buildable(self._wheels, offline=settings.offline)
-        downloaded = await self._source.download(report)  # First, so that nothing is compiled for a mistyped name.
+        # The download comes first, so that nothing is compiled for a mistyped name.
+        downloaded = await self._source.download(report, offline=settings.offline)
         await building.build_if_needed(self._wheels, report)
         path = await self._source.as_gguf(downloaded, report)
         report(Progress(f"Loading {self.info.name}", is_long=True))

@@ -9,6 +9,7 @@ from pathlib import Path
 from agent_ls.errors import DownloadError, UsageError
 from agent_ls.models.local.model_files import check_gguf, model_in
 from agent_ls.ports import ReportProgress
+from agent_ls.providers import LOCAL
 
 _REPOSITORY = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(?:[:/](?P<selector>\w[\w./-]*))?", re.ASCII)
 
@@ -21,12 +22,11 @@ class ModelSource:
     repository: str = ""
     selector: str = ""
     """This names a file in the repository, or a part of its name such as `Q8_0`."""
-    offline: bool = False
 
     @classmethod
     def parse(cls, given: str, models_folder: Path) -> "ModelSource":
         """Checks all that can be checked without the network or llama.cpp."""
-        given = given.strip()
+        given = given.removeprefix(f"{LOCAL}:").strip()
         path = Path(os.path.abspath(os.path.expanduser(given)))
         if given and os.path.exists(path):
             path = model_in(path) if path.is_dir() else path
@@ -56,11 +56,11 @@ class ModelSource:
 
         return find_copy(self.repository, self.selector, self.download_folder)
 
-    async def download(self, report: ReportProgress) -> Path:
+    async def download(self, report: ReportProgress, *, offline: bool = False) -> Path:
         """What is on this machine already needs no network."""
         if path := self.on_this_machine():
             return path
-        if self.offline:
+        if offline:
             raise DownloadError(f"{self.repository} is not on this machine, and --offline forbids a download.")
         from agent_ls.models.local.hub import download_repository
 
