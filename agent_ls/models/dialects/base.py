@@ -35,9 +35,9 @@ class Dialect(ABC):
     def parse(self, body: str, schemas: Schemas, *, cut_off: bool) -> list[ToolCall]:
         """`body` lies between the opening and the closing. What is malformed gives a call with a problem."""
 
-    @abstractmethod
     def grammar(self, schemas: Schemas, spell: Spell) -> str | None:
         """Describes all that follows the opening, in llguidance's Lark form. None leaves the model free."""
+        return None
 
     def is_whole(self, body: str) -> bool:
         """A body is not whole if the closing that follows it is only text inside an argument."""

@@ -127,9 +127,6 @@ class LearnedPairs(_Learned):
     def is_text_escaped(self) -> bool:
         return self.after_text in ('"', "'")
 
-    def grammar(self, schemas: Schemas, spell: Spell) -> None:
-        return None
-
     def _arguments(self, body: str, position: int, properties: Schemas) -> tuple[object, re.Match[str]] | None:
         if end := re.compile(self.ending_without_arguments.pattern).match(body, position):
             return {}, end
