@@ -1,6 +1,5 @@
 import asyncio
 import time
-import zlib
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -16,7 +15,7 @@ from agent_ls.workspace.text import normalise
 from agent_ls.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
-    import httpx
+    import httpx2
 
 TIME_LIMIT_SECONDS = 15
 MAX_BYTES = 5_000_000
@@ -46,11 +45,11 @@ class HttpFetch(DirectTool):
         return _needs(self.url)
 
     async def run(self, context: ToolContext) -> Outcome:
-        import httpx
+        import httpx2
 
         url, seconds_left = self.url, float(TIME_LIMIT_SECONDS)
         headers = {"User-Agent": f"agent-ls/{__version__}", "Accept-Encoding": "gzip"}
-        async with httpx.AsyncClient(headers=headers, timeout=None) as client:
+        async with httpx2.AsyncClient(headers=headers, timeout=None) as client:
             for _ in range(MAX_REDIRECTS + 1):
                 began = time.monotonic()
                 response, body = await _get(client, url, seconds_left)
@@ -62,7 +61,7 @@ class HttpFetch(DirectTool):
                     await context.require(f"{self.name} {url} (redirected from {old})", _needs(url))
         raise ToolError(f"{self.url} redirects more than {MAX_REDIRECTS} times.")
 
-    def _outcome(self, response: "httpx.Response", body: bytes, limit: int) -> Outcome:
+    def _outcome(self, response: "httpx2.Response", body: bytes, limit: int) -> Outcome:
         kind = response.headers.get("content-type", "").partition(";")[0].strip().lower()
         text = _decoded(response, body[:MAX_BYTES])
         if text is None:
@@ -81,35 +80,34 @@ class HttpFetch(DirectTool):
 
 def _needs(url: str) -> list[Need]:
     """Names the host as the client itself reads it, so that the user approves the one that is really asked."""
-    import httpx
+    import httpx2
 
-    with suppress(httpx.InvalidURL):
-        if (parsed := httpx.URL(url)).scheme in ("http", "https") and parsed.host:
+    with suppress(httpx2.InvalidURL):
+        if (parsed := httpx2.URL(url)).scheme in ("http", "https") and parsed.host:
             return [Need(HttpFetch.name, Category.HTTP_FETCH, parsed.netloc.decode())]
     raise ToolError(f"{url} is not an http or https address.")
 
 
-async def _get(client: "httpx.AsyncClient", url: str, seconds: float) -> tuple["httpx.Response", bytes]:
-    """The body is unpacked here, a bounded amount at a time, and has a byte too many if it was cut."""
-    import httpx
+async def _get(client: "httpx2.AsyncClient", url: str, seconds: float) -> tuple["httpx2.Response", bytes]:
+    """Reads the body until it is longer than the limit. The rest is never received, nor unpacked."""
+    import httpx2
 
     body = bytearray()
     try:
         async with asyncio.timeout(seconds), client.stream("GET", url) as response:
-            unpacker = zlib.decompressobj(wbits=47) if response.headers.get("content-encoding") == "gzip" else None
-            async for chunk in response.aiter_raw():
-                body += unpacker.decompress(chunk, MAX_BYTES + 1 - len(body)) if unpacker else chunk
+            async for piece in response.aiter_bytes():
+                body += piece
                 if len(body) > MAX_BYTES:
                     break
     except TimeoutError:
         raise ToolError(f"{url} did not answer within {TIME_LIMIT_SECONDS} seconds.") from None
-    except (httpx.HTTPError, httpx.InvalidURL, zlib.error) as error:
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         raise ToolError(f"Cannot fetch {url}: {str(error) or type(error).__name__}.") from error
     return response, bytes(body)
 
 
-def _decoded(response: "httpx.Response", body: bytes) -> str | None:
-    """Returns None if the body is binary. httpx prefers the codec that the headers name to the one detected."""
+def _decoded(response: "httpx2.Response", body: bytes) -> str | None:
+    """Returns None if the body is binary. httpx2 prefers the codec that the headers name to the one detected."""
     found = decoding.detect(body)
     if found is None:
         return None

@@ -86,8 +86,8 @@ async def test_a_wrong_entry_is_named_without_its_secrets(start):
 def test_the_sdk_is_imported_only_when_a_server_is_configured(cli, model, monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     model.script(say("ok"))
-    packages = set(re.findall(r"\| +([a-z]+)", cli("--base-url", model.url, "--prompt", "hi").stderr))
-    assert "httpx" in packages
+    packages = set(re.findall(r"\| +(\w+)", cli("--base-url", model.url, "--prompt", "hi").stderr))
+    assert "httpx2" in packages
     assert "mcp" not in packages
 
 
