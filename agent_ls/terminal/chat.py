@@ -7,13 +7,13 @@ from collections.abc import Sequence
 
 from agent_ls.ports import IN_PROCESS, Client
 from agent_ls.protocol.events import CodeBlock, ConversationChanged, Status, TurnEnded
-from agent_ls.protocol.methods import Attachment, CancelParams, EventParams, PromptParams, SessionParams
+from agent_ls.protocol.methods import Attachment, CancelParams, EventParams, PromptParams, PromptResult, SessionParams
 from agent_ls.service import Service
 from agent_ls.settings import Settings
 from agent_ls.terminal.printer import Printer
 from agent_ls.terminal.status import banner
 from agent_ls.terminal.text import Writer, harmless
-from agent_ls.terminal.turns import OpenTurn, TurnTracker
+from agent_ls.terminal.turns import OpenTurn
 from agent_ls.wording import columns, plural
 
 DOUBLE_INTERRUPT_SECONDS = 2
@@ -34,30 +34,32 @@ def own_command(text: str) -> tuple[str, str] | None:
 
 
 class Chat:
-    def __init__(self, settings: Settings, client: Client, writer: Writer, printer: Printer, how_to_run: str) -> None:
+    def __init__(
+        self, settings: Settings, client: Client, writer: Writer, printer: Printer, how_to_run: str, keys: str = ""
+    ) -> None:
         self.service = Service(settings, client)
-        self.turns = TurnTracker()
-        self._writer, self._printer, self._how_to_run = writer, printer, how_to_run
+        self.turns: dict[str | None, OpenTurn] = {}
+        self._writer, self._printer, self._how_to_run, self._keys = writer, printer, how_to_run, keys
         self._opening = self.service.new_session()
-        self.session_id = self._opening.session_id
-        self._silent: set[str | None] = set()
+        self.session_id, self.status = self._opening.session_id, self._opening.status
         self._interrupted_at = -float("inf")
 
     @property
-    def status(self) -> Status:
-        return self.turns.status or self._opening.status
+    def running(self) -> OpenTurn | None:
+        """Returns the oldest open turn. A later one is an immediate command, or waits for this one to stop."""
+        return next(iter(self.turns.values()), None)
 
     @property
     def blocks(self) -> list[CodeBlock]:
         """Returns the code blocks of the newest turn that has any."""
         for item in reversed(self._printer.transcript.items):
             if item.blocks and not item.is_taken_back:
-                return self._blocks_of(item.turn_id)
+                return self._printer.transcript.blocks(item.turn_id)
         return []
 
     async def begin(self) -> int | None:
         """Gets the model ready, and greets. Returns an exit code if there is no going on."""
-        ended = await self.turns.follow(self.service.prepare(self._opening)).wait()
+        ended = await self._follow(self.service.prepare(self._opening)).wait()
         # A server may come up later, but a local model that failed to load will fail again.
         if ended.stop_reason != "end_turn" and self.status.location in (None, IN_PROCESS):
             if ended.stop_reason == "cancelled":
@@ -80,14 +82,12 @@ class Chat:
         self, text: str, attachments: Sequence[Attachment] = (), *, pasted: Sequence[str] = (), silent: bool = False
     ) -> OpenTurn:
         params = PromptParams(session_id=self.session_id, text=text, attachments=list(attachments), pasted=list(pasted))
-        turn = self.turns.follow(self.service.prompt(params))
-        if silent:
-            self._silent.add(turn.id)
-        return turn
+        return self._follow(self.service.prompt(params), silent=silent)
 
     def stop(self, *, innermost: bool = False) -> None:
         """Stops the turn, or with `innermost` only its running tool if it has one."""
-        only_tool = innermost and self.turns.running and self.turns.running.running_calls
+        calls = self._printer.transcript.started_calls(self.running.id) if self.running else []
+        only_tool = innermost and any(call.is_open for call in calls)
         self.service.cancel(CancelParams(session_id=self.session_id, scope="tool" if only_tool else "turn"))
 
     def is_second_interrupt(self) -> bool:
@@ -95,31 +95,37 @@ class Chat:
         return self._interrupted_at - before < DOUBLE_INTERRUPT_SECONDS
 
     def show(self, params: EventParams) -> None:
-        event, turn = params.event, self.turns.open.get(params.turn_id)
-        self.turns.track(params)
+        event, turn = params.event, self.turns.get(params.turn_id)
+        if turn:
+            turn.track(event)
+        if isinstance(event, Status):
+            self.status = event
         if isinstance(event, ConversationChanged):
             snapshot = self.service.load_session(SessionParams(session_id=event.conversation_id))
             self.session_id = snapshot.session_id
             self._printer.replay(snapshot.events)
-        elif params.turn_id not in self._silent:
+        elif not (turn and turn.is_silent):
             self._printer.show(params)
-            if isinstance(event, TurnEnded) and turn:
-                self._close_turn(turn, event)
+        if turn and isinstance(event, TurnEnded):
+            del self.turns[turn.id]
+            self._close_turn(turn, event)
+
+    def _follow(self, prompted: PromptResult, *, silent: bool = False) -> OpenTurn:
+        turn = self.turns[prompted.turn_id] = OpenTurn(prompted.turn_id, is_silent=silent)
+        return turn
 
     def _close_turn(self, turn: OpenTurn, ended: TurnEnded) -> None:
         if turn.command == "help":
             self._writer.line(f"\nIn this terminal:\n{columns(list(OWN_COMMANDS.items()))}")
+            self._writer.write(self._keys, "dim")
         if turn.command not in (None, "retry") and not turn.asked_the_model:
             return
-        if ended.stop_reason == "cancelled" and any(not other.has_started for other in self.turns.open.values()):
+        if ended.stop_reason == "cancelled" and any(not other.has_started for other in self.turns.values()):
             self._writer.line("Interrupted by your next message.", "yellow")
-        self._writer.line(f"{(ended.duration_ms or 0) / 1000:.1f}s · {plural(turn.calls, 'tool call')}", "dim")
-        if runnable := [block for block in self._blocks_of(turn.id) if block.argv]:
+        calls = self._printer.transcript.started_calls(turn.id)
+        self._writer.line(f"{(ended.duration_ms or 0) / 1000:.1f}s · {plural(len(calls), 'tool call')}", "dim")
+        if runnable := [block for block in self._printer.transcript.blocks(turn.id) if block.argv]:
             remark = " (the last is cut off)" if runnable[-1].cut_off else ""
             self._writer.line(
                 f"▶ {plural(len(runnable), 'runnable code block')}{remark} — {self._how_to_run} to run", "green"
             )
-
-    def _blocks_of(self, turn_id: str | None) -> list[CodeBlock]:
-        items = [item for item in self._printer.transcript.items if item.turn_id == turn_id]
-        return [block for item in items if not item.is_taken_back for block in item.blocks]

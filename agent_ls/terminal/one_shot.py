@@ -22,7 +22,7 @@ from agent_ls.terminal.printer import Printer
 from agent_ls.terminal.questions import Questions
 from agent_ls.terminal.status import banner
 from agent_ls.terminal.text import Writer
-from agent_ls.terminal.turns import TurnTracker
+from agent_ls.terminal.turns import OpenTurn
 
 DONE, FAILED, DENIED, INTERRUPTED = 0, 1, 3, 130
 
@@ -33,10 +33,11 @@ class OneShot:
         self._out, self._side = Writer(sys.stdout), Writer(sys.stderr)
         self._printer = Printer(self._out, self._side)
         self._reader = LineReader(sys.stdin, self._side) if runs_a_brief and sys.stdin else None
-        self._turns = TurnTracker()
+        self._turn: OpenTurn | None = None
 
     def event(self, params: EventParams) -> None:
-        self._turns.track(params)
+        if self._turn and self._turn.id == params.turn_id:
+            self._turn.track(params.event)
         if self._as_json:
             self._out.line(json.dumps(params.event.to_wire()))
         if not self._as_json or (params.event.type == "notice" and params.event.level == "error"):
@@ -60,7 +61,7 @@ class OneShot:
             stop = partial(service.cancel, CancelParams(session_id=session_id))
             prompt = PromptParams(session_id=session_id, text=text, pasted=None if is_typed else [text])
             with handling_signals(stop, stop):
-                turn = self._turns.follow(service.prompt(prompt))
+                turn = self._turn = OpenTurn(service.prompt(prompt).turn_id)
                 ended = await turn.wait()
         finally:
             await service.close()

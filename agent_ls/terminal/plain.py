@@ -137,7 +137,7 @@ class PlainRepl:
             conversing.cancel()
             return
         self._writer.line("Press Ctrl-C again to leave.", "dim")
-        if self._chat.turns.running:
+        if self._chat.running:
             self._chat.stop(innermost=True)
         else:
             self._writer.write("> ", "bold")

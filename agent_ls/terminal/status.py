@@ -6,8 +6,9 @@ from pathlib import Path
 
 from agent_ls import __version__
 from agent_ls.ports import IN_PROCESS, model_and_place
-from agent_ls.protocol.events import Status
+from agent_ls.protocol.events import Status, ToolStarted
 from agent_ls.terminal.text import harmless
+from agent_ls.terminal.transcript import Item
 from agent_ls.terminal.turns import OpenTurn
 from agent_ls.wording import one_line, plural
 
@@ -45,19 +46,20 @@ def status_lines(status: Status) -> list[str]:
     return [harmless(" · ".join(form)) for form in forms]
 
 
-def spinner_text(turn: OpenTurn, status: Status | None) -> str:
+def spinner_text(turn: OpenTurn, calls: list[Item], status: Status | None) -> str:
     now = time.monotonic()
     doing = f"{now - turn.began_at:.0f}s"
-    if turn.running_calls:
-        tool, began_at = next(iter(turn.running_calls.values()))
-        doing = f"{tool} {now - began_at:.0f}s of {doing}"
+    oldest = next((call for call in calls if call.is_open), None)
+    if oldest and isinstance(oldest.event, ToolStarted):
+        doing = f"{oldest.event.tool} {now - oldest.began_at:.0f}s of {doing}"
     elif status and status.activity:
         how_far = "" if status.progress is None else f" {status.progress:.0%}"
         doing = f"{status.activity[0].lower()}{status.activity[1:]}{how_far} · {doing}"
     if status and status.tokens_per_second is not None:
         doing += f" · {status.tokens_per_second:.1f} tokens/s"
-    calls = f" · {plural(turn.calls, 'tool call')}" if turn.calls else ""
-    return harmless(f"{_SPINNER_WORDS[int(turn.id, 16) % len(_SPINNER_WORDS)]}… ({doing}{calls})")
+    if calls:
+        doing += f" · {plural(len(calls), 'tool call')}"
+    return harmless(f"{_SPINNER_WORDS[int(turn.id, 16) % len(_SPINNER_WORDS)]}… ({doing})")
 
 
 def _from_home(path: str) -> str:

@@ -1,5 +1,6 @@
 """Folds a conversation's events into items, by the same rules as the VS Code panel and the Neovim chat."""
 
+import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Literal
@@ -45,6 +46,7 @@ class Item:
     blocks: list[CodeBlock] = field(default_factory=list)
     is_open: bool = False
     is_taken_back: bool = False
+    began_at: float = field(default_factory=time.monotonic)
 
     def take_text(self) -> str:
         text, self.text = self.text, ""
@@ -54,7 +56,7 @@ class Item:
 class Transcript:
     def __init__(self) -> None:
         self.items: list[Item] = []
-        self._counts = defaultdict[str | None, int](int)
+        self._by_turn = defaultdict[str | None, list[Item]](list)
         self._open = defaultdict[str | None, dict[str, Item]](dict)
         """Each turn has a slot for its reply, one for its reasoning, and one for each running call."""
 
@@ -81,6 +83,12 @@ class Transcript:
                 self._take_back(event.to_seq, entry.turn_id)
         return self._add_whole(entry)
 
+    def started_calls(self, turn_id: str) -> list[Item]:
+        return [item for item in self._by_turn[turn_id] if isinstance(item.event, ToolStarted)]
+
+    def blocks(self, turn_id: str | None) -> list[CodeBlock]:
+        return [block for item in self._by_turn[turn_id] if not item.is_taken_back for block in item.blocks]
+
     def _add_whole(self, entry: Entry) -> list[Item]:
         """Adds the item that this event makes by itself, if there is one."""
         match event := entry.event:
@@ -104,10 +112,12 @@ class Transcript:
 
     def _begin(self, entry: Entry, kind: Kind, text: str = "", level: str = "info") -> Item:
         # The id is not made from `seq`, because joined deltas have only that of the last one.
-        self._counts[entry.turn_id] += 1
-        item_id = f"{entry.turn_id or ''}/{self._counts[entry.turn_id]}"
-        self.items.append(Item(item_id, kind, entry.turn_id, entry.seq, entry.event, text, level))
-        return self.items[-1]
+        of_its_turn = self._by_turn[entry.turn_id]
+        item_id = f"{entry.turn_id or ''}/{len(of_its_turn) + 1}"
+        item = Item(item_id, kind, entry.turn_id, entry.seq, entry.event, text, level)
+        of_its_turn.append(item)
+        self.items.append(item)
+        return item
 
     def _extend(self, entry: Entry, slot: str, kind: Kind, text: str = "") -> Item:
         slots = self._open[entry.turn_id]

@@ -48,11 +48,15 @@ def test_shift_tab_during_a_plan_switches_the_mode_that_follows_it(repl, model):
 
 def test_the_palette_searches_all_commands(repl):
     terminal = repl().type(ctrl("k")).sees("❯ /abort").type(DOWN).sees("❯ /calls")
-    terminal.type("wipe the").sees("❯ /cls").type(ESC).loses("Commands:")
+    terminal.type("wipe the").sees("/cls ").type(ESC).loses("Commands:")
     assert "manual" in terminal.rows[-1]
     terminal.type(ctrl("k") + "stat" + ENTER).sees("Workspace ")
     terminal.type(ctrl("k") + "revo" + ENTER).has_input("> /revoke")
     terminal.type(ctrl("a") + ctrl("k")).has_input(">")
+
+
+def test_help_ends_with_the_terminals_own_commands_and_keys(repl):
+    repl().type("/help" + ENTER).sees("In this terminal:").sees("Ctrl+C stop the innermost thing")
 
 
 def test_a_paste_is_one_draft(repl, model):

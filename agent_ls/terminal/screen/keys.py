@@ -32,7 +32,7 @@ def key_bindings(repl: ScreenRepl) -> KeyBindings:
         if draft.buffer.complete_state:
             draft.buffer.cancel_completion()
         else:
-            repl.stop_turn()
+            area.chat.stop()
 
     keys.add(Keys.Any, filter=in_panel, eager=True)(to_panel)
     keys.add("c-c", eager=True)(lambda event: repl.interrupt())
@@ -43,7 +43,7 @@ def key_bindings(repl: ScreenRepl) -> KeyBindings:
 
     keys.add("enter", filter=asking)(lambda event: repl.take_answer())
     keys.add("c-d", filter=asking & Condition(lambda: not area.answer.text))(lambda event: repl.leave(0))
-    keys.add("escape", filter=asking, eager=True)(lambda event: repl.stop_turn())
+    keys.add("escape", filter=asking, eager=True)(lambda event: area.chat.stop())
     keys.add(Keys.BracketedPaste, filter=asking)(lambda event: area.answer.insert_text(" ".join(event.data.split())))
 
     keys.add("enter", filter=writing)(lambda event: repl.take_draft())

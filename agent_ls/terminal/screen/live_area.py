@@ -1,11 +1,14 @@
 """Draws the rows at the bottom: the unfinished line, the spinner, a panel or the input, and the status."""
 
+import asyncio
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import groupby
+from typing import Protocol
 
+from prompt_toolkit.application import get_app
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.filters import Condition
 from prompt_toolkit.formatted_text import ANSI, StyleAndTextTuples, to_formatted_text
@@ -20,6 +23,7 @@ from prompt_toolkit.layout import (
     Layout,
     Window,
 )
+from prompt_toolkit.output import Output
 from prompt_toolkit.styles import Style
 from prompt_toolkit.widgets import SearchToolbar
 from rich.cells import cell_len
@@ -28,10 +32,9 @@ from rich.text import Text
 from agent_ls.terminal.chat import Chat
 from agent_ls.terminal.screen.draft import Draft
 from agent_ls.terminal.screen.formatter import Formatter
-from agent_ls.terminal.screen.panels import Panel
 from agent_ls.terminal.screen.printer import ScreenPrinter
 from agent_ls.terminal.status import spinner_text, status_lines
-from agent_ls.terminal.text import harmless
+from agent_ls.terminal.text import Writer, harmless
 from agent_ls.wording import one_line
 
 STYLE = Style.from_dict(
@@ -45,38 +48,88 @@ STYLE = Style.from_dict(
 )
 HINT_SECONDS = 2
 FRAME_SECONDS = 0.1
+PAUSE_SECONDS = 1.5
+_UNREAD_KEYS_SECONDS = 0.05
 _FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+
+
+class Panel(Protocol):
+    def rows(self, height: int, width: int) -> list[Text]: ...
+
+    def press(self, key: str) -> None:
+        """Handles a key, which is a character or prompt_toolkit's name for a key."""
 
 
 @dataclass
 class LiveArea:
     chat: Chat
+    writer: Writer
     printer: ScreenPrinter
     draft: Draft
     formatter: Formatter
-    measure_height: Callable[[], int]
+    output: Output
     panel: Panel | None = None
     question: str | None = None
     """This is the prompt of the question that is waiting for an answer."""
     question_held: bool = False
     """A question waits for a pause in the user's typing."""
     answer: Buffer = field(default_factory=lambda: Buffer(multiline=False))
+    _answered: asyncio.Future[str] | None = None
+    _last_key_at: float = 0
     _hint: str = ""
     _hinted_at: float = 0
 
+    def __post_init__(self) -> None:
+        self.layout = self._lay_out()
+
     def hint(self, text: str) -> None:
         self._hint, self._hinted_at = harmless(text), time.monotonic()
+        get_app().invalidate()
 
     @property
     def is_moving(self) -> bool:
-        return bool(self._hint or (self.chat.turns.running and self.question is None))
+        return bool(self._hint or (self.chat.running and self.question is None))
 
     @property
     def needs_no_cursor(self) -> bool:
         is_typing = self.question is not None or self.draft.buffer.text
-        return self.panel is not None or (self.chat.turns.running is not None and not is_typing)
+        return self.panel is not None or (self.chat.running is not None and not is_typing)
 
-    def layout(self) -> Layout:
+    def notice_key(self, sender: object) -> None:
+        self._last_key_at = time.monotonic()
+
+    async def wait_for_a_pause(self) -> None:
+        """Holds a question back, so that keys meant for the next message never answer it."""
+        self._last_key_at = time.monotonic()  # They may have paused in the middle of a sentence.
+        self.question_held = bool(self.draft.buffer.text or self.panel)
+        try:
+            await asyncio.sleep(_UNREAD_KEYS_SECONDS)
+            while self.panel or (self.draft.buffer.text and time.monotonic() - self._last_key_at < PAUSE_SECONDS):
+                self.question_held = True
+                await asyncio.sleep(_UNREAD_KEYS_SECONDS)
+        finally:
+            self.question_held = False
+
+    async def read_answer(self, prompt: str) -> str:
+        self.draft.buffer.cancel_completion()
+        self.question, self._answered = prompt, asyncio.Future()
+        self.layout.focus(self.answer)
+        get_app().invalidate()
+        try:
+            line = await self._answered
+        finally:
+            self.draft.append(self.answer.text)  # What was typed but not sent.
+            self.answer.reset()
+            self.question = None
+            self.layout.focus(self.draft.buffer)
+        self.writer.line(self.writer.styled(prompt, "bold") + harmless(line))
+        return line
+
+    def give_answer(self, line: str) -> None:
+        if self._answered and not self._answered.done():
+            self._answered.set_result(line)
+
+    def _lay_out(self) -> Layout:
         asking, search = Condition(lambda: self.question is not None), SearchToolbar(ignore_case=True)
         control = BufferControl(
             self.draft.buffer, [self.draft], search_buffer_control=search.control, preview_search=True
@@ -98,7 +151,7 @@ class LiveArea:
 
     def _share(self, part: int) -> int:
         """Returns a share of the height. The live area must be lower than the screen, or its top would scroll away."""
-        return max(1, min(self.measure_height() // part, 14))
+        return max(1, min(self.output.get_size().rows // part, 14))
 
     def _input(self, control: BufferControl, style: str, prompt: Callable[[], str]) -> Window:
         return Window(
@@ -115,16 +168,18 @@ class LiveArea:
         return Window(control, height=lambda: _height_of(control), dont_extend_height=True)
 
     def _activity(self) -> list[str]:
-        turn, rows = self.chat.turns.running, []
+        turn, rows = self.chat.running, []
         if self.panel:
-            rows = self.panel.rows(max(self._share(2), 4), self.formatter.width)[: max(1, self.measure_height() - 3)]
+            room = max(1, self.output.get_size().rows - 3)
+            rows = self.panel.rows(max(self._share(2), 4), self.formatter.width)[:room]
         elif self.question is not None and self.draft.buffer.text:
             rows = [Text(f"Your draft is kept: {one_line(harmless(self.draft.shown), 200)}", "dim")]
         if self.question_held:
             rows.append(Text("A question is waiting. It appears when you pause.", "yellow"))
         elif turn and self.question is None:
             frame = _FRAMES[int(time.monotonic() / FRAME_SECONDS) % len(_FRAMES)]
-            rows.insert(0, Text.assemble((f"{frame} ", "cyan"), (spinner_text(turn, self.chat.status), "dim")))
+            doing = spinner_text(turn, self.printer.transcript.started_calls(turn.id), self.chat.status)
+            rows.insert(0, Text.assemble((f"{frame} ", "cyan"), (doing, "dim")))
         return [self.formatter.row(row) for row in rows]
 
     def _status(self) -> list[str]:

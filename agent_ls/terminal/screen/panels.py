@@ -1,46 +1,28 @@
 """A panel takes the keyboard for a moment: the command palette, the block picker or the output card."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
+from prompt_toolkit.application import get_app
 from rich.text import Text
 
 from agent_ls.protocol.events import CodeBlock
-from agent_ls.protocol.methods import CommandInfo, OutputAttachment
+from agent_ls.protocol.methods import CommandInfo
+from agent_ls.terminal import clipboard
 from agent_ls.terminal.chat import OWN_COMMANDS
 from agent_ls.terminal.running import Run, block_title
+from agent_ls.terminal.screen.live_area import LiveArea
 from agent_ls.terminal.text import revealed
 from agent_ls.wording import plural
 
 ENTER, ESCAPE, BACKSPACE = "c-m", "escape", "c-h"
 
 
-class Actions(Protocol):
-    def close_panel(self) -> None: ...
+def _copy(area: LiveArea, text: str) -> None:
+    async def copy() -> None:
+        area.hint(await clipboard.copy(text, get_app().output.write_raw))
 
-    def hint(self, text: str) -> None: ...
-
-    def submit(self, text: str) -> None: ...
-
-    def edit(self, text: str) -> None: ...
-
-    def copy(self, text: str) -> None: ...
-
-    def attach(self, output: OutputAttachment) -> None: ...
-
-
-@dataclass
-class Panel(ABC):
-    actions: Actions
-
-    @abstractmethod
-    def rows(self, height: int, width: int) -> list[Text]: ...
-
-    @abstractmethod
-    def press(self, key: str) -> None:
-        """Handles a key, which is a character or prompt_toolkit's name for a key."""
+    get_app().create_background_task(copy())
 
 
 def _menu(entries: Sequence[Text], selected: int, height: int) -> list[Text]:
@@ -56,7 +38,9 @@ def _moved(selected: int, key: str, count: int) -> int:
 
 
 @dataclass
-class Palette(Panel):
+class Palette:
+    area: LiveArea
+    submit: Callable[[str], None]
     commands: Sequence[CommandInfo]
     query: str = ""
     selected: int = 0
@@ -86,21 +70,23 @@ class Palette(Panel):
         matches = self._matches
         self.selected = _moved(self.selected, key, len(matches))
         if key == ESCAPE:
-            self.actions.close_panel()
+            self.area.panel = None
         elif key == ENTER and matches:
             chosen = matches[self.selected]
-            self.actions.close_panel()
+            self.area.panel = None
             if chosen.argument:
-                self.actions.edit(f"/{chosen.name} ")
+                self.area.draft.append_code(f"/{chosen.name} ")
             else:
-                self.actions.submit(f"/{chosen.name}")
+                self.submit(f"/{chosen.name}")
         elif key == BACKSPACE or (len(key) == 1 and key.isprintable()):
             self.query = self.query[:-1] if key == BACKSPACE else self.query + key
             self.selected = 0
 
 
 @dataclass
-class Picker(Panel):
+class Picker:
+    area: LiveArea
+    submit: Callable[[str], None]
     blocks: Sequence[CodeBlock]
     selected: int = 0
 
@@ -127,19 +113,20 @@ class Picker(Panel):
             self.selected, key = int(key) - 1, ENTER
         block = self.blocks[self.selected]
         if key == ENTER and not block.argv:
-            self.actions.hint(f"Not runnable. {block.why_not}")
+            self.area.hint(f"Not runnable. {block.why_not}")
         elif key == "y":
-            self.actions.copy(block.code)
+            _copy(self.area, block.code)
         elif key in (ENTER, "e", ESCAPE, "q"):
-            self.actions.close_panel()
+            self.area.panel = None
             if key == ENTER:
-                self.actions.submit(f"/run {self.selected + 1}")
+                self.submit(f"/run {self.selected + 1}")
             elif key == "e":
-                self.actions.edit(block.code)
+                self.area.draft.append_code(block.code)
 
 
 @dataclass
-class Card(Panel):
+class Card:
+    area: LiveArea
     run: Run
     from_end: int = 0
     """The card is scrolled up by this many lines. It opens at the end, where errors are."""
@@ -165,11 +152,11 @@ class Card(Panel):
         step = {"up": 1, "down": -1, "pageup": self.page, "pagedown": -self.page}.get(key, 0)
         self.from_end = max(0, min(self.from_end + step, len(self._lines) - self.page))
         if key == "y":
-            self.actions.copy(self.run.output)
+            _copy(self.area, self.run.output)
         elif key in ("a", ENTER, ESCAPE, "q", "d"):
-            self.actions.close_panel()
+            self.area.panel = None
             if key == "a":
-                self.actions.attach(self.run.attachment)
+                self.area.draft.attach(self.run.attachment)
         elif len(key) == 1:  # The user has begun their next message, whose letters must not be taken for keys.
-            self.actions.close_panel()
-            self.actions.edit(key)
+            self.area.panel = None
+            self.area.draft.append_code(key)

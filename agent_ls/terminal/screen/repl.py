@@ -28,15 +28,12 @@ from agent_ls.protocol.methods import (
     CompleteParams,
     CompleteResult,
     EventParams,
-    OutputAttachment,
     SessionParams,
 )
 from agent_ls.settings import Settings
-from agent_ls.terminal import clipboard
 from agent_ls.terminal.chat import Chat, own_command
 from agent_ls.terminal.questions import APPROVAL_PROMPT, Questions
 from agent_ls.terminal.running import BlockRunner, chosen_block
-from agent_ls.terminal.screen.asking import Asker
 from agent_ls.terminal.screen.draft import Draft, Submission
 from agent_ls.terminal.screen.formatter import Formatter
 from agent_ls.terminal.screen.live_area import FRAME_SECONDS, STYLE, LiveArea
@@ -48,7 +45,7 @@ from agent_ls.terminal.turns import OpenTurn
 
 _KEYS = (
     "Alt+Enter new line · Tab complete · Shift+Tab mode · Ctrl+K palette\n"
-    "Ctrl+G run a block · Esc stop the turn · Ctrl+C stop the innermost thing"
+    "Ctrl+G run a block · Esc stop the turn · Ctrl+C stop the innermost thing\n"
 )
 
 
@@ -60,11 +57,11 @@ class ScreenRepl:
         self._scrollback = Scrollback(STYLE if colour else DummyStyle(), output)
         self._writer = Writer(self._scrollback)
         self._printer = ScreenPrinter(self._writer, self._scrollback, formatter)
-        self._chat = Chat(settings, self, self._writer, self._printer, "Ctrl+G")
+        self._chat = Chat(settings, self, self._writer, self._printer, "Ctrl+G", _KEYS)
         self._draft = Draft(self._complete, history)
-        self.area = LiveArea(self._chat, self._printer, self._draft, formatter, lambda: output.get_size().rows)
+        self.area = LiveArea(self._chat, self._writer, self._printer, self._draft, formatter, output)
         self._app: Application[int] = Application(
-            self.area.layout(),
+            self.area.layout,
             color_depth=ColorDepth.DEPTH_4_BIT if colour else ColorDepth.DEPTH_1_BIT,
             erase_when_done=True,
             min_redraw_interval=0.02,
@@ -75,8 +72,8 @@ class ScreenRepl:
         self._app.renderer, self._scrollback.app = self._scrollback, self._app
         self._scrollback.parks_cursor = lambda: self.area.needs_no_cursor
         self._app.ttimeoutlen, self._app.timeoutlen = 0.05, 0.02  # Esc alone must not feel slow.
-        self._asker = Asker(self._app, self.area, self._writer)
-        self._questions = Questions(self._writer, self._asker.read_line, self._set_mode, self._draft.append)
+        self._app.key_processor.after_key_press += self.area.notice_key
+        self._questions = Questions(self._writer, self.area.read_answer, self._set_mode, self._draft.append)
         self._runner = BlockRunner(stdin, stdout)
         self._begun = asyncio.Event()
         self._last_switch: tuple[Mode, OpenTurn] | None = None
@@ -97,7 +94,7 @@ class ScreenRepl:
     # The service's client.
 
     def event(self, params: EventParams) -> None:
-        turn = self._chat.turns.open.get(params.turn_id)
+        turn = self._chat.turns.get(params.turn_id)
         if isinstance(params.event, ConversationChanged) and turn and turn.command == "clear":
             self._scrollback.clear()
         # Drawing takes many times as long as the rest of the work on a token.
@@ -110,15 +107,15 @@ class ScreenRepl:
             self._scrollback.waits_for_frame = False
 
     async def approve(self, params: ApproveParams) -> ApproveResult:
-        await self._asker.wait_for_a_pause()
+        await self.area.wait_for_a_pause()
         return await self._questions.approve(params)
 
     async def ask(self, params: AskParams) -> AskResult:
-        await self._asker.wait_for_a_pause()
+        await self.area.wait_for_a_pause()
         self._printer.show_markdown(params.markdown)
         return await self._questions.ask(params.model_copy(update={"markdown": ""}))
 
-    # What keys and panels can do.
+    # What keys can do.
 
     def take_draft(self) -> None:
         buffer, menu = self._draft.buffer, self._draft.buffer.complete_state
@@ -138,7 +135,7 @@ class ScreenRepl:
         if is_no_answer or own_command(line) or self._chat.service.is_command(line):
             self.submit(line)
         else:
-            self._asker.answer(line)
+            self.area.give_answer(line)
 
     def submit(self, text: str) -> None:
         self._submit(Submission(text))
@@ -154,14 +151,11 @@ class ScreenRepl:
                 self.leave(0)
             case None if text.strip() and self._begun.is_set():  # At once, so that the very next key can stop it.
                 try:
-                    self._spawn(self._follow(self._send(submission)))
+                    self._send(submission)
                 except UsageError as error:
                     self._writer.line(harmless(str(error)), "red")
             case None if text.strip():
                 self._spawn(self._send_when_ready(submission))
-
-    def stop_turn(self) -> None:
-        self._chat.stop()
 
     def interrupt(self) -> None:
         """Handles Ctrl-C, whether it comes as a key or as a signal."""
@@ -170,12 +164,12 @@ class ScreenRepl:
         if self._chat.is_second_interrupt():
             self.leave(130)
         elif self.area.panel:
-            self.close_panel()
-        elif self._chat.turns.running:
+            self.area.panel = None
+        elif self._chat.running:
             self._chat.stop(innermost=True)
         else:
             self._draft.clear()
-        self.hint("Press Ctrl-C again to save and leave.")
+        self.area.hint("Press Ctrl-C again to save and leave.")
 
     def leave(self, status: int) -> None:
         if self._app.is_running and not self._app.is_done:
@@ -189,26 +183,7 @@ class ScreenRepl:
         self._set_mode(modes[(modes.index(mode) + 1) % len(modes)])
 
     def open_palette(self) -> None:
-        self.area.panel = Palette(self, self._chat.service.list_commands().commands)
-
-    def close_panel(self) -> None:
-        self.area.panel = None
-
-    def hint(self, text: str) -> None:
-        self.area.hint(text)
-        self._app.invalidate()
-
-    def edit(self, text: str) -> None:
-        self._draft.append_code(text)
-
-    def attach(self, output: OutputAttachment) -> None:
-        self._draft.attach(output)
-
-    def copy(self, text: str) -> None:
-        async def copy() -> None:
-            self.hint(await clipboard.copy(text, self._app.output.write_raw))
-
-        self._spawn(copy())
+        self.area.panel = Palette(self.area, self.submit, self._chat.service.list_commands().commands)
 
     def _start(self) -> None:
         self._spawn(self._begin())
@@ -235,25 +210,20 @@ class ScreenRepl:
             if self.area.is_moving:
                 self._app.invalidate()
 
-    def _send(self, submission: Submission) -> OpenTurn:
-        return self._chat.send(submission.text, submission.outputs, pasted=submission.pasted)
+    def _send(self, submission: Submission) -> None:
+        self._chat.send(submission.text, submission.outputs, pasted=submission.pasted)
 
     async def _send_when_ready(self, submission: Submission) -> None:
-        self.hint("Your message goes out when the model is ready.")
+        self.area.hint("Your message goes out when the model is ready.")
         await self._begun.wait()  # Sending now would interrupt the loading.
-        await self._follow(self._send(submission))
-
-    async def _follow(self, turn: OpenTurn) -> None:
-        await turn.wait()
-        if turn.command == "help":
-            self._writer.line(_KEYS, "dim")
+        self._send(submission)
 
     async def _complete(self, text: str) -> CompleteResult:
         return await self._chat.service.complete(CompleteParams(session_id=self._chat.session_id, text=text))
 
     def _warm_up(self, buffer: Buffer) -> None:
         """Gets the model ready at the first key, since it may have been unloaded while the user was away."""
-        if len(buffer.text) == 1 and self._begun.is_set() and not self._chat.turns.running:
+        if len(buffer.text) == 1 and self._begun.is_set() and not self._chat.running:
             self._chat.service.warm_up(SessionParams(session_id=self._chat.session_id))
 
     def _set_mode(self, mode: Mode) -> None:
@@ -265,13 +235,13 @@ class ScreenRepl:
 
     def _choose_block(self, number: str) -> None:
         blocks = self._chat.blocks
-        if self._chat.turns.running:
-            self.hint("Wait for the turn to end before you run a block.")
+        if self._chat.running:
+            self.area.hint("Wait for the turn to end before you run a block.")
         elif blocks and not number:
             first_runnable = next((index for index, block in enumerate(blocks) if block.argv), 0)
-            self.area.panel = Picker(self, blocks, first_runnable)
+            self.area.panel = Picker(self.area, self.submit, blocks, first_runnable)
         elif isinstance(chosen := chosen_block(blocks, number), str):
-            self.hint(chosen)
+            self.area.hint(chosen)
         else:
             self._spawn(self._run_block(chosen))
 
@@ -279,4 +249,4 @@ class ScreenRepl:
         async with in_terminal():
             run = await self._runner.run(block, self._chat.status.workspace)
             self._scrollback.count_printed([*block.code.split("\n"), *run.output.splitlines(), run.outcome])
-            self.area.panel = Card(self, run)
+            self.area.panel = Card(self.area, run)
