@@ -46,6 +46,7 @@ class _Turn:
     cancelled: bool = False
     pause: asyncio.Future[TurnEnded | None] = field(default_factory=asyncio.Future)
     """This ends the editor's prompt: with the turn's end, or with None when the turn needs the next prompt."""
+    next_prompt: asyncio.Future[str] | None = None
 
 
 class Session:
@@ -55,8 +56,6 @@ class Session:
         """The service's name for the session. It changes with `/reset`, and the editor's cannot."""
         self.view = View(partial(peer.send, self.id), folders, snapshot.status)
         self._turns: dict[str | None, _Turn] = {}
-        self._waiting: _Turn | None = None
-        self._next_prompt: asyncio.Future[str] | None = None
 
     def draw(self, warnings: Sequence[str]) -> None:
         """Sends the conversation so far, the warnings and the commands."""
@@ -142,22 +141,21 @@ class Session:
 
     def _resume(self, prompt: Prompt) -> _Turn | None:
         """Gives the prompt to the turn that waits for it. A slash command is no answer."""
-        if not (self._waiting and self._next_prompt) or self._next_prompt.done():
-            return None
-        if self._service.is_command(prompt.text):
-            return None
-        if prompt.attachments:
-            self._warn(["An answer takes only text, so nothing was attached."])
-        self._next_prompt.set_result(well_formed(prompt.text))
-        self._waiting.pause = asyncio.Future()
-        return self._waiting
+        for turn in self._turns.values():
+            if turn.next_prompt and not turn.next_prompt.done() and not self._service.is_command(prompt.text):
+                if prompt.attachments:
+                    self._warn(["An answer takes only text, so nothing was attached."])
+                turn.next_prompt.set_result(well_formed(prompt.text))
+                turn.pause = asyncio.Future()
+                return turn
+        return None
 
     async def _wait_for_next_prompt(self) -> str:
         self.view.say("Your next message is the answer.")
-        self._waiting = self._turns[self._service.load_session(self._held).running_turn_id]
-        self._next_prompt = asyncio.Future()
-        self._waiting.pause.set_result(None)
-        return await self._next_prompt
+        turn = self._turns[self._service.load_session(self._held).running_turn_id]
+        turn.next_prompt = asyncio.Future()
+        turn.pause.set_result(None)
+        return await turn.next_prompt
 
     async def _choose(self, question: str, choices: list[str]) -> str | None:
         options: list[tuple[str, schema.PermissionOptionKind]] = [

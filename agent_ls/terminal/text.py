@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from typing import Protocol
 
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]P_^][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-Z\\`-~])")
@@ -59,17 +60,14 @@ class Writer:
         self._stream, self.colour = stream, wants_colour(stream)
         self.is_terminal = stream.isatty()
         self.at_line_start = True
-        self.closed = False
 
     def write(self, text: str, style: str | None = None) -> None:
-        if not text or self.closed:
+        if not text:
             return
         self.at_line_start = text.endswith("\n")
-        try:
+        with suppress(OSError):  # The reader has gone, as `head` does. The turn must still end in order.
             self._stream.write(self.styled(text, style))
             self._stream.flush()
-        except OSError:  # The reader has gone, as `head` does. The turn must still end in order.
-            self.closed = True
 
     def styled(self, text: str, style: str | None) -> str:
         """No style reaches over a line end, so that each line can be shown alone."""

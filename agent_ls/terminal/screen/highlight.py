@@ -1,9 +1,6 @@
 """Colours code a line at a time."""
 
-from pygments.lexer import Lexer
-from pygments.lexers import get_lexer_by_name
 from pygments.token import Token
-from pygments.util import ClassNotFound
 from rich.syntax import Syntax
 from rich.text import Text
 
@@ -17,11 +14,8 @@ class Highlighter:
     def __init__(self, language: str) -> None:
         self._theme = Syntax.get_theme("ansi_dark")
         self._earlier: list[str] = []
-        self._lexer: Lexer | None
-        try:
-            self._lexer = get_lexer_by_name({"console": "sh"}.get(language, language or "text"), stripnl=False)
-        except ClassNotFound:
-            self._lexer = None
+        name = {"console": "sh"}.get(language, language or "text")
+        self._lexer = Syntax("", name, tab_size=0).lexer
 
     def add(self, line: str) -> Text:
         text, ends_in_string = self._lexed(line)
