@@ -28,7 +28,7 @@ async def reset(session: Session, turn: Turn, argument: str) -> None:
 
 @command("clear")
 async def clear(session: Session, turn: Turn, argument: str) -> None:
-    """Start a fresh conversation, and in a terminal wipe the screen too."""
+    """Do what /reset does. A terminal wipes its screen too."""
     await reset(session, turn, argument)
 
 

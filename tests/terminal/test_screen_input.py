@@ -48,7 +48,7 @@ def test_shift_tab_during_a_plan_switches_the_mode_that_follows_it(repl, model):
 
 def test_the_palette_searches_all_commands(repl):
     terminal = repl().type(ctrl("k")).sees("❯ /abort").type(DOWN).sees("❯ /calls")
-    terminal.type("wipe the").sees("/cls ").type(ESC).loses("Commands:")
+    terminal.type("wipe the").sees("❯ /cls").type(ESC).loses("Commands:")
     assert "manual" in terminal.rows[-1]
     terminal.type(ctrl("k") + "stat" + ENTER).sees("Workspace ")
     terminal.type(ctrl("k") + "revo" + ENTER).has_input("> /revoke")
