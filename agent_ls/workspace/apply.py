@@ -86,7 +86,9 @@ async def _rebased(workspace: Workspace, file: FileChange, exact: bool) -> FileC
             f"The user changed the same lines of {name} meanwhile, so their text was kept and nothing was "
             "changed. Read the file again."
         )
-    happened = "was removed" if current is None else "was created" if file.before is None else "changed"
+    happened = "changed" if file.before else "was created"
+    if current is None:
+        happened = "was removed"
     raise NothingChanged(f"{name} {happened} meanwhile.", "Look at it again.")
 
 

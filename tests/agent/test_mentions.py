@@ -90,10 +90,10 @@ async def test_a_program_can_mark_foreign_text(model, root):
 
 
 async def test_a_code_action_attaches_nothing_that_it_quotes(launch, model, write):
-    errand = actions.Errand(text="Fix: no @note.txt", uri=write("a.py").as_uri(), start_line=1, end_line=1)
+    request = actions.TurnRequest(text="Fix: no @note.txt", uri=write("a.py").as_uri(), start_line=1, end_line=1)
     editor = await launch()
     await editor.client.protocol.send_request_async(
-        "workspace/executeCommand", types.ExecuteCommandParams(actions.START, [errand.to_wire()])
+        "workspace/executeCommand", types.ExecuteCommandParams(actions.START, [request.to_wire()])
     )
     await until(lambda: model.requests)
     assert not was_sent(NOTE, model)

@@ -54,7 +54,9 @@ async def test_a_page_becomes_readable_text_after_a_question_even_in_auto_mode(s
 async def test_a_redirect_to_another_host_asks_again(site, fetch, answer):
     other = site(b=Reply([b"there"]))
     told = await fetch(f"{site(a=moved(f'{other.url}/b')).url}/a", ALLOW | {"scope": "session"}, answer)
-    assert (told == "there", other.fetched) == ((True, ["/b"]) if answer == ALLOW else (False, []))
+    is_allowed = answer == ALLOW
+    assert (told == "there") == is_allowed
+    assert other.fetched == (["/b"] if is_allowed else [])
 
 
 @pytest.mark.parametrize(
