@@ -25,7 +25,8 @@ def run(root: Path) -> None:
         "a stream of 200 tokens a second": Reply([step for each in say(*answer(999)).frames for step in (each, 0.005)]),
         "a stream at full speed": stall(*answer(100_000)),
         "a command that floods": call("run_command", command="yes"),
-        "a slow grep": call("grep", pattern=r"(?<=\w)\w*\s+\w+\s+\d{9}"),
+        # With `(?x)`, ripgrep is not used.
+        "a slow grep": call("grep", pattern=r"(?x)(?<=\w)\w*\s+\w+\s+\d{9}"),
     }
     rows = [["", "during", f"worst of {ROUNDS}", "spent after", f"under {milliseconds(MOST_SECONDS)}"]]
     for kind in (LanguageServer, Repl):
