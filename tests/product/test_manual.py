@@ -1,4 +1,4 @@
-"""Every relative link in the manual leads to a file, and to a heading if it names one."""
+"""The links in the manual lead somewhere, and its example of a tool works."""
 
 import re
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
+from agent_ls import tools
 from tests.support.requirements import REPOSITORY
 
 PAGES = [
@@ -50,3 +51,12 @@ def test_a_missing_file_and_a_missing_heading_are_found(tmp_path):
     page = tmp_path / "page.md"
     page.write_text("# A `title`\n\n[good](#a-title), [no heading](#other), [no file](gone.md)\n")
     assert list(broken_links(page)) == ["#other", "gone.md"]
+
+
+async def test_the_example_tool_of_the_architecture_page_works(run, write, monkeypatch):
+    code = nodes(REPOSITORY / "docs/architecture.md", "fence")[0].content
+    module = {"__name__": __name__}
+    exec(code, module)
+    monkeypatch.setattr(tools, "_DEFAULT", (*tools._DEFAULT, module["CountLines"]))
+    write("a.py", "one\ntwo\n")
+    assert await run("count_lines", path="a.py") == "a.py has 2 lines."
