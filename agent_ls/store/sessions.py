@@ -17,7 +17,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
-from agent_ls.errors import ConversationInUse, StoreError, UsageError, os_reason
+from agent_ls.errors import ConversationInUse, StoreError, UsageError, os_errors_as, os_reason
 from agent_ls.protocol.events import Entry, UserMessage
 from agent_ls.protocol.joining import JoinedEntries
 from agent_ls.protocol.methods import SessionInfo
@@ -154,7 +154,7 @@ class SessionStore:
         entries, seqs = JoinedEntries(), set[int]()
         header: dict[str, Any] = {}
         skipped = 0
-        try:
+        with os_errors_as(StoreError, f"Cannot read {path}"):
             for record in _records(path):
                 if record.get("format") == FORMAT:
                     header = record
@@ -163,8 +163,6 @@ class SessionStore:
                 elif entry.seq not in seqs:
                     seqs.add(entry.seq)
                     entries.add(entry)
-        except OSError as error:
-            raise StoreError(f"Cannot read {path}: {os_reason(error)}.") from error
         if header.get("version", VERSION) != VERSION:
             raise StoreError(f"Conversation {conversation_id} was stored by a newer agent-ls. Upgrade to open it.")
         if not header and not seqs:

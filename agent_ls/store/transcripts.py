@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from agent_ls import decoding, posix
-from agent_ls.errors import StoreError, UsageError, os_reason
+from agent_ls.errors import StoreError, UsageError, os_errors_as, os_reason
 from agent_ls.protocol.base import well_formed
 from agent_ls.store.home import PRIVATE_FILE_MODE, make_private_file
 from agent_ls.store.transcript_format import title
@@ -49,19 +49,15 @@ class InWorkspace:
         return next((self._read(Path(os.path.realpath(path))) for path in paths if os.path.isfile(path)), None)
 
     def write(self, name: str, text: str) -> None:
-        try:
+        with os_errors_as(StoreError, f"Cannot write {self.label(name)}"):
             disk.write(self._path(name), disk.Content(text.encode(), mode=PRIVATE_FILE_MODE))
-        except OSError as error:
-            raise StoreError(f"Cannot write {self.label(name)}: {os_reason(error)}.") from error
 
     def _path(self, name: str) -> Path:
         return self.roots.resolve(name if name.lower().endswith((".md", ".markdown", ".txt")) else f"{name}.md")
 
     def _read(self, path: Path) -> str | None:
-        try:
+        with os_errors_as(StoreError, f"Cannot use {self.roots.name(path)}"):
             content = disk.read(path)
-        except OSError as error:
-            raise StoreError(f"Cannot use {self.roots.name(path)}: {os_reason(error)}.") from error
         return (content.text or "") if content else None
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from agent_ls.errors import StoreError, UsageError, os_reason
+from agent_ls.errors import StoreError, UsageError, os_errors_as
 from agent_ls.protocol.base import well_formed
 from agent_ls.protocol.events import AskResolved, Entry, RunEnded, TextDelta, ToolResult, TurnStarted, UserMessage
 from agent_ls.protocol.log import bare_commands, standing
@@ -46,13 +46,11 @@ def save(home: Home, name: str, text: str) -> Path:
     if not re.fullmatch(r"\w[\w .-]{0,80}", name):
         raise UsageError(f"A brief's name is made of letters, digits, spaces, dots and hyphens, unlike {name!r}.")
     path, content = home.briefs / f"{name}.md", disk.Content(well_formed(text).encode(), mode=0o600)
-    try:
+    with os_errors_as(StoreError, f"Cannot write {path}"):
         if (existing := disk.read(path)) and existing.data != content.data:
             raise UsageError(f"{path} exists already, so nothing was saved. Give another name.")
         make_private_folder(home.briefs)
         disk.write(path, content)
-    except OSError as error:
-        raise StoreError(f"Cannot write {path}: {os_reason(error)}.") from error
     return path
 
 

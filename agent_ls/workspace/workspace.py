@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from agent_ls.errors import ToolError, os_reason
+from agent_ls.errors import ToolError, os_errors_as
 from agent_ls.ports import Buffer, Editor, EditorFiles
 from agent_ls.workspace import disk
 from agent_ls.workspace.buffers import Buffers
@@ -52,10 +52,8 @@ class Workspace:
                 await self.read(path)
 
     async def read_disk(self, path: Path) -> Content | None:
-        try:
+        with os_errors_as(ToolError, f"Cannot read {self.roots.name(path)}"):
             return await asyncio.to_thread(_read_and_decode, path)
-        except OSError as error:
-            raise ToolError(f"Cannot read {self.roots.name(path)}: {os_reason(error)}.") from error
 
     async def read_text(self, path: Path) -> tuple[Content, str]:
         """Reads a file that must exist and be text."""

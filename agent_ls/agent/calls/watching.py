@@ -12,7 +12,7 @@ from pathlib import Path
 from agent_ls.agent.conversation import Conversation
 from agent_ls.agent.run import Run
 from agent_ls.cancelling import to_the_end
-from agent_ls.errors import StoreError, os_reason
+from agent_ls.errors import StoreError, os_errors_as
 from agent_ls.protocol.events import ChangesObserved, FileRecord
 from agent_ls.sandbox.new_repositories import NewRepositories
 from agent_ls.store.checkpoints import Checkpoint, Checkpoints, Held
@@ -203,9 +203,7 @@ def _checkpoints(copies: Copies, roots: Roots) -> Checkpoints:
 
 
 def _claimed(records: list[FileRecord], copies: Copies) -> list[FileRecord]:
-    try:
+    with os_errors_as(StoreError, f"Cannot store a checkpoint in {copies.objects.folder}"):
         if records:
             copies.claim(records)
-    except OSError as error:
-        raise StoreError(f"Cannot store a checkpoint in {copies.objects.folder}: {os_reason(error)}.") from error
     return records
