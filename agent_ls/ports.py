@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
 from agent_ls.protocol.base import Reasoning
+from agent_ls.protocol.code import CodeParams, CodeResult, DiagnosticsParams, DiagnosticsResult, FileEvent
 from agent_ls.protocol.events import Notice, ReasoningDelta, Replay, TextDelta, ToolCall, Usage
-from agent_ls.protocol.methods import ApproveParams, ApproveResult, AskParams, AskResult, Diagnostic, EventParams
+from agent_ls.protocol.methods import ApproveParams, ApproveResult, AskParams, AskResult, EventParams
 
 IN_PROCESS = "in-process"
 SMALL_MODEL_PARAMETERS = 6_500_000_000
@@ -182,7 +183,15 @@ class Buffer:
     version: int
 
 
-class Editor(Protocol):
+class LanguageServers(Protocol):
+    """This stands for an editor's other language servers, or for one of our own. None means that there is no answer."""
+
+    async def ask_about_code(self, params: CodeParams) -> CodeResult | None: ...
+
+    async def diagnostics(self, params: DiagnosticsParams) -> DiagnosticsResult | None: ...
+
+
+class Editor(LanguageServers, Protocol):
     """Only the editor may change a file that is open. Each change gives the editor's answer, or None for none."""
 
     async def edit(self, buffer: Buffer, splices: Sequence[Splice]) -> bool | None: ...
@@ -193,8 +202,8 @@ class Editor(Protocol):
 
     async def save(self, buffer: Buffer) -> bool: ...
 
-    async def diagnostics(self, uris: Sequence[str], wait_seconds: float) -> list[Diagnostic] | None:
-        """Gives what its other language servers report, or None if the editor does not say."""
+    def tell_of_changes(self, changes: Sequence[FileEvent]) -> None:
+        """Its other language servers may not be watching the disk."""
 
 
 class EditorFiles(Protocol):

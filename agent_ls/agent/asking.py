@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
+from agent_ls.agent.problems import problems_at
 from agent_ls.agent.run import Run
 from agent_ls.errors import ToolError
 from agent_ls.protocol.base import path_from_uri
@@ -18,11 +19,9 @@ from agent_ls.protocol.methods import (
     SelectionAttachment,
 )
 from agent_ls.protocol.parts import CursorPart, FilePart, MessagePart, OutputPart, SelectionPart, TextPart
-from agent_ls.tools.read_file import MAX_LINES, excerpt
+from agent_ls.tools.read_file import MAX_LINES, outlined_excerpt
 from agent_ls.wording import shortened
-from agent_ls.workspace.diff import split_lines
 from agent_ls.workspace.text import normalise
-from agent_ls.workspace.workspace import Workspace
 
 
 def label(attachment: Attachment) -> str | None:
@@ -40,7 +39,7 @@ async def record_question(
     """A workflow may add `instructions` to the question. An `@` in the text attaches nothing here."""
     news = [TextPart(text=each) for each in run.system.news]
     run.system.news.clear()
-    draft = _Draft(run.workspace, text, [*news, *instructions])
+    draft = _Draft(run, text, [*news, *instructions])
     attachments = list(dict.fromkeys(attachments))
     shares = sum(not isinstance(attachment, CursorAttachment) for attachment in attachments)
     try:
@@ -53,12 +52,13 @@ async def record_question(
             except ToolError as error:
                 if not isinstance(attachment, CursorAttachment):
                     run.turn.warn(f"Not attached: {error}")
+        draft.parts += await problems_at(run, draft.focus)
     finally:
         message = UserMessage(
             text=draft.text,
             parts=draft.parts or None,
             context="\n\n".join(part.as_text() for part in draft.parts) or None,
-            focus=list(filter(None, map(_focus, draft.parts))) or None,
+            focus=draft.focus or None,
             seen=run.conversation.seen_now().keep(draft.shown),
             shown_lines=draft.shown_lines or None,
             sent_at=now(),
@@ -73,14 +73,18 @@ def now() -> str:
 
 @dataclass
 class _Draft:
-    workspace: Workspace
+    run: Run
     text: str
     parts: list[MessagePart]
     shown: dict[Path, str] = field(default_factory=dict)
     shown_lines: dict[str, ShownLines] = field(default_factory=dict)
 
+    @property
+    def focus(self) -> list[Focus]:
+        return list(filter(None, map(_focus, self.parts)))
+
     async def attach(self, attachment: Attachment, limit: int) -> None:
-        roots = self.workspace.roots
+        roots = self.run.workspace.roots
         match attachment:
             case OutputAttachment():
                 output = OutputPart(command=attachment.command, text=shortened(normalise(attachment.text), limit))
@@ -103,11 +107,13 @@ class _Draft:
             self.parts.append(output)
 
     async def _add_file(self, path: Path, limit: int) -> None:
-        _, text = await self.workspace.read_text(path)
-        numbered, shown_lines = excerpt(split_lines(text), 1, MAX_LINES, limit)
-        self.parts.append(FilePart(path=self.workspace.roots.name(path), text=numbered))
+        workspace = self.run.workspace
+        _, text = await workspace.read_text(path)
+        with self.run.code() as code:
+            read = await outlined_excerpt(code, path, text, 1, MAX_LINES, limit)
+        self.parts.append(FilePart(path=workspace.roots.name(path), text=read.content))
         self.shown[path] = text
-        self.shown_lines[str(path)] = shown_lines
+        self.shown_lines[str(path)] = read.whole_lines
 
 
 def _focus(part: MessagePart) -> Focus | None:

@@ -93,6 +93,7 @@ class Conversation:
         """Gives what the model knows of each file, according to the history as it stands."""
         self._seen.digests = self.history.seen
         self._seen.coverage = self.history.coverage
+        self._seen.shown_since_reading = self.history.shown_since_reading
         return self._seen
 
     @property

@@ -1,7 +1,7 @@
 """Folds the event log into what the model is sent. Any prefix of a log gives a valid request."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -21,6 +21,7 @@ from agent_ls.protocol.events import (
     UserMessage,
 )
 from agent_ls.protocol.log import standing
+from agent_ls.protocol.parts import OutputPart, SelectionPart
 from agent_ls.tools.coverage import Coverage
 from agent_ls.wording import shortened
 
@@ -215,6 +216,21 @@ class History:
                 item.note_change()
             self.seen = self.seen if event.summary else _seen_in(kept)
             self.coverage = _coverage_of(self.items)
+
+    def shown_since_reading(self, path: str) -> Iterator[str]:
+        """Gives what commands, selections and the like have shown since the file was last read, the latest first."""
+        for item in reversed(self.items):
+            if isinstance(item, Question):
+                if path in (item.asked.seen or ()):
+                    return
+                parts = item.asked.parts or ()
+                yield from (part.text for part in parts if isinstance(part, SelectionPart | OutputPart))
+            elif isinstance(item, Reply):
+                for result in reversed(item.results):
+                    if path in (result.seen or ()):
+                        return
+                    if not (result.seen or item.cuts(result)):  # A result that names its files shows no others.
+                        yield result.content
 
     def unanswered_calls(self) -> list[ToolCancelled]:
         return self.whole[-1].missing_outcomes() if self.whole and isinstance(self.whole[-1], Reply) else []

@@ -45,7 +45,7 @@ class NativeDriver(Driver):
         messages = history.to_messages(run.system.text(run.models.window), run.history.items)
         if messages[-1].role == "assistant":  # The other style has spoken.
             messages.append(Message("user", history.GO_ON))
-        specs = context.tool_specs(run.tools)
+        specs = context.tool_specs(run.offered_tools)
         if must_call and self._model.decoder:
             return self._model.decoder.call(messages, specs)
         return self._model.stream(messages, specs)

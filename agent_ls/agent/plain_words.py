@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from agent_ls.permissions.needs import NO_CHECKPOINT, UNCONFINED, Category
+from agent_ls.permissions.needs import NO_CHECKPOINT, UNCONFINED, UNVERIFIED, Category
 
 OUTSIDE_AGENT = "outside_agent"
 
@@ -26,6 +26,7 @@ _CATEGORIES: dict[str, _Words] = {
     Category.EXTERNAL_MESSAGE: _Words("send messages to others", "send this message"),
     Category.SECRET_FILE: _Words("open files with secrets", "open a file that may hold secrets"),
     Category.GIT_INTERNALS: _Words("change git's own files", "change git's own files"),
+    Category.LANGUAGE_SERVER: _Words("start language servers", "start a language server"),
 }
 
 
@@ -41,6 +42,8 @@ def question(categories: Iterable[str]) -> str:
         return "May I start this other agent? It acts outside agent-ls's permissions, and will not ask you."
     if gravest == UNCONFINED:
         return "May I run this command outside the sandbox?"
+    if gravest == UNVERIFIED:
+        return "May I make this change, although I could not check all of it?"
     if gravest == NO_CHECKPOINT:
         return "May I do this, although it could not be taken back?"
     return f"May I {_CATEGORIES[gravest].this_time if gravest in known else 'use something outside agent-ls'}?"

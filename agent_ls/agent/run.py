@@ -1,6 +1,6 @@
 """Everything that the loop is given. A turn, a plan's execution and a loop's step differ only in these values."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,12 +11,15 @@ from agent_ls.agent.driver import Driver
 from agent_ls.agent.history import History
 from agent_ls.agent.system_prompt import SystemPrompt
 from agent_ls.agent.turn import Turn
+from agent_ls.code.code import Code, CodeServices
+from agent_ls.code.servers.pool import Leave
 from agent_ls.models.selection import ModelSelection
 from agent_ls.permissions.gate import Gate, Verdict
 from agent_ls.permissions.ledger import Rule
 from agent_ls.permissions.needs import Need
 from agent_ls.ports import Model
 from agent_ls.protocol.base import Mode
+from agent_ls.tools import offered
 from agent_ls.tools.base import Tool
 from agent_ls.tools.shell import Shell
 from agent_ls.workspace.secrets import Secrets
@@ -41,6 +44,8 @@ class Run:
     start_driver: Callable[["Run"], Awaitable[Driver]]
     system: SystemPrompt
     tools: Mapping[str, type[Tool]]
+    requested_tools: Collection[str]
+    """The user has asked for these by name, so that any model is told of them."""
     max_steps: int
     memory: MemoryLimits
 
@@ -48,6 +53,7 @@ class Run:
     shell: Shell
     confinement: Confinement
     secrets: Secrets
+    code_services: CodeServices
 
     gate: Gate
     mode: Callable[[], Mode]
@@ -68,14 +74,22 @@ class Run:
         return context.output_limit(self.models.window)
 
     @property
+    def offered_tools(self) -> Mapping[str, type[Tool]]:
+        return offered(self.tools, self.models.current, self.requested_tools)
+
+    @property
     def fixed_tokens(self) -> int:
-        return context.fixed_tokens(self.system.text(self.models.window), self.tools)
+        return context.fixed_tokens(self.system.text(self.models.window), self.offered_tools)
 
     async def model(self) -> Model:
         """Gives the model, which is chosen and loaded first if need be."""
         model = await self.models.ready(self.turn.report, self.turn.ask, self.turn.warn)
         self.turn.report(None)
         return model
+
+    def code(self, leave: Leave | None = None) -> Code:
+        """Without `leave`, no language server is started."""
+        return Code(self.code_services, self.workspace, leave)
 
     def judge(self, needs: list[Need]) -> Verdict:
         # A small model may take "delete the print" for deleting the file.

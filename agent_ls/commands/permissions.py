@@ -41,7 +41,7 @@ async def tools(session: Session, turn: Turn, argument: str) -> None:
     run = await run_with_all_tools(session, turn)
     rows = [
         [name, _treatment(run, Need(name, tool.category, name, removes_files=tool.removes_files))]
-        for name, tool in run.tools.items()
+        for name, tool in run.offered_tools.items()
     ]
     lines = [columns(rows), "Secrets, writes under .git and commands that reach outside ask in any mode."]
     lines += _about_small_models(session)

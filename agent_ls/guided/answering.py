@@ -54,7 +54,7 @@ async def use_another_tool(work: Work) -> bool:
     """Tools that have no steps of their own are called natively, under a grammar. False if none is wanted."""
     request = work.request
     own = {*toolset(changing=True, shell=True), "request_permission", "apply_patch", CHECK_TOOL}
-    if not (specs := {spec.name: spec for spec in tool_specs(work.run.tools) if spec.name not in own}):
+    if not (specs := {spec.name: spec for spec in tool_specs(work.run.offered_tools) if spec.name not in own}):
         return False
     tools = "\n".join(f"- `{name}`: {one_line(spec.description, 120)}" for name, spec in specs.items())
     asking = [Message("user", prompt("tool").format(tools=tools, request=one_line(request.text, 400)))]

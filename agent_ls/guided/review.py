@@ -2,9 +2,11 @@
 
 import re
 from collections import Counter
+from pathlib import Path
 
+from agent_ls.code.syntax import syntax_errors
 from agent_ls.guided.outline import definitions, outline
-from agent_ls.guided.syntax import syntax_errors, undefined_names
+from agent_ls.guided.syntax import undefined_names
 from agent_ls.workspace.diff import Hunk, apply_hunks, find_hunks, split_lines
 from agent_ls.workspace.placeholders import placeholder_in
 
@@ -23,7 +25,7 @@ def objection(name: str, old: str, new: str, request: str) -> str | None:
     """What is wrong with `new` as the whole text of the file, if anything."""
     if new == old:
         return NO_CHANGE
-    if syntax_errors(name, new) > syntax_errors(name, old):
+    if len(syntax_errors(Path(name), new)) > len(syntax_errors(Path(name), old)):
         return "it had a syntax error"
     hunks = find_hunks(old, new)
     if placeholder_in(hunks) or len(_ELISION.findall(new)) > len(_ELISION.findall(old)):

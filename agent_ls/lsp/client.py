@@ -14,15 +14,20 @@ from agent_ls.lsp.positions import Positions
 from agent_ls.lsp.transport import Protocol
 from agent_ls.ports import Buffer, NobodyToAsk, Splice
 from agent_ls.protocol.base import Wire
+from agent_ls.protocol.code import (
+    CodeParams,
+    CodeResult,
+    DiagnosticsParams,
+    DiagnosticsResult,
+    FileEvent,
+    FilesChangedParams,
+)
 from agent_ls.protocol.events import Status, TurnEnded
 from agent_ls.protocol.methods import (
     ApproveParams,
     ApproveResult,
     AskParams,
     AskResult,
-    Diagnostic,
-    DiagnosticsParams,
-    DiagnosticsResult,
     EventParams,
     SaveResult,
     UrisParams,
@@ -39,7 +44,9 @@ class LspClient:
     def __init__(self, protocol: Protocol, capabilities: types.ClientCapabilities, encoding: str) -> None:
         self._protocol, self._capabilities, self._encoding = protocol, capabilities, encoding
         experimental = capabilities.experimental
-        self.has_plugin = isinstance(experimental, dict) and experimental.get("agent") not in (None, False)
+        plugin = experimental.get("agent") if isinstance(experimental, dict) else None
+        self.has_plugin = plugin not in (None, False)
+        self._shares_its_servers = isinstance(plugin, dict) and bool(plugin.get("code"))
         self._activities: dict[str, tuple[str, str]] = {}
         """Each session that shows progress has its token and its title here."""
         self._messages = MessageView(protocol, capabilities)
@@ -95,11 +102,24 @@ class LspClient:
         result = await self._ask_plugin("agent/save", UrisParams(uris=[buffer.uri]), SaveResult, SAVE_SECONDS)
         return result is not None and buffer.uri in result.saved
 
-    async def diagnostics(self, uris: Sequence[str], wait_seconds: float) -> list[Diagnostic] | None:
-        params = DiagnosticsParams(uris=list(uris), wait_ms=round(1000 * wait_seconds))
-        seconds = wait_seconds + DIAGNOSTICS_SECONDS
-        result = await self._ask_plugin("agent/diagnostics", params, DiagnosticsResult, seconds)
-        return result.diagnostics if result else None
+    async def ask_about_code(self, params: CodeParams) -> CodeResult | None:
+        if not self._shares_its_servers:
+            return None
+        return await self._ask_plugin("agent/code", params, CodeResult, None)
+
+    async def diagnostics(self, params: DiagnosticsParams) -> DiagnosticsResult | None:
+        if not self._shares_its_servers:  # Such a plugin knows only the files that it has open.
+            closed = {document.uri for document in params.documents or ()}
+            uris = [uri for uri in params.uris if uri not in closed]
+            if not uris:
+                return None
+            params = DiagnosticsParams(uris=uris, wait_ms=params.wait_ms)
+        seconds = params.wait_ms / 1000 + DIAGNOSTICS_SECONDS
+        return await self._ask_plugin("agent/diagnostics", params, DiagnosticsResult, seconds)
+
+    def tell_of_changes(self, changes: Sequence[FileEvent]) -> None:
+        if self._shares_its_servers and changes:
+            self._protocol.notify("agent/filesChanged", FilesChangedParams(changes=list(changes)).to_wire())
 
     def _can(self, operation: str) -> bool:
         edits = self._capabilities.workspace and self._capabilities.workspace.workspace_edit
@@ -115,7 +135,7 @@ class LspClient:
             return None if isinstance(error, TimeoutError) else False
         return bool(result and result.applied)
 
-    async def _ask_plugin(self, method: str, params: Wire, kind: type[Result], seconds: float) -> Result | None:
+    async def _ask_plugin(self, method: str, params: Wire, kind: type[Result], seconds: float | None) -> Result | None:
         """Returns None if there is no plugin, or if it fails, stays silent or gives a malformed answer."""
         if not self.has_plugin:
             return None

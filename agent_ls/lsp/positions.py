@@ -5,14 +5,14 @@ from bisect import bisect_right
 
 from lsprotocol import types
 
+from agent_ls.protocol.columns import column_at, length_in_units
+
 LINE_END = re.compile(r"\r\n|\r|\n")
-_UNITS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 
 
 class Positions:
     def __init__(self, text: str, encoding: str) -> None:
-        self._text = text
-        self._codec, self._unit = _UNITS[encoding]
+        self._text, self._encoding = text, encoding
         self._starts = [0, *(match.end() for match in LINE_END.finditer(text))]
 
     def offset(self, position: types.Position) -> int:
@@ -20,13 +20,13 @@ class Positions:
             return len(self._text)
         start = self._starts[position.line]
         end = self._starts[position.line + 1] if position.line + 1 < len(self._starts) else None
-        line = self._text[start:end].rstrip("\r\n").encode(self._codec, "replace")
-        return start + len(line[: position.character * self._unit].decode(self._codec, "ignore"))
+        line = self._text[start:end].rstrip("\r\n")
+        return start + column_at(line, position.character, self._encoding)
 
     def position(self, offset: int) -> types.Position:
         line = bisect_right(self._starts, offset) - 1
         before = self._text[self._starts[line] : offset]
-        return types.Position(line, len(before.encode(self._codec, "replace")) // self._unit)
+        return types.Position(line, length_in_units(before, self._encoding))
 
 
 def after_change(text: str, change: types.TextDocumentContentChangeEvent, encoding: str) -> str:

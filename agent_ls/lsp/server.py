@@ -19,10 +19,11 @@ from agent_ls.errors import UsageError, explain, validation_problems
 from agent_ls.lsp import actions
 from agent_ls.lsp.client import LspClient
 from agent_ls.lsp.positions import after_change
-from agent_ls.lsp.transport import Protocol, converter, message_bodies
+from agent_ls.lsp.transport import Protocol, message_bodies
 from agent_ls.ports import Buffer
 from agent_ls.posix.stdio import Stdio
 from agent_ls.protocol.base import Wire
+from agent_ls.protocol.converter import converter
 from agent_ls.protocol.methods import METHODS, CancelParams, Empty, PromptParams, Snapshot
 from agent_ls.service import Service
 from agent_ls.settings import load_settings

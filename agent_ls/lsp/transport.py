@@ -9,15 +9,11 @@ from collections.abc import Generator, Iterator
 from concurrent.futures import Future
 from typing import Any, BinaryIO
 
-import lsprotocol.converters
 from cattrs import Converter
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams, JsonRpcInvalidRequest, JsonRpcParseError
 from pygls.lsp.server import LanguageServer
 from pygls.protocol import (
-    JsonRPCNotification,
-    JsonRPCRequestMessage,
-    JsonRPCResponseMessage,
     LanguageServerProtocol,
     lsp_method,
 )
@@ -28,15 +24,6 @@ from agent_ls.protocol.limits import MAX_MESSAGE_BYTES, MESSAGE_TOO_LARGE, OVERS
 _log = logging.getLogger(__name__)
 # Anywhere in the line: it may follow what is left of a message whose length was wrong.
 _LENGTH = re.compile(rb"content-length\s*:\s*(\d{1,9})\s*$", re.IGNORECASE)
-
-
-def converter() -> Converter:
-    """Returns a converter that leaves JSON plain. pygls's own makes named tuples, which mangle keys like `class`."""
-    plain: Converter = lsprotocol.converters.get_converter()
-    for kind in (JsonRPCRequestMessage, JsonRPCNotification):
-        plain.register_structure_hook(kind, lambda data, cls: cls(**{"params": None, **data}))
-    plain.register_structure_hook(JsonRPCResponseMessage, lambda data, cls: cls(**{"result": None, **data}))
-    return plain
 
 
 class Protocol(LanguageServerProtocol):

@@ -20,6 +20,7 @@ class Category(StrEnum):
     EXTERNAL_MESSAGE = "external_message"
     SECRET_FILE = "secret_file"
     GIT_INTERNALS = "git_internals"
+    LANGUAGE_SERVER = "language_server"
 
 
 FILE_CHANGES = frozenset({Category.FILESYSTEM_WRITE, Category.FILESYSTEM_DELETE})
@@ -33,6 +34,8 @@ UNCONFINED = "unconfined"
 """A command is to run outside the sandbox. No mode and no standing answer covers that."""
 NO_CHECKPOINT = "no_checkpoint"
 """/undo could not take a call back. Nothing covers that either."""
+UNVERIFIED = "unverified"
+"""A change rests on a guess, such as a rename by spelling. The user must see it, whatever the mode."""
 
 
 @dataclass(frozen=True)

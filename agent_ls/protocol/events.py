@@ -218,7 +218,7 @@ class ToolResult(Wire):
     malformed: bool | None = Field(None, description="The tool is unknown or the arguments are wrong, so nothing ran.")
     duration_ms: int = 0
     changes: list[FileDiff] | None = None
-    new_errors: list[str] | None = Field(None, description="What the editor reports since the change, a line each.")
+    new_errors: list[str] | None = Field(None, description="The errors that the change has brought, a line each.")
     records: list[FileRecord] | None = None
     seen: dict[str, str] | None = Field(None, description="A digest of each file that it shows, by path.")
     shown_lines: dict[str, ShownLines] | None = Field(None, description="How much of those files it shows.")

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import Field
 
 from agent_ls.protocol.base import Decision, Scope, ToolKind, Wire
+from agent_ls.protocol.code import CodeParams, CodeResult, DiagnosticsParams, DiagnosticsResult, FilesChangedParams
 from agent_ls.protocol.events import Entry, FileDiff, Status
 
 
@@ -145,34 +146,6 @@ class SaveResult(Wire):
     saved: list[str] = []
 
 
-class DiagnosticsParams(UrisParams):
-    wait_ms: int = Field(0, description="The files have just changed: wait up to this long for fresh diagnostics.")
-
-
-class Position(Wire):
-    line: int = Field(description="Counted from 0, as in LSP.")
-    character: int = 0
-
-
-class Range(Wire):
-    start: Position
-    end: Position | None = None
-
-
-class Diagnostic(Wire):
-    """This is an LSP diagnostic, with its file."""
-
-    uri: str
-    range: Range
-    severity: int = Field(1, description="1 is an error.")
-    message: str
-    source: str | None = None
-
-
-class DiagnosticsResult(Wire):
-    diagnostics: list[Diagnostic] = []
-
-
 class CompleteParams(SessionParams):
     text: str = Field(description="The draft, up to the cursor.")
 
@@ -238,4 +211,6 @@ METHODS = {
     "agent/ask": Method("toClient", AskParams, AskResult),
     "agent/save": Method("toClient", UrisParams, SaveResult),
     "agent/diagnostics": Method("toClient", DiagnosticsParams, DiagnosticsResult),
+    "agent/code": Method("toClient", CodeParams, CodeResult),
+    "agent/filesChanged": Method("toClient", FilesChangedParams, None),
 }

@@ -66,6 +66,17 @@ class CursorPart(Wire):
         return f"(My cursor is in {self.path}, line {self.line}.)"
 
 
+class ProblemsPart(Wire):
+    """These were in the selection or the active file when the message was sent."""
+
+    type: Literal["problems"] = "problems"
+    path: str
+    problems: list[str] = Field(description="Each is a line of the form `path:line: message`.")
+
+    def as_text(self) -> str:
+        return "\n".join([f"Problems reported in {self.path}:", *self.problems])
+
+
 class AttachmentsPart(Wire):
     """A transcript, or a conversation from before there were parts, has all attachments in this one text."""
 
@@ -77,6 +88,6 @@ class AttachmentsPart(Wire):
 
 
 MessagePart = Annotated[
-    TextPart | AttachmentsPart | StepsPart | FilePart | SelectionPart | OutputPart | CursorPart,
+    TextPart | AttachmentsPart | StepsPart | FilePart | SelectionPart | OutputPart | CursorPart | ProblemsPart,
     Field(discriminator="type"),
 ]

@@ -9,6 +9,8 @@ from agent_ls.agent.confinement import Confinement
 from agent_ls.agent.conversation import Conversation
 from agent_ls.agent.instructions import Instructions
 from agent_ls.agent.system_prompt import SystemPrompt
+from agent_ls.code.code import CodeServices
+from agent_ls.code.servers.pool import ServerPool
 from agent_ls.errors import UsageError
 from agent_ls.models.selection import ModelSelection
 from agent_ls.permissions.gate import Gate
@@ -48,6 +50,7 @@ class Runtime:
             is_for_every_command=settings.sandbox,
             is_read_only=settings.no_fs_write,
         )
+        self.code_services = CodeServices(ServerPool(self.shell.environment), self.scratch)
         self.secrets = _known_secrets(settings, key_variables)
         self.gate = Gate(Ledger(DocumentFile(home.project(self.project) / "grants.json", ProjectRules)))
         for category in dict.fromkeys(settings.allow):
@@ -78,6 +81,7 @@ class Runtime:
 
     async def close(self) -> None:
         await self.toolbox.close()
+        await self.code_services.servers.close()
         await self.shell.close()
         await self.confinement.sandbox.close()
         self.scratch.close()

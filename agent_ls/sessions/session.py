@@ -71,7 +71,7 @@ class Session:
         runtime, in_a_plan = self.runtime, self.is_running_a_plan
         models = runtime.exec_models if in_a_plan else runtime.models
         info = models.current.info if models.current else None
-        tools = runtime.toolbox.tools
+        tools = runtime.toolbox.offered_to(models.current)
         use = context.measure(self.history.items, context.fixed_tokens(self.system.text(models.window), tools))
         return Status(
             conversation_id=self.conversation.id,

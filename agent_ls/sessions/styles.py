@@ -30,7 +30,7 @@ async def read_ahead(session: Session, model: Model) -> None:
         await read_examples(model.decoder)
     elif model.decoder:
         messages = history.to_messages(session.system.text(model.info.window), session.history.items)
-        await model.decoder.read_ahead(messages, context.tool_specs(runtime.toolbox.tools), None)
+        await model.decoder.read_ahead(messages, context.tool_specs(runtime.toolbox.offered_to(model)), None)
 
 
 @dataclass(frozen=True)

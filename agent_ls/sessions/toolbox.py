@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,9 +10,9 @@ from typing import TYPE_CHECKING
 from agent_ls.agent.turn import Turn
 from agent_ls.errors import UsageError, explain
 from agent_ls.permissions.ledger import Ledger, Rule
-from agent_ls.ports import Progress
+from agent_ls.ports import Model, Progress
 from agent_ls.settings import Settings
-from agent_ls.tools import toolset
+from agent_ls.tools import offered, toolset
 from agent_ls.tools.base import Tool
 
 if TYPE_CHECKING:
@@ -34,6 +35,9 @@ class Toolbox:
     @property
     def has_shell(self) -> bool:
         return any(tool.call_kind == "execute" for tool in self.tools.values())
+
+    def offered_to(self, model: Model | None) -> Mapping[str, type[Tool]]:
+        return offered(self.tools, model, self._settings.tool)
 
     def add(self, tool: type[Tool]) -> None:
         name = getattr(tool, "name", "")

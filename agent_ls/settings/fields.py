@@ -24,6 +24,9 @@ from agent_ls.settings.values import (
 
 SLUG = r"^\w[\w.-]*$"
 _Url = Annotated[str, AfterValidator(checked_url)]
+_ToolName = Literal[
+    "request_permission", "apply_patch", "find_definition", "find_references", "rename_symbol", "diagnostics"
+]
 
 
 def _setting(default: Any, group: str, metavar: str | None, description: str, **limits: Any) -> Any:
@@ -71,8 +74,11 @@ class Settings(BaseModel):
     no_sandbox: bool = _setting(
         False, "permissions", None, "run commands unconfined, also those that are not asked about"
     )
-    tool: Annotated[list[Literal["request_permission", "apply_patch"]], BeforeValidator(as_words)] = _setting(
-        [], "permissions", "NAME", "offer this tool too: request_permission or apply_patch; may be repeated"
+    tool: Annotated[list[_ToolName], BeforeValidator(as_words)] = _setting(
+        [],
+        "permissions",
+        "NAME",
+        "offer request_permission, apply_patch, or a code tool to a local model; may be repeated",
     )
     allow_fetch: bool = _setting(False, "permissions", None, "offer the http_fetch tool")
     mcp_servers: Annotated[dict[str, McpServer], BeforeValidator(as_mcp_servers)] = _setting(

@@ -7,6 +7,7 @@ from agent_ls.permissions.needs import Category
 from agent_ls.tools.base import ChangingTool, ToolContext
 from agent_ls.tools.seen import refuse_cut_marks
 from agent_ls.workspace.change import Change, FileChange
+from agent_ls.workspace.diff import find_hunks, split_lines
 from agent_ls.workspace.disk import Content
 from agent_ls.workspace.patch import FilePatch, parse_patch
 from agent_ls.workspace.text import TextFile
@@ -49,7 +50,7 @@ async def _changes(context: ToolContext, file: FilePatch) -> list[FileChange]:
             raise workspace.roots.missing(path)
         return [FileChange(path, None, None, await _free(context, file.new_name))]
     before, text = await workspace.read_text(path)
-    if file.sections and str(path) not in context.seen.digests:
+    if file.sections and str(path) not in context.seen.digests and not _was_shown(context, path, file, text):
         context.seen.require(path, file.old_name, text)
     after = before.with_text(file.applied_to(text))
     refuse_cut_marks(text, after.text or "")
@@ -62,6 +63,17 @@ async def _changes(context: ToolContext, file: FilePatch) -> list[FileChange]:
     new_path = await _free(context, file.new_name)
     on_disk = await workspace.read_disk(path) or before  # It keeps the encoding and the mode.
     return [FileChange(new_path, None, on_disk.with_text(after.text or "")), FileChange(path, before, None)]
+
+
+def _was_shown(context: ToolContext, path: Path, file: FilePatch, text: str) -> bool:
+    """Says whether some result has shown the lines that the patch replaces, or inserts next to."""
+    try:
+        hunks = find_hunks(text, file.applied_to(text))
+    except ToolError:
+        return False
+    lines = split_lines(text)
+    touched = (lines[hunk.start : hunk.end] or lines[max(hunk.start - 1, 0) : hunk.start + 1] for hunk in hunks)
+    return all(context.seen.has_been_shown(path, "".join(passage)) for passage in touched)
 
 
 async def _free(context: ToolContext, name: str) -> Path:

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from agent_ls.code.code import Code
 from agent_ls.errors import ToolError, validation_problems
 from agent_ls.permissions.needs import Category, Need, path_needs
 from agent_ls.ports import ToolSpec
@@ -29,6 +30,8 @@ class ToolContext:
     output_limit: int
     """A result may have this many characters at most."""
     show_output: Callable[[str], None]
+    code: Callable[[], Code]
+    """This gives the code as it stands now, for questions about symbols and problems."""
     require: Callable[[str, list[Need]], Awaitable[object]]
     """This takes something further through the gate, with these words for it. A denial ends the call."""
     partial_output: str = ""
@@ -68,6 +71,8 @@ class Tool(BaseModel, ABC):
     """This word goes before a path when the model asks ahead, as in "permission to edit app.py"."""
     removes_files: ClassVar[bool] = False
     """This is set if every call deletes or moves a file."""
+    is_extra: ClassVar[bool] = False
+    """A model in-process is told of such a tool only on request, because it pays for each token."""
 
     @classmethod
     def spec(cls) -> ToolSpec:

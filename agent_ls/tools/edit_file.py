@@ -80,10 +80,12 @@ class EditFile(ChangingTool):
     async def propose(self, context: ToolContext) -> Change:
         path = context.workspace.roots.resolve(self.path)
         content, text = await context.workspace.read_text(path)
-        known = context.seen.require(path, self.path, text)
         edits = self.edits or [
             Edit(old_string=self.old_string or "", new_string=self.new_string or "", replace_all=self.replace_all)
         ]
+        touched = _lines_touched(text, edits)
+        is_shown = touched is not None and all(context.seen.has_been_shown(path, passage) for passage in touched)
+        known = text if is_shown else context.seen.require(path, self.path, text)
         for edit in edits:
             context.seen.refuse_line_numbers(edit.new_string, text)
         after = await asyncio.to_thread(lambda: content.with_text(self._edited(edits, text, known)))
@@ -107,6 +109,18 @@ class EditFile(ChangingTool):
         if unseen and any_overlap(find_hunks(text, edited), unseen):
             raise changed_since(self.path)
         return edited
+
+
+def _lines_touched(text: str, edits: list[Edit]) -> set[str] | None:
+    """Gives the whole lines around each old_string, or None if one is missing or there are very many."""
+    passages = []
+    for old in (normalise(edit.old_string) for edit in edits):
+        if not (old and 0 < text.count(old) <= MAX_NAMED_MATCHES):
+            return None
+        for match in re.finditer(re.escape(old), text):
+            end = text.find("\n", match.end() - 1)
+            passages.append(text[text.rfind("\n", 0, match.start()) + 1 : len(text) if end < 0 else end])
+    return set(passages)
 
 
 def _matching_lines(text: str, old: str) -> str:

@@ -50,10 +50,11 @@ class WriteFile(ChangingTool):
             refuse_cut_marks("", self.content)
             return Change((FileChange(path, None, Content.of(TextFile.of(self.content)), dictated=True),))
         before, text = await context.workspace.read_text(path)
-        if context.seen.require(path, self.path, text) != text:
-            raise changed_since(self.path)
-        if gap := context.seen.coverage.first_gap(path, text):
-            raise self._not_shown(gap, text)
+        if not context.seen.has_been_shown(path, text):
+            if context.seen.require(path, self.path, text) != text:
+                raise changed_since(self.path)
+            if gap := context.seen.coverage.first_gap(path, text):
+                raise self._not_shown(gap, text)
         context.seen.refuse_line_numbers(self.content, text)
         refuse_cut_marks(text, self.content)
         wanted = normalise(self.content.removeprefix("\ufeff"))

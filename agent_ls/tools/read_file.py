@@ -1,12 +1,17 @@
+import asyncio
 from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import Field
 
+from agent_ls.code.code import Code
 from agent_ls.errors import ToolError
 from agent_ls.permissions.needs import Category
 from agent_ls.protocol.events import ShownLines
 from agent_ls.tools.base import DirectTool, Outcome, ToolContext
 from agent_ls.tools.coverage import shown_directly
+from agent_ls.tools.outlining import outline_text
 from agent_ls.wording import plural
 from agent_ls.workspace.diff import split_lines
 
@@ -40,13 +45,34 @@ class ReadFile(DirectTool):
         lines, first = split_lines(text), max(self.offset, 1)
         if lines and first > len(lines):
             raise ToolError(f"{self.path} has only {len(lines)} lines. Use a smaller offset.")
-        content, shown_lines = excerpt(lines, first, self.limit, context.output_limit)
-        headline = plural(sum(line[0] != "[" for line in content.split("\n")), "line")
-        return Outcome(content, headline=headline, shown={path: text}, shown_lines={str(path): shown_lines})
+        with context.code() as code:
+            read = await outlined_excerpt(code, path, text, first, self.limit, context.output_limit)
+        headline = plural(read.line_count, "line")
+        return Outcome(read.content, headline=headline, shown={path: text}, shown_lines={str(path): read.whole_lines})
 
 
-def excerpt(lines: Sequence[str], first: int, limit: int, output_limit: int) -> tuple[str, ShownLines]:
-    """Gives numbered lines from `first` on, within the limits and with how to read on, and says which are whole."""
+class Excerpt(NamedTuple):
+    content: str
+    line_count: int
+    whole_lines: ShownLines
+
+
+async def outlined_excerpt(code: Code, path: Path, text: str, first: int, limit: int, output_limit: int) -> Excerpt:
+    """A read from the start that is cut short comes with the outline. So does a later one that gets less than asked."""
+    lines = split_lines(text)
+    read = excerpt(lines, first, limit, output_limit)
+    left = len(lines) - (first - 1)
+    if read.line_count >= (left if first == 1 else min(left, limit)):
+        return read
+    outline = outline_text(await asyncio.to_thread(code.index.definitions, path, text), output_limit // 4)
+    if not outline:
+        return read
+    read = excerpt(lines, first, limit, output_limit - len(outline))
+    return read._replace(content=f"{read.content}\n{outline}")
+
+
+def excerpt(lines: Sequence[str], first: int, limit: int, output_limit: int) -> Excerpt:
+    """Gives numbered lines from `first` on, within the limits and with how to read on."""
     shown: list[str] = []
     size = 0
     for number, line in enumerate(lines[first - 1 : first - 1 + min(limit, MAX_LINES)], first):
@@ -59,7 +85,7 @@ def excerpt(lines: Sequence[str], first: int, limit: int, output_limit: int) -> 
     whole = [range(index, index + 1) for index in range(first - 1, last) if not is_too_long(lines[index])]
     if last < len(lines):
         shown.append(f"[Lines {first}-{last} of {len(lines)}. To go on, call read_file with offset={last + 1}.]")
-    return "\n".join(shown) or "[The file is empty.]", shown_directly(whole)
+    return Excerpt("\n".join(shown) or "[The file is empty.]", last - first + 1, shown_directly(whole))
 
 
 def is_too_long(line: str) -> bool:

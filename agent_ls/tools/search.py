@@ -1,21 +1,25 @@
 """These tools look through many files."""
 
 import asyncio
-import math
 import os
 import time
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cache
 from itertools import filterfalse, islice
+from pathlib import Path
 from typing import TYPE_CHECKING
+
+from pydantic import Field
 
 from agent_ls.errors import ToolError
 from agent_ls.permissions.needs import Category
 from agent_ls.tools.base import DirectTool, Outcome, ToolContext
 from agent_ls.tools.globs import Glob
-from agent_ls.tools.ripgrep import ruling_out, spans_lines
+from agent_ls.tools.matching import MAX_SHOWN_LENGTH, compile_pattern, matches_in_context
+from agent_ls.tools.ripgrep import ruling_out
+from agent_ls.tools.showing import Showing
 from agent_ls.wording import plural
 from agent_ls.workspace.disk import MAX_FILE_BYTES
 from agent_ls.workspace.programs import program_outside
@@ -28,8 +32,7 @@ if TYPE_CHECKING:
 
 MAX_MATCHES = 100
 MAX_LISTED = 300
-MAX_SHOWN_LENGTH = 200
-FILE_SECONDS = 2
+MAX_CONTEXT = 20
 SEARCH_SECONDS = 30
 _TOO_LARGE = f"larger than {MAX_FILE_BYTES >> 20} megabytes"
 
@@ -51,8 +54,8 @@ class _Search:
             if not self.glob or self.glob.matches(path):
                 yield path
 
-    def matches(self, pattern: "regex.Pattern[str]") -> Generator[tuple[str, str], None, None]:
-        """Gives each matching line with the name of its file. An unsaved buffer is searched in place of its file."""
+    def texts(self, pattern: "regex.Pattern[str]") -> Generator[tuple[str, str], None, None]:
+        """Gives each file that may match, with its text. An unsaved buffer stands in place of its file."""
         roots, starts = self.scan.roots, self.scan.starts
         unsaved = {str(path): content for path, content in self.scan.unsaved.items()}
         program = program_outside("rg", roots) if starts[0].is_dir() else None
@@ -60,9 +63,8 @@ class _Search:
         with ruling_out(program, pattern.pattern, globs, starts, self.check) as ruled_out:
             unwanted = cache(lambda: ruled_out().difference(unsaved))
             for path in filterfalse(looks_secret, self.paths(unwanted)):
-                text = unsaved[path].text if path in unsaved else skim(path)
-                for line in _matching_lines(pattern, text) if text else ():
-                    yield roots.name(path), line
+                if text := unsaved[path].text if path in unsaved else skim(path):
+                    yield path, text
 
 
 async def _search(
@@ -82,7 +84,7 @@ async def _search(
 
 
 class Grep(DirectTool):
-    """Search files for a regular expression."""
+    """Search files for a regular expression. context adds lines around."""
 
     name = "grep"
     category = Category.FILESYSTEM_READ
@@ -92,6 +94,7 @@ class Grep(DirectTool):
     pattern: str
     path: str | None = None
     glob: str | None = None
+    context: int = Field(0, ge=0)
 
     @property
     def subject(self) -> str:
@@ -101,22 +104,24 @@ class Grep(DirectTool):
         return await _search(context, self.path, self.glob, self._report)
 
     def _report(self, search: _Search, output_limit: int) -> Outcome:
-        pattern, start = _compile(self.pattern), search.scan.starts[0]
+        pattern, start = compile_pattern(self.pattern), search.scan.starts[0]
         if start.is_file() and start.stat().st_size > MAX_FILE_BYTES:
             raise ToolError(f"Cannot search {self.path}: it is {_TOO_LARGE}.")
-        lines: list[str] = []
-        count, last_name = 0, None
-        with closing(search.matches(pattern)) as matches:
-            for name, line in matches:
-                new_lines = [line] if name == last_name else [name, line]
-                output_limit -= sum(len(each) + 1 for each in new_lines)
-                if count == MAX_MATCHES or (count and output_limit < 0):
-                    lines.append(f"[Stopped at {count} matches; there are more. Narrow the pattern, path or glob.]")
-                    break
-                lines += new_lines
-                count, last_name = count + 1, name
-        content = "\n".join(lines) or f"No matches. {self._why_nothing(search)}"
-        return Outcome(content, headline=plural(count, "match", "matches"))
+        context = min(self.context, MAX_CONTEXT, output_limit // (3 * MAX_SHOWN_LENGTH))  # One match must fit.
+        showing, count = Showing(output_limit), 0
+        with closing(search.texts(pattern)) as texts:
+            for path, text in texts:
+                heading = [search.scan.roots.name(path)]
+                for group in matches_in_context(pattern, text, context):
+                    if count == MAX_MATCHES or not showing.fits(*heading, *group.lines):
+                        showing.add(f"[Stopped at {count} matches; there are more. Narrow the pattern, path or glob.]")
+                        return showing.outcome(plural(count, "match", "matches"))
+                    showing.add(*heading, *group.lines)
+                    showing.count_as_read(Path(path), text, group.whole)
+                    heading, count = [], count + 1
+        if showing.is_empty:
+            showing.add(f"No matches. {self._why_nothing(search)}")
+        return showing.outcome(plural(count, "match", "matches"))
 
     def _why_nothing(self, search: _Search) -> str:
         if search.glob and not any(search.paths()):
@@ -160,44 +165,3 @@ class ListFiles(DirectTool):
             reason = search.glob.why_nothing() if search.glob else "Ignored files are not listed."
             lines.append(f"No files. {reason}")
         return Outcome("\n".join(lines), headline=plural(len(shown), "file"))
-
-
-def _compile(pattern: str) -> "regex.Pattern[str]":
-    import regex
-
-    # The compiler unrolls counted repeats, and no timeout covers that.
-    if math.prod(max(1, int(count)) for count in regex.findall(r"\{(\d{1,9})", pattern)) > 10**6:
-        raise ToolError("The pattern's repeat counts are too large. Use a simpler pattern.")
-    try:
-        return regex.compile(pattern, regex.MULTILINE)
-    except (regex.error, RecursionError) as error:
-        raise ToolError(f"The pattern is not a valid regular expression: {error}. Escape ( [ {{ with \\.") from error
-
-
-def _matching_lines(pattern: "regex.Pattern[str]", text: str) -> Iterator[str]:
-    position, number = 0, 1
-    deadline = time.monotonic() + FILE_SECONDS + len(text) / 10**7
-    may_span_lines = spans_lines(pattern.pattern)
-
-    def search(start: int, end: int) -> "regex.Match[str] | None":
-        with suppress(TimeoutError):
-            if (seconds := deadline - time.monotonic()) > 0:
-                return pattern.search(text, start, end, concurrent=True, timeout=seconds)
-        raise ToolError("The pattern is too slow. Use a simpler one, without nested repeats.")
-
-    # Searching the whole text is much faster than searching each line.
-    while position < len(text) and (match := search(position, len(text))):
-        if match.start() == len(text) and text.endswith("\n"):
-            return
-        number += text.count("\n", position, match.start())
-        start, end = text.rfind("\n", 0, match.start()) + 1, text.find("\n", match.start())
-        end = len(text) if end < 0 else end
-        if match.end() > end and not may_span_lines:
-            match = search(start, end)
-        if match and end - start <= MAX_SHOWN_LENGTH:
-            yield f"  {number}: {text[start:end]}"
-        elif match:
-            left = max(start, match.start() - MAX_SHOWN_LENGTH // 2)
-            window = text[left : min(end, left + MAX_SHOWN_LENGTH)]
-            yield f"  {number}, column {match.start() - start + 1}: …{window}…"
-        position, number = end + 1, number + 1

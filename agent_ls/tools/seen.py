@@ -1,6 +1,7 @@
 """What the model knows of each file, so that it never changes text that it has not seen."""
 
 import re
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from agent_ls.errors import ToolError
@@ -17,6 +18,7 @@ class Seen:
     def __init__(self) -> None:
         self.digests: dict[str, str] = {}
         self.coverage = Coverage()
+        self.shown_since_reading: Callable[[str], Iterable[str]] = lambda path: ()
         self._texts: dict[str, str] = {}
 
     def keep(self, texts: dict[Path, str]) -> dict[str, str] | None:
@@ -28,6 +30,19 @@ class Seen:
         known = self.digests.get(str(path))
         candidates = (self._texts.get(str(path)), current)
         return next((text for text in candidates if text is not None and digest(text) == known), None)
+
+    def has_been_shown(self, path: Path, passage: str) -> bool:
+        """Says whether one result, such as a command's, has these lines of the file in their order.
+
+        A line may have something before it, such as its number.
+        """
+        wanted = [line.rstrip() for line in passage.split("\n") if line.strip()]
+
+        def has_them(result: str) -> bool:
+            lines = iter(result.split("\n"))
+            return wanted[0] in result and all(any(_shows(line, each) for line in lines) for each in wanted)
+
+        return bool(wanted) and any(map(has_them, self.shown_since_reading(str(path))))
 
     def require(self, path: Path, name: str, current: str) -> str:
         """Gives the text as the model last saw it, or raises ToolError."""
@@ -50,6 +65,11 @@ class Seen:
             copied = any(_mostly_lines_of(text, numbered) for text in self._texts.values())
         if copied:
             raise ToolError("The new text has read_file's line numbers in it. Send it again without them.")
+
+
+def _shows(shown: str, line: str) -> bool:
+    before = shown.rstrip().removesuffix(line)
+    return shown.rstrip().endswith(line) and (not before or before[-1] in " \t:+-|")
 
 
 def _mostly_lines_of(text: str, numbered: list[tuple[str, str]]) -> bool:

@@ -65,7 +65,7 @@ def authorization(brief: Brief, runtime: Runtime, emphasis: str = "") -> list[st
     granted = {*grantable(brief.authorized), *(each for rule in rules if not rule.tool for each in rule.categories)}
     if not runtime.toolbox.has_shell:  # A grant is no use without a tool for it.
         usable = {tool.category for tool in runtime.toolbox.tools.values()}
-        granted &= {Category.SECRET_FILE, Category.GIT_INTERNALS, *usable}
+        granted &= {Category.SECRET_FILE, Category.GIT_INTERNALS, Category.LANGUAGE_SERVER, *usable}
     exceptions = " and ".join(dict.fromkeys(rule.subject for rule in rules if rule.tool))
     allowed = in_general(each for each in Category if each in granted)
     forbidden = in_general(each for each in Category if each not in granted) or "nothing"

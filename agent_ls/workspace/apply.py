@@ -23,6 +23,14 @@ ATTEMPTS = 5
 
 async def apply_change(workspace: Workspace, change: Change, journal: Journal) -> list[FileChange]:
     """Changes all of the files or none, and returns what was really done, and where each change has landed."""
+    existed = {path: os.path.lexists(path) for path in change.paths}
+    try:
+        return await _apply_all(workspace, change, journal)
+    finally:
+        workspace.tell_of_changes(existed)
+
+
+async def _apply_all(workspace: Workspace, change: Change, journal: Journal) -> list[FileChange]:
     async with workspace.writing:
         for file in change.files:
             await _rebased(workspace, file, change.exact)

@@ -72,6 +72,10 @@ class Buffers:
         self._files = {path: files for path, files in self._files.items() if files}
         self._changed.set()
 
+    @property
+    def paths(self) -> list[Path]:
+        return list(self._files)
+
     def get(self, path: Path) -> OpenFile | None:
         """Returns the file's buffer. Where it has several, one with unsaved work is preferred."""
         files = self._files.get(path, {}).values()

@@ -83,6 +83,12 @@ class Change:
     """These folders must exist afterwards, each with its mode."""
     exact: bool = False
     """A file that has changed meanwhile is refused, where otherwise the change would be carried over."""
+    origin: str | None = None
+    """If the model has not written the change itself, this sentence tells it who has."""
+    warnings: tuple[str, ...] = ()
+    """The user sees these when asked, and the model with the result."""
+    is_unverified: bool = False
+    """It rests on a guess, so the user is asked in any mode."""
 
     @classmethod
     def of(cls, path: Path, before: Content | None, after: Content | None) -> "Change":

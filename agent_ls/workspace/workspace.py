@@ -2,13 +2,14 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from agent_ls.errors import ToolError, os_errors_as
 from agent_ls.ports import Buffer, Editor, EditorFiles
+from agent_ls.protocol.code import FileEvent
 from agent_ls.workspace import disk
 from agent_ls.workspace.buffers import Buffers
 from agent_ls.workspace.disk import Content
@@ -63,6 +64,13 @@ class Workspace:
         if content.text is None:
             raise ToolError(f"{self.roots.name(path)} is a binary file of {len(content.data):,} bytes.")
         return content, content.text
+
+    def tell_of_changes(self, existed: Mapping[Path, bool]) -> None:
+        """Tells the editor that these files may have changed on disk. Each comes with whether it was there before."""
+        if self.editor:
+            exists = os.path.lexists
+            events = [FileEvent.of(path.as_uri(), existed=was, exists=exists(path)) for path, was in existed.items()]
+            self.editor.tell_of_changes(events)
 
     def unsaved_error(self, path: Path) -> ToolError:
         return ToolError(f"{self.roots.name(path)} has unsaved changes in the editor. Ask the user to save it first.")

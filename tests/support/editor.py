@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 import pytest_lsp
 from lsprotocol import types
 
-from agent_ls.lsp.transport import converter
+from agent_ls.protocol.converter import converter
 from tests.support.user import DENY, User
 
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2)}

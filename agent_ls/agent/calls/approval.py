@@ -10,7 +10,7 @@ from agent_ls.agent.turn import new_id
 from agent_ls.errors import StoreError
 from agent_ls.permissions.gate import Verdict, options_for
 from agent_ls.permissions.ledger import Rule
-from agent_ls.permissions.needs import NO_CHECKPOINT, UNCONFINED, Category, Need
+from agent_ls.permissions.needs import NO_CHECKPOINT, UNCONFINED, UNVERIFIED, Category, Need
 from agent_ls.ports import NobodyToAsk
 from agent_ls.protocol.events import ApprovalResolved
 from agent_ls.protocol.methods import ApproveParams, ApproveResult
@@ -51,7 +51,7 @@ async def pass_gate(
             to_ask,
             **description,
             categories=category_names([*needs, *to_ask]),
-            warnings=[*warnings, *_placeholder_warnings(change)] or None,
+            warnings=[*warnings, *_warnings_about(change)] or None,
             changes=change.preview(run.workspace.roots) if change else None,
             options=options_for(to_ask),
         )
@@ -130,14 +130,14 @@ def _checked(answer: ApproveResult, params: ApproveParams) -> ApproveResult:
 
 def _way_out(needs: list[Need], params: ApproveParams) -> str:
     categories = dict.fromkeys(need.category for need in needs)
-    if NO_CHECKPOINT in categories:
+    if NO_CHECKPOINT in categories or UNVERIFIED in categories:
         return " ".join(params.warnings or ())
     flags = {str(category): f"--allow {category}" for category in Category} | {UNCONFINED: "--no-sandbox"}
     return f"It would take {' '.join(flags.get(category, 'a grant by name') for category in categories)}."
 
 
-def _placeholder_warnings(change: Change | None) -> list[str]:
+def _warnings_about(change: Change | None) -> list[str]:
     if change is None:
         return []
     found = filter(None, (placeholder_in(file.hunks) for file in change.files))
-    return [f'Real code may be replaced by a placeholder: "{line}"' for line in found]
+    return [*change.warnings, *(f'Real code may be replaced by a placeholder: "{line}"' for line in found)]

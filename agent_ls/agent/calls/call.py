@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from agent_ls.agent.calls.approval import Denied, pass_gate
+from agent_ls.agent.calls.server_leave import ServerLeave
 from agent_ls.agent.calls.watching import Observed, Watch
 from agent_ls.agent.history import cut_short
 from agent_ls.agent.repeats import Repeats
@@ -78,6 +79,7 @@ class Call:
             run.shell,
             run.output_limit,
             show_output=lambda text: run.turn.emit(ToolOutput(call_id=self.request.id, text=text)),
+            code=lambda: run.code(ServerLeave(run, self.description)),
             require=lambda summary, needs: pass_gate(run, self.description | {"summary": summary}, needs),
         )
 

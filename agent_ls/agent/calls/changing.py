@@ -9,11 +9,12 @@ from agent_ls.agent.calls.call import Call
 from agent_ls.agent.calls.diagnostics import Baseline
 from agent_ls.cancelling import to_the_end, was_cancelled
 from agent_ls.errors import ToolError
-from agent_ls.permissions.needs import Category, Need, path_needs
+from agent_ls.permissions.needs import UNVERIFIED, Category, Need, path_needs
 from agent_ls.protocol.events import ChangeJournaled, FileRecord, ShownLines
 from agent_ls.tools.base import ChangingTool, Outcome
 from agent_ls.tools.coverage import shown_directly, shown_through
 from agent_ls.tools.seen import Seen
+from agent_ls.wording import plural
 from agent_ls.workspace.abridging import abridged, bounded_diff
 from agent_ls.workspace.apply import PartlyApplied, apply_change
 from agent_ls.workspace.change import Change, FileChange
@@ -33,16 +34,17 @@ def change_needs(tool: ChangingTool, change: Change, roots: Roots) -> list[Need]
         category = Category.FILESYSTEM_DELETE if path in deleted else tool.category
         own, *further = path_needs(tool.name, category, path, roots)
         needs += [replace(own, removes_files=path in deleted or path in moved), *further]
+    if change.is_unverified:
+        needs.append(Need(tool.name, UNVERIFIED, plain=False))
     return needs
 
 
 async def apply_accepted(call: Call, proposed: Change, accepted: Change, hunks: list[str] | None) -> Outcome:
-    baseline = await Baseline.take(call.run.workspace, proposed)
+    baseline = await Baseline.take(call.context.code, accepted)
     outcome = await to_the_end(_apply(call, proposed, accepted, hunks))
-    if was_cancelled() or not (errors := await baseline.new_errors()):
+    if was_cancelled() or outcome.is_error or not (errors := await baseline.new_errors()):
         return outcome
-    report = "\n".join(["The editor reports new errors:", *errors])
-    return replace(outcome.followed_by(f"\n{report}"), new_errors=errors)
+    return replace(outcome.followed_by(f"\n{errors.report}"), new_errors=errors.lines)
 
 
 async def _apply(call: Call, proposed: Change, accepted: Change, hunks: list[str] | None) -> Outcome:
@@ -71,6 +73,7 @@ async def _apply(call: Call, proposed: Change, accepted: Change, hunks: list[str
     lines = [_headline(file, roots) for file in done[:_MAX_NAMED_FILES]]
     if len(done) > _MAX_NAMED_FILES:
         lines.append(f"And {len(done) - _MAX_NAMED_FILES} more files.")
+    lines += filter(None, [proposed.origin, *proposed.warnings])
     if hunks is not None:
         lines += _hunk_report(proposed, hunks, roots)
     for file in accepted.files:
@@ -84,6 +87,7 @@ async def _apply(call: Call, proposed: Change, accepted: Change, hunks: list[str
         content = f"{content[: run.output_limit]}\n[Cut short. Read the file to see it all.]"
     return Outcome(
         content,
+        headline=f"Edited {plural(len(done), 'file')}. {proposed.origin}" if proposed.origin else None,
         shown=shown,
         shown_lines=shown_lines or None,
         changes=[file.describe(roots) for file in done],

@@ -1,55 +1,99 @@
-"""Tells the model about errors that its edit has introduced, as the editor's language servers see them."""
+"""Tells the model about the errors that its change has brought."""
 
 import asyncio
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
 
-from agent_ls.protocol.methods import Diagnostic
-from agent_ls.wording import one_line
-from agent_ls.workspace.change import Change
-from agent_ls.workspace.workspace import Workspace
+from agent_ls.code import syntax
+from agent_ls.code.checking import Report, ask_servers
+from agent_ls.code.code import Code
+from agent_ls.code.index import MAX_PARSED_CHARACTERS
+from agent_ls.code.problem import ERROR, Problem
+from agent_ls.workspace.change import Change, FileChange
+from agent_ls.workspace.roots import Roots, looks_secret
 
-WAIT_SECONDS = 1.5
+WAIT_SECONDS = 8
 MAX_REPORTED = 10
-_ERROR = 1
+MAX_CHECKED_FILES = 10
+
+
+class NewErrors(NamedTuple):
+    lines: list[str]
+    report: str
 
 
 @dataclass(frozen=True)
 class Baseline:
     """A baseline holds the errors from before a change."""
 
-    workspace: Workspace
-    names_by_uri: dict[str, str]
-    errors: list[Diagnostic] | None
+    code: Callable[[], Code]
+    change: Change
+    paths: list[Path]
+    before: Report
 
     @classmethod
-    async def take(cls, workspace: Workspace, change: Change) -> "Baseline":
-        names = {}
-        for file in change.files:
-            opened = workspace.buffers.get(file.path)
-            if opened and file.kind == "edit":
-                names[opened.buffer.uri] = workspace.roots.name(file.path)
-        return cls(workspace, names, await _errors(workspace, list(names), 0))
+    async def take(cls, code: Callable[[], Code], change: Change) -> "Baseline":
+        """The open files in the same languages are watched too, because the change may break a caller."""
+        with code() as now:
+            files = now.files
+            written = [file.path for file in change.files if file.after][:MAX_CHECKED_FILES]
+            families = {files.family(path) for path in change.paths if files.language(path)}
+            beside = [path for path in files.workspace.buffers.paths if files.family(path) in families]
+            beside = [path for path in beside if path not in change.paths and files.roots.contains(path)]
+            paths = [*written, *beside[:MAX_CHECKED_FILES]]
+            created = {file.path for file in change.files if file.kind == "create"}
+            existing = [path for path in paths if path not in created]
+            return cls(code, change, paths, await ask_servers(now, existing, WAIT_SECONDS))
 
-    async def new_errors(self) -> list[str]:
-        """An error is old if its message is, because the edit may have moved its line."""
-        now = None
-        if self.errors is not None:
-            with suppress(asyncio.CancelledError):  # The edit has been made, and must be reported all the same.
-                now = await _errors(self.workspace, list(self.names_by_uri), WAIT_SECONDS)
-        old = Counter((each.uri, each.message) for each in self.errors or ())
-        lines = []
-        for error in now or ():
-            old[error.uri, error.message] -= 1
-            if old[error.uri, error.message] < 0:
-                name = self.names_by_uri[error.uri]
-                lines.append(f"{name}:{error.range.start.line + 1}: {one_line(error.message, 200)}")
-        rest = len(lines) - MAX_REPORTED
-        return [*lines[:MAX_REPORTED], f"And {rest} more."] if rest > 0 else lines
+    async def new_errors(self) -> NewErrors | None:
+        with self.code() as now, suppress(asyncio.CancelledError):  # The change is made, and must be reported.
+            after = await ask_servers(now, self.paths, WAIT_SECONDS)
+            # Where nothing could check the old text, an old error would pass for a new one.
+            created = {file.path for file in self.change.files if file.kind == "create"}
+            known = {path for path in after.checkers if path in self.before.checkers or path in created}
+            errors = _beyond(self.before.problems, [each for each in after.problems if each.path in known])
+            unfaulted = [file for file in self.change.files if all(each.path != file.path for each in errors)]
+            errors += await asyncio.to_thread(_new_syntax_errors, unfaulted, known)
+            return _described(errors, now.files.roots) if errors else None
+        return None
 
 
-async def _errors(workspace: Workspace, uris: Sequence[str], wait_seconds: float) -> list[Diagnostic] | None:
-    found = await workspace.editor.diagnostics(uris, wait_seconds) if workspace.editor and uris else None
-    return None if found is None else [each for each in found if each.severity == _ERROR and each.uri in uris]
+def _beyond(old: Iterable[Problem], new: Iterable[Problem]) -> list[Problem]:
+    """An error is old if its message is, because the change may have moved its line."""
+    left = Counter((each.path, each.message) for each in old if each.severity == ERROR)
+    found = []
+    for error in (each for each in new if each.severity == ERROR):
+        left[error.path, error.message] -= 1
+        if left[error.path, error.message] < 0:
+            found.append(error)
+    return found
+
+
+def _new_syntax_errors(changed: Sequence[FileChange], checked: set[Path]) -> list[Problem]:
+    found = []
+    for file in changed:
+        path, text = file.path, file.new_text
+        is_checked_better = path in checked and not syntax.is_exact(path, text)
+        if not text or len(text) > MAX_PARSED_CHARACTERS or is_checked_better or looks_secret(path):
+            continue
+        if new := syntax.syntax_errors(path, text):
+            old = syntax.syntax_errors(path, file.old_text) if file.old_text else []
+            # A message may quote the line that was changed, or name a line that has moved.
+            found += _beyond(old, new) if len(new) > len(old) else []
+    return found
+
+
+def _described(errors: list[Problem], roots: Roots) -> NewErrors:
+    by_checker = defaultdict(list)
+    for error in errors[:MAX_REPORTED]:
+        by_checker[error.checker].append(error.describe(roots))
+    rest = [f"And {len(errors) - MAX_REPORTED} more."] if len(errors) > MAX_REPORTED else []
+    report = []
+    for checker, lines in by_checker.items():
+        report += [f"{checker.replace('the ', 'The ')} reports new errors:", *lines]
+    lines = [line for lines in by_checker.values() for line in lines]
+    return NewErrors([*lines, *rest], "\n".join([*report, *rest]))

@@ -55,6 +55,13 @@ export interface Methods {
       params: DiagnosticsParams;
       result: DiagnosticsResult;
     };
+    "agent/code": {
+      params: CodeParams;
+      result: CodeResult;
+    };
+    "agent/filesChanged": {
+      params: FilesChangedParams;
+    };
   };
 }
 export interface Empty {}
@@ -125,7 +132,9 @@ export interface UserMessage {
   /**
    * What follows the text, such as attachments.
    */
-  parts?: (TextPart | AttachmentsPart | StepsPart | FilePart | SelectionPart | OutputPart | CursorPart)[];
+  parts?: (
+    TextPart | AttachmentsPart | StepsPart | FilePart | SelectionPart | OutputPart | CursorPart | ProblemsPart
+  )[];
   /**
    * The parts in one text, as the model reads them.
    */
@@ -201,6 +210,17 @@ export interface CursorPart {
   type: "cursor";
   path: string;
   line: number;
+}
+/**
+ * These were in the selection or the active file when the message was sent.
+ */
+export interface ProblemsPart {
+  type: "problems";
+  path: string;
+  /**
+   * Each is a line of the form `path:line: message`.
+   */
+  problems: string[];
 }
 /**
  * The user has pointed at this place.
@@ -438,7 +458,7 @@ export interface ToolResult {
   durationMs?: number;
   changes?: FileDiff[];
   /**
-   * What the editor reports since the change, a line each.
+   * The errors that the change has brought, a line each.
    */
   newErrors?: string[];
   records?: FileRecord[];
@@ -894,12 +914,35 @@ export interface SaveResult {
 export interface DiagnosticsParams {
   uris: string[];
   /**
-   * The files have just changed: wait up to this long for fresh diagnostics.
+   * Wait up to this long for diagnostics that are about the present text.
    */
   waitMs?: number;
+  /**
+   * Those of the files that the editor does not have open.
+   */
+  documents?: Document[];
+  /**
+   * Add what is known about any other file.
+   */
+  allFiles?: boolean;
+}
+/**
+ * A server must know this file before it is asked. An editor that has it open uses its own text.
+ */
+export interface Document {
+  uri: string;
+  /**
+   * Empty if agent-ls does not know the language.
+   */
+  languageId: string;
+  text: string;
 }
 export interface DiagnosticsResult {
   diagnostics?: Diagnostic[];
+  /**
+   * Something has checked these files, even if it has found nothing.
+   */
+  checked?: string[];
 }
 /**
  * This is an LSP diagnostic, with its file.
@@ -924,6 +967,51 @@ export interface Position {
    */
   line: number;
   character?: number;
+}
+export interface CodeParams {
+  question: "definition" | "references" | "rename";
+  /**
+   * The question is about the first one.
+   */
+  documents: Document[];
+  /**
+   * It is asked at each of them. They count UTF-16 units.
+   */
+  positions: Position[];
+  newName?: string;
+}
+export interface CodeResult {
+  /**
+   * One for each position. Left out if no server answers.
+   */
+  answers?: Span[][];
+  /**
+   * The name of the server, if the editor knows it.
+   */
+  server?: string;
+  positionEncoding?: "utf-8" | "utf-16" | "utf-32";
+  /**
+   * Why the server will not do the rename.
+   */
+  refusal?: string;
+}
+export interface Span {
+  uri: string;
+  range: Range;
+  /**
+   * A rename puts this text in its place.
+   */
+  newText?: string;
+}
+export interface FilesChangedParams {
+  changes: FileEvent[];
+}
+export interface FileEvent {
+  uri: string;
+  /**
+   * As in LSP, 1 is created, 2 changed and 3 deleted.
+   */
+  type: 1 | 2 | 3;
 }
 
 export const PROTOCOL_VERSION = 1;

@@ -99,7 +99,7 @@ end
 
 local function capabilities()
   local offered = vim.lsp.protocol.make_client_capabilities()
-  offered.experimental = { agent = vim.empty_dict() }
+  offered.experimental = { agent = { code = true } }
   offered.general.positionEncodings = { "utf-8" } -- Columns are then bytes, as in the buffer API.
   offered.workspace.workspaceEdit.resourceOperations = { "rename", "delete" }
   return offered

@@ -2,8 +2,8 @@
 local Transcript = require("agent-ls.transcript")
 local buffers = require("agent-ls.buffers")
 local config = require("agent-ls.config")
-local diagnostics = require("agent-ls.diagnostics")
 local edits = require("agent-ls.edits")
+local other_servers = require("agent-ls.other_servers")
 local questions = require("agent-ls.questions")
 local server = require("agent-ls.server")
 local signals = require("agent-ls.signals")
@@ -134,7 +134,9 @@ local hooks = {
   handlers = {
     ["agent/event"] = handler(on_event),
     ["agent/save"] = handler(edits.save),
-    ["agent/diagnostics"] = handler(diagnostics.collect),
+    ["agent/diagnostics"] = handler(other_servers.diagnostics),
+    ["agent/code"] = handler(other_servers.ask),
+    ["agent/filesChanged"] = handler(other_servers.tell_of_changes),
     ["workspace/applyEdit"] = handler(edits.apply),
     ["agent/approve"] = function(_, params)
       return questions.await("approval", params)

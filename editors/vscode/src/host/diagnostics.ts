@@ -1,66 +1,104 @@
 /** Serves `agent/diagnostics`: what the other extensions say about some files. */
 
 import { setTimeout as delay } from "node:timers/promises";
-import { Disposable, extensions, languages, type TextDocument, Uri, workspace } from "vscode";
+import {
+  commands,
+  Disposable,
+  languages,
+  type Tab,
+  TabInputText,
+  type TextDocument,
+  Uri,
+  window,
+  workspace,
+} from "vscode";
 import type { Diagnostic, DiagnosticsParams, DiagnosticsResult } from "../protocol";
-import { openDocument } from "./documents";
+import type { Checkers } from "./checkers";
+import { openDocument, plainRange } from "./documents";
 
 /** A checker often reports twice: syntax first, then types. */
-const SETTLE_MS = 300;
+const SETTLE_MS = 400;
+/** It may also stay silent if nothing is new. This counts from when it has read the text. */
+const SILENCE_MS = 2000;
 const POLL_MS = 50;
+const MAX_BORROWED_TABS = 10;
 
 export class Diagnostics implements Disposable {
   /** When each document was last reported on, unless it has changed since. */
   private readonly reportedAt = new WeakMap<TextDocument, number>();
-  private readonly checkedLanguages = new Set<string>();
   private readonly watchers = Disposable.from(
     workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
       if (contentChanges.length) this.reportedAt.delete(document);
     }),
     languages.onDidChangeDiagnostics(({ uris }) => {
-      const reported = new Set(uris.map(String));
-      for (const document of workspace.textDocuments.filter(({ uri }) => reported.has(uri.toString()))) {
+      for (const document of uris.flatMap((uri) => openDocument(uri.toString()) ?? [])) {
         this.reportedAt.set(document, Date.now());
-        if (languages.getDiagnostics(document.uri).length) this.checkedLanguages.add(document.languageId);
       }
     }),
   );
+
+  constructor(private readonly checkers: Checkers) {}
 
   dispose(): void {
     this.watchers.dispose();
   }
 
-  async report({ uris, waitMs = 0 }: DiagnosticsParams): Promise<DiagnosticsResult> {
-    const deadline = Date.now() + waitMs;
-    const awaited = uris.flatMap((uri) => openDocument(uri) ?? []).filter((document) => this.hasChecker(document));
-    while (Date.now() < deadline && !awaited.every((document) => this.hasSettled(document))) {
-      await delay(POLL_MS);
+  async report({ uris, waitMs = 0, allFiles }: DiagnosticsParams): Promise<DiagnosticsResult> {
+    const checked = new Set<string>();
+    const borrowed: Uri[] = [];
+    try {
+      if (waitMs) await Promise.race([this.check(uris, borrowed, checked, Date.now() + waitMs), delay(waitMs)]);
+      const asked = new Set(uris.map((uri) => Uri.parse(uri).toString()));
+      const others = allFiles ? languages.getDiagnostics().map(([uri]) => uri.toString()) : [];
+      const all = [...uris, ...others.filter((uri) => !asked.has(uri))];
+      return { diagnostics: all.flatMap(diagnosticsOf), checked: [...checked] };
+    } finally {
+      const untouched = borrowed.flatMap(tabsOf).filter((tab) => !tab.isDirty && !tab.isActive);
+      await window.tabGroups.close(untouched, true);
     }
-    return { diagnostics: uris.flatMap(diagnosticsOf) };
   }
 
-  private hasSettled(document: TextDocument): boolean {
-    return Date.now() - (this.reportedAt.get(document) ?? Infinity) >= SETTLE_MS;
-  }
-
-  /** VS Code does not say who checks what: go by past reports, and by the extensions that the language starts. */
-  private hasChecker({ languageId }: TextDocument): boolean {
-    return (
-      this.checkedLanguages.has(languageId) ||
-      extensions.all.some(({ packageJSON }) =>
-        (packageJSON as { activationEvents?: string[] }).activationEvents?.includes(`onLanguage:${languageId}`),
-      )
+  /** Most extensions check only a file that has a tab, so a few get one in the background for the while. */
+  private async check(uris: string[], borrowed: Uri[], checked: Set<string>, deadline: number): Promise<void> {
+    const documents = new Map<string, TextDocument>();
+    for (const uri of uris) {
+      const hasTab = tabsOf(Uri.parse(uri)).length > 0;
+      const document = hasTab || borrowed.length < MAX_BORROWED_TABS ? await this.checkers.load(uri) : undefined;
+      if (!document || !this.checkers.serves(document.languageId) || Date.now() > deadline) continue;
+      documents.set(uri, document);
+      if (!hasTab) {
+        borrowed.push(document.uri);
+        this.reportedAt.delete(document);
+        const options = { background: true, preserveFocus: true, preview: false };
+        await commands.executeCommand("vscode.open", document.uri, options);
+      }
+    }
+    await Promise.all(
+      [...documents].map(async ([uri, document]) => {
+        await this.waitForReport(document, deadline);
+        if (Date.now() < deadline) checked.add(uri);
+      }),
     );
+  }
+
+  private async waitForReport(document: TextDocument, deadline: number): Promise<void> {
+    await this.checkers.waitUntilRead(document);
+    const silentAt = Date.now() + SILENCE_MS;
+    const settlesAt = () => (this.reportedAt.get(document) ?? silentAt - SETTLE_MS) + SETTLE_MS;
+    while (Date.now() < Math.min(settlesAt(), deadline)) await delay(POLL_MS);
+    if (!this.reportedAt.has(document)) this.reportedAt.set(document, 0);
   }
 }
 
+function tabsOf(uri: Uri): Tab[] {
+  const tabs = window.tabGroups.all.flatMap((group) => group.tabs);
+  return tabs.filter(({ input }) => input instanceof TabInputText && input.uri.toString() === uri.toString());
+}
+
 function diagnosticsOf(uri: string): Diagnostic[] {
-  return languages.getDiagnostics(Uri.parse(uri)).map(({ range: { start, end }, severity, message, source }) => ({
+  return languages.getDiagnostics(Uri.parse(uri)).map(({ range, severity, message, source }) => ({
     uri,
-    range: {
-      start: { line: start.line, character: start.character },
-      end: { line: end.line, character: end.character },
-    },
+    range: plainRange(range),
     severity: severity + 1,
     message,
     source,

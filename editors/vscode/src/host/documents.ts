@@ -1,8 +1,13 @@
-import { type TextDocument, type TextEditor, Uri, window, workspace } from "vscode";
+import { type Range, type TextDocument, type TextEditor, Uri, window, workspace } from "vscode";
+import type { Range as PlainRange } from "../protocol";
 
 export function openDocument(uri: string): TextDocument | undefined {
   const wanted = Uri.parse(uri).toString();
   return workspace.textDocuments.find((document) => document.uri.toString() === wanted);
+}
+
+export function plainRange({ start, end }: Range): PlainRange {
+  return { start: { line: start.line, character: start.character }, end: { line: end.line, character: end.character } };
 }
 
 /** The editor that the user works in, even while a diff or the output panel has the focus. */

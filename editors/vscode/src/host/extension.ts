@@ -1,6 +1,8 @@
 import { commands, type ExtensionContext, window, workspace } from "vscode";
 import { panelActions } from "./actions";
 import { CHAT_VIEW, ChatView } from "./chat-view";
+import { Checkers } from "./checkers";
+import { askAboutCode } from "./code";
 import { registerCommands } from "./commands";
 import { Diagnostics } from "./diagnostics";
 import { Draft } from "./draft";
@@ -21,7 +23,8 @@ export function activate({ extensionUri, subscriptions, workspaceState }: Extens
   const review = new Review(questions);
   const draft = new Draft(workspaceState);
   const saver = new Saver();
-  const diagnostics = new Diagnostics();
+  const checkers = new Checkers();
+  const diagnostics = new Diagnostics(checkers);
 
   const handlers: RequestHandlers = {
     "agent/approve": (params, token) => {
@@ -36,6 +39,7 @@ export function activate({ extensionUri, subscriptions, workspaceState }: Extens
     },
     "agent/save": (params) => saver.save(params),
     "agent/diagnostics": (params) => diagnostics.report(params),
+    "agent/code": (params, token) => askAboutCode(params, checkers, token),
   };
   const session = new Session(handlers, workspaceState, log);
   const chat = new ChatView(extensionUri, session, questions, draft, panelActions(session, questions, review, draft));
@@ -45,6 +49,7 @@ export function activate({ extensionUri, subscriptions, workspaceState }: Extens
     review,
     draft,
     saver,
+    checkers,
     diagnostics,
     showStatusBar(session, questions),
     window.registerWebviewViewProvider(CHAT_VIEW, chat, { webviewOptions: { retainContextWhenHidden: true } }),

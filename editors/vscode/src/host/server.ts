@@ -17,7 +17,7 @@ import { messageOf } from "./errors";
 import { initializationOptions, serverCommand } from "./settings";
 
 export type ToServer = Methods["toServer"];
-type ToClient = Omit<Methods["toClient"], "agent/event">;
+type ToClient = Omit<Methods["toClient"], "agent/event" | "agent/filesChanged">;
 
 export type RequestHandlers = {
   [M in keyof ToClient]: (params: ToClient[M]["params"], token: CancellationToken) => Promise<ToClient[M]["result"]>;
@@ -29,7 +29,7 @@ const EXIT_WAIT_MS = 3000;
 class AgentClient extends LanguageClient {
   protected override fillInitializeParams(params: InitializeParams): void {
     super.fillInitializeParams(params);
-    params.capabilities.experimental = { agent: {} };
+    params.capabilities.experimental = { agent: { code: true } };
   }
 
   /** Only to the log: the session reports a failure once, with its remedy. */
@@ -92,6 +92,8 @@ export class Server {
 
   async initialize(handlers: RequestHandlers, onEvent: (params: EventParams) => void): Promise<void> {
     this.client.onNotification("agent/event", onEvent);
+    // VS Code watches the disk for its other language servers.
+    this.client.onNotification("agent/filesChanged", () => undefined);
     for (const [method, handler] of Object.entries(handlers)) {
       this.client.onRequest<unknown, unknown>(method, handler);
     }

@@ -1,0 +1,1 @@
+"""Answers questions about code from the best source at hand. Start at `code.py`."""

@@ -1,0 +1,13 @@
+(class_declaration name: (_) @name) @class
+(function_declaration name: (_) @name) @function
+(generator_function_declaration name: (_) @name) @function
+(method_definition name: [(property_identifier) (private_property_identifier)] @name) @function
+(variable_declarator name: (identifier) @name value: [(arrow_function) (function_expression) (generator_function)]) @function
+(variable_declarator name: (identifier) @name value: (class)) @class
+(variable_declarator name: (identifier) @name) @variable
+(pair key: (property_identifier) @name value: [(arrow_function) (function_expression)]) @function
+(assignment_expression
+  left: (member_expression object: (_) @owner property: (_) @name)
+  right: [(arrow_function) (function_expression)]) @function
+(assignment_expression left: (member_expression object: (this) property: (_) @name)) @attribute
+[(arrow_function) (function_expression) (generator_function)] @body

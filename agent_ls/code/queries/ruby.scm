@@ -1,0 +1,6 @@
+(class name: (_) @name) @class
+(module name: (_) @name) @module
+(method name: (_) @name) @function
+(singleton_method name: (_) @name) @function
+(assignment left: (constant) @name) @constant
+(assignment left: (instance_variable) @name) @attribute

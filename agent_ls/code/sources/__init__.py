@@ -1,0 +1,1 @@
+"""The sources of answers, from the best to the last: language servers, jedi, and spelling."""

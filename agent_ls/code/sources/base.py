@@ -1,0 +1,83 @@
+"""What every source of answers can do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from agent_ls.code.files import Files, Place
+from agent_ls.code.spellings import Role
+from agent_ls.errors import AgentError
+
+
+class NoAnswer(AgentError):
+    """The source gives way to the next. The message is what follows its name in a sentence."""
+
+
+class NotServed(NoAnswer):
+    """The source is not made for this file, which needs no remark."""
+
+
+class NotAllowed(NoAnswer):
+    """The server must not be started."""
+
+
+class Symbol(NamedTuple):
+    name: str
+    place: Place
+    """It is defined here."""
+    use: Place | None = None
+    """It was found by way of this use."""
+
+    @property
+    def in_the_project(self) -> Place:
+        """A server is asked about a library's symbol at a use, because it may not take the library's files."""
+        return self.use or self.place
+
+
+class Edit(NamedTuple):
+    start: Place
+    end: Place
+    text: str
+
+    @classmethod
+    def of_a_name(cls, place: Place, old: str, new: str) -> "Edit":
+        return cls(place, place._replace(column=place.column + len(old)), new)
+
+
+@dataclass
+class Uses:
+    """Each place that spells the name is in one of these sets, unless it is known to mean something else."""
+
+    found: set[Place]
+    unresolved: set[Place] = field(default_factory=set)
+    """The source cannot tell what these mean."""
+    unchecked: set[Place] = field(default_factory=set)
+    """There was no time to ask about these."""
+
+
+class Source(ABC):
+    name: str
+    goes_by_spelling = False
+
+    def __init__(self, files: Files) -> None:
+        self.files = files
+
+    @abstractmethod
+    async def definitions(self, name: str, places: Sequence[Place]) -> list[list[Place]]:
+        """Says for each of these places, which are in one file, where its name is defined."""
+
+    @abstractmethod
+    async def uses(self, symbol: Symbol, spellings: Mapping[Place, Role], seconds: float) -> Uses:
+        """`spellings` are all the candidates. Those that need a question of their own get `seconds` in all."""
+
+    async def rename(self, symbol: Symbol, new_name: str, uses: Uses) -> list[Edit]:
+        """Raises ToolError if the rename must not be made."""
+        # A use may go by an alias.
+        places = (place for place in uses.found if self.files.spells(place, symbol.name))
+        return [Edit.of_a_name(place, symbol.name, new_name) for place in places]
+
+
+def is_resolved(targets: Sequence[Place], spellings: Mapping[Place, Role]) -> bool:
+    """A source that cannot follow an import gives the import itself as the definition."""
+    return any(spellings.get(target) != "import" for target in targets)

@@ -1,0 +1,86 @@
+"""Finds where a file spells a name, and tells code from strings and comments."""
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from agent_ls.code.languages import Parsed
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+Role = Literal["code", "import", "quoted", "string", "word"]
+"""`quoted` is code within a string. A `string` is just the name, or a path to it, as reflection and mocks have them.
+
+A `word` stands in a file that is not parsed. Comments and other strings have no role, and are left out.
+"""
+
+_OTHER_NAMES = frozenset({"constant", "instance_variable", "class_variable", "global_variable", "variable_name"})
+_DOTTED_PATH = re.compile(r"[\w.:/]+")
+_TYPE_EXPRESSION = re.compile(r"[\w.\[\]]+(?:\s*[,|]\s*[\w.\[\]]+)*")
+
+
+class Spelling(NamedTuple):
+    line: int
+    column: int
+    role: Role
+
+
+def spellings(parsed: Parsed, name: str) -> list[Spelling]:
+    found = []
+    line = position = 0
+    for match in re.finditer(rb"(?<!\w)%b(?!\w)" % re.escape(name.encode()), parsed.source):
+        node = parsed.root.descendant_for_byte_range(*match.span())
+        if node and (role := _role(parsed, node, is_whole=node.byte_range == match.span())):
+            line, position = line + parsed.source.count(b"\n", position, match.start()), match.start()
+            found.append(Spelling(line, parsed.column(match.start()), role))
+    return found
+
+
+def words(text: str, name: str) -> list[Spelling]:
+    """Gives every whole word, for a file that is not parsed."""
+    word = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
+    lines = enumerate(text.split("\n"))
+    return [Spelling(number, match.start(), "word") for number, line in lines for match in word.finditer(line)]
+
+
+def _role(parsed: Parsed, node: "Node", *, is_whole: bool) -> Role | None:
+    if node.type == "preproc_arg":  # The grammar does not look into the body of a macro.
+        return "code"
+    if is_whole and _is_a_name(node):
+        is_imported = any("import" in each.type or each.type == "use_declaration" for each in _ancestors(node, 5))
+        return "import" if is_imported else "code"
+    if "string" not in node.type and "symbol" not in node.type:
+        return None
+    if parsed.language.id == "python" and _names_a_symbol(parsed, node):
+        return "quoted"
+    return "string" if _DOTTED_PATH.fullmatch(parsed.text(node)) else None
+
+
+def _is_a_name(node: "Node") -> bool:
+    if node.type == "word":  # To the shell, a command's arguments are strings.
+        return node.parent is not None and node.parent.type in ("command_name", "function_definition")
+    return "identifier" in node.type or node.type in _OTHER_NAMES
+
+
+def _names_a_symbol(parsed: Parsed, string: "Node") -> bool:
+    """In Python, a quoted annotation and an entry of `__all__` are code."""
+    if not _TYPE_EXPRESSION.fullmatch(parsed.text(string)):
+        return False
+    is_annotation = False
+    for node in _ancestors(string, 8):
+        start = parsed.text(node.children[0])
+        if node.type in ("generic_type", "subscript") and start.endswith("Literal"):
+            return False
+        if node.type in ("assignment", "augmented_assignment") and start == "__all__":
+            return True
+        if node.type in ("call", "block") or node.type.endswith(("statement", "definition")):
+            break
+        is_annotation |= node.type == "type"
+    return is_annotation
+
+
+def _ancestors(node: "Node", most: int) -> Iterator["Node"]:
+    while most and node.parent:
+        node, most = node.parent, most - 1
+        yield node

@@ -1,0 +1,69 @@
+--- Knows whether a server has published diagnostics for a file's present text. Neovim keeps no versions for them.
+local clients = require("agent-ls.other_servers.clients")
+
+local M = {}
+
+local PUBLISH = "textDocument/publishDiagnostics"
+--- A server whose publications have no version may stay silent if nothing is new, and may publish in parts.
+local SILENCE_MS, QUIET_MS = 1500, 300
+
+---@class agent_ls.Watched
+---@field has_versions? boolean
+---@field awaited table<string, { version: integer, published_at?: integer }> By path, the text that was sent last.
+
+---@type table<vim.lsp.Client, agent_ls.Watched>
+local watched = setmetatable({}, { __mode = "k" })
+
+---@param client vim.lsp.Client
+local function watch(client)
+  if watched[client] then
+    return
+  end
+  local state, own_handler = { awaited = {} }, client.handlers[PUBLISH]
+  watched[client] = state
+  client.handlers[PUBLISH] = function(failure, params, ...)
+    local path, has_version = vim.uri_to_fname(params.uri), type(params.version) == "number"
+    local awaited = state.awaited[path]
+    state.has_versions = state.has_versions or has_version
+    if awaited and has_version and params.version == awaited.version then
+      state.awaited[path] = nil
+    elseif awaited and not has_version then
+      awaited.published_at = vim.uv.now()
+    end
+    return (own_handler or vim.lsp.handlers[PUBLISH])(failure, params, ...)
+  end
+end
+
+--- `read_at` says since when the server is known to have read the text.
+---@param client vim.lsp.Client
+---@param uri string
+---@param read_at integer
+function M.is_fresh(client, uri, read_at)
+  local state, path = watched[client], vim.uri_to_fname(uri)
+  local awaited = state and state.awaited[path]
+  if not awaited or state.has_versions then
+    return not awaited
+  end
+  local has_published = awaited.published_at and awaited.published_at >= read_at
+  if vim.uv.now() < (has_published and awaited.published_at + QUIET_MS or read_at + SILENCE_MS) then
+    return false
+  end
+  state.awaited[path] = nil
+  return true
+end
+
+vim.api.nvim_create_autocmd("LspNotify", {
+  group = vim.api.nvim_create_augroup("agent-ls.publications", {}),
+  callback = function(event)
+    local client, method = vim.lsp.get_client_by_id(event.data.client_id), event.data.method
+    local sends_text = method == "textDocument/didOpen" or method == "textDocument/didChange"
+    if sends_text and client and client.name ~= "agent-ls" then
+      local document = event.data.params.textDocument
+      watch(client)
+      watched[client].awaited[vim.uri_to_fname(document.uri)] = { version = document.version }
+    end
+  end,
+})
+vim.iter(clients.all()):each(watch)
+
+return M
