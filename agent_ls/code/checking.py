@@ -23,6 +23,8 @@ class Report:
     problems: list[Problem] = field(default_factory=list)
     checkers: dict[Path, str] = field(default_factory=dict)
     """Each file that was checked has the best of its checkers here."""
+    late: set[Path] = field(default_factory=set)
+    """A checker has not got through these files in time."""
 
 
 async def ask_servers(
@@ -37,9 +39,10 @@ async def ask_servers(
         asked = [*filter(is_open, paths), *closed]
         if asked or all_files:
             params = _params(files, asked, closed, seconds).model_copy(update={"all_files": all_files or None})
-            _add(report, files, await editor.diagnostics(params), EDITOR, None if all_files else asked)
+            if result := await editor.diagnostics(params):
+                _add(report, files, result, EDITOR, None if all_files else asked)
     in_code = [path for path in paths if files.language(path)] if seconds else []
-    served = {files.family(path) for path in report.checkers}
+    served = {files.family(path) for path in (*report.checkers, *report.late)}
     for family in dict.fromkeys(map(files.family, in_code)):
         if family not in served:
             of_the_family = [path for path in in_code if files.family(path) == family][:MAX_FILES_FOR_A_SERVER]
@@ -59,7 +62,7 @@ def add_syntax_errors(report: Report, files: Files, paths: Sequence[Path], *, ex
 
 
 async def _ask_own_server(code: Code, report: Report, paths: list[Path], seconds: float, may_ask: bool) -> None:
-    files = code.files
+    files, reasons = code.files, code.reasons
     async with aclosing(code.own_servers(files.family(paths[0]), seconds, may_ask=may_ask)) as servers:
         async for server in servers:
             try:
@@ -68,9 +71,11 @@ async def _ask_own_server(code: Code, report: Report, paths: list[Path], seconds
                 if not (result and result.checked):
                     raise NoAnswer(f"did not answer within {seconds:g} seconds")
                 _add(report, files, result, server.program.name, paths)
-                return
+                break
             except NoAnswer as error:
                 code.gives_way(server.program.name, error)
+    if code.reasons != reasons or any(path in report.checkers for path in paths):
+        report.late.update(path for path in paths if path not in report.checkers)
 
 
 def _params(files: Files, paths: Sequence[Path], with_text: Sequence[Path], seconds: float) -> DiagnosticsParams:
@@ -80,12 +85,7 @@ def _params(files: Files, paths: Sequence[Path], with_text: Sequence[Path], seco
     )
 
 
-def _add(
-    report: Report, files: Files, result: DiagnosticsResult | None, checker: str, asked: Sequence[Path] | None
-) -> None:
-    if result is None:
-        return
-
+def _add(report: Report, files: Files, result: DiagnosticsResult, checker: str, asked: Sequence[Path] | None) -> None:
     def wanted_path(uri: str) -> Path | None:
         path = real_path(uri)
         if path is None or (asked is not None and path not in asked):
@@ -96,6 +96,7 @@ def _add(
     for uri in {*result.checked, *(each.uri for each in result.diagnostics)}:
         if path := wanted_path(uri):
             report.checkers[path] = checker
+    report.late.update(filter(None, map(wanted_path, result.late)))
     found = []
     for each in result.diagnostics:
         if each.severity in (ERROR, WARNING) and (path := wanted_path(each.uri)):

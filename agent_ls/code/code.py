@@ -79,10 +79,14 @@ class Code:
         if not isinstance(error, NotServed):
             self._gave_way[name] = error
 
+    @property
+    def reasons(self) -> list[str]:
+        """These say why sources have given way."""
+        return [f"{name} {error}" for name, error in self._gave_way.items()]
+
     def credit(self, sentence: str) -> str:
         """Adds why the better sources did not answer."""
-        reasons = [f"{name} {error}" for name, error in self._gave_way.items()]
-        return f"{sentence} Tried first: {'; '.join(reasons)}." if reasons else sentence
+        return f"{sentence} Tried first: {'; '.join(self.reasons)}." if self.reasons else sentence
 
     async def _sources(self, path: Path) -> AsyncGenerator[tuple[str, Source], None]:
         files, family = self.files, self.files.family(path)

@@ -36,6 +36,8 @@ from agent_ls.protocol.methods import (
 EDIT_SECONDS = 30
 SAVE_SECONDS = 10
 DIAGNOSTICS_SECONDS = 1
+_BLIND_WAIT_MS = 1500
+"""A plugin that does not share its servers cannot tell a busy one from one with nothing to say."""
 _MAX_DIFF_LINES = 30
 Result = TypeVar("Result", bound=Wire)
 
@@ -113,9 +115,10 @@ class LspClient:
             uris = [uri for uri in params.uris if uri not in closed]
             if not uris:
                 return None
-            params = DiagnosticsParams(uris=uris, wait_ms=params.wait_ms)
+            params = DiagnosticsParams(uris=uris, wait_ms=min(params.wait_ms, _BLIND_WAIT_MS))
         seconds = params.wait_ms / 1000 + DIAGNOSTICS_SECONDS
-        return await self._ask_plugin("agent/diagnostics", params, DiagnosticsResult, seconds)
+        result = await self._ask_plugin("agent/diagnostics", params, DiagnosticsResult, seconds)
+        return DiagnosticsResult(late=params.uris) if self.has_plugin and result is None else result
 
     def tell_of_changes(self, changes: Sequence[FileEvent]) -> None:
         if self._shares_its_servers and changes:

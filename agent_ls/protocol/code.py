@@ -66,6 +66,7 @@ class Diagnostic(Wire):
 class DiagnosticsResult(Wire):
     diagnostics: list[Diagnostic] = []
     checked: list[str] = Field([], description="Something has checked these files, even if it has found nothing.")
+    late: list[str] = Field([], description="A checker has not finished these files in time.")
 
 
 class FileEvent(Wire):

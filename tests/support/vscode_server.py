@@ -100,7 +100,7 @@ class CodeServer:
         os.kill(int(self._pid_file.read_text()), signal.SIGKILL)
 
     @contextmanager
-    def running(self):
+    def running(self, *other_extensions):
         launcher = Path(program("code-server", "code-server"))
         environment = {name: value for name, value in os.environ.items() if not name.startswith("AGENT_LS_")} | {
             "PATH": f"{launcher.parent}{os.pathsep}{os.environ['PATH']}",  # The launcher needs its own node.
@@ -111,7 +111,8 @@ class CodeServer:
             "PYTHONPATH": str(REPOSITORY),
         }
         command = [launcher, "--user-data-dir", self.folder, "--extensions-dir", self.folder / "extensions"]
-        subprocess.run([*command, "--install-extension", packaged_extension()], env=environment, check=True)
+        for package in (packaged_extension(), *other_extensions):
+            subprocess.run([*command, "--install-extension", package], env=environment, check=True)
         command += ["--auth", "none", "--bind-addr", "127.0.0.1:0", "--disable-telemetry", "--disable-update-check"]
         command += ["--disable-proxy", "--disable-workspace-trust"]
         log = self.folder / "code-server.log"

@@ -47,17 +47,16 @@ class Baseline:
             paths = [*written, *beside[:MAX_CHECKED_FILES]]
             created = {file.path for file in change.files if file.kind == "create"}
             existing = [path for path in paths if path not in created]
-            return cls(code, change, paths, await ask_servers(now, existing, WAIT_SECONDS))
+            before = await ask_servers(now, existing, WAIT_SECONDS)
+        # Where a checker was too slow for the old text, an old error would pass for a new one.
+        return cls(code, change, [path for path in paths if path not in before.late], before)
 
     async def new_errors(self) -> NewErrors | None:
         with self.code() as now, suppress(asyncio.CancelledError):  # The change is made, and must be reported.
             after = await ask_servers(now, self.paths, WAIT_SECONDS)
-            # Where nothing could check the old text, an old error would pass for a new one.
-            created = {file.path for file in self.change.files if file.kind == "create"}
-            known = {path for path in after.checkers if path in self.before.checkers or path in created}
-            errors = _beyond(self.before.problems, [each for each in after.problems if each.path in known])
+            errors = _beyond(self.before.problems, after.problems)
             unfaulted = [file for file in self.change.files if all(each.path != file.path for each in errors)]
-            errors += await asyncio.to_thread(_new_syntax_errors, unfaulted, known)
+            errors += await asyncio.to_thread(_new_syntax_errors, unfaulted, set(after.checkers))
             return _described(errors, now.files.roots) if errors else None
         return None
 

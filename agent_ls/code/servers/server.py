@@ -28,7 +28,11 @@ _CAPABILITIES = {
         "workspaceEdit": {"documentChanges": True},
         "didChangeWatchedFiles": {"dynamicRegistration": True},
     },
-    "textDocument": {"publishDiagnostics": {"versionSupport": True}, "definition": {"linkSupport": True}},
+    "textDocument": {
+        "definition": {"linkSupport": True},
+        "diagnostic": {"dynamicRegistration": True},
+        "publishDiagnostics": {"versionSupport": True},
+    },
     "experimental": {"serverStatusNotification": True},
 }
 
@@ -93,6 +97,7 @@ class Server:
         found, checked = list[Diagnostic](), list[str]()
         with suppress(TimeoutError):
             async with asyncio.timeout(params.wait_ms / 1000):
+                await self._load(params.documents[:1] if params.documents else ())  # By then it has registered.
                 self._files.share(params.documents or ())
                 for document in params.documents or ():
                     found += await self._diagnostics_of(document.uri)
@@ -120,7 +125,7 @@ class Server:
 
     async def _diagnostics_of(self, uri: str) -> list[Diagnostic]:
         request = self._connection.request
-        if self._capabilities.get("diagnosticProvider"):
+        if "diagnosticProvider" in self._capabilities:
             await self._until(lambda: not self._work)
             pulled = await request("textDocument/diagnostic", {"textDocument": {"uri": uri}})
             return answers.pulled_diagnostics(uri, pulled)
@@ -142,14 +147,19 @@ class Server:
             await asyncio.sleep(_POLL_SECONDS)
 
     def _handlers(self) -> dict[str, Callable[[Any], Any]]:
-        ignored = ("client/registerCapability", "client/unregisterCapability", "window/showMessageRequest")
+        ignored = ("workspace/diagnostic/refresh", "client/unregisterCapability", "window/showMessageRequest")
         ignored_too = ("window/workDoneProgress/create", "window/logMessage", "window/showMessage", "telemetry/event")
         return dict.fromkeys([*ignored, *ignored_too], lambda params: None) | {
+            "client/registerCapability": self._register,
             "workspace/configuration": self._configuration,
             "textDocument/publishDiagnostics": self._note_diagnostics,
             "$/progress": lambda params: self._note_work(params["token"], params["value"]["kind"] != "end"),
             "experimental/serverStatus": lambda params: self._note_work("status", not params["quiescent"]),
         }
+
+    def _register(self, params: Any) -> None:
+        if any(each["method"] == "textDocument/diagnostic" for each in params["registrations"]):
+            self._capabilities["diagnosticProvider"] = {}
 
     def _configuration(self, params: Any) -> list[Any]:
         return [_section(self.program.settings, item.get("section") or "") for item in params["items"]]

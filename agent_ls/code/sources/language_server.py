@@ -44,11 +44,15 @@ class ServerSource(Source):
         if targets:
             self._loaded = list(dict.fromkeys(place.path for place in targets))[:MAX_LOADED_FILES]
             found = await self._find_references(symbol)
+            found |= await self._declarations(symbol)
+        # Other uses may define something else too, as `{ total }` does a property.
+        ours = {place for place in found if self.files.definition_at(place) or spellings.get(place) == "import"}
+        ours.add(symbol.place)
         uses = Uses(set(found))
         for place in set(spellings) - found:
             if place not in targets:
                 uses.unchecked.add(place)
-            elif found.intersection(targets[place]):
+            elif ours.intersection(targets[place]):
                 uses.found.add(place)
             elif not is_resolved(targets[place], spellings):
                 uses.unresolved.add(place)
@@ -72,6 +76,12 @@ class ServerSource(Source):
         if not answer:  # The definition is a reference too.
             raise NoAnswer(f"does not know {symbol.name}")
         return {symbol.place, *(edit.start for edit in answer if self._is_a_whole_word(edit))}
+
+    async def _declarations(self, symbol: Symbol) -> set[Place]:
+        """clangd may read a header by itself as another language, and then takes a prototype for another symbol."""
+        (targets,) = await self.definitions(symbol.name, [symbol.in_the_project])
+        definitions = {place: self.files.definition_at(place) for place in targets}
+        return {place for place, each in definitions.items() if each and each.kind == "declaration"}
 
     async def _probe(self, name: str, places: Iterable[Place], seconds: float) -> dict[Place, list[Place]]:
         by_file = defaultdict(list)

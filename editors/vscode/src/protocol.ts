@@ -943,6 +943,10 @@ export interface DiagnosticsResult {
    * Something has checked these files, even if it has found nothing.
    */
   checked?: string[];
+  /**
+   * A checker has not finished these files in time.
+   */
+  late?: string[];
 }
 /**
  * This is an LSP diagnostic, with its file.

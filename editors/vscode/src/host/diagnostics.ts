@@ -23,6 +23,12 @@ const SILENCE_MS = 2000;
 const POLL_MS = 50;
 const MAX_BORROWED_TABS = 10;
 
+interface Progress {
+  borrowed: Uri[];
+  checked: string[];
+  late: Set<string>;
+}
+
 export class Diagnostics implements Disposable {
   /** When each document was last reported on, unless it has changed since. */
   private readonly reportedAt = new WeakMap<TextDocument, number>();
@@ -44,28 +50,28 @@ export class Diagnostics implements Disposable {
   }
 
   async report({ uris, waitMs = 0, allFiles }: DiagnosticsParams): Promise<DiagnosticsResult> {
-    const checked = new Set<string>();
-    const borrowed: Uri[] = [];
+    const progress: Progress = { borrowed: [], checked: [], late: new Set() };
     try {
-      if (waitMs) await Promise.race([this.check(uris, borrowed, checked, Date.now() + waitMs), delay(waitMs)]);
+      if (waitMs) await Promise.race([this.check(uris, progress, Date.now() + waitMs), delay(waitMs)]);
       const asked = new Set(uris.map((uri) => Uri.parse(uri).toString()));
       const others = allFiles ? languages.getDiagnostics().map(([uri]) => uri.toString()) : [];
       const all = [...uris, ...others.filter((uri) => !asked.has(uri))];
-      return { diagnostics: all.flatMap(diagnosticsOf), checked: [...checked] };
+      return { diagnostics: all.flatMap(diagnosticsOf), checked: progress.checked, late: [...progress.late] };
     } finally {
-      const untouched = borrowed.flatMap(tabsOf).filter((tab) => !tab.isDirty && !tab.isActive);
+      const untouched = progress.borrowed.flatMap(tabsOf).filter((tab) => !tab.isDirty && !tab.isActive);
       await window.tabGroups.close(untouched, true);
     }
   }
 
   /** Most extensions check only a file that has a tab, so a few get one in the background for the while. */
-  private async check(uris: string[], borrowed: Uri[], checked: Set<string>, deadline: number): Promise<void> {
+  private async check(uris: string[], { borrowed, checked, late }: Progress, deadline: number): Promise<void> {
     const documents = new Map<string, TextDocument>();
     for (const uri of uris) {
       const hasTab = tabsOf(Uri.parse(uri)).length > 0;
       const document = hasTab || borrowed.length < MAX_BORROWED_TABS ? await this.checkers.load(uri) : undefined;
       if (!document || !this.checkers.serves(document.languageId) || Date.now() > deadline) continue;
       documents.set(uri, document);
+      late.add(uri);
       if (!hasTab) {
         borrowed.push(document.uri);
         this.reportedAt.delete(document);
@@ -76,7 +82,7 @@ export class Diagnostics implements Disposable {
     await Promise.all(
       [...documents].map(async ([uri, document]) => {
         await this.waitForReport(document, deadline);
-        if (Date.now() < deadline) checked.add(uri);
+        if (Date.now() < deadline && late.delete(uri)) checked.push(uri);
       }),
     );
   }

@@ -118,23 +118,26 @@ end
 ---@param document? agent_ls.Document
 ---@param deadline integer
 ---@return table[] diagnostics
----@return boolean is_checked
+---@return "checked"|"late"|nil
 local function check(uri, document, deadline)
-  local found, is_checked = {}, false
+  local found, outcome = {}, nil
   for _, client in ipairs(clients.all()) do
     local own = buffers.find(uri)
     local buffer = (document or (own and client.attached_buffers[own])) and clients.buffer_for(client, uri)
-    if buffer and vim.uv.now() < deadline then
-      if document then
+    if buffer then
+      if document and vim.uv.now() < deadline then
         lending.lend(client, document)
       end
-      local diagnostics = fresh(client, uri, buffer, deadline)
+      local diagnostics = vim.uv.now() < deadline and fresh(client, uri, buffer, deadline)
       vim.list_extend(found, diagnostics or {})
-      -- A server that knows no symbols, such as one for spelling, does not vouch for the code.
-      is_checked = is_checked or (diagnostics ~= nil and client:supports_method("textDocument/definition", buffer))
+      if not diagnostics then
+        outcome = "late"
+      elseif client:supports_method("textDocument/definition", buffer) then -- A spell checker vouches for nothing.
+        outcome = outcome or "checked"
+      end
     end
   end
-  return vim.list_extend(found, shown(uri, is_from_a_linter)), is_checked
+  return vim.list_extend(found, shown(uri, is_from_a_linter)), outcome
 end
 
 ---@param asked string[]
@@ -160,17 +163,19 @@ local function collect(params)
   if wait_ms > 0 and vim.iter(vim.diagnostic.get()):any(is_from_a_linter) then
     clients.sleep(LINTER_MS)
   end
-  local found, checked = params.allFiles and of_other_files(params.uris) or {}, {}
+  local result = { diagnostics = params.allFiles and of_other_files(params.uris) or {}, checked = {}, late = {} }
   for _, uri in ipairs(params.uris) do
     if wait_ms == 0 then
-      vim.list_extend(found, shown(uri))
+      vim.list_extend(result.diagnostics, shown(uri))
     else
-      local diagnostics, is_checked = check(uri, documents[uri], deadline)
-      vim.list_extend(found, diagnostics)
-      table.insert(checked, is_checked and uri or nil)
+      local diagnostics, outcome = check(uri, documents[uri], deadline)
+      vim.list_extend(result.diagnostics, diagnostics)
+      if outcome then
+        table.insert(result[outcome], uri)
+      end
     end
   end
-  return { diagnostics = found, checked = checked }
+  return result
 end
 
 M.collect = lending.during(collect)

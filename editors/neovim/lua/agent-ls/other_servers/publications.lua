@@ -4,8 +4,10 @@ local clients = require("agent-ls.other_servers.clients")
 local M = {}
 
 local PUBLISH = "textDocument/publishDiagnostics"
---- A server whose publications have no version may stay silent if nothing is new, and may publish in parts.
-local SILENCE_MS, QUIET_MS = 1500, 300
+--- A server may stay silent if nothing is new. One whose publications have versions seldom does, so it gets longer.
+local SILENCE_MS, SILENCE_WITH_VERSIONS_MS = 1500, 5000
+--- Publications without a version may come in parts.
+local QUIET_MS = 300
 
 ---@class agent_ls.Watched
 ---@field has_versions? boolean
@@ -41,11 +43,14 @@ end
 function M.is_fresh(client, uri, read_at)
   local state, path = watched[client], vim.uri_to_fname(uri)
   local awaited = state and state.awaited[path]
-  if not awaited or state.has_versions then
-    return not awaited
+  if not awaited then
+    return true
   end
-  local has_published = awaited.published_at and awaited.published_at >= read_at
-  if vim.uv.now() < (has_published and awaited.published_at + QUIET_MS or read_at + SILENCE_MS) then
+  local fresh_at = read_at + (state.has_versions and SILENCE_WITH_VERSIONS_MS or SILENCE_MS)
+  if not state.has_versions and awaited.published_at and awaited.published_at >= read_at then
+    fresh_at = awaited.published_at + QUIET_MS
+  end
+  if vim.uv.now() < fresh_at then
     return false
   end
   state.awaited[path] = nil
