@@ -18,7 +18,8 @@ from agent_ls.workspace.roots import Roots, looks_secret
 
 WAIT_SECONDS = 8
 MAX_REPORTED = 10
-MAX_CHECKED_FILES = 10
+MAX_CHECKED_FILES = 30
+_SETTLE_SECONDS = 1
 
 
 class NewErrors(NamedTuple):
@@ -55,6 +56,9 @@ class Baseline:
         with self.code() as now, suppress(asyncio.CancelledError):  # The change is made, and must be reported.
             after = await ask_servers(now, self.paths, WAIT_SECONDS)
             errors = _beyond(self.before.problems, after.problems)
+            if errors and len(self.change.files) > 1:  # A server may have seen only a part of the change.
+                await asyncio.sleep(_SETTLE_SECONDS)
+                errors = _beyond(self.before.problems, (await ask_servers(now, self.paths, WAIT_SECONDS)).problems)
             unfaulted = [file for file in self.change.files if all(each.path != file.path for each in errors)]
             errors += await asyncio.to_thread(_new_syntax_errors, unfaulted, set(after.checkers))
             return _described(errors, now.files.roots) if errors else None

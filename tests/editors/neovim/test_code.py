@@ -84,7 +84,7 @@ def test_unsaved_text_is_renamed_and_stays_unsaved(project, nvim, ask, root):
 @pytest.mark.parametrize("server", ["basedpyright", "clangd"])
 def test_the_server_hears_of_a_change_to_a_file_that_is_not_open(server, project, nvim, ask):
     name, old = ("cart.h", "int total(") if server == "clangd" else (project.home, "def total(")
-    ask(read(name), edit(name, old, old.replace("total", "other")))
+    ask(read(name), edit(name, old, old.replace("total", "another")))
     nvim.until(lambda: "total" in errors_shown(nvim, project.caller))
     nvim.send("/undo")
     nvim.until(lambda: not errors_shown(nvim, project.caller))

@@ -51,6 +51,7 @@ export class Diagnostics implements Disposable {
 
   async report({ uris, waitMs = 0, allFiles }: DiagnosticsParams): Promise<DiagnosticsResult> {
     const progress: Progress = { borrowed: [], checked: [], late: new Set() };
+    const hadNoTab = !window.tabGroups.activeTabGroup.activeTab;
     try {
       if (waitMs) await Promise.race([this.check(uris, progress, Date.now() + waitMs), delay(waitMs)]);
       const asked = new Set(uris.map((uri) => Uri.parse(uri).toString()));
@@ -58,7 +59,8 @@ export class Diagnostics implements Disposable {
       const all = [...uris, ...others.filter((uri) => !asked.has(uri))];
       return { diagnostics: all.flatMap(diagnosticsOf), checked: progress.checked, late: [...progress.late] };
     } finally {
-      const untouched = progress.borrowed.flatMap(tabsOf).filter((tab) => !tab.isDirty && !tab.isActive);
+      // A tab comes to the front by itself only in an empty group.
+      const untouched = progress.borrowed.flatMap(tabsOf).filter((tab) => !tab.isDirty && (hadNoTab || !tab.isActive));
       await window.tabGroups.close(untouched, true);
     }
   }

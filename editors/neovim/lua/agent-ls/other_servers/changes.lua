@@ -2,6 +2,7 @@
 local buffers = require("agent-ls.buffers")
 local clients = require("agent-ls.other_servers.clients")
 local lending = require("agent-ls.other_servers.lending")
+local publications = require("agent-ls.other_servers.publications")
 
 local M = {}
 
@@ -32,6 +33,7 @@ function M.tell(params)
     end)
     if has_missed_code then
       pretend_a_save(client)
+      publications.expect(client)
     end
   end
 end

@@ -115,19 +115,16 @@ end
 
 ---@async
 ---@param uri string
----@param document? agent_ls.Document
+---@param is_lent? boolean
 ---@param deadline integer
 ---@return table[] diagnostics
 ---@return "checked"|"late"|nil
-local function check(uri, document, deadline)
+local function check(uri, is_lent, deadline)
   local found, outcome = {}, nil
   for _, client in ipairs(clients.all()) do
     local own = buffers.find(uri)
-    local buffer = (document or (own and client.attached_buffers[own])) and clients.buffer_for(client, uri)
+    local buffer = (is_lent or (own and client.attached_buffers[own])) and clients.buffer_for(client, uri)
     if buffer then
-      if document and vim.uv.now() < deadline then
-        lending.lend(client, document)
-      end
       local diagnostics = vim.uv.now() < deadline and fresh(client, uri, buffer, deadline)
       vim.list_extend(found, diagnostics or {})
       if not diagnostics then
@@ -156,9 +153,15 @@ end
 ---@param params agent_ls.DiagnosticsParams
 local function collect(params)
   local wait_ms = params.waitMs or 0
-  local deadline, documents = vim.uv.now() + wait_ms, {}
-  for _, document in ipairs(params.documents or {}) do
-    documents[document.uri] = document
+  local deadline, is_lent = vim.uv.now() + wait_ms, {}
+  -- All are lent first, because one file's errors depend on the others.
+  for _, document in ipairs(wait_ms > 0 and params.documents or {}) do
+    is_lent[document.uri] = true
+    for _, client in ipairs(clients.all()) do
+      if clients.buffer_for(client, document.uri) then
+        lending.lend(client, document)
+      end
+    end
   end
   if wait_ms > 0 and vim.iter(vim.diagnostic.get()):any(is_from_a_linter) then
     clients.sleep(LINTER_MS)
@@ -168,7 +171,7 @@ local function collect(params)
     if wait_ms == 0 then
       vim.list_extend(result.diagnostics, shown(uri))
     else
-      local diagnostics, outcome = check(uri, documents[uri], deadline)
+      local diagnostics, outcome = check(uri, is_lent[uri], deadline)
       vim.list_extend(result.diagnostics, diagnostics)
       if outcome then
         table.insert(result[outcome], uri)

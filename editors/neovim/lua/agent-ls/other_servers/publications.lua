@@ -9,9 +9,14 @@ local SILENCE_MS, SILENCE_WITH_VERSIONS_MS = 1500, 5000
 --- Publications without a version may come in parts.
 local QUIET_MS = 300
 
+---@class agent_ls.Awaited
+---@field version? integer The text with this version was sent last.
+---@field since? integer At this time another file changed.
+---@field published_at? integer
+
 ---@class agent_ls.Watched
 ---@field has_versions? boolean
----@field awaited table<string, { version: integer, published_at?: integer }> By path, the text that was sent last.
+---@field awaited table<string, agent_ls.Awaited> By path.
 
 ---@type table<vim.lsp.Client, agent_ls.Watched>
 local watched = setmetatable({}, { __mode = "k" })
@@ -27,10 +32,10 @@ local function watch(client)
     local path, has_version = vim.uri_to_fname(params.uri), type(params.version) == "number"
     local awaited = state.awaited[path]
     state.has_versions = state.has_versions or has_version
-    if awaited and has_version and params.version == awaited.version then
-      state.awaited[path] = nil
-    elseif awaited and not has_version then
+    if awaited and (awaited.since or not state.has_versions) then
       awaited.published_at = vim.uv.now()
+    elseif awaited and params.version == awaited.version then
+      state.awaited[path] = nil
     end
     return (own_handler or vim.lsp.handlers[PUBLISH])(failure, params, ...)
   end
@@ -47,14 +52,25 @@ function M.is_fresh(client, uri, read_at)
     return true
   end
   local fresh_at = read_at + (state.has_versions and SILENCE_WITH_VERSIONS_MS or SILENCE_MS)
-  if not state.has_versions and awaited.published_at and awaited.published_at >= read_at then
+  if awaited.published_at and awaited.published_at >= (awaited.since or read_at) then
     fresh_at = awaited.published_at + QUIET_MS
+  elseif awaited.since then
+    fresh_at = awaited.since + SILENCE_MS
   end
   if vim.uv.now() < fresh_at then
     return false
   end
   state.awaited[path] = nil
   return true
+end
+
+--- Another file has changed, so the client may have something new to say about each of its buffers.
+---@param client vim.lsp.Client
+function M.expect(client)
+  watch(client)
+  for buffer in pairs(client.attached_buffers) do
+    watched[client].awaited[vim.api.nvim_buf_get_name(buffer)] = { since = vim.uv.now() }
+  end
 end
 
 vim.api.nvim_create_autocmd("LspNotify", {
