@@ -7,6 +7,7 @@ the definition belongs to but stands outside of. `@body` marks a function withou
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
 
 from agent_ls.code.languages import Parsed, definitions_query
@@ -124,6 +125,7 @@ def _definition(parsed: Parsed, match: _Match, name_node: "Node", holders: list[
     if kind == "function" and (owners or (holders and holders[-1].kind in _HAVE_METHODS)):
         kind = "method"
     within = (*(holders[-1].names if holders else ()), *(each for each in owners if each not in _NO_OWNERS))
+    within = tuple(name for name, _ in groupby(within))  # C has `typedef struct cart {…} cart`.
     before_the_name = written[: written.partition("<")[0].rfind(name)]
     line = name_node.start_point.row + before_the_name.count("\n")
     column = parsed.column(name_node.start_byte + len(before_the_name.encode()))

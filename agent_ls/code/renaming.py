@@ -8,8 +8,8 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 
 from agent_ls.code.code import Code
-from agent_ls.code.files import Files, Place
-from agent_ls.code.references import candidates_for
+from agent_ls.code.files import Files
+from agent_ls.code.references import candidates_for, likely_uses, places_in_words
 from agent_ls.code.sources.base import Edit, Source, Symbol, Uses
 from agent_ls.code.symbols import MAX_NAME_LENGTH, qualified_name
 from agent_ls.code.syntax import syntax_errors
@@ -20,7 +20,6 @@ from agent_ls.workspace.change import Change, FileChange
 from agent_ls.workspace.text import apply_splices
 
 CHECKING_SECONDS = 40
-_MAX_NAMED_PLACES = 30
 
 
 async def plan_rename(code: Code, symbol: Symbol, new_name: str) -> Change:
@@ -29,11 +28,17 @@ async def plan_rename(code: Code, symbol: Symbol, new_name: str) -> Change:
     candidates = await candidates_for(code, symbol)
 
     async def question(source: Source) -> tuple[Uses, list[Edit]]:
-        uses = await source.uses(symbol, candidates.in_code, CHECKING_SECONDS)
+        uses = await source.uses(symbol, candidates, CHECKING_SECONDS)
         _require_ours(files, symbol, [place.path for place in uses.found if files.definition_at(place)])
         return uses, await source.rename(symbol, new_name, uses)
 
     source, (uses, edits) = await code.ask(symbol.place.path, question)
+    origin = code.credit(f"The {plural(len(edits), 'place')} came from {source.name}.")
+    # Left as they are, these would break the code. But only the user can vouch for them.
+    keeps_an_alias = any(edit.text != new_name for edit in edits)
+    guessed = set() if keeps_an_alias else await asyncio.to_thread(likely_uses, files, symbol, uses, candidates)
+    uses.unresolved -= guessed
+    edits += [Edit.of_a_name(place, symbol.name, new_name) for place in guessed]
     by_file: dict[Path, list[Edit]] = defaultdict(list)
     for edit in sorted(edits):
         by_file[edit.start.path].append(edit)
@@ -41,18 +46,19 @@ async def plan_rename(code: Code, symbol: Symbol, new_name: str) -> Change:
     paths = sorted(by_file, key=lambda path: path != symbol.place.path)
     changes = [await _file_change(files, path, by_file[path], new_name) for path in paths]
     warnings = await asyncio.to_thread(_doubts, files, symbol, new_name, source, uses, edits)
-    if in_strings := [place for place in candidates.in_strings if place not in uses.found]:
+    if guessed:
+        places = places_in_words(files, guessed)
+        warnings.insert(
+            0, f"These places are renamed by spelling, because {source.name} cannot resolve them: {places}."
+        )
+    if in_strings := [place for place, role in candidates.items() if role == "string" and place not in uses.found]:
         warnings.append(f"Strings are left alone, and these may name it: {places_in_words(files, in_strings)}.")
     return Change(
         tuple(changes),
-        origin=code.credit(f"The {plural(len(edits), 'place')} came from {source.name}."),
+        origin=origin,
         warnings=tuple(warnings),
-        is_unverified=source.goes_by_spelling or bool(uses.unchecked),
+        is_unverified=source.goes_by_spelling or bool(guessed or uses.unchecked),
     )
-
-
-def places_in_words(files: Files, places: Iterable[Place]) -> str:
-    return listed(dict.fromkeys(map(files.name, sorted(places))), _MAX_NAMED_PLACES)
 
 
 def _require_renamable(files: Files, symbol: Symbol, new_name: str) -> None:

@@ -9,12 +9,17 @@ from agent_ls.code.languages import Parsed
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-Role = Literal["code", "import", "quoted", "string", "word"]
-"""`quoted` is code within a string. A `string` is just the name, or a path to it, as reflection and mocks have them.
+Role = Literal["name", "member", "label", "import", "quoted", "string", "word"]
+"""Comments, and strings that are prose, have no role and are left out.
 
-A `word` stands in a file that is not parsed. Comments and other strings have no role, and are left out.
+- A `name` stands by itself, a `member` follows a dot, and a `label` is a key or names an argument.
+- `quoted` is code within a string.
+- A `string` is just the name, or a path to it, as reflection and mocks have them.
+- A `word` stands in a file that is not parsed.
 """
 
+_BEFORE_A_MEMBER = frozenset({".", "->", "&.", "optional_chain"})
+_LABELLED = frozenset({"keyword_argument", "pair", "field", "field_initializer", "name_colon"})
 _OTHER_NAMES = frozenset({"constant", "instance_variable", "class_variable", "global_variable", "variable_name"})
 _DOTTED_PATH = re.compile(r"[\w.:/]+")
 _TYPE_EXPRESSION = re.compile(r"[\w.\[\]]+(?:\s*[,|]\s*[\w.\[\]]+)*")
@@ -46,15 +51,23 @@ def words(text: str, name: str) -> list[Spelling]:
 
 def _role(parsed: Parsed, node: "Node", *, is_whole: bool) -> Role | None:
     if node.type == "preproc_arg":  # The grammar does not look into the body of a macro.
-        return "code"
+        return "name"
     if is_whole and _is_a_name(node):
-        is_imported = any("import" in each.type or each.type == "use_declaration" for each in _ancestors(node, 5))
-        return "import" if is_imported else "code"
+        return _role_in_code(node)
     if "string" not in node.type and "symbol" not in node.type:
         return None
     if parsed.language.id == "python" and _names_a_symbol(parsed, node):
         return "quoted"
     return "string" if _DOTTED_PATH.fullmatch(parsed.text(node)) else None
+
+
+def _role_in_code(node: "Node") -> Role:
+    if any("import" in each.type or each.type == "use_declaration" for each in _ancestors(node, 5)):
+        return "import"
+    before = node.prev_sibling
+    if before is None and node.next_sibling and node.parent and node.parent.type in _LABELLED:
+        return "label"
+    return "member" if before and before.type in _BEFORE_A_MEMBER else "name"
 
 
 def _is_a_name(node: "Node") -> bool:

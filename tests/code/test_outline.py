@@ -71,10 +71,12 @@ def test_a_definition_has_the_comment_and_attributes_above_it():
 @pytest.mark.parametrize(
     ("name", "text", "roles"),
     [
-        ("a.js", "import {total} from 'a'; $total; `${total} total x`; 'total'; // total", "import code string"),
-        ("a.sh", 'total() { echo total "$total"; }; total # total', "code code code"),
-        ("a.c", "#define TWICE total(2)\n/* total */ int totals;", "code"),
+        ("a.js", "import {total} from 'a'; $total; `${total} total x`; 'total'; // total", "import name string"),
+        ("a.sh", 'total() { echo total "$total"; }; total # total', "name name name"),
+        ("a.c", "#define TWICE total(2)\n/* total */ int totals;", "name"),
         ("a.py", "__all__ = ['total']\nx: 'list[total]' = patch('a.total')", "quoted quoted string"),
+        ("a.py", "f(total=a.total, b=total)", "label member name"),
+        ("a.ts", "({total: a?.total})", "label member"),
         ("a.php", "total(); // total", "word word"),
     ],
 )

@@ -1,5 +1,7 @@
 """The real language servers, started by agent-ls itself."""
 
+import json
+
 import psutil
 import pytest
 
@@ -90,3 +92,17 @@ async def test_a_server_s_refusal_is_final(serve, run, root):
     result = await run("rename_symbol", symbol="total", new_name="Report", path=project.home)
     assert "refused by gopls" in result
     assert project.on_disk(root) == project.texts()
+
+
+async def test_uses_that_the_server_leaves_out_are_found_by_asking_about_each(serve, run, write, tmp_path):
+    """The tests are outside the configured project, and their import leads to an installed copy."""
+    serve("basedpyright")
+    text = 'import typing\nclass Cart: ...\nT = typing.TypeVar("T", bound="Cart")\nlabel = "Cart"\n'
+    own = write("src/store/basket.py", text)
+    test = write("tests/test_basket.py", "from store.basket import Cart\nCart()\n")
+    (tmp_path / "installed/store").mkdir(parents=True)
+    (tmp_path / "installed/store/basket.py").write_text(text)
+    write("pyrightconfig.json", json.dumps({"include": ["src"], "extraPaths": [str(tmp_path / "installed")]}))
+    await run("rename_symbol", symbol="Cart", new_name="Trolley")
+    assert own.read_text() == text.replace("Cart", "Trolley", 2)
+    assert test.read_text() == "from store.basket import Trolley\nTrolley()\n"

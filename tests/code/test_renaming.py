@@ -133,3 +133,18 @@ async def test_a_rename_goes_into_a_dirty_buffer_and_saves_nothing_of_it(launch,
     await editor.says("go")
     assert editor.texts[caller] == PYTHON.texts("sum_up")[PYTHON.caller] + "cart.sum_up([])\n"
     assert PYTHON.on_disk(root) == PYTHON.texts("sum_up") | {PYTHON.caller: PYTHON.texts()[PYTHON.caller]}
+
+
+@pytest.mark.parametrize(
+    ("other_code", "is_offered"),
+    [("", True), ("class B:\n    def grand_total(self): ...\n", False)],
+)
+async def test_an_unresolved_use_is_offered_by_spelling_unless_there_is_a_namesake(run, write, other_code, is_offered):
+    write("a.py", "class A:\n    def grand_total(self): ...\n")
+    user = write("b.py", f"def f(thing):\n    thing.grand_total(grand_total=1)\n{other_code}")
+    await run("list_files")
+    run.user.will_answer(ALLOW)
+    await run("rename_symbol", symbol="A.grand_total", new_name="sum_up")
+    assert ("thing.sum_up(grand_total=1)" in user.read_text()) == is_offered
+    warnings = [approval["warnings"][0] for approval in run.user.approvals]
+    assert warnings == ["These places are renamed by spelling, because jedi cannot resolve them: b.py:2."] * is_offered

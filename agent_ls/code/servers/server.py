@@ -20,6 +20,10 @@ from agent_ls.workspace.roots import Roots
 _POLL_SECONDS = 0.02
 _CATCH_UP_SECONDS = 2
 _TSSERVER_REQUEST = "typescript.tsserverRequest"
+_IGNORED = (
+    *("client/unregisterCapability", "workspace/diagnostic/refresh", "telemetry/event", "$/typescriptVersion"),
+    *("window/logMessage", "window/showMessage", "window/showMessageRequest", "window/workDoneProgress/create"),
+)
 _CAPABILITIES = {
     "general": {"positionEncodings": ["utf-16"]},
     "window": {"workDoneProgress": True},
@@ -147,9 +151,7 @@ class Server:
             await asyncio.sleep(_POLL_SECONDS)
 
     def _handlers(self) -> dict[str, Callable[[Any], Any]]:
-        ignored = ("workspace/diagnostic/refresh", "client/unregisterCapability", "window/showMessageRequest")
-        ignored_too = ("window/workDoneProgress/create", "window/logMessage", "window/showMessage", "telemetry/event")
-        return dict.fromkeys([*ignored, *ignored_too], lambda params: None) | {
+        return dict.fromkeys(_IGNORED, lambda params: None) | {
             "client/registerCapability": self._register,
             "workspace/configuration": self._configuration,
             "textDocument/publishDiagnostics": self._note_diagnostics,

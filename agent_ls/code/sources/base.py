@@ -47,13 +47,27 @@ class Edit(NamedTuple):
 
 @dataclass
 class Uses:
-    """Each place that spells the name is in one of these sets, unless it is known to mean something else."""
+    """Each place in code that spells the name is in one of these sets."""
 
     found: set[Place]
+    namesakes: set[Place] = field(default_factory=set)
     unresolved: set[Place] = field(default_factory=set)
     """The source cannot tell what these mean."""
     unchecked: set[Place] = field(default_factory=set)
     """There was no time to ask about these."""
+
+    def add_the_rest(self, spellings: Mapping[Place, Role], targets: Mapping[Place, Sequence[Place]]) -> "Uses":
+        """Sorts the places that were not found by the definitions that the source has given for them."""
+        for place, role in spellings.items():
+            if place in self.found or role == "string":
+                continue
+            if place not in targets:
+                self.unchecked.add(place)
+            elif is_resolved(targets[place], spellings):
+                self.namesakes.add(place)
+            else:
+                self.unresolved.add(place)
+        return self
 
 
 class Source(ABC):

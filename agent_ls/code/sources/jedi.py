@@ -11,7 +11,7 @@ from subprocess import DEVNULL, PIPE
 from agent_ls import posix
 from agent_ls.cancelling import to_the_end
 from agent_ls.code.files import Files, Place
-from agent_ls.code.sources.base import NoAnswer, Source, Symbol, Uses, is_resolved
+from agent_ls.code.sources.base import NoAnswer, Source, Symbol, Uses
 from agent_ls.code.spellings import Role
 from agent_ls.store.scratch import Scratch
 
@@ -36,16 +36,11 @@ class JediSource(Source):
 
     async def uses(self, symbol: Symbol, spellings: Mapping[Place, Role], seconds: float) -> Uses:
         """jedi's own search for references stops after 30 files, so each place is resolved instead."""
-        places = list(dict.fromkeys([symbol.in_the_project, *spellings]))
+        in_code = [place for place, role in spellings.items() if role != "string"]
+        places = list(dict.fromkeys([symbol.in_the_project, *in_code]))
         targets = await self._resolve(symbol.name, places, spellings, seconds, starts_at_the_symbol=True)
-        connected = _connected(symbol.place, targets)
-        uses = Uses({place for place in connected if self.files.spells(place, symbol.name)})
-        for place in set(spellings) - uses.found:
-            if place not in targets:
-                uses.unchecked.add(place)
-            elif not is_resolved(targets[place], spellings):
-                uses.unresolved.add(place)
-        return uses
+        found = {place for place in _connected(symbol.place, targets) if self.files.spells(place, symbol.name)}
+        return Uses(found).add_the_rest(spellings, targets)
 
     async def _resolve(
         self,

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Literal
 
 from agent_ls.code.files import Files, Place, real_path
-from agent_ls.code.sources.base import Edit, NoAnswer, NotServed, Source, Symbol, Uses, is_resolved
+from agent_ls.code.sources.base import Edit, NoAnswer, NotServed, Source, Symbol, Uses
 from agent_ls.code.spellings import Role
 from agent_ls.errors import NothingChanged
 from agent_ls.ports import LanguageServers
@@ -40,23 +40,16 @@ class ServerSource(Source):
     async def uses(self, symbol: Symbol, spellings: Mapping[Place, Role], seconds: float) -> Uses:
         found = await self._find_references(symbol)
         left_out = [place for place in spellings if place not in found]
-        targets = await self._probe(symbol.name, left_out, seconds)
-        if targets:
+        in_code = [place for place in left_out if spellings[place] != "string"]
+        # A string may be a type, but only in a file that has the name in code too.
+        paths_with_code = {place.path for place in (*in_code, *found)}
+        in_strings = [place for place in left_out if spellings[place] == "string" and place.path in paths_with_code]
+        targets = await self._probe(symbol.name, [*in_code, *in_strings], seconds)
+        if in_code:
             self._loaded = list(dict.fromkeys(place.path for place in targets))[:MAX_LOADED_FILES]
-            found = await self._find_references(symbol)
-            found |= await self._declarations(symbol)
-        # Other uses may define something else too, as `{ total }` does a property.
-        ours = {place for place in found if self.files.definition_at(place) or spellings.get(place) == "import"}
-        ours.add(symbol.place)
-        uses = Uses(set(found))
-        for place in set(spellings) - found:
-            if place not in targets:
-                uses.unchecked.add(place)
-            elif ours.intersection(targets[place]):
-                uses.found.add(place)
-            elif not is_resolved(targets[place], spellings):
-                uses.unresolved.add(place)
-        return uses
+            found = await self._find_references(symbol) | await self._declarations(symbol)
+        found |= await asyncio.to_thread(self._missed, symbol, found, spellings, targets)
+        return Uses(found).add_the_rest(spellings, targets)
 
     async def rename(self, symbol: Symbol, new_name: str, uses: Uses) -> list[Edit]:
         (edits,) = await self._ask("rename", [symbol.place], self._loaded, new_name)
@@ -76,6 +69,25 @@ class ServerSource(Source):
         if not answer:  # The definition is a reference too.
             raise NoAnswer(f"does not know {symbol.name}")
         return {symbol.place, *(edit.start for edit in answer if self._is_a_whole_word(edit))}
+
+    def _missed(
+        self, symbol: Symbol, found: set[Place], spellings: Mapping[Place, Role], targets: Mapping[Place, list[Place]]
+    ) -> set[Place]:
+        """Gives the places from which the server goes to the symbol, although it has not listed them."""
+        # Other uses may define something else too, as `{ total }` does a property.
+        ours = {place for place in found if self.files.definition_at(place) or spellings.get(place) == "import"}
+        ours.add(symbol.place)
+        ours.update(each for each in set().union(*targets.values()) if self._is_an_installed_copy(each, symbol))
+        missed = {place for place in targets if ours.intersection(targets[place])}
+        # From the string of an import, a server goes to the start of a file.
+        return {place for place in missed if spellings[place] != "string" or symbol.place[1:] != (0, 0)}
+
+    def _is_an_installed_copy(self, place: Place, symbol: Symbol) -> bool:
+        """The project's own package may be installed too, and a server may resolve the tests' imports to that."""
+        if place.path.parts[-2:] != symbol.place.path.parts[-2:] or str(place.path) in self.files.paths:
+            return False
+        copy, own = self.files.definition_at(place), self.files.definition_at(symbol.place)
+        return bool(copy and own and copy.qualified_name == own.qualified_name)
 
     async def _declarations(self, symbol: Symbol) -> set[Place]:
         """clangd may read a header by itself as another language, and then takes a prototype for another symbol."""

@@ -21,5 +21,5 @@ class SpellingSource(Source):
         return [[place] if place in everywhere else likely for place in places]
 
     async def uses(self, symbol: Symbol, spellings: Mapping[Place, Role], seconds: float) -> Uses:
-        unparsed = {place for place, role in spellings.items() if role == "word"}
-        return Uses(set(spellings) - unparsed, unresolved=unparsed)
+        in_code = {place for place, role in spellings.items() if role not in ("word", "string")}
+        return Uses(in_code, unresolved={place for place, role in spellings.items() if role == "word"})
