@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from agent_ls.api import Agent, AgentError, DirectTool
+from agent_ls.api import Agent, AgentError, DirectTool, Outcome
 from tests.support.model_server import call, say, stall
 from tests.support.requirements import REPOSITORY
 
@@ -46,3 +46,19 @@ async def test_an_added_tool_passes_the_gate_and_needs_a_free_name(model, root):
         assert "tool_cancelled" in [event.type async for event in agent.send("go")]
         with pytest.raises(AgentError, match="name of its own"):
             agent.add_tool(Wait)
+
+
+async def test_a_program_s_own_tool_replaces_a_code_tool_of_its_name(model, root):
+    class Own(DirectTool):
+        """Run the machine's self-test."""
+
+        name = "diagnostics"
+
+        async def run(self, context):
+            return Outcome("All is well.")
+
+    model.script(say("ok"))
+    async with Agent(root=root, base_url=model.url, tools=[Own]) as agent:
+        [event async for event in agent.send("go")]
+    described = {tool["function"]["name"]: tool["function"]["description"] for tool in model.requests[0]["tools"]}
+    assert described["diagnostics"] == "Run the machine's self-test."

@@ -22,7 +22,7 @@ class _WireSchema(GenerateJsonSchema):
 
     def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
         generated = super().model_schema(schema)
-        if "type" in generated["properties"]:  # A union's tag has a default only for Python's sake.
+        if "const" in generated["properties"].get("type", {}):  # A union's tag has a default only for Python's sake.
             generated["required"] = ["type", *generated.get("required", [])]
         return generated
 

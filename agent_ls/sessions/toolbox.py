@@ -41,7 +41,8 @@ class Toolbox:
 
     def add(self, tool: type[Tool]) -> None:
         name = getattr(tool, "name", "")
-        if not re.fullmatch(r"[A-Za-z_][\w-]{0,63}", name, re.ASCII) or name in self.tools:
+        is_taken = name in self.tools and not self.tools[name].is_extra  # A program may have its own `diagnostics`.
+        if not re.fullmatch(r"[A-Za-z_][\w-]{0,63}", name, re.ASCII) or is_taken:
             raise UsageError(f"A tool needs a name of its own, of letters, digits, _ and -, unlike {name!r}.")
         self.tools[name] = tool
 

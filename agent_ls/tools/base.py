@@ -30,12 +30,12 @@ class ToolContext:
     output_limit: int
     """A result may have this many characters at most."""
     show_output: Callable[[str], None]
-    code: Callable[[], Code]
-    """This gives the code as it stands now, for questions about symbols and problems."""
     require: Callable[[str, list[Need]], Awaitable[object]]
     """This takes something further through the gate, with these words for it. A denial ends the call."""
     partial_output: str = ""
     """A tool that is interrupted leaves here what it had so far."""
+    code: Callable[[], Code] = field(kw_only=True)
+    """This gives the code as it stands now, for questions about symbols and problems."""
 
 
 @dataclass(frozen=True)

@@ -66,7 +66,7 @@ def spans_lines(pattern: str) -> bool:
 
 def _pattern_flags(pattern: str) -> list[str]:
     """Plain ASCII words are the same bytes in any file. For other patterns, a file that ripgrep misreads must match."""
-    if not _MORE_THAN_PLAIN_ASCII.search(re.sub(r"\\[b\W]", "", pattern)):
+    if not _MORE_THAN_PLAIN_ASCII.search(re.sub(r"\\\W", "", pattern)):
         return [f"--regexp={pattern}"]
     sees_other_lines = spans_lines(pattern) or _LOOKS_AROUND.search(pattern)
     carriage_return = r"\r" if sees_other_lines or "$" in pattern or r"\Z" in pattern else r"\r."

@@ -5,11 +5,11 @@ import tempfile
 from pathlib import Path
 
 import agent_ls
-from benchmarks.scale import cancel, checkpoints, events, files, lines, startup, stream, turns
+from benchmarks.scale import cancel, checkpoints, events, files, index, lines, startup, stream, turns
 
 PARTS = {
     module.__name__.rpartition(".")[2]: module
-    for module in (files, checkpoints, lines, events, turns, stream, cancel, startup)
+    for module in (files, index, checkpoints, lines, events, turns, stream, cancel, startup)
 }
 
 

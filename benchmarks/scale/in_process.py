@@ -36,7 +36,7 @@ class User:
     """Allows every call, so that each change is also shown."""
 
     def __init__(self, runner: asyncio.Runner, model: Any, root: Path, flags: dict[str, Any]) -> None:
-        self.model, self._runner = model, runner
+        self.model, self.runner = model, runner
         self.last_call_seconds = 0.0
         self._ended = asyncio.Event()
         self._results: list[ToolResult] = []
@@ -66,7 +66,7 @@ class User:
             await self._ended.wait()
 
         self.model.script(*replies)
-        self._runner.run(turn())
+        self.runner.run(turn())
         self.model.requests.clear()
         if self._error:
             raise RuntimeError(self._error)
@@ -79,7 +79,7 @@ class User:
         return result.content
 
     def completes(self, draft: str) -> CompleteResult:
-        return self._runner.run(self.service.complete(CompleteParams(session_id=self.session.session_id, text=draft)))
+        return self.runner.run(self.service.complete(CompleteParams(session_id=self.session.session_id, text=draft)))
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from collections import deque
 
 import pytest
 
+from agent_ls.agent.calls.diagnostics import NewErrors
 from agent_ls.models.calls import make_call
 from agent_ls.tools.base import DirectTool, Outcome
 from agent_ls.workspace.buffers import Buffer
@@ -66,7 +67,7 @@ async def test_failing_native_calls_give_way_to_guided_steps(guided, write, styl
 
 
 async def test_new_errors_in_the_editor_get_a_repair_round(guided, write, monkeypatch):
-    reports = deque([["calc.py:2: b is deprecated"], []])
+    reports = deque([NewErrors(["calc.py:2: b is deprecated"], "There is a new error."), None])
 
     async def new_errors(self):
         return reports.popleft()

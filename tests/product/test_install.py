@@ -17,7 +17,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from agent_ls.guided.syntax import _GRAMMARS
+from agent_ls.code.languages import LANGUAGES
 from agent_ls.models.local import building
 from tests.support.model_server import edit, read, say
 from tests.support.requirements import REPOSITORY, program
@@ -172,7 +172,7 @@ def test_every_file_is_installed_and_no_test_library(installed, root):
 
 def test_every_import_is_a_declared_dependency(wheel):
     """Read from the source, because many imports are lazy, and an undeclared one may come with a declared one."""
-    imported = {f"tree_sitter_{grammar}" for grammar in _GRAMMARS.values()}
+    imported = {f"tree_sitter_{language.grammar}" for language in LANGUAGES}
     with zipfile.ZipFile(wheel) as archive:
         sources = [archive.read(name) for name in archive.namelist() if name.endswith(".py")]
     for node in (node for source in sources for node in ast.walk(ast.parse(source))):

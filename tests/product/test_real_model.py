@@ -12,7 +12,7 @@ from agent_ls.ports import Message, Sample
 from agent_ls.protocol.events import TextDelta, ToolCall
 from agent_ls.settings import Settings
 from agent_ls.store.home import Home
-from agent_ls.tools import toolset
+from agent_ls.tools import offered, toolset
 from tests.support.planning import YES
 from tests.support.requirements import absent
 from tests.support.user import ALLOW, until
@@ -159,7 +159,7 @@ async def test_a_cancel_during_a_long_prompt_stops_the_reading(start, real_model
 
 
 async def test_prompt_and_tools_stay_under_900_tokens(local):
-    tools = [tool.spec() for tool in toolset(changing=True, shell=True).values()]
+    tools = [tool.spec() for tool in offered(toolset(changing=True, shell=True), local, ()).values()]
     messages = [Message("system", prompt("system")), Message("user", "Say hi.")]
     usage = [part async for part in local.stream(messages, tools)][-1].usage
     assert usage.input_tokens < 900

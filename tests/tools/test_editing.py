@@ -12,6 +12,8 @@ from tests.support.user import ALLOW
 
 BOM = b"\xef\xbb\xbf"
 
+READING = ["read_file", "grep", "list_files", "find_definition", "find_references", "diagnostics"]
+
 
 @pytest.mark.parametrize(
     ("before", "old", "new", "after"),
@@ -215,7 +217,7 @@ async def test_a_placeholder_is_flagged_in_the_approval(start, model, write):
 async def test_no_fs_write_removes_the_changing_tools(start, model, root):
     model.script(call("write_file", path="f", content="x"), say("ok"))
     await start(no_fs_write=True, auto=True).says("write")
-    assert [tool["function"]["name"] for tool in model.requests[0]["tools"]] == ["read_file", "grep", "list_files"]
+    assert [tool["function"]["name"] for tool in model.requests[0]["tools"]] == READING
     assert "no tool write_file" in model.results[-1]
     assert os.listdir(root) == []
 
@@ -268,4 +270,4 @@ def test_a_direct_tool_that_may_write_is_left_out_where_nothing_may_change(monke
         category = "filesystem_write"
 
     monkeypatch.setattr(tools, "_DEFAULT", (*tools._DEFAULT, Touch))
-    assert list(tools.toolset(changing=False, shell=True)) == ["read_file", "grep", "list_files", "run_command"]
+    assert list(tools.toolset(changing=False, shell=True)) == [*READING, "run_command"]

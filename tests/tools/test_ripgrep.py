@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from agent_ls.ports import Buffer
 from agent_ls.tools import search
+from agent_ls.tools.matching import matches_in_context
 from agent_ls.tools.ripgrep import ruling_out
 from agent_ls.workspace import disk
 from agent_ls.workspace.skim import skim
@@ -164,4 +165,4 @@ def test_ripgrep_rules_out_no_file_that_matches(root, write, pattern, texts):
             write(f"{number}.{codec}", text.encode(codec))
     with ruling_out(program("rg"), pattern, [], [root], lambda: None) as ruled_out:
         for path in ruled_out():
-            assert list(search._matching_lines(compiled, skim(path) or "")) == []
+            assert list(matches_in_context(compiled, skim(path) or "", 0)) == []

@@ -76,6 +76,9 @@ class Editor:
         self.workspace.buffers.update(self.buffer)
         self.answer, self.edits, self.saves, self.says_saved = True, True, True, True
 
+    def tell_of_changes(self, changes):
+        pass
+
     async def edit(self, buffer, splices):
         if self.edits:
             self.buffer = Buffer(buffer.uri, apply_splices(buffer.text, splices), buffer.version + 1)

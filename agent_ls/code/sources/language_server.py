@@ -49,6 +49,9 @@ class ServerSource(Source):
             self._loaded = list(dict.fromkeys(place.path for place in targets))[:MAX_LOADED_FILES]
             found = await self._find_references(symbol) | await self._declarations(symbol)
         found |= await asyncio.to_thread(self._missed, symbol, found, spellings, targets)
+        for place in (place for place in targets if spellings[place] == "member"):
+            # From a member that it does not know, pyright goes to the function that it is passed to.
+            targets[place] = [each for each in targets[place] if self.files.spells(each, symbol.name)]
         return Uses(found).add_the_rest(spellings, targets)
 
     async def rename(self, symbol: Symbol, new_name: str, uses: Uses) -> list[Edit]:
