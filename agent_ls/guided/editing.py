@@ -185,7 +185,7 @@ async def _repair(work: Work, unit: Unit, errors: list[str]) -> None:
     task = Task(work.request.text, f"The last change caused these errors. Fix them.\n{report}")
     rewrite = await Rewriter(work.voice, task, _current(work, unit), text).best()
     if rewrite.objection or (await work.change(unit.file, text, rewrite.text)).new_errors:
-        work.voice.say(f"The editor reports new errors in {unit.file}, which I could not mend. /undo takes it back.")
+        work.voice.say(f"There are new errors in {unit.file}, which I could not mend. /undo takes it back.")
 
 
 def _task(work: Work, unit: Unit, candidates: Sequence[Unit], made: Sequence[FileDiff]) -> Task:
