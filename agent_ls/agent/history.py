@@ -229,7 +229,8 @@ class History:
                 for result in reversed(item.results):
                     if path in (result.seen or ()):
                         return
-                    if not (result.seen or item.cuts(result)):  # A result that names its files shows no others.
+                    # A result that names its files shows no others. One beside an open call has not been read yet.
+                    if not (result.seen or item.cuts(result) or item.open_calls):
                         yield result.content
 
     def unanswered_calls(self) -> list[ToolCancelled]:

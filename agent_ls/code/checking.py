@@ -56,14 +56,15 @@ def add_syntax_errors(report: Report, files: Files, paths: Sequence[Path], *, ex
         if path in report.checkers or not (syntax.can_check(path) or files.language(path)):
             continue
         text = files.text(path)
-        if 0 < len(text) <= MAX_PARSED_CHARACTERS and (syntax.is_exact(path, text) or not exact_only):
+        is_readable = bool(text) or path in files.unsaved or (path.is_file() and path.stat().st_size == 0)
+        if is_readable and len(text) <= MAX_PARSED_CHARACTERS and (syntax.is_exact(path, text) or not exact_only):
             report.problems += syntax.syntax_errors(path, text)
             report.checkers[path] = SYNTAX_CHECK
 
 
 async def _ask_own_server(code: Code, report: Report, paths: list[Path], seconds: float, may_ask: bool) -> None:
-    files, reasons = code.files, code.reasons
-    async with aclosing(code.own_servers(files.family(paths[0]), seconds, may_ask=may_ask)) as servers:
+    files, family = code.files, code.files.family(paths[0])
+    async with aclosing(code.own_servers(family, seconds, may_ask=may_ask)) as servers:
         async for server in servers:
             try:
                 params = await asyncio.to_thread(_params, files, paths, paths, seconds)
@@ -74,7 +75,7 @@ async def _ask_own_server(code: Code, report: Report, paths: list[Path], seconds
                 break
             except NoAnswer as error:
                 code.gives_way(server.program.name, error)
-    if code.reasons != reasons or any(path in report.checkers for path in paths):
+    if code.has_given_up_on_a_server(family) or any(path in report.checkers for path in paths):
         report.late.update(path for path in paths if path not in report.checkers)
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from agent_ls.code.files import Files
 from agent_ls.code.index import Index
-from agent_ls.code.servers.catalog import installed
+from agent_ls.code.servers.catalog import installed, names_for
 from agent_ls.code.servers.pool import Leave, ServerPool
 from agent_ls.code.sources.base import NoAnswer, NotAllowed, NotServed, Source
 from agent_ls.code.sources.jedi import JediSource
@@ -79,14 +79,13 @@ class Code:
         if not isinstance(error, NotServed):
             self._gave_way[name] = error
 
-    @property
-    def reasons(self) -> list[str]:
-        """These say why sources have given way."""
-        return [f"{name} {error}" for name, error in self._gave_way.items()]
+    def has_given_up_on_a_server(self, family: str) -> bool:
+        return not self._gave_way.keys().isdisjoint(names_for(family))
 
     def credit(self, sentence: str) -> str:
         """Adds why the better sources did not answer."""
-        return f"{sentence} Tried first: {'; '.join(self.reasons)}." if self.reasons else sentence
+        reasons = [f"{name} {error}" for name, error in self._gave_way.items()]
+        return f"{sentence} Tried first: {'; '.join(reasons)}." if reasons else sentence
 
     async def _sources(self, path: Path) -> AsyncGenerator[tuple[str, Source], None]:
         files, family = self.files, self.files.family(path)

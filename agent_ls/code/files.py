@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, KeysView
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -40,14 +40,18 @@ class Files:
         self._scan = workspace.scan()
         self._texts = {path: content.text or "" for path, content in self._scan.unsaved.items()}
         self._lines: dict[Path, list[str]] = {}
+        self._by_place: dict[Path, dict[tuple[int, int], Definition]] = {}
         self._mentions: dict[str, list[Path]] = {}
         self.abandoned = threading.Event()
         """This is set when nobody waits for the answer any longer."""
 
     @cached_property
-    def paths(self) -> list[str]:
+    def paths(self) -> KeysView[str]:
         """These are the files that grep would search. They are strings, which is several times quicker."""
-        return [path for path in self._scan.paths() if not looks_secret(path)]
+        return dict.fromkeys(path for path in self._scan.paths() if not looks_secret(path)).keys()
+
+    def is_ours(self, path: Path) -> bool:
+        return str(path) in self.paths
 
     @property
     def unsaved(self) -> list[Path]:
@@ -84,7 +88,9 @@ class Files:
         ]
 
     def definition_at(self, place: Place) -> Definition | None:
-        return next((each for each in self.definitions(place.path) if (each.line, each.column) == place[1:]), None)
+        if place.path not in self._by_place:
+            self._by_place[place.path] = {(each.line, each.column): each for each in self.definitions(place.path)}
+        return self._by_place[place.path].get(place[1:])
 
     def around(self, place: Place) -> Definition | None:
         return enclosing(self.definitions(place.path), place.line)

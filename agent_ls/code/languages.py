@@ -1,5 +1,6 @@
 """The languages that have a grammar. Each grammar is a package that is installed with the product."""
 
+import re
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module, resources
@@ -41,6 +42,8 @@ LANGUAGES = (
     Language("shellscript", "shell", ".sh .bash", "bash.language", "shell"),
 )
 _BY_SUFFIX = {suffix: language for language in LANGUAGES for suffix in language.suffixes.split()}
+_LINKAGE_GUARD = re.compile(rb'^#\s*if.*__cplusplus.*\s+(?:extern "C"\s*\{|\}).*\s+#\s*endif', re.MULTILINE)
+"""Most C headers have this, and no grammar can read a brace that opens in one `#if` and closes in another."""
 _SUFFIX_BY_INTERPRETER = {"python": ".py", "node": ".js", "ruby": ".rb", "lua": ".lua", "sh": ".sh", "bash": ".sh"}
 
 
@@ -91,6 +94,8 @@ def parse(path: Path, text: str) -> Parsed | None:
     if language is None:
         return None
     source = text.encode("utf-8", "replace")
+    if language.family == "c":
+        source = _LINKAGE_GUARD.sub(lambda guard: re.sub(rb"\S", b" ", guard[0]), source)
     parsed = _parsed(language, source)
     if path.suffix == ".h" and parsed.root.has_error:  # Only its text tells whether a header is C or C++.
         return min(parsed, _parsed(_BY_SUFFIX[".cpp"], source), key=_unreadable_bytes)

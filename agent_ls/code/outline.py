@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _PARTS = ("name", "owner", "declarator")
-_VALUES = frozenset({"variable", "constant", "field", "attribute", "declaration"})
+_VALUES = frozenset({"variable", "constant", "field", "attribute", "property", "declaration"})
 _HAVE_METHODS = frozenset({"class", "struct", "interface", "trait", "impl", "enum"})
 _WRAPPERS = frozenset(
     {"decorated_definition", "export_statement", "template_declaration", "expression_statement"}

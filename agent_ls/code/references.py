@@ -2,12 +2,14 @@
 
 import asyncio
 import re
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from agent_ls.code.code import Code
 from agent_ls.code.files import Files, Place
+from agent_ls.code.inheritance import shared_by_inheritance
 from agent_ls.code.sources.base import Source, Symbol, Uses
 from agent_ls.code.spellings import Role
 from agent_ls.wording import listed, plural
@@ -20,7 +22,20 @@ _SEVERAL_WORDS = re.compile(r"[^\W_]_+[^\W_]|[a-z][A-Z]")
 
 async def find_uses(code: Code, symbol: Symbol) -> tuple[Source, Uses]:
     candidates, path = await candidates_for(code, symbol), symbol.in_the_project.path
-    return await code.ask(path, lambda source: source.uses(symbol, candidates, CHECKING_SECONDS))
+    return await code.ask(path, lambda source: uses_by(source, symbol, candidates, CHECKING_SECONDS))
+
+
+async def uses_by(source: Source, symbol: Symbol, candidates: Mapping[Place, Role], seconds: float) -> Uses:
+    uses = await source.uses(symbol, candidates, seconds)
+    deadline = time.monotonic() + seconds
+    while inherited := await shared_by_inheritance(source.files, uses.found, sorted(uses.namesakes)):
+        if time.monotonic() > deadline:
+            uses.namesakes.difference_update(inherited)
+            uses.unchecked.update(inherited)
+        else:
+            further = await source.uses(Symbol(symbol.name, inherited[0]), candidates, seconds)
+            uses.include({inherited[0], *further.found})
+    return uses
 
 
 async def candidates_for(code: Code, symbol: Symbol) -> dict[Place, Role]:

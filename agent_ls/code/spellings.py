@@ -21,6 +21,7 @@ Role = Literal["name", "member", "label", "import", "quoted", "string", "word"]
 _BEFORE_A_MEMBER = frozenset({".", "->", "&.", "optional_chain"})
 _LABELLED = frozenset({"keyword_argument", "pair", "field", "field_initializer", "name_colon"})
 _OTHER_NAMES = frozenset({"constant", "instance_variable", "class_variable", "global_variable", "variable_name"})
+_C_STRING_OR_COMMENT = re.compile(rb""""(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])'|//.*|/\*.*?\*/""", re.DOTALL)
 _DOTTED_PATH = re.compile(r"[\w.:/]+")
 _TYPE_EXPRESSION = re.compile(r"[\w.\[\]]+(?:\s*[,|]\s*[\w.\[\]]+)*")
 
@@ -36,7 +37,7 @@ def spellings(parsed: Parsed, name: str) -> list[Spelling]:
     line = position = 0
     for match in re.finditer(rb"(?<!\w)%b(?!\w)" % re.escape(name.encode()), parsed.source):
         node = parsed.root.descendant_for_byte_range(*match.span())
-        if node and (role := _role(parsed, node, is_whole=node.byte_range == match.span())):
+        if node and (role := _role(parsed, node, *match.span())):
             line, position = line + parsed.source.count(b"\n", position, match.start()), match.start()
             found.append(Spelling(line, parsed.column(match.start()), role))
     return found
@@ -49,16 +50,33 @@ def words(text: str, name: str) -> list[Spelling]:
     return [Spelling(number, match.start(), "word") for number, line in lines for match in word.finditer(line)]
 
 
-def _role(parsed: Parsed, node: "Node", *, is_whole: bool) -> Role | None:
-    if node.type == "preproc_arg":  # The grammar does not look into the body of a macro.
-        return "name"
+def _role(parsed: Parsed, node: "Node", start: int, end: int) -> Role | None:
+    is_whole = node.byte_range == (start, end)
     if is_whole and _is_a_name(node):
         return _role_in_code(node)
+    if node.type == "preproc_arg":  # The grammar does not look into the body of a macro.
+        prose = _C_STRING_OR_COMMENT.finditer(parsed.source, *node.byte_range)
+        return None if any(each.start() <= start < each.end() for each in prose) else "name"
+    if (is_whole and node.type == "word") or node.type == "instance_variable":  # As in `trap name`, or Ruby's `@name`.
+        return "string"
     if "string" not in node.type and "symbol" not in node.type:
         return None
-    if parsed.language.id == "python" and _names_a_symbol(parsed, node):
+    if _is_code(parsed, node, start, end):
         return "quoted"
     return "string" if _DOTTED_PATH.fullmatch(parsed.text(node)) else None
+
+
+def _is_code(parsed: Parsed, string: "Node", start: int, end: int) -> bool:
+    ancestors = list(_ancestors(string, 3))
+    match parsed.language.id:
+        case "python":
+            return _names_a_symbol(parsed, string)
+        case "rust":  # A macro may fill in `{name}`.
+            is_in_braces = parsed.source[start - 1 : start] == b"{" and parsed.source[end : end + 1] in (b"}", b":")
+            return is_in_braces and any(each.type == "token_tree" for each in ancestors)
+        case "ruby":
+            return any(each.type == "call" and parsed.text(each.children[0]).startswith("attr_") for each in ancestors)
+    return False
 
 
 def _role_in_code(node: "Node") -> Role:

@@ -21,11 +21,18 @@ _MAY_HAVE_COMMENTS = (
 _STRING = r'("(?:\\.|[^"\\\n])*+")'
 _COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*+[\]}}])")
-_NEWER_PYTHON = """
-[(type_alias_statement) (interpolation)] @newer
-(_ type_parameters: (_) @newer)
-(except_clause "," @newer)
-"""
+_NEWER_PYTHON = {
+    "(string (interpolation)) @newer": '"""{}"""',
+    "(type_alias_statement) @newer": "({})",
+    "(_ type_parameters: (_) @newer)": "{}",
+    '(except_clause "," @newer)': " or ",
+}
+"""Each pattern finds syntax that our Python may not know. The form beside it stands in, with the line ends at `{}`."""
+_SPACE_AT_A_LINE_END = re.compile(r"(?<=\S)[ \t]++(?=#|$)", re.MULTILINE)
+_TEMPLATE = re.compile(r"(?<![$\"'])\{\{[-. ]|\{%")
+
+
+CAVEAT = "A grammar did the syntax check, and may stumble over a macro or new syntax."
 
 
 def can_check(path: Path, text: str = "") -> bool:
@@ -40,7 +47,7 @@ def is_exact(path: Path, text: str = "") -> bool:
 def syntax_errors(path: Path, text: str) -> list[Problem]:
     if parser := _exact_parser(path, text):
         try:
-            error = parser(path, text)
+            error = parser(path, text.removeprefix("\ufeff"))
         except (RecursionError, MemoryError):  # It is too deeply nested to tell.
             error = None
         errors = [error] if error else []
@@ -68,32 +75,47 @@ def _grammar_errors(parsed: Parsed) -> list[_Error]:
 
 
 def _python(path: Path, text: str) -> _Error | None:
+    error = _compiled(text)
+    parsed = parse(path, text) if error else None
+    if parsed is None or (older := _in_older_python(parsed)) == text:
+        return error
+    # The project may be written for a later Python than ours. The grammar knows those.
+    return _compiled(older) or next(iter(_grammar_errors(parsed)), None)
+
+
+def _compiled(text: str) -> _Error | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             # Parsing alone would let through an `await` or a `return` that is out of place.
             compile(text, "<checked>", "exec", dont_inherit=True)
     except SyntaxError as error:
-        line = error.lineno or 1
-        parsed = parse(path, text)
-        if parsed and _has_newer_syntax(parsed, line - 1):
-            return next(iter(_grammar_errors(parsed)), None)
-        return line, error.msg
+        return error.lineno or 1, error.msg
     except ValueError as error:
         return 1, str(error)
     return None
 
 
-def _has_newer_syntax(parsed: Parsed, line: int) -> bool:
-    """The project may be written for a later Python than ours. The grammar knows those, so it has the last word."""
-    return any(node.start_point.row <= line <= node.end_point.row for node in parsed.captured(_NEWER_PYTHON))
+def _in_older_python(parsed: Parsed) -> str:
+    found = [(node, form) for pattern, form in _NEWER_PYTHON.items() for node in parsed.captured(pattern)]
+    pieces, position = [], 0
+    for node, form in sorted(found, key=lambda each: each[0].start_byte):
+        if node.start_byte >= position:
+            line_ends = "\\\n" * parsed.text(node).count("\n")
+            pieces += [parsed.source[position : node.start_byte].decode(), form.format(line_ends)]
+            position = node.end_byte
+    return "".join([*pieces, parsed.source[position:].decode()])
 
 
 def _json(path: Path, text: str) -> _Error | None:
     if any(map(path.match, _MAY_HAVE_COMMENTS)):
         for extra in (_COMMENT, _LAST_COMMA):
             text = extra.sub(lambda match: match[1] or "\n" * match[0].count("\n"), text)
+
+    def refuse(constant: str) -> None:
+        raise json.JSONDecodeError(f"{constant} is no JSON value", text, text.find(constant))
+
     try:
-        json.loads(text, parse_int=str)
+        json.loads(text, parse_int=str, parse_constant=refuse)
     except json.JSONDecodeError as error:
         return error.lineno, f"Invalid JSON: {error.msg}"
     return None
@@ -113,8 +135,11 @@ def _toml(path: Path, text: str) -> _Error | None:
 def _yaml(path: Path, text: str) -> _Error | None:
     import yaml
 
+    if _TEMPLATE.search(text):  # It is YAML only once Helm or Jinja has filled it in.
+        return None
     try:
-        list(yaml.compose_all(text, yaml.SafeLoader))  # Nothing is constructed, so any tag is fine.
+        # PyYAML refuses a tab there, which YAML allows. Nothing is constructed, so any tag is fine.
+        list(yaml.compose_all(_SPACE_AT_A_LINE_END.sub(" ", text), yaml.SafeLoader))
     except yaml.MarkedYAMLError as error:
         return error.problem_mark.line + 1 if error.problem_mark else 1, f"Invalid YAML: {error.problem}"
     except yaml.YAMLError as error:

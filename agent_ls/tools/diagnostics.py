@@ -67,7 +67,7 @@ def _coverage(report: Report, paths: list[Path]) -> str:
     if only_syntax:
         sentences.append(f"Checked for syntax only: {plural(only_syntax, 'file')}.")
     if any(checker == SYNTAX_CHECK and not syntax.is_exact(path) for path, checker in report.checkers.items()):
-        sentences.append("A grammar did that, which may stumble over a macro or new syntax.")
+        sentences.append(syntax.CAVEAT)
     if unchecked := len(set(paths) - set(report.checkers)):
         sentences.append(f"Not checked: {plural(unchecked, 'file')}.")
     return " ".join(sentences) or "There is no file to check."

@@ -50,7 +50,7 @@ class WriteFile(ChangingTool):
             refuse_cut_marks("", self.content)
             return Change((FileChange(path, None, Content.of(TextFile.of(self.content)), dictated=True),))
         before, text = await context.workspace.read_text(path)
-        if not context.seen.has_been_shown(path, text):
+        if not context.seen.has_been_shown_whole(path, text):
             if context.seen.require(path, self.path, text) != text:
                 raise changed_since(self.path)
             if gap := context.seen.coverage.first_gap(path, text):

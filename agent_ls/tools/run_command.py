@@ -17,7 +17,7 @@ MAX_SECONDS = 2 * 3600
 
 
 class RunCommand(Tool):
-    """Run a shell command in the project, with no input. timeout is in seconds. outside leaves the sandbox."""
+    """Run a shell command, with no input. timeout is in seconds. outside leaves the sandbox."""
 
     name = "run_command"
     category = Category.SHELL_EXEC

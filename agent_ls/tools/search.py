@@ -84,7 +84,7 @@ async def _search(
 
 
 class Grep(DirectTool):
-    """Search files for a regular expression. context adds lines around."""
+    """Search files by regex."""
 
     name = "grep"
     category = Category.FILESYSTEM_READ
@@ -132,7 +132,7 @@ class Grep(DirectTool):
 
 
 class ListFiles(DirectTool):
-    """List the project's files."""
+    """List files."""
 
     name = "list_files"
     category = Category.FILESYSTEM_READ

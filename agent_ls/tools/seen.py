@@ -1,7 +1,7 @@
 """What the model knows of each file, so that it never changes text that it has not seen."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from agent_ls.errors import ToolError
@@ -10,6 +10,7 @@ from agent_ls.workspace.placeholders import new_cut_mark
 from agent_ls.workspace.text import digest
 
 _NUMBERED = re.compile(r"^ *(\d+)\t(.*)$", re.MULTILINE)
+_LAST_REMARKS = re.compile(r"\n\[Exit code 0\.\](?:\n\[.*\])*\Z")
 
 
 class Seen:
@@ -32,17 +33,21 @@ class Seen:
         return next((text for text in candidates if text is not None and digest(text) == known), None)
 
     def has_been_shown(self, path: Path, passage: str) -> bool:
-        """Says whether one result, such as a command's, has these lines of the file in their order.
+        """Says whether one result, such as a command's, has these lines of the file, one after the other."""
+        wanted = _trimmed(passage)
+        return bool(wanted) and any(f"\n{wanted}\n" in f"\n{text}\n" for text in self._other_texts(path))
 
-        A line may have something before it, such as its number.
-        """
-        wanted = [line.rstrip() for line in passage.split("\n") if line.strip()]
+    def has_been_shown_whole(self, path: Path, text: str) -> bool:
+        """The result must be the text and no more, or it may have lines that the user has removed since."""
+        return bool(text.strip()) and _trimmed(text) in self._other_texts(path)
 
-        def has_them(result: str) -> bool:
-            lines = iter(result.split("\n"))
-            return wanted[0] in result and all(any(_shows(line, each) for line in lines) for each in wanted)
-
-        return bool(wanted) and any(map(has_them, self.shown_since_reading(str(path))))
+    def _other_texts(self, path: Path) -> Iterator[str]:
+        """Gives each result as it is, and without what cat and grep put before a line."""
+        margin = re.compile(rf"^(?: *\d+\t|(?:\S*{re.escape(path.name)}[:-])?\d+[:-]|\S*{re.escape(path.name)}:)", re.M)
+        for result in self.shown_since_reading(str(path)):
+            result = _LAST_REMARKS.sub("", result)
+            yield _trimmed(result)
+            yield _trimmed(margin.sub("", result))
 
     def require(self, path: Path, name: str, current: str) -> str:
         """Gives the text as the model last saw it, or raises ToolError."""
@@ -67,9 +72,9 @@ class Seen:
             raise ToolError("The new text has read_file's line numbers in it. Send it again without them.")
 
 
-def _shows(shown: str, line: str) -> bool:
-    before = shown.rstrip().removesuffix(line)
-    return shown.rstrip().endswith(line) and (not before or before[-1] in " \t:+-|")
+def _trimmed(text: str) -> str:
+    """A terminal does not show the space at the end of a line."""
+    return "\n".join(line.rstrip() for line in text.split("\n")).strip("\n")
 
 
 def _mostly_lines_of(text: str, numbered: list[tuple[str, str]]) -> bool:

@@ -7,11 +7,12 @@ from abc import abstractmethod
 
 from agent_ls.code.code import Code
 from agent_ls.code.files import Files, Place
+from agent_ls.code.identity import qualified_name
 from agent_ls.code.libraries import may_be_shown
 from agent_ls.code.references import find_uses, places_in_words
 from agent_ls.code.renaming import plan_rename
 from agent_ls.code.sources.base import Source, Symbol, Uses
-from agent_ls.code.symbols import Ambiguous, Wanted, find_symbol, further_definitions, qualified_name
+from agent_ls.code.symbols import Ambiguous, Wanted, find_symbol, further_definitions
 from agent_ls.errors import NothingChanged, ToolError
 from agent_ls.permissions.needs import Category
 from agent_ls.tools.base import ChangingTool, DirectTool, Outcome, Tool, ToolContext
@@ -177,8 +178,7 @@ def _lines_near(files: Files, place: Place) -> range:
 def _show_uses(files: Files, symbol: Symbol, uses: Uses, showing: Showing) -> int:
     """Returns how many lines use the symbol."""
     showing.add(f"Uses of {_heading(files, symbol)}:")
-    ours = set(files.paths)
-    by_line = {place[:2]: place for place in sorted(uses.found, reverse=True) if str(place.path) in ours}
+    by_line = {place[:2]: place for place in sorted(uses.found, reverse=True) if files.is_ours(place.path)}
     places = sorted(by_line.values(), key=lambda place: (place.path != symbol.place.path, place))
     last_path = None
     for count, place in enumerate(places):

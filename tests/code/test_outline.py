@@ -72,7 +72,10 @@ def test_a_definition_has_the_comment_and_attributes_above_it():
     ("name", "text", "roles"),
     [
         ("a.js", "import {total} from 'a'; $total; `${total} total x`; 'total'; // total", "import name string"),
-        ("a.sh", 'total() { echo total "$total"; }; total # total', "name name name"),
+        ("a.sh", 'total() { echo total "$total"; }; total # total', "name string name name"),
+        ("a.c", '#define SHOW printf("total %d", total()) // total', "name"),
+        ("a.rs", 'fn f() { println!("{total} in total"); }', "quoted"),
+        ("a.rb", "attr_reader :total\n@total = send(:total)", "quoted string string"),
         ("a.c", "#define TWICE total(2)\n/* total */ int totals;", "name"),
         ("a.py", "__all__ = ['total']\nx: 'list[total]' = patch('a.total')", "quoted quoted string"),
         ("a.py", "f(total=a.total, b=total)", "label member name"),

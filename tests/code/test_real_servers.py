@@ -106,3 +106,21 @@ async def test_uses_that_the_server_leaves_out_are_found_by_asking_about_each(se
     await run("rename_symbol", symbol="Cart", new_name="Trolley")
     assert own.read_text() == text.replace("Cart", "Trolley", 2)
     assert test.read_text() == "from store.basket import Trolley\nTrolley()\n"
+
+
+@pytest.mark.parametrize(
+    ("server", "name", "text"),
+    [
+        (
+            "gopls",
+            "shapes.go",
+            "package shop\ntype A interface{ §total() }\ntype B int\nfunc (B) §total() {}\nvar a A = B(1)\n",
+        ),
+        ("basedpyright", "a.py", "class A:\n  §total = 1\nclass B(A):\n  def f(self): self.§total = 2\nB().§total\n"),
+    ],
+)
+async def test_a_member_is_renamed_in_related_types_too(server, name, text, serve, run, write):
+    serve(server)
+    path = write(name, text.replace("§", ""))
+    await run("rename_symbol", symbol="A.total", new_name="size", path=name)
+    assert path.read_text() == text.replace("§total", "size")

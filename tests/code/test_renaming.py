@@ -50,6 +50,16 @@ async def test_a_rename_by_spelling_says_so_and_asks_even_in_auto_mode(run, root
     ("symbol", "text"),
     [
         ("A.total", "class A:\n    def §total(self): ...\nclass B(A):\n    def §total(self): ...\nB().§total()\n"),
+        (
+            "A.total",
+            "class A:\n  §total = 1\nclass B(A): ...\nclass C(B):\n  def f(self): self.§total = 2\nC().§total\n",
+        ),
+        ("B.total", "class A:\n  def f(self): self.§total = 1\nclass B(A):\n  §total = 2\nclass C:\n  total = 3\n"),
+        (
+            "A.total",
+            "class A:\n  def §total(self): ...\nclass B:\n  def total(self): ...\n"
+            "def f(x): x.total()\nf(A()), f(B()), A().§total(), B().total()\n",
+        ),
         ("total", "§total = 1\nprint(§total)\n§total = 2\nprint(f'{§total} total')\ndef f(total): return total\n"),
         ("total", "def f(§total): return §total\nf(§total=1)\ndict(total=2)\n"),
         ("total", "class A:\n    def a(self): self.§total = 1\n    def b(self): self.§total = 2\nA().§total\n"),
@@ -94,8 +104,11 @@ async def test_a_rename_changes_only_the_name_however_the_files_were_saved(run, 
         ("cart.total", "total", "called total already"),
         ("cart.total", "sum up", "is not a name"),
         ("cart.total", "cart.sum_up", "is not a name"),
-        ("cart.total", "class", "would not be valid at shop/cart.py:2"),
-        ("Table", "report", "report exists already, at shop/report.py:9"),
+        ("cart.total", "class", "is not a name"),
+        ("Table", "report", "report is taken already, at shop/report.py:9"),
+        ("cart.total", "sum", "sum is taken already, at shop/cart.py:4"),
+        ("prices", "sum", "sum is taken already, at shop/cart.py:4"),
+        ("Table", "cart", "cart is taken already, at shop/report.py:1"),
         ("cart", "basket", "is a module"),
     ],
 )
@@ -148,3 +161,29 @@ async def test_an_unresolved_use_is_offered_by_spelling_unless_there_is_a_namesa
     assert ("thing.sum_up(grand_total=1)" in user.read_text()) == is_offered
     warnings = [approval["warnings"][0] for approval in run.user.approvals]
     assert warnings == ["These places are renamed by spelling, because jedi cannot resolve them: b.py:2."] * is_offered
+
+
+async def test_a_name_that_is_imported_too_is_not_renamed(run, write):
+    write("a.py", "try:\n    from absent import load\nexcept ImportError:\n    def load(): ...\nload()\n")
+    assert "load is also imported, at a.py:2" in await run("rename_symbol", symbol="load", new_name="read")
+
+
+async def test_a_keyword_is_refused_by_the_grammar(run, write):
+    write("a.go", "package a\nfunc total() {}\n")
+    assert "func would not be valid at a.go:2" in await run("rename_symbol", symbol="total", new_name="func")
+
+
+async def test_namesakes_and_other_kinds_of_file_are_named(run, root, write):
+    PYTHON.write(root)
+    write("demo.ipynb", '"from shop import total"')
+    result = await run("rename_symbol", symbol="cart.total", new_name="sum_up")
+    assert "taken for namesakes, and stay as they are: shop/report.py:5, 10." in result
+    assert "Files of other kinds have the name too, and stay as they are: demo.ipynb." in result
+
+
+async def test_a_stub_is_renamed_with_its_module(run, root):
+    files = {"a.py": "def §total(): pass\n", "a.pyi": "def §total() -> None: ...\n", "b.py": "import a\na.§total()\n"}
+    project = Project(files, "a.py", "b.py")
+    project.write(root)
+    await run("rename_symbol", symbol="total", new_name="sum_up")
+    assert project.on_disk(root) == project.texts("sum_up")

@@ -140,3 +140,27 @@ async def test_a_model_in_process_is_told_of_a_code_tool_only_on_request(guided,
     user = guided("CHAT", style="native", tool=requested)
     listed = (await user.says("/tools")).notices
     assert [name for name in ("find_definition", "find_references", "rename_symbol") if name in listed] == expected
+
+
+@pytest.mark.parametrize(
+    ("files", "symbol", "heading"),
+    [
+        ({"a.cpp": "class Cart { public: Cart(); };\nCart::Cart() {}\n"}, "Cart", "a.cpp:1 class Cart"),
+        ({"a.h": "typedef struct cart {\n  int n;\n} cart;\n"}, "cart", "a.h:3 type cart"),
+        ({"a.rb": "class Cart\n  attr_reader :a, :items\nend\n"}, "Cart#items", "a.rb:2 property Cart.items"),
+        ({"a.rb": "module Shop\nend\n", "b.rb": "module Shop\nend\n"}, "Shop", "a.rb:1 module Shop"),
+        ({"A.java": "record Point(int x, int y) {}\n"}, "Point.y", "A.java:1 field Point.y"),
+        ({"a.cs": "namespace Shop;\nrecord Order(int Id);\n"}, "Shop.Order.Id", "a.cs:2 field Order.Id"),
+        ({"a.cs": "partial class A {}\n", "b.cs": "partial class A {}\n"}, "A", "a.cs:1 class A"),
+        ({"a.ts": "class A { constructor(private repo: R) {} }\n"}, "A.repo", "a.ts:1 attribute A.repo"),
+        ({"a.js": "export const { gamma } = o\n"}, "gamma", "a.js:1 variable gamma"),
+        ({"a.js": "module.exports = { eps: 3 }\n"}, "eps", "a.js:1 constant eps"),
+        ({"x/a.go": "package cart\nfunc Total() {}\n"}, "cart.Total", "x/a.go:2 function Total"),
+        ({"a.lua": "local M = {}\nM.config = { width = 1 }\n"}, "M.config.width", "a.lua:2 field M.config.width"),
+        ({"a.lua": "local later\n"}, "later", "a.lua:1 variable later"),
+    ],
+)
+async def test_the_index_finds_each_language_s_symbols(run, write, files, symbol, heading):
+    for name, text in files.items():
+        write(name, text)
+    assert (await run("find_definition", symbol=symbol)).split("\n")[0] == heading

@@ -1,6 +1,8 @@
 """Text that any tool has shown counts as read."""
 
-from tests.support.model_server import edit, say
+import pytest
+
+from tests.support.model_server import calls, edit, say
 
 TEXT = "one\ntwo\nthree\nfour\nfive\nsix\nseven\n"
 
@@ -38,11 +40,26 @@ async def test_what_a_command_has_shown_may_be_changed_and_nothing_else(run, wri
     assert (await run("write_file", path="a.txt", content="new\n")).startswith("Edited")
 
 
-async def test_a_command_s_output_does_not_cover_what_has_changed_since(run, write):
+@pytest.mark.parametrize("now", [TEXT + "eight\n", TEXT.removeprefix("one\n"), TEXT.replace("two", "wo")])
+async def test_a_command_s_output_does_not_cover_what_has_changed_since(run, write, now):
     write("a.txt", TEXT)
     await run("run_command", command="cat a.txt")
-    write("a.txt", TEXT + "eight\n")
+    write("a.txt", now)
     assert "has not been read" in await run("write_file", path="a.txt", content="new\n")
+
+
+async def test_a_line_that_only_ends_alike_is_not_shown(run, write):
+    write("a.txt", "debug = false\n")
+    await run("run_command", command="echo '# debug = false'")
+    assert "has not been read" in await run("edit_file", path="a.txt", old_string="false", new_string="true")
+
+
+async def test_output_from_the_same_reply_has_not_been_read_yet(start, model, write):
+    path = write("a.txt", TEXT)
+    both = calls(("run_command", {"command": "cat a.txt"}), ("write_file", {"path": "a.txt", "content": "new\n"}))
+    model.script(both, say("ok"))
+    await start(auto=True, allow_shell=True).says("go")
+    assert path.read_text() == TEXT
 
 
 async def test_a_selection_counts_as_read(start, model, write):

@@ -1,6 +1,7 @@
 """Tells the model about the errors that its change has brought."""
 
 import asyncio
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -12,7 +13,7 @@ from agent_ls.code import syntax
 from agent_ls.code.checking import Report, ask_servers
 from agent_ls.code.code import Code
 from agent_ls.code.index import MAX_PARSED_CHARACTERS
-from agent_ls.code.problem import ERROR, Problem
+from agent_ls.code.problem import ERROR, SYNTAX_CHECK, Problem
 from agent_ls.workspace.change import Change, FileChange
 from agent_ls.workspace.roots import Roots, looks_secret
 
@@ -67,13 +68,17 @@ class Baseline:
 
 def _beyond(old: Iterable[Problem], new: Iterable[Problem]) -> list[Problem]:
     """An error is old if its message is, because the change may have moved its line."""
-    left = Counter((each.path, each.message) for each in old if each.severity == ERROR)
+    left = Counter(_identity(each) for each in old if each.severity == ERROR)
     found = []
     for error in (each for each in new if each.severity == ERROR):
-        left[error.path, error.message] -= 1
-        if left[error.path, error.message] < 0:
+        left[_identity(error)] -= 1
+        if left[_identity(error)] < 0:
             found.append(error)
     return found
+
+
+def _identity(error: Problem) -> tuple[Path, str]:
+    return error.path, re.sub(r"\bline \d+", "", error.message)
 
 
 def _new_syntax_errors(changed: Sequence[FileChange], checked: set[Path]) -> list[Problem]:
@@ -81,12 +86,13 @@ def _new_syntax_errors(changed: Sequence[FileChange], checked: set[Path]) -> lis
     for file in changed:
         path, text = file.path, file.new_text
         is_checked_better = path in checked and not syntax.is_exact(path, text)
-        if not text or len(text) > MAX_PARSED_CHARACTERS or is_checked_better or looks_secret(path):
+        if not file.after or len(text) > MAX_PARSED_CHARACTERS or is_checked_better or looks_secret(path):
             continue
-        if new := syntax.syntax_errors(path, text):
-            old = syntax.syntax_errors(path, file.old_text) if file.old_text else []
-            # A message may quote the line that was changed, or name a line that has moved.
-            found += _beyond(old, new) if len(new) > len(old) else []
+        new = syntax.syntax_errors(path, text)
+        old = syntax.syntax_errors(path, file.old_text) if new and file.before else []
+        # An exact parser stops at its first error. A grammar's message quotes the line, which may have been edited.
+        if syntax.is_exact(path, text) or len(new) > len(old):
+            found += _beyond(old, new)
     return found
 
 
@@ -98,5 +104,7 @@ def _described(errors: list[Problem], roots: Roots) -> NewErrors:
     report = []
     for checker, lines in by_checker.items():
         report += [f"{checker.replace('the ', 'The ')} reports new errors:", *lines]
+    if any(error.checker == SYNTAX_CHECK and not syntax.is_exact(error.path) for error in errors):
+        rest.append(syntax.CAVEAT)
     lines = [line for lines in by_checker.values() for line in lines]
     return NewErrors([*lines, *rest], "\n".join([*report, *rest]))

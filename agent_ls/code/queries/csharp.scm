@@ -12,3 +12,4 @@
 (property_declaration name: (_) @name) @property
 (field_declaration (variable_declaration (variable_declarator name: (_) @name))) @field
 (event_field_declaration (variable_declaration (variable_declarator name: (_) @name))) @field
+(record_declaration (parameter_list (parameter name: (_) @name) @field))

@@ -11,3 +11,9 @@
   right: [(arrow_function) (function_expression)]) @function
 (assignment_expression left: (member_expression object: (this) property: (_) @name)) @attribute
 [(arrow_function) (function_expression) (generator_function)] @body
+(export_statement
+  (lexical_declaration (variable_declarator name: (object_pattern (shorthand_property_identifier_pattern) @name)) @variable))
+(assignment_expression
+  left: (_) @_exports
+  right: (object (pair key: (property_identifier) @name value: [(number) (string) (array) (object) (true) (false)]) @constant)
+  (#eq? @_exports "module.exports"))

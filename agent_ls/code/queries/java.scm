@@ -8,3 +8,4 @@
 (constructor_declaration name: (_) @name) @function
 (field_declaration declarator: (variable_declarator name: (_) @name)) @field
 (constant_declaration declarator: (variable_declarator name: (_) @name)) @constant
+(record_declaration parameters: (formal_parameters (formal_parameter name: (_) @name) @field))

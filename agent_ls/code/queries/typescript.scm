@@ -10,3 +10,4 @@
 (public_field_definition name: [(property_identifier) (private_property_identifier)] @name) @field
 (interface_body (property_signature name: (property_identifier) @name) @field)
 (type_alias_declaration value: (object_type (property_signature name: (property_identifier) @name) @field))
+(required_parameter [(accessibility_modifier) "readonly"] pattern: (identifier) @name) @attribute

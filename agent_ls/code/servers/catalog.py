@@ -12,6 +12,8 @@ from typing import Any
 from agent_ls.workspace.programs import program_outside
 from agent_ls.workspace.roots import Roots
 
+OVERDUE_SECONDS = 2
+"""A server that has missed a deadline gets only this long, until it has caught up."""
 _VERSION_SECONDS = 5
 
 
@@ -32,6 +34,10 @@ def installed(family: str, roots: Roots) -> Iterator[Program]:
         path = program_outside(program.command[0], roots) if program.family == family else None
         if path and (program.since_version is None or _major_version(path) >= program.since_version):
             yield replace(program, command=[path, *program.command[1:]])
+
+
+def names_for(family: str) -> list[str]:
+    return [program.name for program in _known() if program.family == family]
 
 
 @cache

@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from agent_ls.code.files import Files
-from agent_ls.code.servers.catalog import Program
+from agent_ls.code.servers.catalog import OVERDUE_SECONDS, Program
 from agent_ls.code.sources.base import NoAnswer, NotAllowed, NotServed
 from agent_ls.workspace.roots import Roots
 
@@ -25,9 +26,11 @@ class Leave(Protocol):
         """Gives the reason if the server must not start."""
 
 
-class _Started(NamedTuple):
+@dataclass
+class _Started:
     server: "Server"
     starting: asyncio.Task[None]
+    is_overdue: bool = False
 
     @property
     def has_died(self) -> bool:
@@ -57,8 +60,9 @@ class ServerPool:
                     raise NotAllowed(f"was not started ({refusal.rstrip('.')})")
             if started is None or started.has_died:
                 started = self._started[key] = await self._start(program, files, started)
-        await asyncio.wait([started.starting], timeout=seconds)
+        await asyncio.wait([started.starting], timeout=OVERDUE_SECONDS if started.is_overdue else seconds)
         if not started.starting.done():
+            started.is_overdue = True
             raise NoAnswer("is still starting")
         started.starting.result()
         await started.server.catch_up(files)

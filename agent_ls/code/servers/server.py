@@ -10,7 +10,7 @@ from typing import Any
 from agent_ls import __version__
 from agent_ls.code.files import Files, real_path
 from agent_ls.code.servers import answers
-from agent_ls.code.servers.catalog import Program
+from agent_ls.code.servers.catalog import OVERDUE_SECONDS, Program
 from agent_ls.code.servers.connection import Connection, Refused
 from agent_ls.code.servers.shared_files import SharedFiles, take_stamps
 from agent_ls.code.sources.base import NoAnswer
@@ -18,7 +18,6 @@ from agent_ls.protocol.code import CodeParams, CodeResult, Diagnostic, Diagnosti
 from agent_ls.workspace.roots import Roots
 
 _POLL_SECONDS = 0.02
-_CATCH_UP_SECONDS = 2
 _TSSERVER_REQUEST = "typescript.tsserverRequest"
 _IGNORED = (
     *("client/unregisterCapability", "workspace/diagnostic/refresh", "telemetry/event", "$/typescriptVersion"),
@@ -80,7 +79,7 @@ class Server:
     async def catch_up(self, files: Files) -> None:
         """Tells it what has changed. One that is stuck on an old question gives way soon."""
         if overdue := self._connection.overdue:
-            _, pending = await asyncio.wait(overdue, timeout=_CATCH_UP_SECONDS)
+            _, pending = await asyncio.wait(overdue, timeout=OVERDUE_SECONDS)
             if pending:
                 raise NoAnswer("is still busy with an earlier question")
         self._files.catch_up(files, await asyncio.to_thread(lambda: take_stamps(files.paths)), self.program.family)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 from agent_ls.code.files import Files, Place
@@ -56,6 +57,11 @@ class Uses:
     unchecked: set[Place] = field(default_factory=set)
     """There was no time to ask about these."""
 
+    def include(self, found: set[Place]) -> None:
+        self.found |= found
+        for others in (self.namesakes, self.unresolved, self.unchecked):
+            others -= found
+
     def add_the_rest(self, spellings: Mapping[Place, Role], targets: Mapping[Place, Sequence[Place]]) -> "Uses":
         """Sorts the places that were not found by the definitions that the source has given for them."""
         for place, role in spellings.items():
@@ -85,11 +91,12 @@ class Source(ABC):
     async def uses(self, symbol: Symbol, spellings: Mapping[Place, Role], seconds: float) -> Uses:
         """`spellings` are all the candidates. Those that need a question of their own get `seconds` in all."""
 
-    async def rename(self, symbol: Symbol, new_name: str, uses: Uses) -> list[Edit]:
-        """Raises ToolError if the rename must not be made."""
-        # A use may go by an alias.
-        places = (place for place in uses.found if self.files.spells(place, symbol.name))
-        return [Edit.of_a_name(place, symbol.name, new_name) for place in places]
+    async def rename(self, symbol: Symbol, new_name: str, paths: Sequence[Path]) -> list[Edit]:
+        """Gives the edits of the source's own rename, if it has one. The symbol is used in `paths`.
+
+        Raises ToolError if the rename must not be made.
+        """
+        return []
 
 
 def is_resolved(targets: Sequence[Place], spellings: Mapping[Place, Role]) -> bool:

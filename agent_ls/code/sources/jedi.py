@@ -11,6 +11,7 @@ from subprocess import DEVNULL, PIPE
 from agent_ls import posix
 from agent_ls.cancelling import to_the_end
 from agent_ls.code.files import Files, Place
+from agent_ls.code.identity import holders
 from agent_ls.code.sources.base import NoAnswer, Source, Symbol, Uses
 from agent_ls.code.spellings import Role
 from agent_ls.store.scratch import Scratch
@@ -38,9 +39,28 @@ class JediSource(Source):
         """jedi's own search for references stops after 30 files, so each place is resolved instead."""
         in_code = [place for place, role in spellings.items() if role != "string"]
         places = list(dict.fromkeys([symbol.in_the_project, *in_code]))
-        targets = await self._resolve(symbol.name, places, spellings, seconds, starts_at_the_symbol=True)
-        found = {place for place in _connected(symbol.place, targets) if self.files.spells(place, symbol.name)}
+        definition = self.files.definition_at(symbol.place)
+        is_a_method = definition is not None and definition.kind == "method"
+        targets = await self._resolve(symbol.name, places, spellings, seconds, with_its_file=not is_a_method)
+        if is_a_method:  # A property's setter is in the same class.
+            own = self.files.defining([symbol.place.path], symbol.name)
+            targets[places[0]] += [place for place in own if not self._has_several_owners([place, symbol.place])]
+        # A call on either of two unrelated classes does not make their methods one.
+        shared = {
+            place for place in targets if spellings.get(place) == "member" and self._has_several_owners(targets[place])
+        }
+        connected = _connected(symbol.place, {place: targets[place] for place in targets if place not in shared})
+        found = {place for place in connected if self.files.spells(place, symbol.name)}
+        for place in shared:
+            if found.issuperset(targets[place]):
+                found.add(place)
+            elif found.intersection(targets[place]):
+                targets[place] = []
         return Uses(found).add_the_rest(spellings, targets)
+
+    def _has_several_owners(self, definitions: Iterable[Place]) -> bool:
+        """A module and its stub are one owner."""
+        return len({(place.path.stem, holders(self.files, place)) for place in definitions}) > 1
 
     async def _resolve(
         self,
@@ -49,7 +69,7 @@ class JediSource(Source):
         roles: Mapping[Place, Role],
         seconds: float,
         *,
-        starts_at_the_symbol: bool = False,
+        with_its_file: bool = False,
     ) -> dict[Place, list[Place]]:
         files, unsaved = self.files, self.files.unsaved
         paths = {*await files.mentioning(name), *unsaved, *(place.path for place in places)}
@@ -63,7 +83,7 @@ class JediSource(Source):
             "name": name,
             "places": [[str(place.path), place.line, place.column, roles.get(place) == "quoted"] for place in places],
             "seconds": seconds,
-            "startsAtTheSymbol": starts_at_the_symbol,
+            "withItsFile": with_its_file,
         }
         answers = json.loads(await _run_worker(json.dumps(job).encode(), seconds + START_SECONDS))
         found = ([Place(Path(path).resolve(), line, column) for path, line, column in answer] for answer in answers)

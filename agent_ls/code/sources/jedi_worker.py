@@ -71,7 +71,7 @@ def main() -> None:
         answers.append([])
         with suppress(Exception):  # jedi fails on some code. Such a place counts as unresolved.
             answers[-1] += resolver.definitions(path, line, column, is_quoted)
-            if job["startsAtTheSymbol"] and len(answers) == 1:
+            if job["withItsFile"] and len(answers) == 1:
                 answers[-1] += resolver.in_the_same_file(path, line, column)
         deadline = deadline or time.monotonic() + job["seconds"]  # The first question has also loaded the builtins.
         if time.monotonic() > deadline:

@@ -31,8 +31,6 @@ class ServerSource(Source):
         super().__init__(files)
         self.name = name
         self._servers, self._is_the_editor = servers, is_the_editor
-        self._loaded: list[Path] = []
-        """The last answer about references rests on these files having been loaded."""
 
     async def definitions(self, name: str, places: Sequence[Place]) -> list[list[Place]]:
         return [[edit.start for edit in answer] for answer in await self._ask("definition", places)]
@@ -46,29 +44,24 @@ class ServerSource(Source):
         in_strings = [place for place in left_out if spellings[place] == "string" and place.path in paths_with_code]
         targets = await self._probe(symbol.name, [*in_code, *in_strings], seconds)
         if in_code:
-            self._loaded = list(dict.fromkeys(place.path for place in targets))[:MAX_LOADED_FILES]
-            found = await self._find_references(symbol) | await self._declarations(symbol)
+            probed = [place.path for place in targets]
+            found = await self._find_references(symbol, probed) | await self._declarations(symbol)
         found |= await asyncio.to_thread(self._missed, symbol, found, spellings, targets)
         for place in (place for place in targets if spellings[place] == "member"):
             # From a member that it does not know, pyright goes to the function that it is passed to.
             targets[place] = [each for each in targets[place] if self.files.spells(each, symbol.name)]
         return Uses(found).add_the_rest(spellings, targets)
 
-    async def rename(self, symbol: Symbol, new_name: str, uses: Uses) -> list[Edit]:
-        (edits,) = await self._ask("rename", [symbol.place], self._loaded, new_name)
+    async def rename(self, symbol: Symbol, new_name: str, paths: Sequence[Path]) -> list[Edit]:
+        (edits,) = await self._ask("rename", [symbol.place], paths, new_name)
         if not edits:
             raise NoAnswer("does not rename")
         if not all(self._covers_the_name(edit, symbol.name) for edit in edits):
             raise NoAnswer("has an older text of the files")
-        # Some servers also change comments that mention the name. Those are no uses.
-        edits = [edit for edit in edits if edit.start in uses.found or not self._is_only_the_name(edit, symbol.name)]
-        if any(edit.text != new_name for edit in edits):
-            return edits  # It keeps the old name in places, as in `export { new as old }`, so others must stay too.
-        missed = uses.found.difference(edit.start for edit in edits)
-        return [*edits, *await super().rename(symbol, new_name, Uses(missed))]
+        return edits
 
-    async def _find_references(self, symbol: Symbol) -> set[Place]:
-        (answer,) = await self._ask("references", [symbol.in_the_project], self._loaded)
+    async def _find_references(self, symbol: Symbol, loaded: Sequence[Path] = ()) -> set[Place]:
+        (answer,) = await self._ask("references", [symbol.in_the_project], loaded)
         if not answer:  # The definition is a reference too.
             raise NoAnswer(f"does not know {symbol.name}")
         return {symbol.place, *(edit.start for edit in answer if self._is_a_whole_word(edit))}
@@ -87,7 +80,7 @@ class ServerSource(Source):
 
     def _is_an_installed_copy(self, place: Place, symbol: Symbol) -> bool:
         """The project's own package may be installed too, and a server may resolve the tests' imports to that."""
-        if place.path.parts[-2:] != symbol.place.path.parts[-2:] or str(place.path) in self.files.paths:
+        if place.path.parts[-2:] != symbol.place.path.parts[-2:] or self.files.is_ours(place.path):
             return False
         copy, own = self.files.definition_at(place), self.files.definition_at(symbol.place)
         return bool(copy and own and copy.qualified_name == own.qualified_name)
@@ -122,7 +115,8 @@ class ServerSource(Source):
         loaded: Sequence[Path] = (),
         new_name: str | None = None,
     ) -> list[list[Edit]]:
-        documents = [self.files.document(path) for path in dict.fromkeys([places[0].path, *loaded])]
+        paths = list(dict.fromkeys([places[0].path, *loaded]))[:MAX_LOADED_FILES]
+        documents = [self.files.document(path) for path in paths]
         positions = [self.files.position(place) for place in places]
         params = CodeParams(question=question, documents=documents, positions=positions, new_name=new_name)
         try:
@@ -152,9 +146,6 @@ class ServerSource(Source):
             return ""
         lines[-1] = lines[-1][: edit.end.column]
         return "\n".join(lines)[edit.start.column :]
-
-    def _is_only_the_name(self, edit: Edit, name: str) -> bool:
-        return self._old_text(edit) == name
 
     def _covers_the_name(self, edit: Edit, name: str) -> bool:
         """An edit may also only insert, as `old: ` before a shorthand field."""
