@@ -37,6 +37,7 @@ async def plan_rename(code: Code, symbol: Symbol, new_name: str) -> Change:
     return Change(
         tuple(changes),
         origin=code.credit(f"The {plural(count, 'place')} came from {source.name}."),
+        renamed=(symbol.name, new_name),
         warnings=tuple(await asyncio.to_thread(warnings_about, files, rename, await files.mentioning(symbol.name))),
         is_unverified=source.goes_by_spelling or bool(rename.guessed or rename.uses.unchecked),
     )

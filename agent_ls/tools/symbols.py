@@ -55,13 +55,13 @@ class _SymbolTool(Tool):
 
     def _candidates(self, files: Files, ambiguous: Ambiguous) -> str:
         found = ambiguous.candidates
-        lines = [f"{self.symbol} has {len(found)} meanings. Call again with one of these as path, with its line:"]
+        lines = [f"{self.symbol} has {len(found)} meanings:"]
         lines += [_heading(files, symbol) for symbol in found[:MAX_CANDIDATES]]
         if len(found) > MAX_CANDIDATES:
             lines.append(
                 f"And {len(found) - MAX_CANDIDATES} more. A folder as path, or a name with its class, narrows it."
             )
-        return "\n".join(lines)
+        return "\n".join([*lines, "[Call again with one of these places as path, with its line.]"])
 
 
 class _ReadingSymbolTool(_SymbolTool, DirectTool):

@@ -85,6 +85,8 @@ class Change:
     """A file that has changed meanwhile is refused, where otherwise the change would be carried over."""
     origin: str | None = None
     """If the model has not written the change itself, this sentence tells it who has."""
+    renamed: tuple[str, str] | None = None
+    """It gives a symbol a new name. These are the old one and the new."""
     warnings: tuple[str, ...] = ()
     """The user sees these when asked, and the model with the result."""
     is_unverified: bool = False

@@ -58,6 +58,7 @@ async def test_edits_for_another_text_are_not_made(server, run, start, root):
     run.user = start(auto=True, allow=["language_server"])
     result = await run("rename_symbol", symbol="cart.total", new_name="sum_up")
     assert "came from jedi. Tried first: basedpyright has an older text of the files." in result
+    assert "The language server has not checked these in time: shop/cart.py, " in result
     assert PYTHON.on_disk(root) == PYTHON.texts("sum_up")
 
 

@@ -124,3 +124,10 @@ async def test_a_member_is_renamed_in_related_types_too(server, name, text, serv
     path = write(name, text.replace("§", ""))
     await run("rename_symbol", symbol="A.total", new_name="size", path=name)
     assert path.read_text() == text.replace("§total", "size")
+
+
+async def test_an_old_error_that_names_the_symbol_is_not_new_after_a_rename(serve, run, write):
+    serve("tsc")
+    write("src/box.ts", "export class Box {}\nnew Box().zip;\n")
+    assert "new errors" not in await run("rename_symbol", symbol="Box", new_name="Crate")
+    assert "'Crate'" in await run("diagnostics", path="src/box.ts")

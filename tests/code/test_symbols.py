@@ -19,7 +19,7 @@ async def test_a_definition_is_shown_with_its_comment_and_counts_as_read(run, ro
 async def test_an_ambiguous_name_gives_its_candidates(run, root, tool):
     PYTHON.write(root)
     result = await run(tool, symbol="total")
-    assert result.split("\n")[1:] == ["shop/cart.py:2 function total", "shop/report.py:5 method Table.total"]
+    assert result.split("\n")[1:-1] == ["shop/cart.py:2 function total", "shop/report.py:5 method Table.total"]
 
 
 @pytest.mark.parametrize(

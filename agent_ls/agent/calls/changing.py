@@ -44,7 +44,7 @@ async def apply_accepted(call: Call, proposed: Change, accepted: Change, hunks: 
     outcome = await to_the_end(_apply(call, proposed, accepted, hunks))
     if was_cancelled() or outcome.is_error or not (errors := await baseline.new_errors()):
         return outcome
-    return replace(outcome.followed_by(f"\n{errors.report}"), new_errors=errors.lines)
+    return replace(outcome.followed_by(f"\n{errors.report}"), new_errors=errors.lines or None)
 
 
 async def _apply(call: Call, proposed: Change, accepted: Change, hunks: list[str] | None) -> Outcome:

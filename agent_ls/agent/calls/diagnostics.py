@@ -13,7 +13,9 @@ from agent_ls.code import syntax
 from agent_ls.code.checking import Report, ask_servers
 from agent_ls.code.code import Code
 from agent_ls.code.index import MAX_PARSED_CHARACTERS
+from agent_ls.code.languages import language_of
 from agent_ls.code.problem import ERROR, SYNTAX_CHECK, Problem
+from agent_ls.wording import listed
 from agent_ls.workspace.change import Change, FileChange
 from agent_ls.workspace.roots import Roots, looks_secret
 
@@ -25,7 +27,9 @@ _SETTLE_SECONDS = 1
 
 class NewErrors(NamedTuple):
     lines: list[str]
+    """A screen shows these."""
     report: str
+    """The model gets this."""
 
 
 @dataclass(frozen=True)
@@ -56,14 +60,23 @@ class Baseline:
     async def new_errors(self) -> NewErrors | None:
         with self.code() as now, suppress(asyncio.CancelledError):  # The change is made, and must be reported.
             after = await ask_servers(now, self.paths, WAIT_SECONDS)
-            errors = _beyond(self.before.problems, after.problems)
-            if errors and len(self.change.files) > 1:  # A server may have seen only a part of the change.
+            if self._new_in(after) and len(self.change.files) > 1:  # A server may have seen only a part of it.
                 await asyncio.sleep(_SETTLE_SECONDS)
-                errors = _beyond(self.before.problems, (await ask_servers(now, self.paths, WAIT_SECONDS)).problems)
+                after = await ask_servers(now, self.paths, WAIT_SECONDS)
+            errors = self._new_in(after)
             unfaulted = [file for file in self.change.files if all(each.path != file.path for each in errors)]
-            errors += await asyncio.to_thread(_new_syntax_errors, unfaulted, set(after.checkers))
-            return _described(errors, now.files.roots) if errors else None
+            errors += await asyncio.to_thread(_new_syntax_errors, unfaulted, set(after.checkers) - after.late)
+            late = [path for path in self.change.paths if path in self.before.late | after.late and language_of(path)]
+            return _described(errors, late, now.files.roots) if errors or late else None
         return None
+
+    def _new_in(self, after: Report) -> list[Problem]:
+        if not self.change.renamed:
+            return _beyond(self.before.problems, after.problems)
+        old_name, new_name = self.change.renamed
+        word = re.compile(rf"(?<!\w){re.escape(old_name)}(?!\w)")
+        reworded = (each._replace(message=word.sub(new_name, each.message)) for each in self.before.problems)
+        return _beyond(reworded, _beyond(self.before.problems, after.problems))
 
 
 def _beyond(old: Iterable[Problem], new: Iterable[Problem]) -> list[Problem]:
@@ -96,15 +109,19 @@ def _new_syntax_errors(changed: Sequence[FileChange], checked: set[Path]) -> lis
     return found
 
 
-def _described(errors: list[Problem], roots: Roots) -> NewErrors:
+def _described(errors: list[Problem], late: list[Path], roots: Roots) -> NewErrors:
     by_checker = defaultdict(list)
     for error in errors[:MAX_REPORTED]:
         by_checker[error.checker].append(error.describe(roots))
-    rest = [f"And {len(errors) - MAX_REPORTED} more."] if len(errors) > MAX_REPORTED else []
-    report = []
-    for checker, lines in by_checker.items():
-        report += [f"{checker.replace('the ', 'The ')} reports new errors:", *lines]
+    lines, report = [], []
+    for checker, described in by_checker.items():
+        lines += described
+        report += [f"{checker.replace('the ', 'The ')} reports new errors:", *described]
+    if len(errors) > MAX_REPORTED:
+        lines.append(f"And {len(errors) - MAX_REPORTED} more.")
+        report.append(lines[-1])
     if any(error.checker == SYNTAX_CHECK and not syntax.is_exact(error.path) for error in errors):
-        rest.append(syntax.CAVEAT)
-    lines = [line for lines in by_checker.values() for line in lines]
-    return NewErrors([*lines, *rest], "\n".join([*report, *rest]))
+        report.append(syntax.CAVEAT)
+    if late:
+        report.append(f"The language server has not checked these in time: {listed(map(roots.name, late))}.")
+    return NewErrors(lines, "\n".join(report))

@@ -46,9 +46,8 @@ class JediSource(Source):
             own = self.files.defining([symbol.place.path], symbol.name)
             targets[places[0]] += [place for place in own if not self._has_several_owners([place, symbol.place])]
         # A call on either of two unrelated classes does not make their methods one.
-        shared = {
-            place for place in targets if spellings.get(place) == "member" and self._has_several_owners(targets[place])
-        }
+        members = (place for place in targets if spellings.get(place) == "member" and place != places[0])
+        shared = {place for place in members if self._has_several_owners(targets[place])}
         connected = _connected(symbol.place, {place: targets[place] for place in targets if place not in shared})
         found = {place for place in connected if self.files.spells(place, symbol.name)}
         for place in shared:

@@ -88,3 +88,14 @@ def test_the_server_hears_of_a_change_to_a_file_that_is_not_open(server, project
     nvim.until(lambda: "total" in errors_shown(nvim, project.caller))
     nvim.send("/undo")
     nvim.until(lambda: not errors_shown(nvim, project.caller))
+
+
+@pytest.mark.parametrize("server", ["clangd"])
+def test_a_lent_file_that_the_server_attaches_to_stays_open_in_it(project, nvim, ask):
+    (client,) = nvim.lua("return vim.tbl_map(function(client) return client.id end, vim.lsp.get_clients())")
+    nvim.command(f"noautocmd edit {project.home}")
+    ask(calls(("find_references", {"symbol": "total", "path": project.home})))
+    nvim.go_to(project.home)
+    nvim.lua("vim.lsp.buf_attach_client(0, ...); require('agent-ls.other_servers.lending').take_back()", client)
+    nvim.keys("Goint wrong = missing;<Esc>")
+    nvim.until(lambda: "missing" in errors_shown(nvim, project.home))

@@ -73,13 +73,14 @@ def test_the_editor_s_server_finds_renames_and_checks(server, window, model, roo
         eventually(lambda: project.on_disk(root), expected)
         window.wait_for_the_turn()
 
+    window.open("notes.txt", "")
     window.open_chat()
     symbol = {"symbol": "total", "path": project.home}
     references = ask(calls(("find_references", symbol)))
     assert places_in(references) == project.places
     assert references.endswith("[Answered by the editor.]")
     assert ask(calls(("diagnostics", {"path": project.caller}))).endswith("[Checked by the editor: 1 file.]")
-    expect(window.page.locator(".tabs-container .tab")).to_have_count(0)
+    expect(window.page.locator(".tabs-container .tab")).to_have_text(["notes.txt"])
 
     renamed = ask(calls(("rename_symbol", symbol | {"new_name": "sum_up"})), allow=True)
     assert "came from the editor." in renamed

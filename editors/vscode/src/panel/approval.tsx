@@ -48,15 +48,16 @@ export function Approval({ approval }: { approval: PendingApproval }) {
           <div class="muted">{params.categories.join(", ")}</div>
         </div>
       </header>
+      {params.changes?.map((file) => <File file={file} approval={approval} choosable={total > 1} />) ?? (
+        <Subject params={params} />
+      )}
+      {/* These stand by the buttons, because a long diff scrolls the title away. */}
       {params.warnings?.map((warning) => (
         <div class="notice warning">
           <Icon name="warning" />
           <span>{warning}</span>
         </div>
       ))}
-      {params.changes?.map((file) => <File file={file} approval={approval} choosable={total > 1} />) ?? (
-        <Subject params={params} />
-      )}
       <footer>
         <textarea
           rows={1}

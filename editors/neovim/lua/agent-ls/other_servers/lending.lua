@@ -17,9 +17,17 @@ local idle_timer = assert(vim.uv.new_timer())
 
 ---@param client vim.lsp.Client
 ---@param uri string
+local function is_attached(client, uri)
+  local buffer = buffers.find(uri)
+  return buffer ~= nil and client.attached_buffers[buffer] ~= nil
+end
+
+--- If the client has attached to the file meanwhile, it is Neovim's to close.
+---@param client vim.lsp.Client
+---@param uri string
 local function take_back(client, uri)
   lent[client][uri] = nil
-  if not client:is_stopped() then
+  if not (client:is_stopped() or is_attached(client, uri)) then
     client:notify("textDocument/didClose", { textDocument = { uri = uri } })
   end
 end
@@ -39,9 +47,9 @@ end
 ---@param client vim.lsp.Client
 ---@param document agent_ls.Document
 function M.lend(client, document)
-  local buffer, uri = buffers.find(document.uri), document.uri
+  local uri = document.uri
   lent[client] = lent[client] or {}
-  if (buffer and client.attached_buffers[buffer]) or lent[client][uri] == document.text then
+  if is_attached(client, uri) or lent[client][uri] == document.text then
     return
   elseif lent[client][uri] then
     take_back(client, uri)
