@@ -162,5 +162,7 @@ def _compact(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, A
     if "items" in schema:
         compact["items"] = _compact(schema["items"], definitions)
     if "properties" in schema:
-        compact["properties"] = {name: _compact(part, definitions) for name, part in schema["properties"].items()}
+        # A small model fills in whatever comes before an argument that it must give.
+        names = sorted(schema["properties"], key=lambda name: name not in schema.get("required", ()))
+        compact["properties"] = {name: _compact(schema["properties"][name], definitions) for name in names}
     return compact | ({"required": schema["required"]} if "required" in schema else {})

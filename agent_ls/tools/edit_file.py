@@ -48,7 +48,7 @@ class Edit(BaseModel):
 
 class EditFile(ChangingTool):
     """Replace exact text in a file that you have read. old_string must be unique, unless replace_all.
-    For several replacements give edits instead."""
+    For several, give edits."""
 
     name = "edit_file"
     category = Category.FILESYSTEM_WRITE

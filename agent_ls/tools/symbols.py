@@ -48,7 +48,7 @@ class _SymbolTool(Tool):
             name, line = match[1], int(match[2]) - 1
         path = roots.resolve(name) if name else None
         if path and not await workspace.exists(path):
-            raise roots.missing(path)
+            raise ToolError(f"{name} does not exist. Call again without path, and the whole project is searched.")
         if path and not may_be_shown(path, roots):
             raise ToolError(f"{name} looks like a secret, so it is not searched.")
         return await find_symbol(code, Wanted.parse(self.symbol, path, line))
@@ -82,8 +82,8 @@ class _ReadingSymbolTool(_SymbolTool, DirectTool):
 
 
 class FindDefinition(_ReadingSymbolTool):
-    """Show the definition of a symbol, such as total or Cart.total. path is a file that defines or uses it,
-    and may end in :line."""
+    """Show the definition of a symbol, such as total or Cart.total.
+    To choose among namesakes, add as path a file that defines or uses it, or file:line."""
 
     name = "find_definition"
     call_label = "Looking up"
@@ -98,7 +98,7 @@ class FindDefinition(_ReadingSymbolTool):
 
 
 class FindReferences(_ReadingSymbolTool):
-    """List the uses of a symbol, without its namesakes. path is a file that defines or uses it."""
+    """List the uses of a symbol, without its namesakes. Give path only to choose among those."""
 
     name = "find_references"
     call_label = "Finding the uses of"
@@ -114,8 +114,8 @@ class FindReferences(_ReadingSymbolTool):
 
 
 class RenameSymbol(_SymbolTool, ChangingTool):
-    """Rename a symbol wherever the code uses it, with no need to read those files. path is a file that defines
-    or uses it."""
+    """Rename a symbol wherever the code uses it, with no need to read those files.
+    Give path only to choose among namesakes."""
 
     name = "rename_symbol"
     category = Category.FILESYSTEM_WRITE
