@@ -99,3 +99,11 @@ def test_a_lent_file_that_the_server_attaches_to_stays_open_in_it(project, nvim,
     nvim.lua("vim.lsp.buf_attach_client(0, ...); require('agent-ls.other_servers.lending').take_back()", client)
     nvim.keys("Goint wrong = missing;<Esc>")
     nvim.until(lambda: "missing" in errors_shown(nvim, project.home))
+
+
+@pytest.mark.parametrize("server", ["basedpyright"])
+def test_the_server_hears_of_what_a_command_has_changed(project, nvim, ask):
+    nvim.send("/mode auto")
+    nvim.finishes("auto")
+    ask(calls(("run_command", {"command": f"sed -i s/total/another/ {project.home}"})))
+    nvim.until(lambda: "total" in errors_shown(nvim, project.caller))
