@@ -31,6 +31,19 @@ class Place(NamedTuple):
     column: int
 
 
+class Symbol(NamedTuple):
+    name: str
+    place: Place
+    """It is defined here."""
+    use: Place | None = None
+    """It was found by way of this use."""
+
+    @property
+    def in_the_project(self) -> Place:
+        """A server is asked about a library's symbol at a use, because it may not take the library's files."""
+        return self.use or self.place
+
+
 class Files:
     """Each file is read once, so that all places refer to one text. Methods that are not async may block."""
 

@@ -4,8 +4,7 @@ import re
 from collections.abc import Hashable, Iterable
 from pathlib import Path
 
-from agent_ls.code.files import Files, Place
-from agent_ls.code.sources.base import Symbol
+from agent_ls.code.files import Files, Place, Symbol
 
 _PACKAGE = re.compile(r"^(?:package|namespace) +([\w.]+) *;? *$", re.MULTILINE)
 _MAY_BE_OPENED_AGAIN = {"ruby": ("class", "module"), "csharp": ("class", "namespace"), "c": ("namespace",)}

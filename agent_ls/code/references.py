@@ -8,9 +8,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from agent_ls.code.code import Code
-from agent_ls.code.files import Files, Place
+from agent_ls.code.files import Files, Place, Symbol
 from agent_ls.code.inheritance import shared_by_inheritance
-from agent_ls.code.sources.base import Source, Symbol, Uses
+from agent_ls.code.sources.base import Source, Uses
 from agent_ls.code.spellings import Role
 from agent_ls.wording import listed, plural
 

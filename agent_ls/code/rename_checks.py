@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from agent_ls.code.files import Files, Place
+from agent_ls.code.files import Files, Place, Symbol
 from agent_ls.code.identity import holders
 from agent_ls.code.references import places_in_words
-from agent_ls.code.sources.base import Edit, Source, Symbol, Uses
+from agent_ls.code.sources.base import Edit, Source, Uses
 from agent_ls.code.spellings import Role
 from agent_ls.code.symbols import MAX_NAME_LENGTH
 from agent_ls.errors import NothingChanged

@@ -7,10 +7,10 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 
 from agent_ls.code.code import Code
-from agent_ls.code.files import Files, Place
+from agent_ls.code.files import Files, Place, Symbol
 from agent_ls.code.references import candidates_for, likely_uses, uses_by
 from agent_ls.code.rename_checks import Rename, require_no_clash, require_ours, require_renamable, warnings_about
-from agent_ls.code.sources.base import Edit, Source, Symbol
+from agent_ls.code.sources.base import Edit, Source
 from agent_ls.code.spellings import Role
 from agent_ls.code.syntax import syntax_errors
 from agent_ls.errors import NothingChanged

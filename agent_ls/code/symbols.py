@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agent_ls.code.code import Code
-from agent_ls.code.files import Files, Place
+from agent_ls.code.files import Files, Place, Symbol
 from agent_ls.code.identity import distinct, fitting, holders, is_secondary
-from agent_ls.code.sources.base import NotServed, Source, Symbol, is_resolved
+from agent_ls.code.sources.base import NotServed, Source, is_resolved
 from agent_ls.code.spellings import Role
 from agent_ls.errors import ToolError
 

@@ -30,8 +30,6 @@ _NEWER_PYTHON = {
 """Each pattern finds syntax that our Python may not know. The form beside it stands in, with the line ends at `{}`."""
 _SPACE_AT_A_LINE_END = re.compile(r"(?<=\S)[ \t]++(?=#|$)", re.MULTILINE)
 _TEMPLATE = re.compile(r"(?<![$\"'])\{\{[-. ]|\{%")
-
-
 CAVEAT = "A grammar did the syntax check, and may stumble over a macro or new syntax."
 
 

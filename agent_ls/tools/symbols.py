@@ -6,12 +6,12 @@ import re
 from abc import abstractmethod
 
 from agent_ls.code.code import Code
-from agent_ls.code.files import Files, Place
+from agent_ls.code.files import Files, Place, Symbol
 from agent_ls.code.identity import qualified_name
 from agent_ls.code.libraries import may_be_shown
 from agent_ls.code.references import find_uses, places_in_words
 from agent_ls.code.renaming import plan_rename
-from agent_ls.code.sources.base import Source, Symbol, Uses
+from agent_ls.code.sources.base import Source, Uses
 from agent_ls.code.symbols import Ambiguous, Wanted, find_symbol, further_definitions
 from agent_ls.errors import NothingChanged, ToolError
 from agent_ls.permissions.needs import Category

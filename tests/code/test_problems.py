@@ -116,3 +116,8 @@ async def test_the_problems_of_a_secret_file_stay_behind(launch, model, write):
     model.script(say("ok"))
     await editor.says("Hi", attachments=[cursor(1) | {"uri": path.as_uri()}])
     assert "ERROR" not in str(model.requests)
+
+
+async def test_a_change_is_reported_even_if_its_check_fails(run, monkeypatch):
+    monkeypatch.setattr("agent_ls.code.syntax.syntax_errors", None)
+    assert await run("write_file", path="a.py", content="a = 1\n") == "Created a.py."

@@ -1,10 +1,10 @@
 """Tells the model about the errors that its change has brought."""
 
 import asyncio
+import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -58,7 +58,17 @@ class Baseline:
         return cls(code, change, [path for path in paths if path not in before.late], before)
 
     async def new_errors(self) -> NewErrors | None:
-        with self.code() as now, suppress(asyncio.CancelledError):  # The change is made, and must be reported.
+        """It never raises, because the change is made, and must be reported."""
+        try:
+            return await self._compare()
+        except asyncio.CancelledError:
+            return None
+        except Exception:
+            logging.getLogger(__name__).exception("Could not check a change")
+            return None
+
+    async def _compare(self) -> NewErrors | None:
+        with self.code() as now:
             after = await ask_servers(now, self.paths, WAIT_SECONDS)
             if self._new_in(after) and len(self.change.files) > 1:  # A server may have seen only a part of it.
                 await asyncio.sleep(_SETTLE_SECONDS)
@@ -68,7 +78,6 @@ class Baseline:
             errors += await asyncio.to_thread(_new_syntax_errors, unfaulted, set(after.checkers) - after.late)
             late = [path for path in self.change.paths if path in self.before.late | after.late and language_of(path)]
             return _described(errors, late, now.files.roots) if errors or late else None
-        return None
 
     def _new_in(self, after: Report) -> list[Problem]:
         if not self.change.renamed:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from agent_ls.code.files import Files, Place
+from agent_ls.code.files import Files, Place, Symbol
 from agent_ls.code.spellings import Role
 from agent_ls.errors import AgentError
 
@@ -21,19 +21,6 @@ class NotServed(NoAnswer):
 
 class NotAllowed(NoAnswer):
     """The server must not be started."""
-
-
-class Symbol(NamedTuple):
-    name: str
-    place: Place
-    """It is defined here."""
-    use: Place | None = None
-    """It was found by way of this use."""
-
-    @property
-    def in_the_project(self) -> Place:
-        """A server is asked about a library's symbol at a use, because it may not take the library's files."""
-        return self.use or self.place
 
 
 class Edit(NamedTuple):

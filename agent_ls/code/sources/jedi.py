@@ -10,9 +10,9 @@ from subprocess import DEVNULL, PIPE
 
 from agent_ls import posix
 from agent_ls.cancelling import to_the_end
-from agent_ls.code.files import Files, Place
+from agent_ls.code.files import Files, Place, Symbol
 from agent_ls.code.identity import holders
-from agent_ls.code.sources.base import NoAnswer, Source, Symbol, Uses
+from agent_ls.code.sources.base import NoAnswer, Source, Uses
 from agent_ls.code.spellings import Role
 from agent_ls.store.scratch import Scratch
 

@@ -12,8 +12,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
-from agent_ls.code.files import Files, Place, real_path
-from agent_ls.code.sources.base import Edit, NoAnswer, NotServed, Source, Symbol, Uses
+from agent_ls.code.files import Files, Place, Symbol, real_path
+from agent_ls.code.sources.base import Edit, NoAnswer, NotServed, Source, Uses
 from agent_ls.code.spellings import Role
 from agent_ls.errors import NothingChanged
 from agent_ls.ports import LanguageServers

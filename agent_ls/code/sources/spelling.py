@@ -3,8 +3,8 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 
-from agent_ls.code.files import Place
-from agent_ls.code.sources.base import Source, Symbol, Uses
+from agent_ls.code.files import Place, Symbol
+from agent_ls.code.sources.base import Source, Uses
 from agent_ls.code.spellings import Role
 
 
