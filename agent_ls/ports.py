@@ -1,8 +1,8 @@
 """The interfaces between the layers, and the values that pass through them."""
 
 import re
-from collections.abc import AsyncGenerator, Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import AsyncGenerator, Callable, Collection, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -14,6 +14,7 @@ from agent_ls.protocol.methods import ApproveParams, ApproveResult, AskParams, A
 IN_PROCESS = "in-process"
 SMALL_MODEL_PARAMETERS = 6_500_000_000
 """This is just below the size of the models that are called 7B."""
+MIN_WORKING_PARAMETERS = 300_000_000
 
 
 def is_this_machine(location: str) -> bool:
@@ -96,6 +97,11 @@ class ModelInfo:
     def is_small(self) -> bool:
         return self.parameter_count is not None and self.parameter_count < SMALL_MODEL_PARAMETERS
 
+    @property
+    def is_tiny(self) -> bool:
+        """Such a model can chat, but can neither follow the guided steps nor judge a call."""
+        return self.parameter_count is not None and self.parameter_count < MIN_WORKING_PARAMETERS
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -106,21 +112,37 @@ class Sample:
     max_tokens: int | None = None
     draft: str = ""
     """The reply will probably repeat this text. It makes decoding faster, and changes nothing else."""
-    banned: Sequence[tuple[int, int]] = ()
-    """These tokens may not be sampled. Each is a position in the reply, and a token."""
 
 
 @dataclass(frozen=True)
-class Sampled(Finish):
-    doubts: Sequence[tuple[int, int]] = field(default=())
-    """The model was least sure of these tokens. They come least first, in the form that `Sample.banned` takes."""
+class Dictation:
+    """The model is made to reply with `forced` and then with `text`, to see where it would have written otherwise."""
+
+    forced: str
+    text: str
+    open_lines: Collection[int]
+    """Forks are wanted in these lines of `text`, which count from 0."""
+    unwanted: Sequence[str] = ()
+    """No fork starts with one of these, such as the mark of a comment."""
+    most: int = 20
+
+
+class Fork(NamedTuple):
+    """At this line of a dictated text, the model might have written another."""
+
+    line: int
+    text: str
+    chance: float
 
 
 class Decoder(Protocol):
     """A decoder gives direct control of decoding. Text shared with the previous call is not read again."""
 
     def sample(self, messages: Sequence[Message], sample: Sample) -> Parts:
-        """Yields text and progress, then one `Sampled`."""
+        """Yields text and progress, then one `Finish`."""
+
+    def forks(self, messages: Sequence[Message], dictation: Dictation) -> AsyncGenerator[Fork | Part, None]:
+        """Yields progress, then the forks with the likeliest first, then one `Finish`."""
 
     async def choose(self, messages: Sequence[Message], forced: str, options: Sequence[str]) -> list[float]:
         """Gives the probability of each option as the text that follows `forced`. They sum to 1."""

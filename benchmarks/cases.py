@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Literal
 
 FOLDER = Path(__file__).parent / "cases"
+PARTS = ("tuning", "unseen", "wordings/tuning", "wordings/unseen")
 SPARE_LINES = 6
 """How many more of a file's lines may be changed than the reference solution changes."""
 _BY_PRODUCTS = re.compile(r"(^|/)(\.git|__pycache__|build)(/|$)")
@@ -26,7 +27,7 @@ Files = dict[str, bytes]
 @dataclass(frozen=True)
 class Case:
     id: str
-    kind: Literal["everyday", "long-file", "follow-up", "failing-test"]
+    kind: Literal["everyday", "long-file", "follow-up", "failing-test", "wording"]
     requests: list[str]
     """Sent one after the other, in one conversation."""
     files: dict[str, str]
@@ -71,7 +72,7 @@ class Case:
         """What is wrong with the case itself."""
         with tempfile.TemporaryDirectory() as name:
             self.set_up(folder := Path(name))
-            if self.is_done(folder, ""):
+            if self.is_done(folder, "") and (self.solution or self.answer):
                 return "it passes with nothing done"
             if not (_succeeds(self.solution, folder) and _succeeds(self.check, folder)):
                 return "its own solution fails"
@@ -107,7 +108,7 @@ def _lost_lines(old: bytes | None, new: bytes | None) -> int:
 
 
 if __name__ == "__main__":
-    cases = [case for half in sys.argv[1:] or ("tuning", "unseen") for case in load(half)]
+    cases = [case for half in sys.argv[1:] or PARTS for case in load(half)]
     flaws = [f"{case.id}: {flaw}" for case in cases if (flaw := case.flaw())]
     print(*flaws, dict(Counter(case.kind for case in cases)), sep="\n")
     sys.exit(bool(flaws))

@@ -4,9 +4,10 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import httpx2
@@ -20,6 +21,12 @@ WINDOW = 16384
 
 def model_path() -> str:
     return os.environ.get("AGENT_LS_TEST_MODEL") or sys.exit("Set AGENT_LS_TEST_MODEL to the path of a GGUF model.")
+
+
+def benchmark_home() -> AbstractContextManager[str]:
+    """Gives a folder for agent-ls's state. With a new one, the first request has to read the model's examples."""
+    kept = os.environ.get("AGENT_LS_HOME")
+    return nullcontext(kept) if kept else tempfile.TemporaryDirectory()
 
 
 def installed(program: Path) -> str:

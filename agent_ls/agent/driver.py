@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from agent_ls.agent.repeats import Repeats
 from agent_ls.ports import Finish, Looped, Parts
 from agent_ls.protocol.base import StopReason
+from agent_ls.tools.base import Tool
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,16 @@ class NoStepFor(Finish):
 
     explanation: str = ""
     """The user is told this if the native style gets nowhere either."""
+
+
+@dataclass(frozen=True)
+class Prepared(Finish):
+    """Ends a reply whose one call the guided steps have made on the model's behalf."""
+
+    wish: str | None = None
+    """The call is judged against these words. There are none if it follows from a call that has been judged."""
+    tool: Tool | None = None
+    """The steps may bring a tool of their own, which the run does not have."""
 
 
 class Driver(ABC):

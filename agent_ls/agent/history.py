@@ -184,6 +184,12 @@ class History:
         return next((item for item in reversed(self.whole) if isinstance(item, Question)), None)
 
     @property
+    def last_wish(self) -> str:
+        """Gives the last message that the user wrote, where a workflow may have added others."""
+        questions = (item.asked for item in reversed(self.whole) if isinstance(item, Question))
+        return next((asked.text for asked in questions if not asked.automatic), "")
+
+    @property
     def question_count(self) -> int:
         return sum(isinstance(item, Question) for item in self.whole)
 

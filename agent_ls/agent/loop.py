@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from agent_ls.agent.calls.running import run_calls
 from agent_ls.agent.code_blocks import code_blocks
-from agent_ls.agent.driver import Driver, Ending
+from agent_ls.agent.driver import Driver, Ending, Prepared
 from agent_ls.agent.repeats import Repeats, has_one_call_over_and_over
 from agent_ls.agent.run import Run
 from agent_ls.models.calls import new_call_id
@@ -39,7 +39,8 @@ async def _step(run: Run, driver: Driver, repeats: Repeats) -> Ending | None:
     reply = await next_reply(run, driver)
     if not reply.calls:
         return driver.ending_after_answer(reply.finish, reply.text)
-    denial = await run_calls(run, reply.calls, repeats)
+    prepared = reply.finish if isinstance(reply.finish, Prepared) else None
+    denial = await run_calls(run, reply.calls, repeats, prepared)
     if run.turn.aborting or (denial and denial.stops_turn):
         return _CANCELLED
     return driver.ending_after_calls(repeats)

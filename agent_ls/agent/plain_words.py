@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from agent_ls.permissions.needs import NO_CHECKPOINT, UNCONFINED, UNVERIFIED, Category
+from agent_ls.permissions.needs import NO_CHECKPOINT, UNCONFINED, UNREQUESTED, UNVERIFIED, Category
 
 OUTSIDE_AGENT = "outside_agent"
 
@@ -44,6 +44,8 @@ def question(categories: Iterable[str]) -> str:
         return "May I run this command outside the sandbox?"
     if gravest == UNVERIFIED:
         return "May I make this change, although I could not check all of it?"
+    if gravest == UNREQUESTED:
+        return "May I do this, although you may not have asked for it?"
     if gravest == NO_CHECKPOINT:
         return "May I do this, although it could not be taken back?"
     return f"May I {_CATEGORIES[gravest].this_time if gravest in known else 'use something outside agent-ls'}?"

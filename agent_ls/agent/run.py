@@ -17,7 +17,7 @@ from agent_ls.models.selection import ModelSelection
 from agent_ls.permissions.gate import Gate, Verdict
 from agent_ls.permissions.ledger import Rule
 from agent_ls.permissions.needs import Need
-from agent_ls.ports import Model
+from agent_ls.ports import Decoder, Model
 from agent_ls.protocol.base import Mode
 from agent_ls.tools import offered
 from agent_ls.tools.base import Tool
@@ -91,9 +91,19 @@ class Run:
         """Without `leave`, no language server is started."""
         return Code(self.code_services, self.workspace, leave)
 
+    @property
+    def judging_decoder(self) -> Decoder | None:
+        """A small model's calls are scored against the user's words, where its decoder can give such a score."""
+        model = self.models.current
+        return model.decoder if model and model.info.is_small and not model.info.is_tiny else None
+
+    @property
+    def guards_files(self) -> bool:
+        """A small model may take "delete the print" for deleting the file. Without a score, only the user can tell."""
+        return self.models.is_small and self.judging_decoder is None
+
     def judge(self, needs: list[Need]) -> Verdict:
-        # A small model may take "delete the print" for deleting the file.
-        return self.gate.judge(needs, self.mode(), self.plan_grants or (), guards_files=self.models.is_small)
+        return self.gate.judge(needs, self.mode(), self.plan_grants or (), guards_files=self.guards_files)
 
     def warn_of_instructions(self) -> None:
         for warning in self.system.new_warnings(self.models.window):

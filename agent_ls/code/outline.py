@@ -41,6 +41,10 @@ class Definition:
     """These lines hold all of it, with its decorators and the comment above it."""
 
     @property
+    def is_a_value(self) -> bool:
+        return self.kind in _VALUES
+
+    @property
     def qualified_name(self) -> str:
         return ".".join([*self.within, self.name])
 

@@ -110,8 +110,12 @@ def _about_small_models(session: Session) -> list[str]:
     if session.mode == "manual" or model is None:
         return []
     if model.info.is_yet_to_load:
-        return ["The model has not loaded yet. If it is small, it also asks before deleting or moving a file."]
-    return ["This model is small, so it also asks before deleting or moving a file."] if model.info.is_small else []
+        return ["The model has not loaded yet. If it is small, it also asks about what you may not have meant."]
+    if not model.info.is_small:
+        return []
+    if model.decoder and not model.info.is_tiny:
+        return ["This model is small, so it also asks before doing what your message may not call for."]
+    return ["This model is small, so it also asks before deleting or moving a file."]
 
 
 def _treatment(run: Run, need: Need) -> str:

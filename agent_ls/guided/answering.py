@@ -1,109 +1,130 @@
-"""The steps that end in an answer: about the code, from another tool's result, or from nothing."""
+"""The steps that end in words: about the code, about another tool's result, or about nothing."""
 
-import re
-from collections.abc import Sequence
+import asyncio
 from contextlib import aclosing
+from dataclasses import replace
 
 from agent_ls.agent.context import tool_specs
-from agent_ls.guided.locate import locate
-from agent_ls.guided.looping import CHECK_TOOL
-from agent_ls.guided.project import is_prose, is_settings, is_test
+from agent_ls.guided.locating import likely_places, pointed_at, with_its_short_file
+from agent_ls.guided.passages import Passage
+from agent_ls.guided.project import Project, keys_in
 from agent_ls.guided.prompts import prompt
-from agent_ls.guided.ranking import terms
-from agent_ls.guided.units import Unit, unit_at
-from agent_ls.guided.work import GiveUp, Work
+from agent_ls.guided.request import Request
+from agent_ls.guided.steps import Step
+from agent_ls.guided.work import GiveUp, NoStep, Work
 from agent_ls.ports import Message, Sample
 from agent_ls.protocol.events import ToolCall
 from agent_ls.tools import toolset
-from agent_ls.wording import fenced, one_line, shortened
+from agent_ls.wording import fenced, listed, one_line, shortened
 
 ANSWER_TOKENS = 600
-MAX_EXCERPTS = 4
-_MAX_CONSTANTS = 6
-_THE_WHOLE = set(terms("project repo repository codebase package library app application program"))
-_IN_GENERAL = set(terms("about overview purpose explain describe summarize summarise summary tell give work briefly"))
+MAX_PASSAGES = 4
+_ROOM = 1800
+_MAX_RELATED_LINES = 8
+_MAX_OTHER_PASSAGES = 12
+_LEAST_CHANCE = 0.03
+_WITH_STEPS_OF_THEIR_OWN = {*toolset(changing=True, shell=True), "request_permission", "apply_patch"}
 
 
-async def chat(work: Work) -> None:
-    await _answer(work, work.request.whole_text)
+async def chat(work: Work, step: Step) -> None:
+    await _reply(work, [*work.request.conversation, Message("user", work.request.with_attachments)])
 
 
-async def explain(work: Work) -> None:
-    request, units, room = work.request, list[Unit](), work.room * 3 // 4
+async def wait(work: Work, step: Step) -> None:
+    work.say("I found nothing in your message to do right now, so I have changed nothing.")
+
+
+async def point_to_undo(work: Work, step: Step) -> None:
+    work.say("I have changed nothing. Type /undo to take back my last changes.")
+
+
+async def decline(work: Work, step: Step) -> None:
+    raise NoStep("That is more than I can do at once. Please ask for one change at a time.")
+
+
+async def answer(work: Work, step: Step) -> None:
+    request = work.request
     for name in request.named:
-        if not work.project.texts.get(name):
+        if name not in work.project.names:  # It is ignored or secret, so it is not looked at before the gate agrees.
             await work.read(name)
-    found = _introduction(work) or await locate(work, request.named)
-    # Code says how a value is used, and the settings say what it is.
-    wanted = set(terms(request.text))
-    settings = [unit for unit in found if is_settings(unit.file) and wanted.intersection(terms(unit.text))]
-    for unit in dict.fromkeys([*found[:1], *settings[:1], *found]):
-        if len(units) == MAX_EXCERPTS or (units and len(unit.text) > room):
-            continue
-        room -= len(unit.text)
-        await work.read(unit.file, unit)
-        units.append(unit)
-    code = "\n\n".join([*_constants(work, units), *(unit.quoted for unit in reversed(units))])
-    question = prompt("explain").format(files=work.project.listing(20), code=code, request=request.whole_text)
-    answer = await _answer(work, question, draft=code)
-    if source := _source(units, answer):
-        work.voice.say(f"See {source}.")
+    passages, others = await _passages(work, step)
+    for passage in passages:
+        await work.read(passage.file, passage)
+    related = await asyncio.to_thread(_related_lines, work.project, request, passages, others)
+    # The model heeds most what stands nearest to the question.
+    code = "\n\n".join([*related, *(shortened(each.quoted, 2 * _ROOM) for each in reversed(passages))])
+    question = prompt("answer").format(
+        files=listed(work.project.names, 12), code=code, request=request.with_attachments
+    )
+    earlier = request.conversation if request.follows_up else ()
+    await _reply(work, [*earlier, Message("user", question)], draft=code)
+    if passages:
+        work.say(f"I read {listed(f'{each.file}:{each.lines.start + 1}' for each in passages)} for this.")
 
 
 async def use_another_tool(work: Work) -> bool:
-    """Tools that have no steps of their own are called natively, under a grammar. False if none is wanted."""
-    request = work.request
-    own = {*toolset(changing=True, shell=True), "request_permission", "apply_patch", CHECK_TOOL}
-    if not (specs := {spec.name: spec for spec in tool_specs(work.run.offered_tools) if spec.name not in own}):
+    """A tool that has no step of its own is called under a grammar. Returns whether the model wanted one."""
+    request, model = work.request, work.model
+    specs = {spec.name: spec for spec in tool_specs(work.run.offered_tools)}
+    specs = {name: spec for name, spec in specs.items() if name not in _WITH_STEPS_OF_THEIR_OWN}
+    if not specs:
         return False
     tools = "\n".join(f"- `{name}`: {one_line(spec.description, 120)}" for name, spec in specs.items())
-    asking = [Message("user", prompt("tool").format(tools=tools, request=one_line(request.text, 400)))]
-    chances = await work.voice.choose(asking, "`", [f"{name}`" for name in ("none", *specs)])
-    if not (spec := specs.get(max(chances, key=lambda name: chances[name]).removesuffix("`"))):
+    question = prompt("tool").format(tools=tools, request=one_line(request.text, 400))
+    picked = await model.pick([Message("user", question)], "`", [f"{name}`" for name in ("none", *specs)])
+    spec = specs.get(picked.removesuffix("`"))
+    if spec is None:
         return False
-    async with aclosing(work.voice.decoder.call([Message("user", request.whole_text)], [spec])) as parts:
+    async with aclosing(model.decoder.call([Message("user", request.with_attachments)], [spec])) as parts:
         call = await anext((part async for part in parts if isinstance(part, ToolCall)), None)
     if call is None or call.problem:
         raise GiveUp(f"I could not work out a call to {spec.name}.")
-    result = await work.perform(call)
-    await _answer(work, f"{spec.name} gave:\n{fenced(shortened(result.content, work.room))}\n\n{request.whole_text}")
+    result = fenced(shortened((await work.hand_over(call)).content, 2 * _ROOM))
+    question = f"{spec.name} gave:\n{result}\n\n{request.with_attachments}"
+    await _reply(work, [*request.conversation, Message("user", question)])
     return True
 
 
-async def _answer(work: Work, question: str, draft: str = "") -> str:
-    chat = [*work.request.earlier, Message("user", question)]
-    text, ending = await work.voice.sample(chat, Sample(max_tokens=ANSWER_TOKENS, draft=draft))
-    work.voice.cut_off = ending.reason == "max_tokens"
-    return text
+async def _reply(work: Work, chat: list[Message], draft: str = "") -> None:
+    sample = Sample(max_tokens=ANSWER_TOKENS, draft=draft)
+    work.is_cut_off = (await work.model.write(chat, sample, "Thinking", work.replies.show)).is_cut_off
 
 
-def _introduction(work: Work) -> list[Unit]:
-    """The start of the README, for a question about the whole project, which has no words to search for."""
-    asked, texts = set(terms(work.request.text)), work.project.texts
-    readme = next((name for name in texts if re.fullmatch(r"(?i)readme(?:\.\w+)?", name) and texts[name]), None)
-    if not (readme and asked & _THE_WHOLE and asked <= _THE_WHOLE | _IN_GENERAL) or work.request.named:
-        return []
-    lines = (texts[readme].rstrip() + "\n").count("\n", 0, work.room * 3 // 4)
-    return [unit_at(readme, texts[readme], range(lines or 1))]
+async def _passages(work: Work, step: Step) -> tuple[list[Passage], list[Passage]]:
+    """Gives those to show, and the next likeliest."""
+    project, request, room = work.project, work.request, min(_ROOM, work.run.output_limit)
+    if any(each.attached and each.start_line for each in request.focus):  # The selection is in the message.
+        return [], []
+    if pointed := await asyncio.to_thread(pointed_at, project, request, step):
+        return [pointed], []
+    found = await likely_places(work, replace(step, subject=step.subject if len(request.named) == 1 else ""))
+    likely = [each.passage for each in found if each.chance >= _LEAST_CHANCE or each == found[0]]
+    chosen: list[Passage] = []
+    for passage in dict.fromkeys(with_its_short_file(project, each) for each in likely):
+        if len(chosen) < MAX_PASSAGES and (not chosen or len(passage.text) <= room):
+            chosen.append(passage)
+            room -= len(passage.text)
+    return chosen, [each.passage for each in found[:_MAX_OTHER_PASSAGES]]
 
 
-def _constants(work: Work, units: Sequence[Unit]) -> list[str]:
-    """Where the constants that the excerpts use get their values."""
-    shown, lines = "".join(unit.text for unit in units), list[str]()
-    for name in dict.fromkeys(re.findall(r"\b[A-Z][A-Z0-9_]{2,}\b", shown)):
-        setting = re.compile(rf"^(?:#define {name}\b|[\w ]*\b{name}\b[\w :]*=).*", re.MULTILINE)
-        found = ((file, setting.search(work.project.texts[file])) for file in work.project.containing(name))
-        lines += [f"{file}: {one_line(match[0], 120)}" for file, match in found if match and match[0] not in shown][:1]
-    return ["\n".join(lines[:_MAX_CONSTANTS])] if lines else []
-
-
-def _source(units: Sequence[Unit], answer: str) -> str | None:
-    """The line that has most in common with the answer. A small model cannot count lines itself."""
-    said = set(terms(answer))
-    lines = {
-        f"{unit.file}:{number}": sum(1 + 2 * term[0].isdigit() for term in said.intersection(terms(line)))
-        / (2 if is_prose(unit.file) or is_test(unit.file) else 1)
-        for unit in units
-        for number, line in enumerate(unit.text.split("\n"), unit.span.start + 1)
-    }
-    return max((place for place in lines if lines[place]), key=lambda place: lines[place], default=None)
+def _related_lines(project: Project, request: Request, passages: list[Passage], others: list[Passage]) -> list[str]:
+    """Gives the lines that set a value which the passages use, and those that have a name from the question."""
+    shown = "".join(each.text for each in passages)
+    lines = []
+    for file in dict.fromkeys(each.file for each in passages):
+        text = project.text(file).split("\n")
+        values = [each for each in project.files.definitions(project.path(file)) if each.is_a_value]
+        lines += [(file, each.line, text[each.line]) for each in values if not each.within and each.name in shown]
+    for other in others:  # Code says how a value is used, and the settings say what it is.
+        for number, line in zip(other.lines, other.text.split("\n"), strict=False):
+            if not project.is_code(other.file) and any(len(key) > 3 and key in shown for key in keys_in(line)):
+                lines.append((other.file, number, line))
+    names = [name for name in request.code_names if name.isidentifier() and len(name) > 3]
+    for file in project.names if names else ():
+        text = project.searched_text(file).split("\n")
+        lines += [(file, number, line) for number, line in enumerate(text) if any(name in line for name in names)]
+    further = [f"{file}:{number + 1}: {one_line(line, 100)}" for file, number, line in lines if line not in shown]
+    further = list(dict.fromkeys(further))
+    if len(further) > _MAX_RELATED_LINES:
+        further[_MAX_RELATED_LINES:] = [f"And {len(further) - _MAX_RELATED_LINES} more such lines."]
+    return ["\n".join(further)] if further else []

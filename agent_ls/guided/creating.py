@@ -1,66 +1,88 @@
 """The step for a new file."""
 
-import re
-from itertools import pairwise
+import asyncio
 from pathlib import PurePosixPath
 
-from agent_ls.guided import editing
-from agent_ls.guided.locate import all_units
-from agent_ls.guided.project import is_prose, is_test
+from agent_ls.code import syntax
+from agent_ls.guided import checks
+from agent_ls.guided.passages import SHORT_FILE, language_tag, passage_at
+from agent_ls.guided.project import Project, is_test
 from agent_ls.guided.prompts import prompt
-from agent_ls.guided.rewrite import Denial, write_new
-from agent_ls.guided.work import GiveUp, Refused, Work
-from agent_ls.ports import Message, Sample
+from agent_ls.guided.request import Request
+from agent_ls.guided.rewriting import MAX_PROPOSALS, Proposal, Task
+from agent_ls.guided.search import search
+from agent_ls.guided.steps import Kind, Manner, Step
+from agent_ls.guided.tidying import with_standard_imports, without_demonstration
+from agent_ls.guided.work import GiveUp, NoStep, Refused, Work
+from agent_ls.ports import Sample
+from agent_ls.tools.files import WriteFile
+from agent_ls.wording import fenced
 
-_EXAMPLE_CHARACTERS = 700
-
-
-async def create(work: Work) -> None:
-    """The first new path in the request, and those that are listed with it."""
-    paths = [word for word in work.request.unknown if not word.endswith("/")]
-    await _create(work, paths[0] if paths else None)
-    for before, name in pairwise(paths):
-        if not re.search(rf"{re.escape(before)}`?(?:,? and|,) (?:an? )?`?{re.escape(name)}", work.request.text):
-            break
-        await _create(work, name)
+NEW_FILE_TOKENS = 1200
 
 
-async def _create(work: Work, name: str | None) -> None:
-    request, opening = work.request, "The new file is `"
-    shown = [unit.quoted for unit in all_units(work, request.named)[:2]] if request.named else []
-    background = "".join(f"{part}\n\n" for part in shown or [*_a_sibling(work, name), *_documentation(work)])
-    question = prompt("create").format(files=work.project.listing(), background=background, request=request.whole_text)
-    chat = [*(request.earlier[-2:] if request.follows_up else ()), Message("user", question)]
-    if name is None:
-        name, _ = await work.voice.sample(chat, Sample(opening, ["`", "\n"], max_tokens=40), activity="Thinking")
-        if name in work.project.texts:
-            return await editing.edit(work)
-    denials: list[Denial] = []
-    while len(denials) < editing.MAX_PROPOSALS:
-        written = await write_new(work.voice, chat, f"{opening}{name}`:", name, denials)
-        if written.objection:
-            raise GiveUp(f"I did not create {name}: I tried, but {written.objection}.")
+async def create(work: Work, step: Step) -> None:
+    name = step.subject
+    if name.endswith("/"):
+        raise NoStep(f"I make a folder only together with a file. Please name one for {name}.")
+    if not name:
+        raise NoStep("I could not tell what the new file is to be called. Please give its path.")
+    if await asyncio.to_thread(work.project.existing, name):
+        raise GiveUp(f"{name} exists already, so I left it alone.")
+    if step.kind == Kind.TOUCH:
+        await work.call(WriteFile(path=name, content=""))
+        return work.say(f"I created {name}, with nothing in it.")
+    background = await asyncio.to_thread(_background, work.project, work.request, name)
+    task = Task(work.request.with_attachments, Manner.ADD, background=background)
+    for _ in range(MAX_PROPOSALS):
+        proposal = await _written(work, task, name)
         try:
-            await work.call("write_file", path=name, content=written.text)
-            return work.voice.say(f"I created {name}.")
+            result = await work.call(WriteFile(path=name, content=proposal.text), is_judged=not task.denials)
         except Refused as refusal:
             if not refusal.note:
                 raise
-            denials.append(Denial(written, refusal.note))
-    raise GiveUp(editing.NOT_FOUND_WHAT_IS_WANTED)
+            task = task.after_a_denial(proposal, refusal.note)
+            continue
+        if result.new_errors:
+            raise GiveUp(f"I created {name}, but it has errors. /undo takes it back.")
+        is_checked = syntax.can_check(work.project.path(name), proposal.text)
+        return work.say(f"I created {name}." + (" Its syntax is sound, but I have not run it." if is_checked else ""))
+    raise GiveUp("I have not found what you want. Please ask again in other words.")
 
 
-def _documentation(work: Work) -> list[str]:
-    """A short manual may explain the data that the new file has to deal with."""
-    texts = work.project.texts
-    manuals = [name for name in texts if is_prose(name) and 0 < len(texts[name]) <= _EXAMPLE_CHARACTERS]
-    return [unit.quoted for unit in all_units(work, manuals[:1])] if manuals else []
+async def _written(work: Work, task: Task, name: str) -> Proposal:
+    chat = task.chat(prompt("create").format(request=task.request, name=name))
+    fence = "````" if name.endswith(".md") else "```"
+    objection = None
+    for opening in (f"Here is `{name}`:", f"This is the whole of `{name}`, with all that it needs:"):
+        sample = Sample(f"{opening}\n\n{fence}{language_tag(name)}\n", [fence], NEW_FILE_TOKENS, draft=task.request)
+        written = await work.model.write(chat, sample, f"Writing {name}")
+        if written.is_cut_off:
+            raise GiveUp(f"I did not create {name}: it would be longer than {NEW_FILE_TOKENS:,} tokens.")
+        text = written.text.rstrip() + "\n" if written.text.strip() else ""
+        text = with_standard_imports(name, "", without_demonstration(name, "", text))
+        objection = checks.objection(name, "", text) if text else None
+        if objection is None:
+            return Proposal(text, f"{opening}\n\n{fenced(text, language_tag(name))}")
+    raise GiveUp(f"I did not create {name}: I tried, but {objection}.")
 
 
-def _a_sibling(work: Work, name: str | None) -> list[str]:
-    """A short file of the same kind shows the project's habits, such as how a module exports."""
-    path, texts = PurePosixPath(name or ""), work.project.texts
-    alike = [each for each in texts if name and each.endswith(path.suffix) and is_test(each) == is_test(name)]
-    fitting = [each for each in alike if 100 < len(texts[each]) <= _EXAMPLE_CHARACTERS and not is_prose(each)]
-    closest = min(fitting, key=lambda each: (PurePosixPath(each).parent != path.parent, len(texts[each])), default=None)
-    return [f"For its style only, {all_units(work, [closest])[0].quoted}"] if closest else []
+def _background(project: Project, request: Request, name: str) -> list[str]:
+    """Shows the code that the request names. Without any, a short file of the same kind shows the project's habits."""
+    parts = [f'My last request was: "{request.previous.text}"'] if request.follows_up and request.previous else []
+    named = [each for each in request.named if each in project.names]
+    scores = search(project, request.text, named or None)
+    wanted = [each for each in scores if named or not request.code_names.isdisjoint(each.names)]
+    if wanted:
+        return [*parts, *(each.quoted for each in sorted(wanted, key=lambda each: -scores[each])[:2])]
+    readme = next((each for each in project.names if each.lower().startswith("readme")), "")
+    if readme and project.is_code(name) and len(project.text(readme)) <= SHORT_FILE // 2:  # It may explain the data.
+        parts.append(passage_at(readme, project.text(readme)).quoted)
+    path = PurePosixPath(name)
+    alike = [each.file for each in scores if path.suffix and each.file.endswith(path.suffix)]
+    alike = [each for each in alike if project.is_code(each) and is_test(each) == is_test(name)]
+    short = [each for each in alike if 80 < len(project.text(each)) <= SHORT_FILE]
+    if short:
+        closest = min(short, key=lambda each: (PurePosixPath(each).parent != path.parent, len(project.text(each))))
+        parts.append(f"For its style only, {passage_at(closest, project.text(closest)).quoted}")
+    return parts

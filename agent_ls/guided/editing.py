@@ -1,261 +1,130 @@
-"""The steps for changing code: locate, rewrite, check, propose, and repair."""
+"""The step for changing code: locate, rewrite, check, propose, and report what has not been checked."""
 
 import asyncio
-import re
-from collections.abc import Collection, Sequence
 from dataclasses import replace
-from pathlib import PurePosixPath
 
-from agent_ls.guided import callers, docstrings, headers, removing, review
-from agent_ls.guided.locate import all_units, locate
-from agent_ls.guided.outline import CONSTRUCTORS, definitions, outline
-from agent_ls.guided.project import is_prose, is_test, whole_word
-from agent_ls.guided.rewrite import Denial, Rewrite, Rewriter, Task
-from agent_ls.guided.units import Unit, units_of
-from agent_ls.guided.work import GiveUp, NoStep, Refused, Work
-from agent_ls.protocol.events import FileDiff, ToolResult
+from agent_ls.code import syntax
+from agent_ls.guided import checks
+from agent_ls.guided.locating import candidates, locate, with_its_short_file
+from agent_ls.guided.passages import LONGEST_DEFINITION, SHORT_FILE, Passage, passage_at
+from agent_ls.guided.rewriting import MAX_PROPOSALS, Task, rewrite
+from agent_ls.guided.steps import Manner, Step
+from agent_ls.guided.work import GiveUp, Refused, Work
+from agent_ls.protocol.events import FileDiff
 from agent_ls.wording import fenced, shortened
-from agent_ls.workspace.diff import split_lines
 
-MAX_FILES = 6
-MAX_UNITS_TRIED = 2
-MAX_PROPOSALS = 3
-NOT_FOUND_WHAT_IS_WANTED = "I have not found what you want. Please ask again in other words."
 _BACKGROUND_CHARACTERS = 900
-_IN_ADDITION = re.compile(r"\b(?:same|too|also|as well|likewise)\b(?!.*\binstead\b)", re.IGNORECASE)
 
 
-async def edit(work: Work) -> None:
-    work.require("edit_file")
-    request, made, problems = work.request, list[FileDiff](), list[str]()
-    places, targets, earlier = _places(work), _targets(work), dict(work.project.texts)
-    for files in places:  # It grows when a change calls for another.
-        if any(change.path in files for change in made):
-            continue
-        try:
-            changes = (await edit_among(work, files, made)).changes or []
-            made += changes
-            halves = (headers.lacking_its_half(work.project, change, request.text) for change in changes)
-            places += [[name] for name in halves if name and name not in request.spared]
-        except Refused:
-            raise
-        except GiveUp as problem:
-            if isinstance(problem, NoStep) and len(places) == 1:
-                raise
-            problems.append(str(problem))
-    problems += [f"I did not get to {name}." for name in targets[MAX_FILES:]]
-    broken = await asyncio.to_thread(callers.warnings_after, work.project, earlier)
-    report = " ".join([f"I changed {', '.join(change.path for change in made)}."] * bool(made) + broken + problems)
-    if problems:
-        raise GiveUp(report)
-    work.voice.say(report)
-
-
-async def intentions(work: Work) -> list[str]:
-    """What `edit` would set out to do, a sentence for each place."""
-    sentences: dict[str, str] = {}
-    for files in _places(work):
-        if sentences.keys().isdisjoint(files) and (candidates := await locate(work, files)):
-            unit, task = candidates[0], _task(work, candidates[0], candidates, ())
-            plan = await Rewriter(work.voice, task, unit, work.project.texts[unit.file]).plan() if unit.text else ""
-            sentences[unit.file] = f"Change `{unit.file}`. {plan.removeprefix('To do this, ')}".strip()
-    return list(sentences.values()) or ["Find the place, and change it."]
-
-
-def _places(work: Work) -> list[list[str]]:
-    """For each change, the files to choose from. No files stand for all."""
-    if work.request.is_for_the_tests and (
-        tests := [name for name, text in work.project.texts.items() if text and is_test(name)]
-    ):
-        return [tests]
-    named: list[list[str]] = [[name] for name in _targets(work)] or [[]]
-    return [*named, *work.request.further_kinds(work.project)][:MAX_FILES]
-
-
-def _targets(work: Work) -> list[str]:
-    word = work.request.swept_word
-    return [name for name in work.project.containing(word) if not is_prose(name)] if word else work.request.targets
-
-
-async def edit_among(work: Work, files: Collection[str], made: Sequence[FileDiff]) -> ToolResult:
-    for name in files if len(files) == 1 else ():
-        if not work.project.texts.get(name):  # It is not searched: a secret, an ignored file or a very large one.
-            await work.read(name)
-    candidates = await locate(work, files)
-    if not candidates:
-        raise NoStep("I could not tell which file this is about. Please name it.")
-    objections = {}
-    # A small model changes whatever it is shown, so it is not sent on to a file that merely comes next in the search.
-    for unit in [each for each in candidates[:MAX_UNITS_TRIED] if each.file == candidates[0].file]:
-        outcome = await _rewrite_unit(work, unit, _task(work, unit, candidates, made), files)
-        if isinstance(outcome, ToolResult):
-            return outcome
-        tried, why = outcome
-        objections[tried] = why
-        if why != review.NO_CHANGE or _is_named(work, unit):  # The place was right, and another would be damaged.
-            break
-    raise GiveUp(" ".join(f"I left {name} alone: I tried a rewrite, but {why}." for name, why in objections.items()))
-
-
-async def _rewrite_unit(work: Work, unit: Unit, task: Task, files: Collection[str]) -> ToolResult | tuple[str, str]:
-    """The result of the edit, or else the file that was tried and what was wrong with every attempt."""
+async def edit(work: Work, step: Step) -> None:
+    passage = await _place(work, step)
+    name = passage.file
+    if work.has_rewritten(passage):
+        return
+    task = Task(work.request.with_attachments, step.manner, step.gist, _background(work, name))
     for _ in range(MAX_PROPOSALS):
-        rewrite = await _reworded(work, unit) or (None if task.denials else await _removed(work, unit))
-        if not rewrite:
-            unit, rewriter = await prepared(work, unit, task, files)
-            rewrite = await rewriter.best()
-        if rewrite.objection:
-            return unit.file, rewrite.objection
+        old, passage = await _read(work, passage)
+        proposal = await rewrite(work, task, passage, old)
+        warnings = await checks.about_callers(work.run, name, old, proposal.text)
+        for warning in warnings:
+            work.say(warning)
         try:
-            result = await work.change(unit.file, work.project.texts[unit.file], rewrite.text)
+            result = await work.change(name, old, proposal.text)
+            break
         except Refused as refusal:
             if not refusal.note:
                 raise
-            task, work.request = task.after(Denial(rewrite, refusal.note)), work.request.with_note(refusal.note)
-            continue
-        if result.new_errors:
-            await _repair(work, unit, result.new_errors)
-        return result
-    raise GiveUp(NOT_FOUND_WHAT_IS_WANTED)
+            task = task.after_a_denial(proposal, refusal.note)
+            work.confirmed.add(name)
+    else:
+        raise GiveUp("I have not found what you want. Please ask again in other words.")
+    growth = (await work.text_now(name)).count("\n") - old.count("\n")
+    work.rewritten.append(replace(passage, lines=range(passage.lines.start, passage.lines.stop + growth)))
+    if result.new_errors and not await _mended(work, passage, result.new_errors):
+        raise GiveUp(f"I changed {name}, but that brought errors which I could not mend. /undo takes it back.")
+    checked = "Its syntax is sound, but I ran" if syntax.can_check(work.project.path(name), old) else "I ran"
+    work.say(f"I changed {name}. {checked} nothing to test the change.")
 
 
-async def _reworded(work: Work, unit: Unit) -> Rewrite | None:
-    """The program cannot mistype a quoted phrase, nor miss a second place. None if this is no such request."""
-    if not (wording := work.request.new_wording) or wording[0] not in unit.text:
-        return None
-    (old, new), text = wording, await work.read(unit.file, unit)
-    phrase, lines = whole_word(old), split_lines(text)
-    holding = {number for number, line in enumerate(lines) if phrase.search(line)}
-    unquoted = work.request.text.replace(old, "").replace(new, "").replace(PurePosixPath(unit.file).name, "")
-    named = [each.span for each in outline(text) if whole_word(each.name).search(unquoted) and holding & set(each.span)]
-    span = work.request.lines_in_focus(unit.file) or min(named, key=len, default=range(len(lines)))
-    for number in holding.intersection(span):
-        lines[number] = phrase.sub(lambda match: new, lines[number])
-    if (changed := "".join(lines)) == text:
-        return None
-    objection = review.objection(unit.file, text, changed, work.request.text)
-    return Rewrite(changed, objection, f'I will put "{new}" for "{old}" everywhere.')
+async def _place(work: Work, step: Step) -> Passage:
+    """Gives the text to rewrite. For a new definition it is the one that the new one will follow."""
+    request, name = work.request, step.subject
+    if name:  # It may be a file that an earlier step has made.
+        request = work.request = replace(request, named=(*request.named, name))
+    if name in request.named:
+        if name not in work.project.names:  # It is ignored or secret, so it is not looked at before the gate agrees.
+            await work.read(name)
+        is_settled = step.manner == Manner.DEFINE or len(work.project.text(name)) <= SHORT_FILE
+        if is_settled and not any(each.path == name and each.attached and each.start_line for each in request.focus):
+            return await asyncio.to_thread(_within, work, step, name)
+    passage = await locate(work, step)
+    if step.manner == Manner.DEFINE and not passage.is_a_definition:
+        return await asyncio.to_thread(_within, work, step, passage.file)
+    return passage if step.manner == Manner.DEFINE else with_its_short_file(work.project, passage)
 
 
-async def _removed(work: Work, unit: Unit) -> Rewrite | None:
-    """None unless all that is asked is to remove a function that nothing uses."""
-    if not removing.without_function(work.project, unit.file, work.request.text):
-        return None
-    text = await work.read(unit.file, unit)
-    if not (removal := removing.without_function(work.project, unit.file, work.request.text)):
-        return None
-    name, rest = removal
-    objection = review.objection(unit.file, text, rest, work.request.text)
-    return None if objection else Rewrite(rest, None, f"I will remove the `{name}` function.")
+def _within(work: Work, step: Step, name: str) -> Passage:
+    """A short file is rewritten whole, unless a new definition is all that it needs."""
+    project, text = work.project, work.project.text(name)
+    found = [each.passage for each in candidates(project, work.request, step, [name])]
+    definitions = [each for each in found if each.is_a_definition]
+    if len(text) > SHORT_FILE and found:
+        return (definitions or found)[0]
+    # A name that recurs outside all functions is likely in a list of exports, which the new one must join.
+    outside = "".join(each.text for each in found if not each.is_a_definition)
+    if step.manner == Manner.DEFINE and definitions and not any(each.names[0] in outside for each in definitions):
+        return max(definitions, key=lambda each: each.lines.start)
+    return passage_at(name, text)
 
 
-async def prepared(work: Work, unit: Unit, task: Task, files: Collection[str] = ()) -> tuple[Unit, Rewriter]:
-    """If the model's plan is about a definition that is not in the unit, that is rewritten instead."""
-    for may_move_on in (True, False):
-        text = await work.read(unit.file, unit)
-        unit = _current(work, unit)
-        rewriter = Rewriter(work.voice, task, unit, text)
-        named = re.findall(
-            r"`(?:[\w.]+\.)?(\w+)(?:\(\))?` (?:function|method)|(?:function|method) `(\w+)", await rewriter.plan()
-        )
-        name = "".join(named[0]) if named else None
-        if not (may_move_on and name) or name in (*unit.within, *definitions(unit.text)):
-            break
-        others = [each for each in all_units(work, files) if name in definitions(each.text) and not is_test(each.file)]
-        if len(others) != 1:
-            break
-        unit, task = (
-            others[0],
-            replace(task, background=[part for part in task.background if others[0].quoted not in part]),
-        )
-    return unit, rewriter
+async def _read(work: Work, passage: Passage) -> tuple[str, Passage]:
+    """Gives the file's text and the passage as they are now, because the user may have typed meanwhile."""
+    if len(passage.text) > 2 * LONGEST_DEFINITION:
+        raise GiveUp(f"Line {passage.lines.start + 1} of {passage.file} is too long for me to rewrite.")
+    is_whole = passage.text == work.project.text(passage.file) and not passage.is_a_definition
+    text = await work.read(passage.file, passage)
+    if is_whole and len(text) <= 2 * SHORT_FILE:
+        return text, passage_at(passage.file, text)
+    if passage_at(passage.file, text, passage.lines).text == passage.text:
+        return text, passage
+    if text.count(passage.text) != 1:
+        raise GiveUp(f"That part of {passage.file} has changed meanwhile, so I left it alone. Please ask again.")
+    start = text.count("\n", 0, text.index(passage.text))
+    return text, passage_at(passage.file, text, range(start, start + len(passage.lines)))
 
 
-def _current(work: Work, unit: Unit) -> Unit:
-    """The unit at this place, in the file as it is now."""
-    units = units_of(unit.file, work.project.texts[unit.file], work.room)
-    lines = work.project.texts[unit.file].split("\n")
-    if not unit.is_whole and "\n".join(lines[unit.span.start :]).startswith(unit.text):
-        return unit
-    return max(units, key=lambda each: len(set(each.span) & set(unit.span)))
+async def _mended(work: Work, changed: Passage, errors: list[str]) -> bool:
+    report = "\n".join(errors)
+    places = await asyncio.to_thread(work.project.places_in, report)
+    if not places or any(each.file != changed.file for each in places):
+        return False
+    task = Task(f"{work.request.text}\nThe last change brought these errors. Fix them.\n{report}", Manner.FIX)
+    old, passage = await _read(work, with_its_short_file(work.project, places[0]))
+    try:
+        proposal = await rewrite(work, task, passage, old)
+    except GiveUp:
+        return False
+    return not (await work.change(passage.file, old, proposal.text, is_judged=False)).new_errors
 
 
-async def _repair(work: Work, unit: Unit, errors: list[str]) -> None:
-    text, report = work.project.texts[unit.file], "\n".join(errors)
-    task = Task(work.request.text, f"The last change caused these errors. Fix them.\n{report}")
-    rewrite = await Rewriter(work.voice, task, _current(work, unit), text).best()
-    if rewrite.objection or (await work.change(unit.file, text, rewrite.text)).new_errors:
-        work.voice.say(f"There are new errors in {unit.file}, which I could not mend. /undo takes it back.")
+def _background(work: Work, name: str) -> list[str]:
+    request, parts = work.request, list[str]()
+    changed = {change.path for change in work.changes}
+    for other in request.named:
+        text = work.project.text(other) if other in work.project.names else ""
+        if other != name and other not in changed and 0 < len(text) <= _BACKGROUND_CHARACTERS and not parts:
+            parts.append(f"For reference, {passage_at(other, text).quoted}")
+    if request.follows_up and request.previous:
+        parts.append(f'My last request was: "{request.previous.text}"')
+        parts += [_described(change) for change in request.previous.changes[:2] if change.diff]
+    return [*parts, *(_described(change) for change in work.changes[-2:] if change.diff)]
 
 
-def _task(work: Work, unit: Unit, candidates: Sequence[Unit], made: Sequence[FileDiff]) -> Task:
-    request = work.request
-    task = Task(
-        request.text,
-        f"Request: {request.whole_text}",
-        is_bug=request.reports_a_bug and not _gives_the_cause(work, unit),
-    )
-    shown = [
-        each
-        for name in (request.named if request.is_for_the_tests else request.examples)
-        for each in all_units(work, [name])[:1]
-    ]
-    if not unit.is_whole:
-        near = [
-            *([] if _is_named(work, unit) else _constructors(work, unit)),
-            *(each for each in candidates[:3] if each.file == unit.file),
-        ]
-        near = [replace(each, text=docstrings.folded(each.text)) for each in near if each != unit]
-        shown += [each for each in near if len(each.text) < _BACKGROUND_CHARACTERS][:1]
-    background = [f"For reference, {each.quoted}" for each in shown if len(each.text) < _BACKGROUND_CHARACTERS * 2]
-    if made:
-        background += [f"This part is done already:\n{_described(made)}"]
-        task = replace(task, instruction=f"{task.instruction}\nDo only the part that belongs in {unit.file}.")
-    elif request.follows_up and request.previous:
-        background += [
-            f'My last request was: "{request.previous.text}" It is done:\n{_described(request.previous.changes)}'
-        ]
-        task = Task(f"{request.previous.text} {request.text}", f"My next request: {request.whole_text}")
-        if _IN_ADDITION.search(request.text):
-            task = replace(task, to_keep=_added_lines(request.previous.changes, unit.file))
-    return replace(task, background=background)
-
-
-def _gives_the_cause(work: Work, unit: Unit) -> bool:
-    """As "201, not 200" does. Asked for a diagnosis all the same, the model would invent one."""
-    wrong = re.search(r"\d,? (?:instead of|rather than|not) (\d+)\b", work.request.text)
-    return bool(wrong and len(wrong[1]) > 1 and whole_word(wrong[1]).search(unit.text))
-
-
-def _is_named(work: Work, unit: Unit) -> bool:
-    """Whether the request names the function that the unit is."""
-    return any(name[0].islower() and whole_word(name).search(work.request.text) for name in definitions(unit.text)[:1])
-
-
-def _constructors(work: Work, unit: Unit) -> list[Unit]:
-    """They show what a class has to work with, which a new method needs to know."""
-    group = unit.within or tuple(definitions(unit.text)[:1])
-    members = (each for each in all_units(work, [unit.file]) if each.within == group)
-    return [each for each in members if CONSTRUCTORS.intersection(definitions(each.text))]
-
-
-def _added_lines(changes: Sequence[FileDiff], name: str) -> list[str]:
-    """Those that took the place of no others."""
-    runs = (
-        run for change in changes if change.path == name for run in re.findall(r"(?m)^ .*\n((?:\+.*\n)+)", change.diff)
-    )
-    return [line[1:] for run in runs for line in split_lines(run)]
-
-
-def _described(changes: Sequence[FileDiff]) -> str:
-    """Not as a diff, which the model would answer with another."""
-    parts = []
-    for change in changes:
-        old, new = (
-            "\n".join(re.findall(rf"^[{sign}](?![{sign}]{{2}} )(.*)", change.diff, re.MULTILINE)) for sign in "-+"
-        )
-        old, new = (fenced(shortened(text, _BACKGROUND_CHARACTERS // 2)) if text else "" for text in (old, new))
-        parts += [
-            f"In {change.path}, this:\n{old}\nbecame:\n{new}" if old else f"{change.path} got these lines:\n{new}"
-        ]
-    return "\n".join(parts)
+def _described(change: FileDiff) -> str:
+    """It is not given as a diff, which the model would answer with another."""
+    lines = change.diff.split("\n")[2:]
+    old, new = ("\n".join(line[1:] for line in lines if line.startswith(sign)) for sign in "-+")
+    old, new = (shortened(text, _BACKGROUND_CHARACTERS // 2) for text in (old, new))
+    if old and new:
+        return f"Done already: in {change.path}, this:\n{fenced(old)}\nbecame:\n{fenced(new)}"
+    return f"Done already: {change.path} {'got' if new else 'lost'} these lines:\n{fenced(new or old)}"

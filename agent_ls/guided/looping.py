@@ -3,11 +3,10 @@
 from typing import NamedTuple
 
 LOOP_FILE = "AGENT-LOOP.md"
-CHECK_TOOL = "run_check"
 
 
 class LoopCheck(NamedTuple):
-    """The user's command that must pass for a loop to end. The steps may run it, as `CHECK_TOOL`."""
+    """This command must pass for a loop to end. The user has typed it, so running it needs no approval."""
 
     command: str
     is_failing: bool

@@ -1,103 +1,150 @@
-"""The project's files, and which of them a request names."""
+"""The project's files by name, and which of them a text names. Its methods may block."""
 
+import os
 import re
-from dataclasses import dataclass
-from itertools import islice
-from pathlib import PurePosixPath
+import unicodedata
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path, PurePosixPath
 
+from agent_ls.code.files import Files
+from agent_ls.errors import StoreError, ToolError
 from agent_ls.guided.looping import LOOP_FILE
-from agent_ls.workspace.roots import looks_secret
-from agent_ls.workspace.workspace import Scan
+from agent_ls.guided.passages import Passage, passages_of
+from agent_ls.wording import one_line
+from agent_ls.workspace.inventory import take_inventory
+from agent_ls.workspace.skim import skim
 
-MAX_FILES = 5000
-MAX_INDEXED_BYTES = 300_000
-_PATH = re.compile(r"[\w./-]*[\w-]\.[A-Za-z]\w{0,9}\b|(?<![\w/*)])\.[a-z]{3,}\b|[\w.-]+/[\w./-]*")
-_ENDINGS = frozenset(
-    "py js jsx mjs ts tsx go rs c h cpp hpp java kt cs rb php swift lua sh sql html css md txt rst json toml yaml yml "
-    "ini cfg xml csv env log".split()
-)
-_GENERATED = re.compile(r"(?:^|/)PKG-INFO$|\.egg-info/|\.lock$|-lock\.(?:json|yaml)$|\.min\.\w+$|\.(?:map|svg|pot?)$")
-"""They repeat the words of real files, and nobody wants them edited unasked."""
-_DATA = re.compile(
-    r"\.(?:[ct]sv|log|dat|jsonl|ndjson)$"
-    r"|(?:^|/)(?:data|samples?|fixtures|testdata)/[^/]*\.(?!(?:py|[jt]s|sh|rb|go|rs|java|kt|cs|[ch]|cpp|sql)$)\w+$"
-)
-_TEST = re.compile(r"(^|[/_.-])(tests?|specs?)([/_.-]|$)", re.IGNORECASE)
+MAX_SEARCHED_BYTES = 300_000
+_GENERATED = re.compile(r"\.egg-info/|\.lock$|-lock\.(?:json|yaml)$|\.min\.\w+$|\.(?:map|svg|pot?)$")
+_TEST = re.compile(r"(?i:(?:^|[/_.-])(?:tests?|specs?|conftest|testdata)(?:[/_.-]|$))|[a-z](?:Tests?|Spec)\.")
+_PATH = re.compile(r"[\w.@+-]*[./][\w./@+-]*\w", re.ASCII)
+_KEY = re.compile(r"""^[ \t]*"?([A-Za-z_][\w.-]*)"?[ \t]*[:=]""", re.MULTILINE)
+_PLACE = re.compile(r"""([\w./@+-]++)(?::|", line |\()(\d{1,7})""", re.ASCII)
+"""Compilers and tracebacks name a line in one of these ways."""
 
 
 def is_test(name: str) -> bool:
     return bool(_TEST.search(name))
 
 
-def is_prose(name: str) -> bool:
-    return name.lower().endswith((".md", ".rst", ".adoc", "readme", "readme.txt"))
+def is_document(name: str) -> bool:
+    return name.lower().endswith((".md", ".rst", ".adoc"))
 
 
-def is_settings(name: str) -> bool:
-    return bool(re.search(r"\.(json|toml|ya?ml|ini|cfg|conf|properties)$|config|settings", name, re.IGNORECASE))
+def keys_in(text: str) -> list[str]:
+    """Gives the keys that a text sets, in the form of JSON, YAML, TOML or an INI file."""
+    return _KEY.findall(text)
 
 
-def is_data(name: str) -> bool:
-    return bool(_DATA.search(name))
-
-
-@dataclass(frozen=True)
 class Project:
-    texts: dict[str, str]
-    """By file name. Empty for a file that may not or cannot be searched."""
+    """This is the project at one moment. Make a new one after a change."""
 
-    @classmethod
-    def read(cls, scan: Scan) -> "Project":
-        texts = {}
-        for path in islice(scan, MAX_FILES):
-            name = scan.roots.name(path)
-            is_small = path in scan.unsaved or (path.exists() and path.stat().st_size <= MAX_INDEXED_BYTES)
-            is_searched = is_small and not (looks_secret(path) or _GENERATED.search(name))
-            texts[name] = (scan.text(path) or "") if is_searched else ""
-        texts.pop(LOOP_FILE, None)  # It repeats the request, so every search would find it first.
-        return cls(texts)
+    def __init__(self, files: Files) -> None:
+        self.files = files
+        self._roots = files.roots
+        self._passages: dict[str, list[Passage]] = {}
 
-    def named_in(self, request: str) -> list[str]:
-        return list(dict.fromkeys(name for _, name in self.mentions(request)))
+    @cached_property
+    def _paths(self) -> dict[str, str]:
+        paths = {self._roots.name(path): path for path in self.files.paths}
+        paths.pop(LOOP_FILE, None)  # It repeats the request, so every search would find it first.
+        return paths
 
-    def mentions(self, request: str) -> list[tuple[range, str]]:
-        """In the order of mention. Of several files of one name, the fullest match wins, then the shallowest."""
-        lowered, found = request.lower(), dict[int, tuple[range, str]]()
-        for name in sorted(self.texts, key=lambda name: name.count("/")):
-            parts = name.lower().split("/")
-            if parts[-1] not in lowered or ("." not in parts[-1] and name.rpartition("/")[2] not in request):
+    @cached_property
+    def names(self) -> list[str]:
+        """The shallowest come first. Ignored files and secrets are not among them."""
+        return sorted(self._paths, key=lambda name: (name.count("/"), name))
+
+    @cached_property
+    def names_with_ignored(self) -> list[str]:
+        try:
+            return sorted({*self.names, *map(self._roots.name, take_inventory(self._roots).files)})
+        except StoreError:
+            return self.names
+
+    @cached_property
+    def folders(self) -> set[str]:
+        return {str(parent) for name in self.names for parent in PurePosixPath(name).parents[:-1]}
+
+    def path(self, name: str) -> Path:
+        return self._roots.anchored(name)
+
+    def existing(self, written: str) -> str | None:
+        """Gives the name of the file or folder at this path, if there is one in the workspace."""
+        if written in self._paths:
+            return written
+        with suppress(ToolError, OSError, ValueError):
+            path = self._roots.resolve(written, follow_link=False)
+            if os.path.lexists(path) and path not in self._roots.folders:
+                return self._roots.name(path)
+        return None
+
+    def matching(self, written: str) -> list[str]:
+        """Gives what has this path, or else all whose path ends with it."""
+        if exact := self.existing(written):
+            return [exact]
+        ending = folded(f"/{written.removeprefix('./').strip('/')}")
+        found = [name for name in (*self.names, *sorted(self.folders)) if folded(f"/{name}").endswith(ending)]
+        return found or [name for name in self.names_with_ignored if folded(f"/{name}").endswith(ending)]
+
+    def named_in(self, text: str) -> list[str]:
+        """Gives the files that the text names. A name that several files share stands for them all."""
+        whole = folded(text)
+        found: dict[int, list[tuple[int, bool, str]]] = {}
+        for name in self.names:
+            parts = folded(name).split("/")
+            # Without an ending, a name in other letter case is more likely a word.
+            if parts[-1] not in whole or ("." not in parts[-1] and name.rpartition("/")[2] not in text):
                 continue
             for start in range(len(parts)):
-                suffix = re.escape("/".join(parts[start:]))
-                for match in re.finditer(rf"(?<![\w./-])(?:\./)?{suffix}(?![\w/-]|\.\w)", lowered):
-                    found.setdefault(match.start(), (range(*match.span()), name))
-        return [found[position] for position in sorted(found)]
+                written = re.escape("/".join(parts[start:]))
+                before = r"(?<![a-z0-9_.-])" if start == 0 and "/" in name else r"(?<![a-z0-9_./-])(?:\./)?"
+                for match in re.finditer(rf"{before}{written}(?![a-z0-9_/-]|\.[a-z0-9])", whole):
+                    found.setdefault(match.end(), []).append((len(parts) - start, start == 0, name))
+        fullest = [each[2] for _, tied in sorted(found.items()) for each in tied if each[:2] == max(tied)[:2]]
+        unlisted = filter(None, map(self.existing, dict.fromkeys(_PATH.findall(text))))
+        return list(dict.fromkeys([*fullest, *(name for name in unlisted if self.path(name).is_file())]))
 
-    def inside(self, folder: str) -> list[str]:
-        return [name for name in self.texts if name.startswith(f"{folder.rstrip('/')}/")]
+    def places_in(self, text: str) -> list[Passage]:
+        """Gives the passages at each `path:line` of the text, in its order."""
+        found = []
+        for written, line in dict.fromkeys(_PLACE.findall(text)):
+            path = written.removeprefix("//")  # Node.js may give a file's URL.
+            names = list(filter(None, [self.existing(path)])) or self.named_in(path)
+            if len(names) == 1 and names[0] in self._paths:
+                found += [each for each in self.passages(names[0]) if int(line) - 1 in each.lines]
+        return list(dict.fromkeys(found))
 
-    def folder_called(self, words: str) -> str | None:
-        """The folder of that path, or the only one whose path ends so."""
-        path = words.removeprefix("./").rstrip("/")
-        folders = {str(parent) for name in self.texts for parent in PurePosixPath(name).parents[:-1]}
-        fitting = [path] if path in folders else [each for each in folders if each.endswith(f"/{path}")]
-        return fitting[0] if len(fitting) == 1 else None
+    def text(self, name: str) -> str:
+        return self.files.text(self.path(name))
 
-    def path_like_words(self, request: str) -> list[str]:
-        """`os.path` and `and/or` look like paths too, so a word needs a familiar ending, or to be a folder's."""
-        endings = _ENDINGS | {name.rpartition(".")[2] for name in self.texts}
-        words = dict.fromkeys(word.rstrip(".").removeprefix("./") for word in _PATH.findall(request))
-        return [word for word in words if word.rpartition(".")[2] in endings or word[:1] == "." or word[-1:] == "/"]
+    def searched_text(self, name: str) -> str:
+        """It is empty for a file that is generated or very large. It is not kept, so that a search takes no memory."""
+        path = self._paths[name]
+        if Path(path) in self.files.unsaved:
+            return self.text(name)
+        with suppress(OSError):
+            if not _GENERATED.search(name) and os.path.getsize(path) <= MAX_SEARCHED_BYTES:
+                return skim(path) or ""
+        return ""
 
-    def containing(self, word: str) -> list[str]:
-        pattern = whole_word(word)
-        return [name for name, text in self.texts.items() if word in text and pattern.search(text)]
+    def passages(self, name: str) -> list[Passage]:
+        if name not in self._passages:
+            self._passages[name] = passages_of(name, self.text(name), self.files.definitions(self.path(name)))
+        return self._passages[name]
 
-    def listing(self, limit: int = 40) -> str:
-        names = sorted(self.texts, key=lambda name: name.count("/"))
-        return ", ".join(names[:limit]) + (", …" if len(names) > limit else "") or "none yet"
+    def summary(self, name: str) -> str:
+        """Gives the names that the file defines, or the keys that it sets, or else its first words."""
+        text = self.text(name)
+        defined = [each.name for each in self.files.definitions(self.path(name))]
+        keys = [] if is_document(name) else keys_in(text)
+        first_words = " ".join(line for line in text[:200].split("\n") if not line.startswith("#!"))
+        return one_line(", ".join(dict.fromkeys(defined or keys)), 90) or one_line(first_words, 50)
+
+    def is_code(self, name: str) -> bool:
+        return self.files.language(self.path(name)) is not None
 
 
-def whole_word(word: str) -> re.Pattern[str]:
-    """A folder's slash ends it, whatever follows."""
-    return re.compile(rf"(?<!\w){re.escape(word)}" + ("" if word.endswith("/") else r"(?!\w)"))
+def folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text).casefold()

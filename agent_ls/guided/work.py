@@ -1,25 +1,26 @@
-"""What every guided step has at hand. All that it reads or changes goes out as an ordinary call."""
+"""What every step has at hand. All that it changes or runs goes out as an ordinary call, through the gate."""
 
 import asyncio
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
+from agent_ls.agent.driver import Prepared
 from agent_ls.agent.history import Reply
 from agent_ls.agent.run import Run
-from agent_ls.guided import review
 from agent_ls.guided.looping import LoopCheck
+from agent_ls.guided.model import GuidedModel
+from agent_ls.guided.passages import Passage
 from agent_ls.guided.project import Project
-from agent_ls.guided.request import Request, is_file
-from agent_ls.guided.units import Unit
-from agent_ls.guided.voice import Voice
+from agent_ls.guided.replies import Replies
+from agent_ls.guided.request import Request
 from agent_ls.models.calls import make_call
-from agent_ls.protocol.events import ToolCall, ToolCancelled, ToolResult
-
-LARGEST_UNIT = 3500
+from agent_ls.protocol.events import FileDiff, ToolCall, ToolCancelled, ToolResult
+from agent_ls.tools.base import Tool
+from agent_ls.tools.edit_file import EditFile, edits_between
+from agent_ls.tools.read_file import ReadFile
 
 
 class GiveUp(Exception):
-    """Ends the turn with these words, which come from the program, so that the model cannot claim work."""
+    """Ends the turn with these words. They come from the program, so that the model cannot claim work."""
 
 
 class NoStep(GiveUp):
@@ -32,63 +33,80 @@ class Refused(GiveUp):
         self.note = outcome.note
 
 
+class Unanswered(Exception):
+    """Ends the turn with a question, which the user's next message may answer."""
+
+
 @dataclass
 class Work:
     run: Run
-    voice: Voice
+    model: GuidedModel
+    replies: Replies
     project: Project
     request: Request
-    check: LoopCheck | None
+    check: LoopCheck | None = None
+    changes: list[FileDiff] = field(default_factory=list)
+    """These have been made for this request so far."""
+    confirmed: set[str] = field(default_factory=set)
+    """The user has picked these files from a list, so a call about one of them is not in doubt."""
+    rewritten: list[Passage] = field(default_factory=list)
+    """The model has had the whole request before it for each of these, so no later step needs to go there again."""
+    is_cut_off: bool = False
 
     @classmethod
-    async def begin(cls, run: Run, voice: Voice, check: LoopCheck | None = None) -> "Work":
-        project = await asyncio.to_thread(Project.read, run.workspace.scan())
+    async def begin(cls, run: Run, model: GuidedModel, replies: Replies, check: LoopCheck | None = None) -> "Work":
         history, room = run.history, 2 * run.output_limit
         if history.last_question and len(history.last_question.asked.text) > room:
             run.turn.warn(f"Your message is too long: the model gets its first and last {room // 2:,} characters.")
-        return cls(run, voice, project, Request.latest(history, project, run.workspace.roots, room), check)
+        project = Project(run.code().files)
+        return cls(run, model, replies, project, await asyncio.to_thread(Request.latest, history, project, room), check)
 
-    def require(self, tool: str) -> None:
-        if tool not in self.run.tools:
-            raise GiveUp("I cannot do that: agent-ls was started with --no-fs-write.")
+    def say(self, paragraph: str) -> None:
+        self.replies.say(paragraph)
 
-    @property
-    def room(self) -> int:
-        """The most characters of code to show at once."""
-        return min(LARGEST_UNIT, self.run.output_limit)
+    def has_rewritten(self, passage: Passage) -> bool:
+        return any(each.file == passage.file and passage.lines.start in each.lines for each in self.rewritten)
 
-    async def perform(self, call: ToolCall) -> ToolResult:
-        """Raises `Refused` if the call has no result."""
-        await self.voice.hand_over(call)
-        reply = self.run.history.whole[-1]
-        assert isinstance(reply, Reply)
-        if isinstance(outcome := reply.outcomes[reply.calls[0].id], ToolCancelled):
-            raise Refused(outcome)
-        return outcome
-
-    async def call(self, tool: str, **arguments: Any) -> ToolResult:
-        """For a call that must work."""
-        self.require(tool)
-        if (result := await self.perform(make_call(tool, arguments))).is_error:
+    async def call(self, tool: Tool, *, is_judged: bool = True) -> ToolResult:
+        """Raises `GiveUp` unless the call works. One that follows from a judged call need not be judged."""
+        result = await self.attempt(tool, is_judged=is_judged)
+        if result.is_error:
             raise GiveUp(f"That failed: {result.headline}")
         return result
 
-    async def read(self, name: str, unit: Unit | None = None) -> str:
-        """Passes the gate for the file, and gives all of its text."""
-        part = {"offset": unit.span.start + 1, "limit": len(unit.span)} if unit and not unit.is_whole else {}
-        await self.call("read_file", path=name, **part)
-        return await self._refresh(name)
+    async def attempt(self, tool: Tool, *, is_judged: bool = True) -> ToolResult:
+        call = make_call(tool.name, tool.model_dump(exclude_unset=True))
+        return await self.hand_over(call, None if tool.name in self.run.tools else tool, is_judged=is_judged)
 
-    async def exists(self, name: str) -> bool:
-        return name in self.project.texts or await asyncio.to_thread(is_file, self.run.workspace.roots, name)
+    async def hand_over(self, call: ToolCall, own_tool: Tool | None = None, *, is_judged: bool = True) -> ToolResult:
+        """Raises `Refused` if the call has no result."""
+        prepared = Prepared(wish=self.request.wish if is_judged else None, tool=own_tool)
+        await self.replies.end_with_call(call, prepared)
+        reply = self.run.history.whole[-1]
+        assert isinstance(reply, Reply)
+        outcome = reply.outcomes[reply.calls[0].id]
+        if not (isinstance(outcome, ToolResult) and outcome.only_looked):
+            self.project = Project(self.run.code().files)
+        if isinstance(outcome, ToolCancelled):
+            raise Refused(outcome)
+        self.changes += outcome.changes or ()
+        return outcome
 
-    async def change(self, name: str, old: str, new: str) -> ToolResult:
-        edits = review.as_edits(old, new)
-        result = await self.call("edit_file", path=name, **(edits[0] if len(edits) == 1 else {"edits": edits}))
-        await self._refresh(name)
-        return result
+    async def read(self, name: str, passage: Passage | None = None) -> str:
+        """Shows that the file is read, and gives all of its text as it is now."""
+        tool = ReadFile(path=name)
+        if passage and passage.lines and passage.text != self.project.text(name):
+            tool = ReadFile(path=name, offset=passage.lines.start + 1, limit=len(passage.lines))
+        await self.call(tool)
+        return await self.text_now(name)
 
-    async def _refresh(self, name: str) -> str:
+    async def text_now(self, name: str) -> str:
         workspace = self.run.workspace
-        _, self.project.texts[name] = await workspace.read_text(workspace.roots.resolve(name))
-        return self.project.texts[name]
+        return (await workspace.read_text(workspace.roots.resolve(name)))[1]
+
+    async def change(self, name: str, old: str, new: str, *, is_judged: bool = True) -> ToolResult:
+        edits = edits_between(old, new)
+        tool = EditFile(path=name, edits=edits)
+        if len(edits) == 1:
+            tool = EditFile(path=name, old_string=edits[0].old_string, new_string=edits[0].new_string)
+        return await self.call(tool, is_judged=is_judged and name not in self.confirmed)

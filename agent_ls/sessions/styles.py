@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from agent_ls.agent import context, history
+from agent_ls.agent import context, history, judging
 from agent_ls.agent.driver import Driver, Ending, GaveUp, NoStepFor
 from agent_ls.agent.effects import Effects
 from agent_ls.agent.native import NativeDriver
@@ -25,9 +25,11 @@ async def read_ahead(session: Session, model: Model) -> None:
     """Has a local model read what the first request will start with."""
     runtime = session.runtime
     if model.decoder and is_guided(runtime.settings.style, model):
-        from agent_ls.guided.intent import read_examples
+        from agent_ls.guided import understanding
 
-        await read_examples(model.decoder)
+        if not model.info.is_tiny:
+            await understanding.read_examples(model.decoder)
+            await judging.read_examples(model.decoder)
     elif model.decoder:
         messages = history.to_messages(session.system.text(model.info.window), session.history.items)
         await model.decoder.read_ahead(messages, context.tool_specs(runtime.toolbox.offered_to(model)), None)

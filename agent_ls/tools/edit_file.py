@@ -12,7 +12,7 @@ from agent_ls.tools.base import ChangingTool, ToolContext, decode_if_json
 from agent_ls.tools.read_file import numbered
 from agent_ls.tools.seen import changed_since, refuse_cut_marks
 from agent_ls.workspace.change import Change
-from agent_ls.workspace.diff import any_overlap, find_hunks, split_lines
+from agent_ls.workspace.diff import Hunk, any_overlap, apply_hunks, find_hunks, split_lines
 from agent_ls.workspace.disk import MAX_FILE_BYTES
 from agent_ls.workspace.text import normalise
 
@@ -109,6 +109,21 @@ class EditFile(ChangingTool):
         if unseen and any_overlap(find_hunks(text, edited), unseen):
             raise changed_since(self.path)
         return edited
+
+
+def edits_between(old: str, new: str) -> list[Edit]:
+    """Each edit takes in neighbouring lines until it is unique at its turn."""
+    edits, text, shift = [], old, 0
+    for hunk in find_hunks(old, new):
+        lines, start, end = split_lines(text), hunk.start + shift, hunk.end + shift
+        for margin in range(len(lines) + 1):
+            before, after = "".join(lines[max(0, start - margin) : start]), "".join(lines[end : end + margin])
+            wanted = before + "".join(lines[start:end]) + after
+            if text.find(wanted) == text.rfind(wanted):
+                break
+        edits.append(Edit(old_string=wanted, new_string=before + "".join(hunk.lines) + after))
+        text, shift = apply_hunks(text, [Hunk(start, end, hunk.lines)]), shift + hunk.growth
+    return edits
 
 
 def _lines_touched(text: str, edits: list[Edit]) -> set[str] | None:

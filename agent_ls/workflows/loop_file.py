@@ -55,8 +55,7 @@ async def clear_notes_of_another_task(run: Run, runtime: Runtime, task: str) -> 
     is_same_task = _swap_last_task(runtime, task)
     if notes and notes.text and not is_same_task:
         run.turn.say(f"{LOOP_FILE} is from another task, so this one starts without it.")
-        # With a small model, deleting a file would ask.
-        await run_own_call(run, _Clear(deletes=not run.models.is_small))
+        await run_own_call(run, _Clear(deletes=not run.guards_files))  # Or deleting it would ask.
 
 
 def _swap_last_task(runtime: Runtime, task: str) -> bool:

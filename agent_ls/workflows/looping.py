@@ -13,7 +13,7 @@ from agent_ls.agent.prompts import prompt
 from agent_ls.agent.run import Run
 from agent_ls.agent.turn import Turn
 from agent_ls.errors import AgentError, UsageError, explain
-from agent_ls.guided.looping import CHECK_TOOL, LOOP_FILE, LoopCheck
+from agent_ls.guided.looping import LOOP_FILE, LoopCheck
 from agent_ls.permissions.needs import Need
 from agent_ls.ports import Progress
 from agent_ls.protocol.base import StopReason
@@ -44,7 +44,7 @@ _SWITCH = (
 class _Check(RunCommand):
     """The user typed it, so there is nothing to ask. It is confined if it can be: it runs what the model wrote."""
 
-    name = CHECK_TOOL
+    name = "run_check"
 
     def needs(self, workspace: Workspace) -> list[Need]:
         return []
@@ -142,11 +142,10 @@ class _Loop:
             raise _Over("cancelled", "you stopped it")
 
     def _run_of_a_step(self) -> Run:
-        run, check = self.run, None
+        check = None
         if self.guided and self.options.check:
             check = LoopCheck(self.options.check, is_failing=self.failure is not None)
-            run = replace(run, tools={**run.tools, CHECK_TOOL: _Check})
-        return replace(run, start_driver=StyleChoice(self.runtime.settings.style, check=check).start)
+        return replace(self.run, start_driver=StyleChoice(self.runtime.settings.style, check=check).start)
 
     async def _work(self) -> Ending:
         turn, run = self.turn, self._run_of_a_step()
@@ -171,7 +170,7 @@ class _Loop:
 
     async def _was_active(self, since: int, stamps: dict[str, tuple[int, int]]) -> bool:
         conversation = self.run.conversation
-        if self.guided:  # Its steps always read, and take back what did not help.
+        if self.guided:  # Its steps always read.
             return bool(await asyncio.to_thread(net_changes, changes_made(conversation, since)))
         if any(isinstance(entry.event, ToolStarted) for entry in conversation.entries if entry.seq > since):
             return True

@@ -10,7 +10,7 @@ from agent_ls.agent.prompts import prompt
 from agent_ls.agent.run import Run
 from agent_ls.agent.turn import Turn
 from agent_ls.errors import AgentError
-from agent_ls.ports import Decoder, Progress
+from agent_ls.ports import Decoder
 from agent_ls.protocol.base import StopReason
 from agent_ls.protocol.events import Compacted, Focus, ReplyEnded, TextDelta, UserMessage
 from agent_ls.protocol.parts import TextPart
@@ -78,16 +78,10 @@ async def _plan_and_run(session: Session, turn: Turn, intake: Intake) -> StopRea
 
 async def _guided_planner(run: Run, decoder: Decoder, intake: Intake) -> Driver | None:
     """Gives None if the request is a mere question, which needs no plan."""
-    from agent_ls.guided.driver import intent_of
-    from agent_ls.guided.intent import Intent
-    from agent_ls.guided.voice import Voice
-    from agent_ls.guided.work import Work
     from agent_ls.workflows.guided_planner import GuidedPlanner
 
-    run.turn.report(Progress("Thinking"))
-    work = await Work.begin(run, Voice.of(run, decoder))
-    intent = await intent_of(work)
-    return None if intent in (Intent.EXPLAIN, Intent.CHAT) else GuidedPlanner(work, intent, intake)
+    planner = await GuidedPlanner.begin(run, decoder, intake)
+    return None if all(step.only_talks for step in planner.steps) else planner
 
 
 async def _sum_up(session: Session, turn: Turn, planner: Planner, facts: str) -> None:

@@ -1,18 +1,18 @@
 """The guided style's own logic: what it finds, what it lets through, and what it does without the model."""
 
 import pytest
-
-from agent_ls.guided import adding, callers, docstrings, ranking, suites
 from agent_ls.guided.move import Move
 from agent_ls.guided.outline import definitions, outline
-from agent_ls.guided.project import Project
 from agent_ls.guided.references import after_deletion, after_move
 from agent_ls.guided.removing import without_function
-from agent_ls.guided.request import Request
 from agent_ls.guided.review import objection
 from agent_ls.guided.symbols import with_identifier_renamed
 from agent_ls.guided.tidy import keeping, tidied, with_standard_imports
 from agent_ls.guided.units import Unit, units_of
+
+from agent_ls.guided import adding, callers, docstrings, ranking, suites
+from agent_ls.guided.project import Project
+from agent_ls.guided.request import Request
 
 PROJECT = Project(
     {

@@ -3,11 +3,11 @@
 import subprocess
 
 import pytest
+from agent_ls.guided.review import as_edits
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from agent_ls.errors import ToolError
-from agent_ls.guided.review import as_edits
 from agent_ls.tools.edit_file import Edit
 from agent_ls.workspace.diff import apply_hunks, carry_over, find_hunks, split_lines, unified
 from agent_ls.workspace.text import TextFile

@@ -12,12 +12,13 @@ from agent_ls.agent.calls.approval import Denied, pass_gate
 from agent_ls.agent.calls.server_leave import ServerLeave
 from agent_ls.agent.calls.watching import Observed, Watch
 from agent_ls.agent.history import cut_short
+from agent_ls.agent.judging import Action, doubt_about
 from agent_ls.agent.repeats import Repeats
 from agent_ls.agent.run import Run
 from agent_ls.cancelling import to_the_end
 from agent_ls.errors import StoreError, ToolError
 from agent_ls.permissions.ledger import Rule
-from agent_ls.permissions.needs import NO_CHECKPOINT, Category, Need
+from agent_ls.permissions.needs import NO_CHECKPOINT, UNREQUESTED, Category, Need
 from agent_ls.ports import Progress
 from agent_ls.protocol.events import ToolCall, ToolCancelled, ToolOutput, ToolResult, ToolStarted
 from agent_ls.protocol.methods import ApproveResult
@@ -36,6 +37,10 @@ class Call:
     repeats: Repeats
     tool: Tool | None = None
     """The tool with its arguments is here once they have been parsed."""
+    wish: str | None = None
+    """A small model's call is judged against these words of the user. Without them it is not judged."""
+    doubt: str | None = None
+    """This sentence says that the wish may not cover the call."""
     next_may_start: asyncio.Event = field(default_factory=asyncio.Event)
     """This is set once the call is running, or will not run."""
     started_at: float | None = None
@@ -83,6 +88,17 @@ class Call:
             require=lambda summary, needs: pass_gate(run, self.description | {"summary": summary}, needs),
         )
 
+    async def judge(self, actions: Sequence[Action]) -> None:
+        """Makes `decide` ask, unless the user's words call for each of these actions."""
+        decoder = self.run.judging_decoder
+        if decoder is None or self.wish is None:
+            return
+        self.run.turn.report(Progress("Checking it against your message"))
+        try:
+            self.doubt = await doubt_about(decoder, self.wish, actions)
+        finally:
+            self.run.turn.report(None)
+
     async def decide(
         self,
         needs: list[Need],
@@ -92,6 +108,9 @@ class Call:
         same_arguments_only: bool = False,
     ) -> ApproveResult:
         """Raises `Denied` unless the call may go on."""
+        if self.doubt and not self.was_asked:
+            needs = [*needs, Need(self.request.name, UNREQUESTED, plain=False)]
+            warnings = [self.doubt, *warnings]
         passed = await pass_gate(
             self.run, self.description, needs, change, warnings, same_arguments_only=same_arguments_only
         )

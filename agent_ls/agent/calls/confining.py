@@ -46,7 +46,7 @@ class _Command:
                 return await self._asking_to_leave("The model asks to run this outside the sandbox.")
             if self._confinement.is_read_only:
                 return await self._only_reading()
-            if verdict.to_ask or verdict.unseen:
+            if verdict.to_ask or verdict.unseen or self._call.doubt:
                 return await self._after_a_rehearsal(verdict)
             return await self._unasked()
         except CannotConfine as error:
@@ -64,7 +64,8 @@ class _Command:
 
     async def _after_a_rehearsal(self, verdict: Verdict) -> Outcome:
         """A command that only reads is done with that. So is one that a standing answer covers, if it only builds."""
-        access = Access.TRY if verdict.to_ask else Access.BUILD
+        must_ask = bool(verdict.to_ask or self._call.doubt)
+        access = Access.TRY if must_ask else Access.BUILD
         async with self._cell(await self._inventory(), access) as cell:
             if hidden := self._names_a_hidden_path(cell):
                 rehearsal = Rehearsal(obstacle=hidden)
@@ -73,10 +74,10 @@ class _Command:
         if rehearsal.outcome:
             self._run.gate.use_up(verdict)
             return rehearsal.outcome
-        if not (verdict.to_ask or rehearsal.obstacle or rehearsal.overwritten):
+        if not (must_ask or rehearsal.obstacle or rehearsal.overwritten):
             return await self._unasked()
         warnings = []
-        if not verdict.to_ask:
+        if not must_ask:
             names = listed(map(self._run.workspace.roots.name, rehearsal.overwritten))
             reason = rehearsal.obstacle or f"would overwrite or remove {names}"
             warnings.append(f"Your standing answer does not cover this, because it {reason}.")

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from agent_ls.agent.calls.approval import Denied
 from agent_ls.agent.calls.call import Call
 from agent_ls.agent.calls.stages import perform
+from agent_ls.agent.driver import Prepared
 from agent_ls.agent.repeats import Repeats
 from agent_ls.agent.run import Run
 from agent_ls.models.calls import make_call
@@ -15,9 +16,15 @@ from agent_ls.tools.base import Tool
 MOST_AT_ONCE = 8
 
 
-async def run_calls(run: Run, requests: Sequence[ToolCall], repeats: Repeats) -> Denied | None:
+async def run_calls(
+    run: Run, requests: Sequence[ToolCall], repeats: Repeats, prepared: Prepared | None = None
+) -> Denied | None:
     """Returns the denial that has kept the later calls from running, if there is one."""
-    calls = [Call(run, request, run.tools.get(request.name), repeats) for request in requests]
+    wish = prepared.wish if prepared else run.history.last_wish
+    if prepared and prepared.tool:
+        calls = [Call(run, request, type(prepared.tool), repeats, prepared.tool, wish) for request in requests]
+    else:
+        calls = [Call(run, request, run.tools.get(request.name), repeats, wish=wish) for request in requests]
     denial = None
     try:
         for group in _groups(calls):

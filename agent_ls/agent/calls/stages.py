@@ -8,8 +8,9 @@ from agent_ls.agent.calls.asking_ahead import ask_ahead
 from agent_ls.agent.calls.call import Call
 from agent_ls.agent.calls.changing import apply_accepted, change_needs
 from agent_ls.agent.calls.confining import run_command
+from agent_ls.agent.judging import Action, actions_in
 from agent_ls.errors import ToolError, explain, os_reason
-from agent_ls.permissions.needs import Category
+from agent_ls.permissions.needs import INSIDE_WORKSPACE, Category
 from agent_ls.protocol.events import ToolCancelled, ToolResult
 from agent_ls.tools.base import ChangingTool, DirectTool, Outcome, Tool
 from agent_ls.tools.request_permission import RequestPermission
@@ -39,6 +40,7 @@ async def _through_the_stages(call: Call) -> Outcome:
         case DirectTool():
             return await _run_directly(call, tool)
         case RunCommand():
+            await call.judge([Action("run", tool.command)])
             return await run_command(call, tool)
         case RequestPermission():
             return await ask_ahead(call, tool)
@@ -63,6 +65,7 @@ def _parse(call: Call) -> Tool:
 
 async def _change_files(call: Call, tool: ChangingTool) -> Outcome:
     proposed = await tool.propose(call.context)
+    await call.judge(actions_in(proposed, call.run.workspace.roots))
     answer = await call.decide(change_needs(tool, proposed, call.run.workspace.roots), proposed)
     accepted = proposed if answer.hunks is None else proposed.only(answer.hunks)
     await call.checkpoint_files(accepted)
@@ -74,6 +77,8 @@ async def _run_directly(call: Call, tool: DirectTool) -> Outcome:
     run = call.run
     tool.check(call.context)
     needs = tool.needs(run.workspace)
+    if tool.category in INSIDE_WORKSPACE:  # No mode covers any other that does more than read.
+        await call.judge([Action("run", call.summary)])
     await call.decide(needs)
     if secret_files := [need.target for need in needs if need.category == Category.SECRET_FILE and need.target]:
         await asyncio.to_thread(run.secrets.learn_files, map(run.workspace.roots.anchored, secret_files))

@@ -1,6 +1,6 @@
 """Picks tokens: sampling, drafts and choices."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -13,29 +13,19 @@ MIN_P = 0.05
 _random = np.random.default_rng()
 
 
-def pick(logits: Logits, temperature: float, banned: Collection[int]) -> tuple[int, float]:
-    """Returns a token, and by how much its logit leads the runner-up's."""
-    logits[list(banned)] = -np.inf
-    best = int(logits.argmax())
-    lead = float(logits[best])
+def pick(logits: Logits, temperature: float) -> int:
     if temperature <= 0:
-        logits[best] = -np.inf
-        return best, lead - float(logits.max())
+        return int(logits.argmax())
     top = np.argpartition(logits, -TOP_K)[-TOP_K:]
-    weights = np.exp((logits[top].astype(np.float64) - lead) / temperature)
+    weights = np.exp((logits[top].astype(np.float64) - logits.max()) / temperature)
     weights[weights < MIN_P] = 0
-    return int(_random.choice(top, p=weights / weights.sum())), lead - float(np.sort(logits[top])[-2])
+    return int(_random.choice(top, p=weights / weights.sum()))
 
 
 def generate(
-    engine: Engine,
-    logits: Logits,
-    temperature: float,
-    drafter: Drafter,
-    banned: Sequence[Sequence[int]],
-    grammar: CallGrammar | None,
-) -> Iterator[tuple[int, float]]:
-    """Yields tokens and their leads, until the window is full. The caller lets the grammar follow each token."""
+    engine: Engine, logits: Logits, temperature: float, drafter: Drafter, grammar: CallGrammar | None = None
+) -> Iterator[int]:
+    """Yields tokens, until the window is full. The caller lets the grammar follow each token."""
     reply: list[int] = []
     rows: list[Logits] = [logits]
     guessed: list[int] = []
@@ -43,9 +33,9 @@ def generate(
         for accepted, row in enumerate(rows):
             if grammar:
                 grammar.restrict(row)
-            token, lead = pick(row, temperature, [token for position, token in banned if position == len(reply)])
+            token = pick(row, temperature)
             reply.append(token)
-            yield token, lead
+            yield token
             if guessed[accepted : accepted + 1] != [token]:
                 break
         drafter.learn(len(guessed), accepted)

@@ -14,14 +14,26 @@ from agent_ls.models.local.process import WorkerProcess
 from agent_ls.models.local.source import ModelSource
 from agent_ls.models.loose_json import Json
 from agent_ls.models.remote.chat_completions import render_tools
-from agent_ls.ports import IN_PROCESS, Message, ModelInfo, Parts, Progress, ReportProgress, Sample, ToolSpec
+from agent_ls.ports import (
+    IN_PROCESS,
+    Dictation,
+    Fork,
+    Message,
+    ModelInfo,
+    Part,
+    Parts,
+    Progress,
+    ReportProgress,
+    Sample,
+    ToolSpec,
+)
 from agent_ls.protocol.events import Notice
 from agent_ls.settings import Settings
 from agent_ls.store.home import Home
 
 SAVE_SECONDS = 3
 CHAT_TEMPERATURE = 0.3
-"""Guided decoding is greedy instead: it checks its result, and steers the next try itself."""
+"""Guided decoding is greedy instead: it checks its result, and starts the next try in another way."""
 
 
 class LocalModel:
@@ -53,6 +65,9 @@ class LocalModel:
 
     def sample(self, messages: Sequence[Message], sample: Sample) -> Parts:
         return self._request("sample", messages, temperature=self._temperature(0), sample=sample)
+
+    def forks(self, messages: Sequence[Message], dictation: Dictation) -> AsyncGenerator[Fork | Part, None]:
+        return self._request("forks", messages, dictation=dictation)
 
     async def choose(self, messages: Sequence[Message], forced: str, options: Sequence[str]) -> list[float]:
         return list(await self._result("choose", messages, forced=forced, options=options))

@@ -39,7 +39,7 @@ class NativeReply:
         """Adds text that the model is given as if it had written it."""
         self._take(None, text)
 
-    def write(self, picks: Iterator[tuple[int, float]]) -> None:
+    def write(self, picks: Iterator[int]) -> None:
         budget = self.reasoning_budget
         self.has_looped = False
         for piece in self.writing.pieces(picks):

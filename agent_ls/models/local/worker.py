@@ -21,6 +21,7 @@ from agent_ls.models.dialects import parser_for
 from agent_ls.models.local import decoding, recall
 from agent_ls.models.local.drafts import Drafter
 from agent_ls.models.local.engine import Cancelled, Engine, Logits, describe_build, load_model, shared_length
+from agent_ls.models.local.forks import find_forks
 from agent_ls.models.local.grammar import CallGrammar
 from agent_ls.models.local.native_reply import NativeReply
 from agent_ls.models.local.reader import Prompt, PromptReader
@@ -29,7 +30,7 @@ from agent_ls.models.local.template import ChatTemplate
 from agent_ls.models.local.wire import Done, as_line, from_line
 from agent_ls.models.local.writing import Writing
 from agent_ls.models.loose_json import Json
-from agent_ls.ports import IN_PROCESS, Finish, Looped, ModelInfo, Progress, Sample, Sampled, Speed
+from agent_ls.ports import IN_PROCESS, Dictation, Finish, Looped, ModelInfo, Progress, Sample, Speed
 from agent_ls.protocol.base import Reasoning
 from agent_ls.protocol.events import TextDelta, Usage
 
@@ -151,9 +152,9 @@ class Worker:
                 opening = dialect.answer_opening
             logits, _ = self._read(Prompt(tokens, fixed, is_conversation=True))
 
-        def picks(after: Logits) -> Iterator[tuple[int, float]]:
+        def picks(after: Logits) -> Iterator[int]:
             drafter = Drafter(tokens if tools else (), shortest_match=4)
-            return decoding.generate(self._engine, after, temperature, drafter, (), grammar)
+            return decoding.generate(self._engine, after, temperature, drafter, grammar)
 
         writing = self._writing()
         budget = self._template.reasoning_budget(reasoning)
@@ -171,17 +172,26 @@ class Worker:
         ending = Looped if reply.has_looped else Finish
         return ending("max_tokens" if reply.has_run_out else "end_turn", usage)
 
-    def _do_sample(self, messages: list[Json], temperature: float, sample: Sample) -> Sampled:
+    def _do_sample(self, messages: list[Json], temperature: float, sample: Sample) -> Finish:
         tokens = self._dictated(messages, sample.forced)
         logits, reused = self._read(Prompt(tokens, self._fixed_length(tokens, messages, [], "off")))
         drafter = Drafter(self._engine.tokenize(self._template.escape(sample.draft)))
-        picks = decoding.generate(self._engine, logits, temperature, drafter, sample.banned, None)
+        picks = decoding.generate(self._engine, logits, temperature, drafter)
         writing = self._writing(sample.stop)
         for piece in writing.pieces(islice(picks, sample.max_tokens)):
             self._send_text(piece)
         self._send_text(writing.held)
         usage = Usage(input_tokens=len(tokens), output_tokens=writing.count, cached_tokens=reused)
-        return Sampled("end_turn" if writing.has_ended else "max_tokens", usage, doubts=writing.doubts)
+        return Finish("end_turn" if writing.has_ended else "max_tokens", usage)
+
+    def _do_forks(self, messages: list[Json], dictation: Dictation) -> Finish:
+        prompt = self._dictated(messages, dictation.forced)
+        size = len(self._dictated(messages, dictation.forced + dictation.text))  # It must fit the window too.
+        logits, reused = self._read(Prompt(prompt, self._fixed_length(prompt, messages, [], "off")))
+        tokens = self._engine.tokenize(self._template.escape(dictation.text))
+        for fork in find_forks(self._engine, logits, tokens, dictation):
+            self._send(fork)
+        return Finish(usage=Usage(input_tokens=size, output_tokens=0, cached_tokens=reused))
 
     def _do_choose(self, messages: list[Json], forced: str, options: Sequence[str]) -> list[float]:
         return self._chances([self._dictated(messages, forced + option) for option in options])

@@ -8,7 +8,6 @@ from agent_ls.models.dialects.reply_parser import unfinished_length
 from agent_ls.models.local.engine import Engine
 
 SPEED_SECONDS = 1
-REPORTED_DOUBTS = 8
 
 
 class Writing:
@@ -20,28 +19,19 @@ class Writing:
         self._stops = stops
         self._on_speed = on_speed
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._leads: list[tuple[float, int, int]] = []
         self._began_at = self._reported_at = time.monotonic()
         self.tokens: list[int] = []
         """The token that ended the turn is not among these."""
         self.held = ""
         """This text is held back, because it may be the start of a stop string."""
         self.has_ended = False
+        self.count = 0
 
-    @property
-    def count(self) -> int:
-        return len(self._leads)
-
-    @property
-    def doubts(self) -> list[tuple[int, int]]:
-        """Lists the position and the token of the narrowest picks."""
-        return [doubt[1:] for doubt in sorted(self._leads)[:REPORTED_DOUBTS]]
-
-    def pieces(self, picks: Iterator[tuple[int, float]]) -> Iterator[str]:
+    def pieces(self, picks: Iterator[int]) -> Iterator[str]:
         """Yields a piece of text for each token of the reply. A piece may be empty."""
         self.has_ended = False
-        for token, lead in picks:
-            self._leads.append((lead, self.count, token))
+        for token in picks:
+            self.count += 1
             self._report_speed()
             if self._engine.ends_reply(token) or token in self._role_tokens:
                 self.has_ended = True

@@ -1,0 +1,1 @@
+"""Works out what else must change when a file or folder moves."""

@@ -1,0 +1,100 @@
+"""Checks a rewrite before anyone sees it."""
+
+import asyncio
+import re
+from collections import Counter
+from collections.abc import Collection
+from functools import lru_cache
+from pathlib import Path
+
+from agent_ls.agent.run import Run
+from agent_ls.code.files import Place, Symbol
+from agent_ls.code.languages import language_of, parse
+from agent_ls.code.outline import Definition, outline
+from agent_ls.code.python_names import undefined_names
+from agent_ls.code.references import find_uses, places_in_words
+from agent_ls.code.syntax import syntax_errors
+from agent_ls.guided.steps import Manner
+from agent_ls.workspace.diff import split_lines
+from agent_ls.workspace.placeholders import stand_in_for_code
+
+_MAX_FOLLOWED_DEFINITIONS = 3
+
+
+def objection(name: str, old: str, new: str, may_go: Collection[str] = ()) -> str | None:
+    """Says what is wrong with `new` as the file's text. The definitions in `may_go` need not stay. It blocks."""
+    if new == old:
+        return "it changed nothing"
+    if old.strip() and not new.strip():
+        return "it left nothing"
+    if is_broken(name, old, new):
+        return "it had a syntax error"
+    if stand_in_for_code(Path(name), old, new):
+        return "it put a placeholder where code was"
+    if unknown := undefined_names(name, new) - undefined_names(name, old):
+        return f"it used `{min(unknown)}`, which is not defined"
+    before, after = _definition_counts(name, old), _definition_counts(name, new)
+    if repeated := [each for each, count in after.items() if count > max(1, before[each])]:
+        return f"it defined `{repeated[0][-1]}` twice"
+    kept = {each.name for each in definitions_in(name, new)}
+    lost = [each for each in definitions_in(name, old) if each.name not in kept and not each.is_a_value]
+    if dropped := [each.name for each in lost if {each.name, *each.within}.isdisjoint(may_go)]:
+        return f"it dropped `{dropped[0]}`"
+    return None
+
+
+def is_broken(name: str, old: str, new: str) -> bool:
+    errors = syntax_errors(Path(name), new)
+    return bool(errors) and len(errors) > len(syntax_errors(Path(name), old))
+
+
+def may_go(name: str, text: str, manner: Manner, request: str) -> set[str]:
+    """Gives the definitions that a rewrite may drop: those that the request names, unless it only adds."""
+    if manner in (Manner.ADD, Manner.DEFINE):
+        return set()
+    words = set(re.findall(r"[\w$]+", request, re.ASCII))
+    return {each.name for each in definitions_in(name, text) if each.name in words}
+
+
+async def about_callers(run: Run, name: str, old: str, new: str) -> list[str]:
+    """Warns of the uses, in other files, of each function that is gone or has a new first line."""
+    first_lines = set(map(str.strip, split_lines(new)))
+    old_lines, kept = split_lines(old), await asyncio.to_thread(definitions_in, name, new)
+    functions = [each for each in definitions_in(name, old) if not each.is_a_value]
+    affected = [each for each in functions if old_lines[each.line].strip() not in first_lines]
+    warnings = []
+    with run.code() as code:
+        path = run.workspace.roots.resolve(name)
+        for each in affected[:_MAX_FOLLOWED_DEFINITIONS]:
+            _, uses = await find_uses(code, Symbol(each.name, Place(path, each.line, each.column)))
+            places = [place for place in uses.found if place.path != path or place.line not in each.lines]
+            places = [place for place in places if place.path != path or old_lines[place.line].strip() in first_lines]
+            if places:
+                is_kept = any(other.qualified_name == each.qualified_name for other in kept)
+                fate = "gets a new first line" if is_kept else "goes"
+                where = places_in_words(code.files, places)
+                warnings.append(f"`{each.name}` {fate}, and these uses stay as they are: {where}.")
+    return warnings
+
+
+@lru_cache(maxsize=4)  # Each check asks about the same two texts.
+def definitions_in(name: str, text: str) -> list[Definition]:
+    parsed = parse(Path(name), text)
+    return outline(parsed) if parsed else []
+
+
+def _definition_counts(name: str, text: str) -> Counter[tuple[str, ...]]:
+    """Overloads, and Python's setters, share a name but not a first line."""
+    lines, language = split_lines(text), language_of(name)
+    goes_by_line = language is not None and language.family not in ("python", "javascript", "shell")
+    functions = [each for each in definitions_in(name, text) if not each.is_a_value]
+    return Counter(
+        (
+            lines[each.line if goes_by_line else each.lines.start]
+            if goes_by_line or lines[each.lines.start].strip().startswith("@")
+            else "",
+            *each.within,
+            each.name,
+        )
+        for each in functions
+    )

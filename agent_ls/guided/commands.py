@@ -1,0 +1,151 @@
+"""Finds the command that a step is about, and runs one."""
+
+import asyncio
+import json
+import posixpath
+import re
+import shlex
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from agent_ls.guided.project import Project, is_test
+from agent_ls.guided.prompts import prompt
+from agent_ls.guided.steps import Kind, Manner, Step
+from agent_ls.guided.work import GiveUp, NoStep, Work
+from agent_ls.permissions.shell_syntax import parse
+from agent_ls.ports import Message
+from agent_ls.tools.run_command import RunCommand
+from agent_ls.wording import fenced, one_line
+
+THE_TESTS = "tests"
+"""The model writes this for the project's tests, whose command it cannot know."""
+_MOST_WORDS = 300
+_CODE_SPAN = re.compile(r"`([^`\n]+)`")
+_DOCUMENTED = re.compile(r"`([^`\n]+)`|^(?: {4}|\t)?(?:\$ )?([a-z.][^`\n#]*)", re.MULTILINE)
+
+
+async def run(work: Work, step: Step) -> None:
+    command = await asyncio.to_thread(named_command, work, step)
+    if command is None and step.subject == THE_TESTS:
+        command = await asyncio.to_thread(test_command, work)
+    elif command is None and await asyncio.to_thread(_is_runnable, work, step.subject):
+        command = step.subject
+    if command is None:
+        raise NoStep("I could not work out a command for that. Please give it, in backticks.")
+    if RunCommand.name not in work.run.tools:
+        raise GiveUp(f"You can run this; I could too, with --allow-shell.\n\n{fenced(command, 'sh')}")
+    result = await work.attempt(RunCommand(command=command))
+    if result.is_error:
+        raise GiveUp(f"It failed. {result.headline}")
+    work.say("It succeeded.")
+
+
+def with_evidence_of_failure(steps: list[Step], work: Work) -> list[Step]:
+    """A bug that comes with a command or a test can be repaired by trying, which is surer than any edit."""
+    about_the_bug = [step for step in steps if step.kind == Kind.PASS or step.manner == Manner.FIX]
+    if not about_the_bug or any(
+        step.kind != Kind.RUN and step.changes_files for step in set(steps) - set(about_the_bug)
+    ):
+        return steps
+    step = next((each for each in about_the_bug if each.kind == Kind.PASS), about_the_bug[0])
+    command = named_command(work, step if step.kind == Kind.PASS else Step(Kind.PASS))
+    if command is None and step.kind != Kind.PASS and not any(map(is_test, work.request.named)):
+        return steps
+    return [replace(step, kind=Kind.PASS, subject=command or THE_TESTS)]
+
+
+def named_command(work: Work, step: Step) -> str | None:
+    """Gives a command that the user has written or attached. The model's copy only says which, or where it ends."""
+    request = work.request
+    quoted = [each.strip() for each in _CODE_SPAN.findall(request.with_previous)]
+    copied = [step.subject] if step.subject and step.subject in request.with_previous else []
+    found = [each for each in (*quoted, *request.commands, *copied) if each != THE_TESTS and _is_runnable(work, each)]
+    return next((each for each in found if step.subject in each), next(iter(found), None))
+
+
+async def failing_command(work: Work, step: Step) -> str | None:
+    """Without backticks it is not plain where a command starts, so the model picks among those that could run."""
+    if named := await asyncio.to_thread(named_command, work, step):
+        return named
+    written = await asyncio.to_thread(_unquoted_commands, work)
+    options = list(dict.fromkeys(filter(None, [*written, await asyncio.to_thread(test_command, work)])))
+    if len(options) < 2:
+        return next(iter(options), None)
+    question = prompt("command").format(request=one_line(work.request.with_previous, 600))
+    picked = await work.model.pick([Message("user", question)], "`", [f"{each}`" for each in options])
+    return picked.removesuffix("`")
+
+
+def _unquoted_commands(work: Work) -> list[str]:
+    """Gives each run of words that starts with a program and has only programs, options and paths, up to a file."""
+
+    def is_a_file(word: str) -> bool:
+        return work.project.existing(word.partition("::")[0]) is not None
+
+    found = []
+    words = [word.strip(",:;!?()").removesuffix(".") for word in work.request.with_previous.split()][:_MOST_WORDS]
+    fitting = [word.startswith("-") or word.isdigit() or is_a_file(word) or _is_runnable(work, word) for word in words]
+    for start, program in enumerate(words):
+        if fitting[start] and _is_runnable(work, program):
+            run_of_words = words[start : start + [*fitting[start:], False].index(False)]
+            ends = [number for number, word in enumerate(run_of_words, 1) if is_a_file(word)]
+            found += [" ".join(run_of_words[: ends[-1]])] if ends else []
+    return found
+
+
+def test_command(work: Work) -> str | None:
+    return next((each for each in _test_commands(work) if _is_runnable(work, each)), None)
+
+
+def _test_commands(work: Work) -> Iterator[str]:
+    """The likeliest comes first: that for a test file which the user has named, then what the project says."""
+    project = work.project
+    for name in filter(is_test, work.request.named):
+        yield from _commands_for(project, name, is_alone=True)
+    with suppress(ValueError, KeyError, TypeError):
+        if json.loads(project.text("package.json"))["scripts"]["test"]:
+            yield "npm test"
+    if re.search(r"^test:", project.text("Makefile"), re.MULTILINE):
+        yield "make test"
+    for readme in (name for name in project.names if name.lower().startswith("readme")):
+        for groups in _DOCUMENTED.findall(project.searched_text(readme)):
+            words = "".join(groups).split()
+            is_about_tests = any(is_test(word) or word.endswith("test") for word in words[1:4])
+            if is_about_tests and {"install", "the", "to"}.isdisjoint(words):
+                yield " ".join(words)
+    if "Cargo.toml" in project.names:
+        yield "cargo test"
+    if "go.mod" in project.names:
+        yield "go test ./..."
+    tests = [name for name in project.names if is_test(name) and project.is_code(name)]
+    for name in tests:
+        yield from _commands_for(project, name, is_alone=len(tests) == 1)
+
+
+def _commands_for(project: Project, name: str, *, is_alone: bool) -> Iterator[str]:
+    text, path = project.text(name), shlex.quote(name)
+    if name.endswith(".py") and text.strip():
+        python = next((each for each in (".venv/bin/python", "venv/bin/python") if project.path(each).exists()), None)
+        if "unittest" in text and "TestCase" in text:
+            folder = shlex.quote(posixpath.dirname(name) or ".")
+            yield f"{python or 'python3'} -m unittest {path if is_alone else f'discover -s {folder}'}"
+        elif not re.search(r"^(?:assert |test\w*\(|if __name__)", text, re.MULTILINE):
+            yield f"{python or 'python3'} -m pytest -q -x {path if is_alone else ''}".strip()
+        else:
+            yield f"{python or 'python3'} {path}"
+    elif name.endswith((".js", ".mjs", ".cjs")):
+        yield f"node {path}" if is_alone else "node --test"
+    elif name.endswith(".sh"):
+        yield f"bash {path}"
+
+
+def _is_runnable(work: Work, command: str) -> bool:
+    """Says whether its first word is a program on the user's PATH, or one in the project."""
+    commands = parse(command).commands
+    program = next((word for word in commands[0] if "=" not in word), "") if commands else ""
+    if "/" in program:
+        return shutil.which(work.project.path(program)) is not None
+    path = work.run.shell.environment(work.run.workspace.roots).get("PATH")
+    return program == "cd" or bool(program and shutil.which(program, path=path))

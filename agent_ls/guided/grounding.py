@@ -1,0 +1,80 @@
+"""Holds what the model has written against what exists, and against what the user has written. It blocks."""
+
+import posixpath
+from dataclasses import replace
+
+from agent_ls.guided.project import Project, folded
+from agent_ls.guided.request import Request
+from agent_ls.guided.steps import Kind, Manner, Step
+
+_AROUND_A_NAME = " `\"'?"
+
+
+def grounded(step: Step, arguments: str, project: Project, request: Request, earlier: list[Step]) -> list[Step]:
+    """Gives the step with its arguments, once for each subject. It gives none if they cannot be right."""
+    subjects, *goals = arguments.split(" -> ")
+    goal = posixpath.join(*goals) if goals and goals[0].endswith("/") else "".join(goals[-1:])
+    steps = [
+        replace(step, subject=each.strip(_AROUND_A_NAME), goal=goal.strip(_AROUND_A_NAME))
+        for each in dict.fromkeys(subjects.split(", "))
+    ]
+    made = [
+        each.goal or each.subject for each in earlier if each.kind in (Kind.CREATE, Kind.TOUCH, Kind.MOVE, Kind.COPY)
+    ]
+    match step.kind:
+        case Kind.EDIT | Kind.ANSWER:
+            return _about_named_files(step, project, request, made, is_the_first=not earlier)
+        case Kind.RUN | Kind.PASS:
+            return [replace(step, subject=arguments.strip("`"))]
+        case Kind.CREATE | Kind.TOUCH:
+            return [_of_a_new_file(each, project) for each in steps if each.subject]
+        case Kind.DELETE:
+            return [_of_an_old_file(each, project, request, made) for each in steps]
+        case Kind.MOVE | Kind.COPY | Kind.RENAME:
+            return [each for step in steps for each in _of_a_pair(step, project, request, made)]
+        case Kind.IGNORE:
+            return [each for each in steps if each.subject]
+    return [step]
+
+
+def _about_named_files(
+    step: Step, project: Project, request: Request, made: list[str], *, is_the_first: bool
+) -> list[Step]:
+    """The subject is a file that the user has pointed at. A name that only the model has come up with is none."""
+    in_the_gist = [*project.named_in(step.gist), *(name for name in made if name in step.gist)]
+    known = [*request.named, *request.changed_before, *made]
+    named = [name for name in in_the_gist if name in known]
+    if not in_the_gist and len(request.named) == 1 and is_the_first:
+        named = list(request.named)
+    return [replace(step, subject=named[0] if named else "")]
+
+
+def _of_a_new_file(step: Step, project: Project) -> Step:
+    existing = project.existing(step.subject)
+    if step.kind == Kind.CREATE and existing and project.path(existing).is_file():
+        return replace(step, kind=Kind.EDIT, subject=existing, manner=Manner.ADD)
+    return step
+
+
+def _of_an_old_file(step: Step, project: Project, request: Request, made: list[str]) -> Step:
+    """A path that the user has written is never replaced by another, even if there is no such file."""
+    if "*" in step.subject or step.subject in made or (step.subject and project.matching(step.subject)):
+        return step
+    base = posixpath.basename(step.subject)
+    is_the_users = "." in base[1:] and folded(base) in folded(request.with_previous)
+    return step if is_the_users else replace(step, subject="")
+
+
+def _of_a_pair(step: Step, project: Project, request: Request, made: list[str]) -> list[Step]:
+    if not step.goal or step.goal == step.subject:
+        return []
+    is_a_path = bool(step.subject) and (step.subject in made or bool(project.matching(step.subject)))
+    is_a_name = all(part.replace("$", "_").isidentifier() for part in step.subject.removesuffix("()").split("."))
+    if step.kind == Kind.RENAME and is_a_name and (not is_a_path or step.subject in project.folders):
+        return [step]
+    if step.kind == Kind.RENAME and not (is_a_path or "." in step.goal):
+        return []
+    if step.kind == Kind.MOVE and is_a_name and not is_a_path and "." not in step.subject:  # It is a piece of code.
+        return [replace(step, kind=Kind.OTHER)]
+    kind = Kind.COPY if step.kind == Kind.COPY else Kind.MOVE
+    return [_of_an_old_file(replace(step, kind=kind), project, request, made)]

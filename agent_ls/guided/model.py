@@ -1,0 +1,80 @@
+"""The model as the guided steps use it: it continues a text, picks an option, or says where it disagrees."""
+
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import aclosing
+from typing import NamedTuple
+
+from agent_ls.agent.run import Run
+from agent_ls.guided.prompts import prompt
+from agent_ls.ports import Decoder, Dictation, Finish, Fork, Message, Part, Progress, Sample, Speed
+from agent_ls.protocol.events import Notice, TextDelta, Usage
+
+
+class Written(NamedTuple):
+    text: str
+    is_cut_off: bool
+
+
+class GuidedModel:
+    def __init__(self, run: Run, decoder: Decoder) -> None:
+        self.decoder = decoder
+        self._turn = run.turn
+        self._system = run.system.text(run.models.window, prompt("system"))
+        self._usages: list[Usage] = []
+
+    async def write(
+        self, chat: Sequence[Message], sample: Sample, activity: str, show: Callable[[str], None] | None = None
+    ) -> Written:
+        """The user sees the activity, or the text itself if it is passed to `show`."""
+        text, is_cut_off = "", False
+        self._turn.report(Progress(activity))
+        async with aclosing(self.decoder.sample(self._with_system(chat), sample)) as parts:
+            async for part in parts:
+                self._take_note_of(part, activity)
+                if isinstance(part, Finish):
+                    is_cut_off = part.reason == "max_tokens"
+                elif isinstance(part, TextDelta):
+                    text += part.text
+                    if show:
+                        show(part.text)
+        return Written(text, is_cut_off)
+
+    async def chances(self, chat: Sequence[Message], forced: str, options: Sequence[str]) -> list[float]:
+        self._turn.report(Progress("Thinking"))
+        return await self.decoder.choose(self._with_system(chat), forced, options)
+
+    async def pick(self, chat: Sequence[Message], forced: str, options: Sequence[str]) -> str:
+        chances = await self.chances(chat, forced, options)
+        return options[chances.index(max(chances))]
+
+    async def forks(self, chat: Sequence[Message], dictation: Dictation, activity: str) -> AsyncGenerator[Fork, None]:
+        self._turn.report(Progress(activity))
+        async with aclosing(self.decoder.forks(self._with_system(chat), dictation)) as parts:
+            async for part in parts:
+                if isinstance(part, Fork):
+                    yield part
+                else:
+                    self._take_note_of(part, activity)
+
+    def take_usage(self) -> Usage | None:
+        """Gives what has been used since the last call."""
+        usages, self._usages = self._usages, []
+        return Usage.total(usages)
+
+    def _take_note_of(self, part: Part, activity: str) -> None:
+        match part:
+            case Progress(fraction=None):
+                self._turn.report(part)
+            case Progress(fraction=float(fraction)):
+                self._turn.report(Progress(activity, fraction if fraction < 1 else None))
+            case Speed():
+                self._turn.report_speed(part)
+            case Notice():
+                self._turn.emit(part)
+            case Finish(usage=Usage() as usage):
+                self._usages.append(usage)
+
+    def _with_system(self, chat: Sequence[Message]) -> list[Message]:
+        if not self._system or chat[0].role == "system":
+            return list(chat)
+        return [Message("system", self._system), *chat]

@@ -1,0 +1,161 @@
+"""Has the model rewrite a passage as plain text, with the old text as its draft, until the result passes the checks."""
+
+import asyncio
+import textwrap
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from agent_ls.agent.context import estimate
+from agent_ls.guided import checks
+from agent_ls.guided.passages import Passage, language_tag
+from agent_ls.guided.prompts import prompt
+from agent_ls.guided.steps import Manner
+from agent_ls.guided.tidying import tidied
+from agent_ls.guided.work import GiveUp, Work
+from agent_ls.ports import Message, Sample
+from agent_ls.wording import fence_for, fenced
+from agent_ls.workspace.diff import split_lines
+
+MAX_PROPOSALS = 3
+NEW_CODE_TOKENS = 400
+_PLAN_TOKENS = 70
+_PLAN = "To do this, I will"
+_DIAGNOSIS = "The cause is that"
+
+
+class Proposal(NamedTuple):
+    text: str
+    """This is the new text of the whole file."""
+    reply: str
+
+
+@dataclass(frozen=True)
+class Task:
+    request: str
+    manner: Manner
+    gist: str = ""
+    background: Sequence[str] = ()
+    denials: tuple[tuple[Proposal, str], ...] = ()
+    """The user has denied these proposals, each with a note."""
+
+    def after_a_denial(self, proposal: Proposal, note: str) -> "Task":
+        return replace(self, denials=(*self.denials, (proposal, note)))
+
+    def chat(self, question: str) -> list[Message]:
+        """A small model overlooks a note that is merely added to the request, so each is a turn of its own."""
+        messages = [Message("user", "\n\n".join([*self.background, question]))]
+        for proposal, note in self.denials:
+            messages += [Message("assistant", proposal.reply), Message("user", prompt("note").format(note=note))]
+        return messages
+
+
+async def rewrite(work: Work, task: Task, passage: Passage, whole: str) -> Proposal:
+    """Raises `GiveUp` if no attempt passes the checks."""
+    named = f"{task.request} {task.gist}"
+    objection = None
+    async with aclosing(_attempts(work, task, passage, whole)) as attempts:
+        async for attempt in attempts:
+            new = await asyncio.to_thread(tidied, passage.file, whole, attempt.text, task.manner, named)
+            may_go = checks.may_go(passage.file, whole, task.manner, named)
+            objection = await asyncio.to_thread(checks.objection, passage.file, whole, new, may_go)
+            if any(new == denied.text for denied, _ in task.denials):
+                objection = "it was what you had denied"
+            elif task.manner == Manner.REMOVE and not task.denials and len(new) > len(whole):
+                objection = "it removed nothing"
+            if objection is None:
+                return Proposal(new, attempt.reply)
+    raise GiveUp(f"I left {passage.file} alone: I tried a rewrite, but {objection or 'it ran out of tokens'}.")
+
+
+async def _attempts(work: Work, task: Task, passage: Passage, whole: str) -> AsyncGenerator[Proposal, None]:
+    """Each starts in another way, because the same start would give the same result."""
+    margin = _margin(passage)
+    shown = replace(passage, text=textwrap.dedent(passage.text) if margin else passage.text)
+    chat = task.chat(prompt("edit").format(code=shown.quoted, request=task.request))
+    adds_after = task.manner == Manner.DEFINE and passage.is_a_definition
+    start = shown.text + _gap_after(passage, whole) if adds_after else ""
+    if await _is_to_go_whole(work, task, passage):
+        yield Proposal(_without(passage, whole), f"I will remove `{passage.names[0]}`.")
+    is_a_bug = task.manner == Manner.FIX and not task.denials
+    for opening in (_DIAGNOSIS, _PLAN) if is_a_bug else (_PLAN, ""):
+        plan = await _plan(work, chat, opening, shown.text)
+        code = await write_code(work, chat, plan, shown, start)
+        if code is not None:
+            new = passage.replaced_in(whole, _fitted(code, margin, passage.text))
+            yield Proposal(new, f"{plan}{fenced(code, language_tag(passage.file))}")
+        if task.manner == Manner.REMOVE and opening:
+            yield await _by_naming_lines(work, chat, passage, whole)
+
+
+async def _by_naming_lines(work: Work, chat: list[Message], passage: Passage, whole: str) -> Proposal:
+    """A model that copies a text tends to copy all of it, but it can say which lines are to go."""
+    opening = "I will delete these lines, and only these:\n\n"
+    unwanted = await write_code(work, chat, opening, passage) or ""
+    stripped = set(map(str.strip, unwanted.split("\n"))) - {""}
+    lines = split_lines(passage.text)
+    found = [line for line in lines if line.strip() in stripped]
+    is_clear = len(found) == len(stripped) and len(found) < sum(bool(line.strip()) for line in lines)
+    kept = "".join(line for line in lines if line not in found) if is_clear else passage.text
+    return Proposal(passage.replaced_in(whole, kept), f"{opening}{fenced(unwanted)}")
+
+
+async def write_code(work: Work, chat: list[Message], plan: str, like: Passage, start: str = "") -> str | None:
+    """Gives the code that the model writes after the plan and `start`, or None if it does not come to an end."""
+    fence = fence_for(like.text)
+    forced = f"{plan}{fence}{language_tag(like.file)}\n{start}"
+    sample = Sample(forced, [f"\n{fence}"], estimate(like.text) + NEW_CODE_TOKENS, draft=like.text)
+    written = await work.model.write(chat, sample, f"Rewriting {like.file}")
+    if written.is_cut_off:
+        return None
+    if written.text.startswith(fence):
+        return start
+    heading, _, rest = written.text.partition("\n")
+    return rest if not start and heading == f"{like.file}:" else start + written.text
+
+
+async def _plan(work: Work, chat: list[Message], opening: str, code: str) -> str:
+    if not opening:
+        return ""
+    plan = ""
+    for words in [_DIAGNOSIS, "To fix it, I will"] if opening == _DIAGNOSIS else [opening]:
+        sample = Sample(plan + words, ["\n", ". "], _PLAN_TOKENS, draft=code)
+        rest = await work.model.write(chat, sample, "Thinking")
+        plan += f"{words}{rest.text.rstrip(' .:')}. "
+    return f"{plan}Here is the updated code:\n\n"
+
+
+async def _is_to_go_whole(work: Work, task: Task, passage: Passage) -> bool:
+    """A model that is shown one function will not answer with nothing."""
+    if (
+        task.manner != Manner.REMOVE
+        or task.denials
+        or not (passage.is_a_definition and passage.names[0] in task.request)
+    ):
+        return False
+    question = prompt("remove").format(request=task.request, name=passage.names[0])
+    whole, _ = await work.model.chances([Message("user", question)], "They want", [" all", " only"])
+    return whole > 0.8
+
+
+def _margin(passage: Passage) -> str:
+    """A model writes a method as if it stood alone, so it is shown one that does."""
+    first_line, dedented = passage.text.partition("\n")[0], textwrap.dedent(passage.text).partition("\n")[0]
+    return first_line.removesuffix(dedented) if passage.is_a_definition else ""
+
+
+def _fitted(code: str, margin: str, old: str) -> str:
+    """Gives the code the indentation and the ending of the text that it replaces."""
+    ending = old[len(old.rstrip()) :] if old.strip() else "\n"
+    return textwrap.indent(code.rstrip(), margin) + ending if code.strip() else ""
+
+
+def _gap_after(passage: Passage, whole: str) -> str:
+    is_apart_by_two = passage.text.rstrip() + "\n\n\n" in whole or "\n\n\n" + passage.text in whole
+    return "\n" * (1 + is_apart_by_two + (not passage.text.endswith("\n")))
+
+
+def _without(passage: Passage, whole: str) -> str:
+    before, _, after = passage.replaced_in(whole, "\0").partition("\0")
+    return before + after.lstrip("\n") if after.strip() else before.rstrip("\n") + "\n"
