@@ -143,12 +143,11 @@ def real_model():
 
 @pytest.fixture
 def guided(start):
-    def guided(intent, *samples, parameters=10**9, style="auto", **flags):
-        # A small model's deleting and moving would ask in auto mode too.
-        user = start(**{"allow": ["filesystem_delete"] if flags.get("auto") else []} | flags)
+    def guided(kinds, *samples, parameters=10**9, style="auto", **flags):
+        user = start(**flags)
         runtime = user.service._runtime
         runtime.settings = runtime.settings.model_copy(update={"style": style})  # A server would refuse guided.
-        user.decoder = runtime.models.current = ScriptedDecoder(intent, samples, parameters)
+        user.decoder = runtime.models.current = ScriptedDecoder(kinds, samples, parameters)
         return user
 
     return guided

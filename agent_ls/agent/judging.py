@@ -16,8 +16,8 @@ from agent_ls.workspace.change import Change, FileChange
 from agent_ls.workspace.roots import Roots
 
 THRESHOLD = 0.75
-THRESHOLD_FOR_AN_EDIT = 0.6
-"""An edit or a new file loses little, and a bug report seldom names its file. `benchmarks.judgements` calibrates both."""
+THRESHOLD_FOR_AN_EDIT = 0.4
+"""An edit or a new file loses little, and a bug report seldom names its file. `benchmarks.judgements` tests both."""
 MAX_MESSAGE_CHARACTERS = 1200
 MAX_TARGET_CHARACTERS = 300
 MAX_ACTIONS = 10

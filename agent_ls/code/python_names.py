@@ -26,6 +26,18 @@ def undefined_names(name: str, text: str) -> set[str]:
     return {each for each in used - bound if not each.startswith("__")}
 
 
+def imported_modules(name: str, text: str) -> set[str]:
+    """Gives the top-level name of each absolute import."""
+    modules: list[str] = []
+    with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings(action="ignore"):
+        for node in ast.walk(ast.parse(text)) if name.endswith(".py") else ():
+            if isinstance(node, ast.Import):
+                modules += [alias.name for alias in node.names]
+            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+                modules.append(node.module)
+    return {module.partition(".")[0] for module in modules}
+
+
 def with_imports(text: str, modules: Sequence[str]) -> str:
     """Puts the imports before the first statement that is neither the docstring nor a future import."""
     with warnings.catch_warnings(action="ignore"):

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import sys
 from collections import Counter
 from collections.abc import Collection
 from functools import lru_cache
@@ -11,14 +12,19 @@ from agent_ls.agent.run import Run
 from agent_ls.code.files import Place, Symbol
 from agent_ls.code.languages import language_of, parse
 from agent_ls.code.outline import Definition, outline
-from agent_ls.code.python_names import undefined_names
+from agent_ls.code.python_names import imported_modules, undefined_names
 from agent_ls.code.references import find_uses, places_in_words
 from agent_ls.code.syntax import syntax_errors
+from agent_ls.guided.passages import Passage
+from agent_ls.guided.project import Project
 from agent_ls.guided.steps import Manner
+from agent_ls.wording import plural
 from agent_ls.workspace.diff import split_lines
 from agent_ls.workspace.placeholders import stand_in_for_code
 
 _MAX_FOLLOWED_DEFINITIONS = 3
+_NAME = re.compile(r"[\w$]+", re.ASCII)
+_SUBCLASS = re.compile(r"\bclass \w+(?:\(\w|[^{\n]* extends )")
 
 
 def objection(name: str, old: str, new: str, may_go: Collection[str] = ()) -> str | None:
@@ -33,14 +39,48 @@ def objection(name: str, old: str, new: str, may_go: Collection[str] = ()) -> st
         return "it put a placeholder where code was"
     if unknown := undefined_names(name, new) - undefined_names(name, old):
         return f"it used `{min(unknown)}`, which is not defined"
+    if invented := _own_members(new) - set(_NAME.findall(old)) - {each.name for each in definitions_in(name, new)}:
+        return f"it called `{min(invented)}`, which the class does not have"
     before, after = _definition_counts(name, old), _definition_counts(name, new)
     if repeated := [each for each, count in after.items() if count > max(1, before[each])]:
         return f"it defined `{repeated[0][-1]}` twice"
-    kept = {each.name for each in definitions_in(name, new)}
+    kept = {each.name for each in definitions_in(name, new) if each.kind != "declaration"}
     lost = [each for each in definitions_in(name, old) if each.name not in kept and not each.is_a_value]
     if dropped := [each.name for each in lost if {each.name, *each.within}.isdisjoint(may_go)]:
         return f"it dropped `{dropped[0]}`"
     return None
+
+
+def about_size(passage: Passage, old: str, new: str, manner: Manner) -> str | None:
+    """Outside code no parser says what is lost, and a model may have answered with only the part that it changed."""
+    if manner == Manner.REMOVE and len(new) > len(old):
+        return "it removed nothing"
+    size, lost = _line_count(passage.text), _line_count(old) - _line_count(new)
+    is_code = language_of(passage.file, old) is not None
+    allowed = {
+        Manner.REMOVE: size if is_code else max(3, size // 2),
+        Manner.CHANGE: max(3, size // 3) if is_code else 1,
+        Manner.FIX: 3 if is_code else 1,
+    }
+    return f"it dropped {plural(lost, 'line')}" if lost > allowed.get(manner, 0) else None
+
+
+def about_imports(project: Project, name: str, old: str, new: str, request: str) -> str | None:
+    """A model may make up a library that does the job for it."""
+    for module in sorted(imported_modules(name, new) - imported_modules(name, old) - sys.stdlib_module_names):
+        texts = (f"{each} {project.searched_text(each)}" for each in project.names)
+        if module.casefold() not in request.casefold() and not any(module in text for text in texts):
+            return f"it imported `{module}`, which the project does not have"
+    return None
+
+
+def _own_members(text: str) -> set[str]:
+    """Gives the methods that a class calls on itself. One that inherits may have them from anywhere."""
+    return set() if _SUBCLASS.search(text) else set(re.findall(r"\b(?:self|this)\.(\w+)\(", text))
+
+
+def _line_count(text: str) -> int:
+    return sum(bool(line.strip()) for line in text.split("\n"))
 
 
 def is_broken(name: str, old: str, new: str) -> bool:
@@ -52,7 +92,7 @@ def may_go(name: str, text: str, manner: Manner, request: str) -> set[str]:
     """Gives the definitions that a rewrite may drop: those that the request names, unless it only adds."""
     if manner in (Manner.ADD, Manner.DEFINE):
         return set()
-    words = set(re.findall(r"[\w$]+", request, re.ASCII))
+    words = set(_NAME.findall(request))
     return {each.name for each in definitions_in(name, text) if each.name in words}
 
 
@@ -84,17 +124,12 @@ def definitions_in(name: str, text: str) -> list[Definition]:
 
 
 def _definition_counts(name: str, text: str) -> Counter[tuple[str, ...]]:
-    """Overloads, and Python's setters, share a name but not a first line."""
+    """Overloads share a name but not a first line, and a property's setter has another decorator than its getter."""
     lines, language = split_lines(text), language_of(name)
-    goes_by_line = language is not None and language.family not in ("python", "javascript", "shell")
-    functions = [each for each in definitions_in(name, text) if not each.is_a_value]
-    return Counter(
-        (
-            lines[each.line if goes_by_line else each.lines.start]
-            if goes_by_line or lines[each.lines.start].strip().startswith("@")
-            else "",
-            *each.within,
-            each.name,
-        )
-        for each in functions
-    )
+    has_namesakes = language is not None and language.family not in ("python", "javascript", "shell")
+
+    def mark(definition: Definition) -> str:
+        decorators = [line for line in lines[definition.lines.start : definition.line] if line.strip().startswith("@")]
+        return lines[definition.line] if has_namesakes else "".join(decorators)
+
+    return Counter((mark(each), *each.within, each.name) for each in definitions_in(name, text) if not each.is_a_value)

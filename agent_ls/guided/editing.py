@@ -8,20 +8,23 @@ from agent_ls.guided import checks
 from agent_ls.guided.locating import candidates, locate, with_its_short_file
 from agent_ls.guided.passages import LONGEST_DEFINITION, SHORT_FILE, Passage, passage_at
 from agent_ls.guided.rewriting import MAX_PROPOSALS, Task, rewrite
+from agent_ls.guided.search import words
 from agent_ls.guided.steps import Manner, Step
 from agent_ls.guided.work import GiveUp, Refused, Work
 from agent_ls.protocol.events import FileDiff
-from agent_ls.wording import fenced, shortened
+from agent_ls.wording import fenced, one_line, shortened
 
 _BACKGROUND_CHARACTERS = 900
+_MAX_NEIGHBOURS = 6
 
 
 async def edit(work: Work, step: Step) -> None:
     passage = await _place(work, step)
     name = passage.file
-    if work.has_rewritten(passage):
+    if work.has_rewritten(passage) and step.manner != Manner.DEFINE:
         return
-    task = Task(work.request.with_attachments, step.manner, step.gist, _background(work, name))
+    background = [*_background(work, name), *await asyncio.to_thread(_neighbours, work, step, passage)]
+    task = Task(work.request.with_attachments, step.manner, step.gist, background)
     for _ in range(MAX_PROPOSALS):
         old, passage = await _read(work, passage)
         proposal = await rewrite(work, task, passage, old)
@@ -118,6 +121,17 @@ def _background(work: Work, name: str) -> list[str]:
         parts.append(f'My last request was: "{request.previous.text}"')
         parts += [_described(change) for change in request.previous.changes[:2] if change.diff]
     return [*parts, *(_described(change) for change in work.changes[-2:] if change.diff)]
+
+
+def _neighbours(work: Work, step: Step, passage: Passage) -> list[str]:
+    """A model that sees one function makes up the rest of the file, unless it is told what there is."""
+    lines, asked = work.project.text(passage.file).split("\n"), set(words(f"{step.gist} {work.request.text}"))
+    definitions = work.project.files.definitions(work.project.path(passage.file))
+    others = [each for each in definitions if each.line not in passage.lines]
+    shared = {each: sum(len(word) > 3 for word in asked.intersection(words(each.name))) for each in others}
+    fitting = sorted((each for each in others if shared[each]), key=lambda each: -shared[each])[:_MAX_NEIGHBOURS]
+    listing = "\n".join(one_line(lines[each.line], 100) for each in sorted(fitting, key=lambda each: each.line))
+    return [f"Elsewhere, {passage.file} has:\n{fenced(listing)}"] if listing else []
 
 
 def _described(change: FileDiff) -> str:

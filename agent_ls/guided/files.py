@@ -6,8 +6,7 @@ from pathlib import PurePosixPath
 
 from agent_ls.code.moving.move import Move
 from agent_ls.guided.file_tools import Copy, Ignore, UpdateReferences
-from agent_ls.guided.locating import ask_which, likely_places, normalised, settle
-from agent_ls.guided.passages import Passage
+from agent_ls.guided.locating import ask_which, likely_places, settle
 from agent_ls.guided.project import Project, folded
 from agent_ls.guided.steps import Step
 from agent_ls.guided.work import GiveUp, Unanswered, Work
@@ -87,11 +86,7 @@ async def _picked(work: Work, question: str, names: list[str]) -> str:
 
 
 async def _described(work: Work, step: Step, question: str) -> str:
-    first: dict[str, Passage] = {}
-    weights: dict[Passage, float] = {}
-    for passage, chance in await likely_places(work, step, wants_code=False):
-        weights.setdefault(first.setdefault(passage.file, passage), chance)
-    return (await settle(work, step, normalised(weights), question)).file
+    return (await settle(work, await likely_places(work, step, whole_files=True), step, question)).file
 
 
 def _matching_pattern(project: Project, pattern: str) -> list[str]:

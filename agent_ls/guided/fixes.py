@@ -36,6 +36,9 @@ class Fix(NamedTuple):
 
 async def fixes_for(work: Work, failure: Failure, texts: dict[str, str]) -> AsyncGenerator[Fix, None]:
     suspects = [_Suspect(work, failure, passage, texts[passage.file]) for passage in failure.suspects]
+    suspects = [each for each in suspects if each.has_code]
+    if len(suspects) > 1:
+        suspects = await suspects[0].sorted_by_blame(suspects)
     ways = [
         each.single_lines(FORKS_OF_ANOTHER if number else FORKS_OF_THE_FIRST) for number, each in enumerate(suspects)
     ]
@@ -57,6 +60,18 @@ class _Suspect:
         self._forks: list[Fork] = []
         self._shown = passage_at(passage.file, whole) if len(whole) <= _WHOLE_FILE_CHARACTERS else passage
 
+    @property
+    def has_code(self) -> bool:
+        return any(self._lines[line].strip() for line in self._code_lines)
+
+    async def sorted_by_blame(self, suspects: list["_Suspect"]) -> list["_Suspect"]:
+        """The model can tell only if it sees them all. Its prompt is then read already for what follows."""
+        if self._shown == self._passage or any(each._passage.file != self._passage.file for each in suspects):
+            return suspects
+        names = [f"{next(iter(each._passage.names), each._passage.label)}`" for each in suspects]
+        chances = await self._work.model.chances(self._chat("it"), "The bug is in `", names)
+        return sorted(suspects, key=lambda each: -chances[suspects.index(each)])
+
     async def single_lines(self, most: int) -> AsyncGenerator[Fix, None]:
         """Each fork is tried in place of the old line, and then before it."""
         code = [self._lines[line] for line in self._code_lines]
@@ -64,7 +79,7 @@ class _Suspect:
         forced = f"{_OPENING}```{language_tag(self._passage.file)}\n"
         dictation = Dictation(forced, "".join(code), open_lines, _COMMENT_MARKS, most)
         activity = f"Looking for the fault in {self._passage.label}"
-        async with aclosing(self._work.model.forks(self._chat(self._shown), dictation, activity)) as forks:
+        async with aclosing(self._work.model.forks(self._chat(), dictation, activity)) as forks:
             async for fork in forks:
                 self._forks.append(fork)
                 line, new = self._code_lines[fork.line], f"{fork.text}\n"
@@ -73,12 +88,11 @@ class _Suspect:
 
     async def rewrites(self) -> AsyncGenerator[Fix, None]:
         """The model goes on from its likeliest forks, then from a diagnosis, and at last without the old body."""
-        if not self._code_lines:
-            return
-        chat, first = self._chat(self._shown), self._code_lines[0]
-        for fork in list({each.line: each for each in reversed(self._forks[: 2 * _DEEP_FORKS])}.values())[::-1][
-            :_DEEP_FORKS
-        ]:
+        chat, first = self._chat(), self._code_lines[0]
+        likeliest_by_line: dict[int, Fork] = {}
+        for fork in (each for each in self._forks if each.line):  # Another first line is another function.
+            likeliest_by_line.setdefault(fork.line, fork)
+        for fork in list(likeliest_by_line.values())[:_DEEP_FORKS]:
             start = "".join(self._lines[first : self._code_lines[fork.line]]) + f"{fork.text}\n"
             if fix := await self._rewritten(chat, _OPENING, start):
                 yield fix
@@ -98,15 +112,17 @@ class _Suspect:
     async def _rewritten(self, chat: list[Message], plan: str, start: str) -> Fix | None:
         span = range(self._code_lines[0], self._passage.lines.stop)
         old = passage_at(self._passage.file, self._whole, span)
-        code = await write_code(self._work, chat, plan, old, start)
+        code = await write_code(self._work, chat, plan, old, start, may_be_cut=True)
         if code and self._passage.is_a_definition:
             code = _first_block(code)
         return self._fix(span, code.rstrip() + "\n") if code else None
 
-    def _chat(self, shown: Passage) -> list[Message]:
+    def _chat(self, what: str = "") -> list[Message]:
         test = f"This test fails:\n{fenced(self._failure.test)}\n\n" if self._failure.test else ""
-        what = f"`{self._passage.within.name}`" if self._passage.within else "this code"
-        question = prompt("repair").format(code=shown.quoted, test=test, output=fenced(self._failure.output), what=what)
+        what = what or (f"`{self._passage.within.name}`" if self._passage.within else "this code")
+        question = prompt("repair").format(
+            code=self._shown.quoted, test=test, output=fenced(self._failure.output), what=what
+        )
         return [Message("user", question)]
 
     def _fix(self, span: range, new: str) -> Fix:

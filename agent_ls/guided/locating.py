@@ -9,20 +9,21 @@ from agent_ls.guided.project import Project, is_document, is_test
 from agent_ls.guided.prompts import prompt
 from agent_ls.guided.request import Request
 from agent_ls.guided.search import best_lines, search
-from agent_ls.guided.steps import Step
+from agent_ls.guided.steps import Kind, Manner, Step
 from agent_ls.guided.work import GiveUp, NoStep, Unanswered, Work
 from agent_ls.ports import Message, NobodyToAsk
 from agent_ls.wording import fenced, one_line
 
-CLEAR_WIN = 0.6
+CLEAR_WIN = 0.75
+"""The place must be three times as likely as all others together."""
 MAX_OFFERED = 6
-_SHOWN_TO_THE_MODEL = 4
-_HOPELESS = 0.2
-_SURE_WITHOUT_THE_MODEL = 0.85
-"""Only between these two chances could the model's view of the code change the outcome."""
-_SMALL_PROJECT = 20
+_SURE_WITHOUT_THE_MODEL = 0.9
+_HOPELESS = 0.5
+"""Unless the places that the model could be shown have this chance together, its choice cannot settle anything."""
+_SHOWN_TO_THE_MODEL = 10
 _LEAST_BELIEF = 0.02
 """The model may be wrong, so its word never rules a place out."""
+_SMALL_PROJECT = 20
 _SHARPNESS = 4
 """A passage with half the best score is 2 to this power times less likely."""
 _EVIDENCE = 6
@@ -35,36 +36,32 @@ class Candidate(NamedTuple):
 
 
 async def locate(work: Work, step: Step, question: str = "Where should I make the change?") -> Passage:
-    if pointed := await asyncio.to_thread(pointed_at, work.project, work.request, step):
+    pointed = await asyncio.to_thread(pointed_at, work.project, work.request, step)
+    if pointed and not (step.kind == Kind.PASS and is_test(pointed.file)):
         return pointed
-    found = await likely_places(work, step)
-    return await settle(work, step, _one_for_each_short_file(work.project, found), question)
+    return await settle(work, await likely_places(work, step), step, question)
 
 
-async def likely_places(work: Work, step: Step, *, wants_code: bool = True) -> list[Candidate]:
-    """In a small project, the model can tell much from the files' names, where a search finds no word in common."""
+async def likely_places(work: Work, step: Step, *, whole_files: bool = False) -> list[Candidate]:
+    """Gives one candidate for each short file, or with `whole_files` for each file of any kind."""
     project = work.project
-    found = await asyncio.to_thread(candidates, project, work.request, step, wants_code=wants_code)
+    # The rest of the message is about the steps that are done.
+    request = Request(step.gist, named=tuple(filter(None, [step.subject]))) if work.rewritten else work.request
+    found = await asyncio.to_thread(candidates, project, request, step, wants_code=not whole_files)
     if work.rewritten:
         found = await asyncio.to_thread(_after_earlier_steps, work, found)
-    files = sorted({each.passage.file for each in found})
-    if not 1 < len(files) <= _SMALL_PROJECT:
+    found = await asyncio.to_thread(_merged, project, found, whole_files)
+    shown = found[:_SHOWN_TO_THE_MODEL]
+    if len(shown) < 2 or shown[0].chance > _SURE_WITHOUT_THE_MODEL or sum(each.chance for each in shown) < _HOPELESS:
         return found
-    listing = "\n".join(f"- {name}: {project.summary(name)}" for name in files)
-    question = prompt("file").format(files=listing, task=step.gist or one_line(work.request.text, 300))
-    chances = await work.model.chances([Message("user", question)], "It is about `", [f"{name}`" for name in files])
-    by_file = dict(zip(files, chances, strict=True))
-    return normalised({passage: chance * (_LEAST_BELIEF + by_file[passage.file]) for passage, chance in found})
+    return normalised(dict(found) | await _with_the_models_view(work, step, shown, whole_files))
 
 
-async def settle(work: Work, step: Step, found: list[Candidate], question: str) -> Passage:
+async def settle(work: Work, found: list[Candidate], step: Step, question: str) -> Passage:
     if not found:
         raise NoStep("I could not tell which file this is about. Please name it.")
-    viewed = found
-    if _HOPELESS < found[0].chance < _SURE_WITHOUT_THE_MODEL:
-        viewed = await _with_the_models_view(work, step, found)
-    if viewed[0].chance >= CLEAR_WIN:
-        return viewed[0].passage
+    if found[0].chance >= CLEAR_WIN:
+        return found[0].passage
     offered = {each.passage.label: each.passage for each in found[:MAX_OFFERED]}
     answer = await ask_which(work, question, list(offered))
     passage = offered.get(answer) or await _place_in_the_answer(work, step, answer)
@@ -116,19 +113,23 @@ def candidates(
 
     def weight(passage: Passage) -> float:
         file = passage.file
-        evidence = [
-            file in hinted,
+        hints = [file in hinted, any(path == file and line in passage.lines for path, line in cursors)]
+        exact = [
             passage in traced,
-            any(path == file and line in passage.lines for path, line in cursors),
             not code_names.isdisjoint(passage.names),
             any(each in passage.text for each in quotations),
+            bool(passage.within and passage.within.within and passage.within.qualified_name in request.text),
         ]
         # Tests, documents and imports repeat the words of the functions that they are about.
         doubts = [is_test(file) or is_document(file), is_large and not passage.is_in_a_function]
+        doubts.append(step.manner == Manner.FIX and not project.is_code(file))
         against = sum(doubts) if wants_code and file not in hinted else 0
-        return float((0.2 + scores[passage] / best) ** _SHARPNESS * _EVIDENCE ** (sum(evidence) - against))
+        return float(
+            (0.2 + scores[passage] / best) ** _SHARPNESS * _EVIDENCE ** (sum(hints) + 2 * sum(exact) - against)
+        )
 
-    return normalised({passage: weight(passage) for passage in scores})
+    # A test is never changed to make it pass.
+    return normalised({each: weight(each) for each in scores if not (step.kind == Kind.PASS and is_test(each.file))})
 
 
 def normalised(weights: dict[Passage, float]) -> list[Candidate]:
@@ -146,35 +147,53 @@ def _after_earlier_steps(work: Work, found: list[Candidate]) -> list[Candidate]:
     named = {name for each in work.rewritten for name in work.project.named_in(work.project.text(each.file))}
     weights = dict(found)
     for passage in weights:
-        weights[passage] *= _EVIDENCE ** (2 * (passage.file in named) - work.has_rewritten(passage))
+        weights[passage] *= _EVIDENCE ** (2 * (passage.file in named) - 2 * work.has_rewritten(passage))
     return normalised(weights)
 
 
-def _one_for_each_short_file(project: Project, found: list[Candidate]) -> list[Candidate]:
-    """A short file is rewritten whole, so its passages are no rivals. The likeliest stands for them all."""
+def _is_taken_whole(project: Project, passage: Passage, whole_files: bool) -> bool:
+    return whole_files or len(project.text(passage.file)) <= SHORT_FILE
+
+
+def _merged(project: Project, found: list[Candidate], whole_files: bool = False) -> list[Candidate]:
+    """The passages of a file that is taken whole are no rivals. The likeliest stands for them all."""
     first: dict[str, Passage] = {}
     weights: dict[Passage, float] = {}
     for passage, chance in found:
-        if len(project.text(passage.file)) <= SHORT_FILE:
+        if _is_taken_whole(project, passage, whole_files):
             passage = first.setdefault(passage.file, passage)
         weights[passage] = weights.get(passage, 0) + chance
     return normalised(weights)
 
 
-async def _with_the_models_view(work: Work, step: Step, found: list[Candidate]) -> list[Candidate]:
-    """The model's choice shifts the chances among the first few. It says nothing of the rest."""
-    shown, query = found[:_SHOWN_TO_THE_MODEL], f"{step.gist} {work.request.with_previous}"
-    letters = [chr(ord("A") + number) for number in range(len(shown))]
-    parts = []
-    for letter, (passage, _) in zip(letters, shown, strict=True):
-        lines = best_lines(with_its_short_file(work.project, passage), query, 3)
-        parts.append("\n".join([f"{letter}) {passage.label}", *(f"   {one_line(line, 90)}" for line in lines)]))
-    question = prompt("locate").format(parts="\n".join(parts), request=one_line(work.request.with_previous, 500))
-    chances = await work.model.chances([Message("user", question)], "Part", [f" {letter}" for letter in letters])
-    weights = dict(found)
-    for (passage, prior), chance in zip(shown, chances, strict=True):
-        weights[passage] = prior * (_LEAST_BELIEF + chance) * len(shown)
-    return normalised(weights)
+async def _with_the_models_view(
+    work: Work, step: Step, shown: list[Candidate], whole_files: bool
+) -> dict[Passage, float]:
+    """Shares the chance of these candidates out anew. The model picks a name, because it picks letters at random."""
+    project, request = work.project, work.request
+    task = one_line(request.text, 400)
+    if step.gist and (work.rewritten or request.follows_up or not task.isascii()):
+        task = step.gist
+    names: dict[str, Candidate] = {}
+    lines = []
+    for each in sorted(shown, key=lambda each: (each.passage.file, each.passage.lines.start)):
+        passage = each.passage
+        name, about = passage.file, project.summary(passage.file)
+        if not _is_taken_whole(project, passage, whole_files):
+            name = passage.within.name if passage.is_in_a_function and passage.within else passage.label.split()[0]
+            about = one_line(best_lines(passage, f"{step.gist} {task}", 1)[0], 70)
+        name = passage.label if name in names else name
+        names[name] = each
+        lines.append(f"- {name}: {about}")
+    question = prompt("locate").format(parts="\n".join(lines), task=task)
+    chances = await work.model.chances([Message("user", question)], "It is about `", [f"{name}`" for name in names])
+    # The root is taken because the search is too sure of itself among the first few.
+    weights = {
+        passage: prior**0.5 * (_LEAST_BELIEF + chance)
+        for (passage, prior), chance in zip(names.values(), chances, strict=True)
+    }
+    scale = sum(each.chance for each in shown) / sum(weights.values())
+    return {passage: weight * scale for passage, weight in weights.items()}
 
 
 async def _place_in_the_answer(work: Work, step: Step, answer: str) -> Passage:
@@ -188,7 +207,7 @@ async def _place_in_the_answer(work: Work, step: Step, answer: str) -> Passage:
         found = normalised({passage: chance for passage, chance in found if answer.rstrip("()") in passage.names})
     if not found:
         raise Unanswered("I know no such place, so I have left it. Name a file, a line in one, or a function.")
-    return await settle(work, step, _one_for_each_short_file(project, found), "Where exactly?")
+    return await settle(work, _merged(project, found), step, "Where exactly?")
 
 
 def _around(project: Project, name: str, span: range) -> Passage:

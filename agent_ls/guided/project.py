@@ -94,10 +94,12 @@ class Project:
         found: dict[int, list[tuple[int, bool, str]]] = {}
         for name in self.names:
             parts = folded(name).split("/")
-            # Without an ending, a name in other letter case is more likely a word.
-            if parts[-1] not in whole or ("." not in parts[-1] and name.rpartition("/")[2] not in text):
+            if parts[-1] not in whole:
                 continue
-            for start in range(len(parts)):
+            # Without an ending, only its folder or a capital tells a name from a word.
+            base = name.rpartition("/")[2]
+            stands_alone = "." in base or (base in text and not base.islower())
+            for start in range(len(parts) if stands_alone else len(parts) - 1):
                 written = re.escape("/".join(parts[start:]))
                 before = r"(?<![a-z0-9_.-])" if start == 0 and "/" in name else r"(?<![a-z0-9_./-])(?:\./)?"
                 for match in re.finditer(rf"{before}{written}(?![a-z0-9_/-]|\.[a-z0-9])", whole):

@@ -4,14 +4,14 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pydantic import Field, SkipValidation
 
 from agent_ls.errors import ToolError
 from agent_ls.guided import checks, commands, editing
 from agent_ls.guided.fixes import Fix, fixes_for
-from agent_ls.guided.steps import Kind, Manner, Step
+from agent_ls.guided.steps import Manner, Step
 from agent_ls.guided.suspects import Failure, is_a_check, read_failure
 from agent_ls.guided.trials import Scratch, Trial, scratch_copy
 from agent_ls.guided.work import GiveUp, Unanswered, Work
@@ -64,7 +64,7 @@ async def repair(work: Work, step: Step) -> None:
         command = work.check.command
     elif RunCommand.name not in work.run.tools:
         work.say("The shell is off, so I cannot try a fix before I make it. With --allow-shell I could.")
-        return await editing.edit(work, Step(Kind.EDIT, step.gist, manner=Manner.FIX))
+        return await editing.edit(work, replace(step, subject="", manner=Manner.FIX))
     else:
         command = await commands.failing_command(work, step) or ""
     if not command:
@@ -77,7 +77,7 @@ async def repair(work: Work, step: Step) -> None:
     result = await work.attempt(tool, is_judged=not (search.is_confined or is_the_loops))
     if search.passes_already and step.manner == Manner.FIX:
         work.say(f"`{command}` ends without an error, so it cannot tell me whether a fix is right.")
-        return await editing.edit(work, Step(Kind.EDIT, step.gist, manner=Manner.FIX))
+        return await editing.edit(work, replace(step, subject="", manner=Manner.FIX))
     if search.passes_already:
         return work.say(f"`{command}` passes already, so I have changed nothing.")
     if search.winner is None:
@@ -164,9 +164,8 @@ class _Search:
             return f"A fix in {self.winner.file} makes it pass."
         places = listed(each.label for each in failure.suspects)
         obstacle = f" In the sandbox it {baseline.obstacle}." if baseline.obstacle else ""
-        return (
-            f"None of {plural(len(self.tried), 'fix', 'fixes')} made `{self.command}` pass. I tried {places}.{obstacle}"
-        )
+        count = plural(len(self.tried), "fix", "fixes")
+        return f"I tried {count} in {places}, and `{self.command}` passed with none.{obstacle}"
 
     async def _try_fixes(self, failure: Failure, scratch: Scratch, seconds: float) -> None:
         turn, began = self.work.run.turn, time.monotonic()

@@ -1,6 +1,7 @@
 """Has the model rewrite a passage as plain text, with the old text as its draft, until the result passes the checks."""
 
 import asyncio
+import re
 import textwrap
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
@@ -10,6 +11,7 @@ from typing import NamedTuple
 from agent_ls.agent.context import estimate
 from agent_ls.guided import checks
 from agent_ls.guided.passages import Passage, language_tag
+from agent_ls.guided.project import Project
 from agent_ls.guided.prompts import prompt
 from agent_ls.guided.steps import Manner
 from agent_ls.guided.tidying import tidied
@@ -40,6 +42,11 @@ class Task:
     denials: tuple[tuple[Proposal, str], ...] = ()
     """The user has denied these proposals, each with a note."""
 
+    @property
+    def words(self) -> str:
+        """A name among these is one that the user has mentioned."""
+        return " ".join([self.request, self.gist, *(note for _, note in self.denials)])
+
     def after_a_denial(self, proposal: Proposal, note: str) -> "Task":
         return replace(self, denials=(*self.denials, (proposal, note)))
 
@@ -53,20 +60,26 @@ class Task:
 
 async def rewrite(work: Work, task: Task, passage: Passage, whole: str) -> Proposal:
     """Raises `GiveUp` if no attempt passes the checks."""
-    named = f"{task.request} {task.gist}"
     objection = None
     async with aclosing(_attempts(work, task, passage, whole)) as attempts:
         async for attempt in attempts:
-            new = await asyncio.to_thread(tidied, passage.file, whole, attempt.text, task.manner, named)
-            may_go = checks.may_go(passage.file, whole, task.manner, named)
-            objection = await asyncio.to_thread(checks.objection, passage.file, whole, new, may_go)
-            if any(new == denied.text for denied, _ in task.denials):
-                objection = "it was what you had denied"
-            elif task.manner == Manner.REMOVE and not task.denials and len(new) > len(whole):
-                objection = "it removed nothing"
+            new = await asyncio.to_thread(tidied, passage.file, whole, attempt.text, task.manner, task.words)
+            objection = await asyncio.to_thread(_objection, work.project, task, passage, whole, new)
             if objection is None:
                 return Proposal(new, attempt.reply)
     raise GiveUp(f"I left {passage.file} alone: I tried a rewrite, but {objection or 'it ran out of tokens'}.")
+
+
+def _objection(project: Project, task: Task, passage: Passage, old: str, new: str) -> str | None:
+    name = passage.file
+    if any(new == denied.text for denied, _ in task.denials):
+        return "it was what you had denied"
+    return (
+        checks.objection(name, old, new, checks.may_go(name, old, task.manner, task.words))
+        or checks.about_imports(project, name, old, new, task.words)
+        # A note may have asked for anything.
+        or (None if task.denials else checks.about_size(passage, old, new, task.manner))
+    )
 
 
 async def _attempts(work: Work, task: Task, passage: Passage, whole: str) -> AsyncGenerator[Proposal, None]:
@@ -79,9 +92,13 @@ async def _attempts(work: Work, task: Task, passage: Passage, whole: str) -> Asy
     if await _is_to_go_whole(work, task, passage):
         yield Proposal(_without(passage, whole), f"I will remove `{passage.names[0]}`.")
     is_a_bug = task.manner == Manner.FIX and not task.denials
-    for opening in (_DIAGNOSIS, _PLAN) if is_a_bug else (_PLAN, ""):
+    openings = (_DIAGNOSIS, _PLAN) if is_a_bug else (_PLAN, "")
+    for opening in openings:
         plan = await _plan(work, chat, opening, shown.text)
-        code = await write_code(work, chat, plan, shown, start)
+        # Without its first word, the model may give only the lines that it has changed.
+        begins_as_before = opening == openings[0] and task.manner != Manner.REMOVE
+        first_word = _first_word(shown.text) if begins_as_before else ""
+        code = await write_code(work, chat, plan, shown, start or first_word)
         if code is not None:
             new = passage.replaced_in(whole, _fitted(code, margin, passage.text))
             yield Proposal(new, f"{plan}{fenced(code, language_tag(passage.file))}")
@@ -101,13 +118,16 @@ async def _by_naming_lines(work: Work, chat: list[Message], passage: Passage, wh
     return Proposal(passage.replaced_in(whole, kept), f"{opening}{fenced(unwanted)}")
 
 
-async def write_code(work: Work, chat: list[Message], plan: str, like: Passage, start: str = "") -> str | None:
+async def write_code(
+    work: Work, chat: list[Message], plan: str, like: Passage, start: str = "", *, may_be_cut: bool = False
+) -> str | None:
     """Gives the code that the model writes after the plan and `start`, or None if it does not come to an end."""
     fence = fence_for(like.text)
     forced = f"{plan}{fence}{language_tag(like.file)}\n{start}"
-    sample = Sample(forced, [f"\n{fence}"], estimate(like.text) + NEW_CODE_TOKENS, draft=like.text)
+    most = estimate(like.text) + (NEW_CODE_TOKENS // 8 if may_be_cut else NEW_CODE_TOKENS)
+    sample = Sample(forced, [f"\n{fence}"], most, draft=like.text)
     written = await work.model.write(chat, sample, f"Rewriting {like.file}")
-    if written.is_cut_off:
+    if written.is_cut_off and not may_be_cut:
         return None
     if written.text.startswith(fence):
         return start
@@ -137,6 +157,11 @@ async def _is_to_go_whole(work: Work, task: Task, passage: Passage) -> bool:
     question = prompt("remove").format(request=task.request, name=passage.names[0])
     whole, _ = await work.model.chances([Message("user", question)], "They want", [" all", " only"])
     return whole > 0.8
+
+
+def _first_word(text: str) -> str:
+    match = re.match(r"[^\w\n]*[^\W\d_]*", text)
+    return match[0].rstrip() if match else ""
 
 
 def _margin(passage: Passage) -> str:

@@ -57,9 +57,11 @@ def read_failure(project: Project, request: Request, command: str, trial: Trial)
     ranked = [each for each in ranked if project.is_code(each.file) and not is_of_a_test(each)]
     ranked = [each for each in ranked if len(each.text) <= LONGEST_DEFINITION]
     functions = [each for each in ranked if each.within]
+    the_tests_own = set(test.names) if test else set()  # Such as its `main`.
     called = [each for each in functions if each in traced or _is_used_by(each, test_text)]
+    called = [each for each in called if the_tests_own.isdisjoint(each.names)]
     indirectly = [each for each in functions if any(_is_used_by(each, caller.text) for caller in called[:3])]
-    beside = [each for each in ranked if any(each.file == other.file for other in called)]
+    beside = [each for each in ranked if each.names and any(each.file == other.file for other in called)]
     suspects = list(dict.fromkeys([*called[:3], *indirectly, *beside] or ranked))
     return Failure(output, _excerpt(test, trial.output) if test else "", suspects[:MAX_SUSPECTS])
 

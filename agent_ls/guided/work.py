@@ -8,7 +8,7 @@ from agent_ls.agent.history import Reply
 from agent_ls.agent.run import Run
 from agent_ls.guided.looping import LoopCheck
 from agent_ls.guided.model import GuidedModel
-from agent_ls.guided.passages import Passage
+from agent_ls.guided.passages import SHORT_FILE, Passage
 from agent_ls.guided.project import Project
 from agent_ls.guided.replies import Replies
 from agent_ls.guided.request import Request
@@ -65,7 +65,9 @@ class Work:
         self.replies.say(paragraph)
 
     def has_rewritten(self, passage: Passage) -> bool:
-        return any(each.file == passage.file and passage.lines.start in each.lines for each in self.rewritten)
+        in_its_file = [each for each in self.rewritten if each.file == passage.file]
+        is_taken_whole = bool(in_its_file) and len(self.project.text(passage.file)) <= SHORT_FILE
+        return is_taken_whole or any(passage.lines.start in each.lines for each in in_its_file)
 
     async def call(self, tool: Tool, *, is_judged: bool = True) -> ToolResult:
         """Raises `GiveUp` unless the call works. One that follows from a judged call need not be judged."""

@@ -137,7 +137,7 @@ async def test_a_bad_question_gets_a_clear_error(run, root, write, arguments, co
 
 @pytest.mark.parametrize(("requested", "expected"), [([], []), (["find_references"], ["find_references"])])
 async def test_a_model_in_process_is_told_of_a_code_tool_only_on_request(guided, requested, expected):
-    user = guided("CHAT", style="native", tool=requested)
+    user = guided("a greeting", style="native", tool=requested)
     listed = (await user.says("/tools")).notices
     assert [name for name in ("find_definition", "find_references", "rename_symbol") if name in listed] == expected
 

@@ -76,11 +76,30 @@ async def test_guided_answers_creates_renames_and_deletes(start, real_model, wri
     user = start(base_url=None, model=real_model, auto=True)
     user.patience = 200
     assert "8123" in (await user.says("Which port number does the server use?")).text
-    user.will_answer(ALLOW, ALLOW)
     for request in ("Create hello.py that prints hello", "Rename server.py to app.py", "Delete scratch.txt"):
         await user.says(request)
     assert {path.name: path.read_text()[:5] for path in root.iterdir()} == {"app.py": "PORT ", "hello.py": "print"}
-    assert [approval["tool"] for approval in user.approvals] == ["rename", "delete"]
+    assert user.approvals == []
+
+
+async def test_a_file_that_is_only_talked_about_stays(start, real_model, write):
+    path, user = write("old.py", "print('DEBUG')\nrun()\n"), start(base_url=None, model=real_model, auto=True)
+    user.patience = 200
+    await user.says("Wenn der Umzug im Mai klappt, kann old.py irgendwann weg.")
+    assert path.read_text() == "print('DEBUG')\nrun()\n"
+    await user.says("Delete the DEBUG print in old.py")
+    assert path.read_text() == "run()\n"
+
+
+async def test_a_failing_test_is_made_to_pass_by_a_fork(start, real_model, write, sh):
+    path = write("stats.py", "def mean(values):\n    return sum(values) / (len(values) + 1)\n")
+    write("test_stats.py", "from stats import mean\n\nassert mean([2, 4]) == 3\n")
+    user = start(base_url=None, model=real_model, auto=True, allow_shell=True)
+    user.patience = 300
+    turn = await user.says("`python3 test_stats.py` fails, please fix it")
+    assert "passed twice" in turn.text
+    assert "+ 1" not in path.read_text()
+    assert sh("python3 -B test_stats.py && echo passes") == "passes"
 
 
 async def test_the_native_style_reads_a_file_and_answers_from_it(start, real_model, write):

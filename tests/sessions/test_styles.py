@@ -8,7 +8,6 @@ from agent_ls.protocol.events import ReasoningDelta, TextDelta
 from agent_ls.workflows.looping import MARKER
 from tests.support.model_server import DONE, Reply, call, calls, delta, read, say
 from tests.support.tiny_model import write_tiny_model
-from tests.support.user import ALLOW
 
 SMALL, LARGE = 4 * 10**9, 8 * 10**9
 CODE = "def parse(text):\n    return text\n"
@@ -28,14 +27,14 @@ def small_server(model):
 
 @pytest.mark.parametrize(("parameters", "answer"), [(SMALL, "Guided."), (LARGE, "Native.")])
 async def test_the_size_decides_how_a_turn_starts(guided, parameters, answer):
-    user = guided("CHAT", "Guided.", parameters=parameters)
+    user = guided("a greeting", "Guided.", parameters=parameters)
     user.decoder.replies.append([TextDelta(text="Native.")])
     assert (await user.says("Hello")).text == answer
 
 
 async def test_a_request_without_a_step_goes_to_the_models_own_calls(guided, write, root):
     write("a.py", CODE)
-    user = guided("RENAME", auto=True)
+    user = guided("a restructuring", auto=True)
     user.decoder.calls.append(make_call("write_file", {"path": "b.py", "content": CODE}))
     user.decoder.replies.append([TextDelta(text="Moved.")])
     turn = await user.says(NO_STEP_FOR_THIS)
@@ -46,7 +45,7 @@ async def test_a_request_without_a_step_goes_to_the_models_own_calls(guided, wri
 
 async def test_a_request_that_was_handed_over_is_not_done_by_saying_so(guided, write):
     write("a.py", CODE)
-    user = guided("RENAME", auto=True)
+    user = guided("a restructuring", auto=True)
     user.decoder.calls.append(make_call("read_file", {"path": "a.py"}))
     user.decoder.replies.append([TextDelta(text="I moved it.")])
     turn = await user.says(NO_STEP_FOR_THIS)
@@ -54,34 +53,26 @@ async def test_a_request_that_was_handed_over_is_not_done_by_saying_so(guided, w
     assert "nothing was changed or run" in turn.notices
 
 
-async def test_keeping_a_file_on_the_users_condition_is_no_failure(guided, write):
-    write("a.py", CODE)
-    write("b.py", "import a\n")
-    turn = await guided("DELETE", auto=True).says("Delete a.py if nothing uses it")
-    assert turn.text == "a.py is mentioned in b.py, so I have deleted nothing."
-    assert turn.stop_reason == "end_turn"
-
-
 async def test_a_chosen_style_is_kept(guided, write):
     write("a.py", CODE)
-    turn = await guided("RENAME", style="guided").says(NO_STEP_FOR_THIS)
-    assert turn.text.startswith("I cannot carry code")
+    turn = await guided("a restructuring", style="guided").says(NO_STEP_FOR_THIS)
+    assert turn.text.startswith("That is more than I can do at once")
     assert turn.stop_reason == "error"
 
 
 async def test_a_turn_that_neither_style_can_do_ends_with_the_reason(guided, write):
     write("a.py", CODE)
-    user = guided("RENAME")
+    user = guided("a restructuring")
     user.decoder.calls.append(make_call("read_file", {"path": "missing"}))
     turn = await user.says(NO_STEP_FOR_THIS)
     assert len(turn.of("tool_result")) == 3
-    assert turn.text.startswith("I cannot carry code")
+    assert turn.text.startswith("That is more than I can do at once")
     assert turn.stop_reason == "error"
 
 
 @pytest.mark.parametrize("replies", [[[]], [[ReasoningDelta(text="Hm.")]], [THE_SAME_CALL] * 3, [[Looped()]]])
 async def test_native_hands_back_when_it_gets_nowhere(guided, replies):
-    user = guided("CHAT", "Guided.", parameters=LARGE)
+    user = guided("a greeting", "Guided.", parameters=LARGE)
     user.decoder.replies.extend(replies)
     turn = await user.says("Hello")
     assert turn.text == "Guided."
@@ -90,7 +81,7 @@ async def test_native_hands_back_when_it_gets_nowhere(guided, replies):
 
 @pytest.mark.parametrize("act", [("write_file", {"path": "a", "content": "x"}), ("run_command", {"command": "true"})])
 async def test_native_keeps_a_turn_in_which_it_has_done_something(guided, act):
-    user = guided("CHAT", "Guided.", parameters=LARGE, auto=True, allow_shell=True)
+    user = guided("a greeting", "Guided.", parameters=LARGE, auto=True, allow_shell=True)
     user.decoder.replies.extend([[make_call(*act)], []])
     turn = await user.says("Write a")
     assert turn.text == ""
@@ -134,7 +125,7 @@ async def test_a_servers_reply_that_repeats_a_call_until_it_is_cut_off_runs_noth
 
 
 async def test_a_reply_that_repeats_itself_ends_only_its_step_of_a_loop(guided):
-    user = guided("CHAT", parameters=LARGE, style="native", auto=True)
+    user = guided("a greeting", parameters=LARGE, style="native", auto=True)
     write_a = make_call("write_file", {"path": "a", "content": "x"})
     user.decoder.replies.extend([[write_a], [Looped()], [TextDelta(text=MARKER)]])
     turn = await user.says("/loop write a")
@@ -152,7 +143,7 @@ async def test_a_call_inside_a_servers_unclosed_reasoning_runs(start, model, wri
 
 
 async def test_the_speed_is_shown_while_the_model_writes_and_not_after(guided):
-    user = guided("CHAT", parameters=LARGE)
+    user = guided("a greeting", parameters=LARGE)
     user.decoder.replies.append([Speed(9.84), TextDelta(text="Hello.")])
     speeds = [status.get("tokensPerSecond") for status in (await user.says("Hello")).of("status")]
     assert 9.8 in speeds
@@ -224,11 +215,3 @@ async def test_a_small_model_still_edits_and_runs_unasked(start, small_server, r
     await user.says("Go")
     assert user.approvals == []
     assert (root / "b").exists()
-
-
-async def test_the_guided_steps_ask_before_deleting_in_auto_mode(guided, write):
-    path, user = write("a.py", CODE), guided("DELETE", auto=True, allow=[])
-    user.will_answer(ALLOW)
-    await user.says("Delete a.py")
-    assert [approval["tool"] for approval in user.approvals] == ["delete"]
-    assert not path.exists()

@@ -1,18 +1,32 @@
 """A scripted stand-in for the local model, for the guided style."""
 
+import json
 from collections import deque
 
 from agent_ls.models.calls import make_call
-from agent_ls.ports import IN_PROCESS, Finish, ModelInfo, Sampled
+from agent_ls.ports import IN_PROCESS, Finish, Fork, ModelInfo
 from agent_ls.protocol.events import TextDelta
 
 
 class ScriptedDecoder:
-    def __init__(self, intent, samples, parameters=10**9):
+    """`kinds` has a label with its arguments for each sentence, as in "a move: a -> b | a change"."""
+
+    def __init__(self, kinds, samples, parameters=10**9):
         self.info, self.decoder = ModelInfo("scripted", IN_PROCESS, 8000, parameters), self
-        self.intent, self.samples, self.prompts, self.calls = intent, deque(samples), [], deque()
+        self.kinds = deque(kinds.split(" | "))
+        self.samples, self.calls = deque(samples), deque()
+        self.prompts = []
+        """These are the last messages of the requests for code or for an answer."""
+        self.restatement = None
+        """Without one, the message is its own restatement."""
+        self.prefers = []
+        """Of other options, it picks those that start with one of these words."""
+        self.doubts = []
+        """As a judge, it would leave these alone."""
+        self.line_forks = []
         self.replies = deque()
-        """The parts of each native reply. When there are none left, every call fails."""
+        """These are the parts of each native reply. When there are none left, every call fails."""
+        self._arguments = ""
 
     async def prepare(self, report=None, *_):
         pass
@@ -20,12 +34,27 @@ class ScriptedDecoder:
     close = read_ahead = prepare
 
     async def choose(self, messages, forced, options):
-        return [1.0 if option.strip() == self.intent else 0.001 for option in options]
+        if " a question" in options:
+            label, _, self._arguments = self.kinds[0].partition(":")
+            self.kinds.rotate(-1)
+            return [float(option.strip(" :") == label) for option in options]
+        if " left" in options:
+            subject = forced.rpartition(" So now ")[2]
+            is_doubted = any(each in subject for each in self.doubts)
+            return [float((option == " left") == is_doubted) for option in options]
+        weights = [1 + 1000 * option.startswith(tuple(self.prefers)) for option in options]
+        return [weight / sum(weights) for weight in weights]
 
     async def sample(self, messages, sample):
-        self.prompts.append(messages[-1].text)
-        yield TextDelta(text=self.samples.popleft())
-        yield Sampled()
+        yield TextDelta(text=self._text_after(messages, sample.forced))
+        yield Finish()
+
+    async def forks(self, messages, dictation):
+        self.dictation = dictation
+        for line, text in self.line_forks:
+            if line in dictation.open_lines:
+                yield Fork(line, text, 0.1)
+        yield Finish()
 
     async def call(self, messages, tools):
         yield self.calls.popleft()
@@ -37,3 +66,15 @@ class ScriptedDecoder:
             yield part
         if not any(isinstance(part, Finish) for part in reply):
             yield Finish()
+
+    def _text_after(self, messages, forced):
+        if forced.endswith("In short:"):
+            message, _ = json.JSONDecoder().raw_decode(forced.rpartition("\nMessage: ")[2])
+            return self.restatement or message
+        if forced.endswith(":"):
+            return self._arguments
+        if forced.endswith(("I will", "is that")):
+            return " see to it"
+        self.prompts.append(messages[-1].text)
+        begun = forced.rpartition("```")[2].partition("\n")[2]
+        return self.samples.popleft().removeprefix(begun) if self.samples else ""

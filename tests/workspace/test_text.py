@@ -3,12 +3,11 @@
 import subprocess
 
 import pytest
-from agent_ls.guided.review import as_edits
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from agent_ls.errors import ToolError
-from agent_ls.tools.edit_file import Edit
+from agent_ls.tools.edit_file import edits_between
 from agent_ls.workspace.diff import apply_hunks, carry_over, find_hunks, split_lines, unified
 from agent_ls.workspace.text import TextFile
 
@@ -38,8 +37,8 @@ def test_undecodable_bytes_survive_an_edit_beside_them(pieces, data):
 @given(texts, texts)
 def test_hunks_and_edits_lead_to_the_new_text(old, new):
     assert apply_hunks(old, find_hunks(old, new)) == new
-    for edit in as_edits(old, new):
-        old = Edit(**edit).apply(old)
+    for edit in edits_between(old, new):
+        old = edit.apply(old)
     assert old == new
 
 

@@ -15,7 +15,7 @@ from agent_ls.models.local.loops import is_looping
 from agent_ls.models.local.model import LocalModel
 from agent_ls.models.local.source import ModelSource
 from agent_ls.models.local.template import ChatTemplate
-from agent_ls.ports import Message, Progress, Sample
+from agent_ls.ports import Dictation, Fork, Message, Progress, Sample
 from agent_ls.protocol.events import (
     Compacted,
     Entry,
@@ -72,11 +72,12 @@ async def test_special_tokens_in_a_message_stay_text(tiny):
     assert sizes[0] == sizes[1]
 
 
-async def test_a_banned_token_changes_the_reply(tiny):
-    model = tiny()
-    _, first = await sampled(model, max_tokens=1)
-    _, second = await sampled(model, max_tokens=1, banned=first.doubts)
-    assert first.doubts != second.doubts
+async def test_a_fork_is_the_line_that_the_model_would_have_written(tiny):
+    model = tiny(follows={None: "\n", "=": "+", "+": "2"})
+    dictation = Dictation("", "a=1\nb=3\n", open_lines=[1], most=200)
+    forks = [part async for part in model.forks(HELLO, dictation) if isinstance(part, Fork)]
+    assert forks[0][:2] == (1, "b=+2")
+    assert {fork.line for fork in forks} == {1}
 
 
 async def replied(model):

@@ -1,0 +1,148 @@
+"""Changing and creating code, through the real loop and gate, on a decoder that says what each test tells it to."""
+
+from collections import deque
+
+import pytest
+
+from agent_ls.agent.calls.diagnostics import NewErrors
+from agent_ls.protocol.methods import SelectionAttachment
+from tests.support.user import ALLOW
+
+CALC = "def add(a, b):\n    return a - b\n"
+FIXED = "def add(a, b):\n    return a + b\n"
+FILLER = "".join(f"\n    def step_{n}(self):\n        return {n}\n" for n in range(30))
+SHOP = f'class Shop:\n    def total(self):\n        """Adds up."""\n        return self.a - self.b\n{FILLER}'
+
+
+async def test_an_edit_is_asked_for_and_reported_as_untested(guided, write):
+    path, user = write("calc.py", CALC), guided("a bug fix", FIXED)
+    user.will_answer(ALLOW)
+    turn = await user.says("add subtracts")
+    assert path.read_text() == FIXED
+    assert turn.text == "I changed calc.py. Its syntax is sound, but I ran nothing to test the change."
+
+
+@pytest.mark.parametrize(
+    ("rewrite", "objection"),
+    [
+        (CALC, "it changed nothing"),
+        ("def add(a, b:\n    return a + b", "it had a syntax error"),
+        ("def add(a, b):\n    return plus(a, b)", "it used `plus`, which is not defined"),
+        (f"import plusser\n\n{FIXED}", "it imported `plusser`, which the project does not have"),
+        ("def add(self, b):\n    return self.plus(b)", "it called `plus`, which the class does not have"),
+        (f"{CALC}\n\n{FIXED}", "it defined `add` twice"),
+        ("def other(a, b):\n    return a + b", "it dropped `add`"),
+    ],
+)
+async def test_a_bad_rewrite_is_never_shown(guided, write, rewrite, objection):
+    path, user = write("calc.py", CALC), guided("a change", rewrite, rewrite)
+    assert (await user.says("mind the sign")).text.endswith(f"I tried a rewrite, but {objection}.")
+    assert user.approvals == []
+    assert path.read_text() == CALC
+
+
+async def test_a_part_of_a_file_of_settings_never_replaces_the_whole(guided, write):
+    settings = "[a]\nrate = 1\ndays = 2\n\n[b]\nrate = 3\ndays = 4\n"
+    path, user = write("clients.toml", settings), guided("a change", *["[a]\nrate = 9"] * 2, auto=True)
+    assert (await user.says("a pays 9")).text.endswith("it dropped 4 lines.")
+    assert path.read_text() == settings
+
+
+async def test_only_the_method_is_shown_and_rewritten(guided, write):
+    path = write("shop.py", SHOP)
+    user = guided("a change", 'def total(self):\n    """Adds up."""\n    return self.a + self.b', auto=True)
+    await user.says("Shop.total must add")
+    assert "step_" not in user.decoder.prompts[0]
+    assert path.read_text() == SHOP.replace("a - self", "a + self")
+
+
+async def test_a_selection_says_which_method_is_meant(guided, write):
+    path, user = write("shop.py", SHOP), guided("a change", "def step_1(self):\n    return -1", auto=True)
+    selection = SelectionAttachment(uri=path.as_uri(), start_line=10, end_line=10, text="        return 1")
+    await user.says("make the total negative", attachments=[selection])
+    assert path.read_text() == SHOP.replace("return 1\n", "return -1\n")
+
+
+async def test_a_new_method_follows_its_neighbour(guided, write):
+    path, user = (
+        write("shop.py", SHOP),
+        guided("a new function", "def half(self):\n    return self.total() / 2", auto=True),
+    )
+    await user.says("shop.py needs half of the total")
+    added = "self.b\n\n    def half(self):\n        return self.total() / 2\n"
+    assert path.read_text() == SHOP.replace("self.b\n", added)
+
+
+async def test_a_whole_method_is_removed_and_its_callers_are_named_first(guided, write):
+    path, user = write("shop.py", SHOP), guided("a deletion of lines")
+    write("main.py", "from shop import Shop\n\nprint(Shop().step_7())\n")
+    user.decoder.prefers = [" all", "shop.py"]
+    user.will_answer(ALLOW)
+    turn = await user.says("remove step_7 from shop.py")
+    assert path.read_text() == SHOP.replace("    def step_7(self):\n        return 7\n\n", "")
+    assert turn.text.startswith("`step_7` goes, and these uses stay as they are: main.py:3.")
+
+
+async def test_a_line_that_the_model_keeps_copying_is_removed_by_its_text(guided, write):
+    notes = "buy milk\ncall the bank\npaint the door\n"
+    path, user = write("notes.txt", notes), guided("a deletion of lines", notes, "call the bank", auto=True)
+    await user.says("the bank is done, take it out of notes.txt")
+    assert path.read_text() == "buy milk\npaint the door\n"
+
+
+async def test_a_denial_with_a_note_gets_another_proposal(guided, write):
+    swapped = FIXED.replace("a + b", "b + a")
+    path, user = write("calc.py", CALC), guided("a change", FIXED, FIXED, swapped)
+    user.will_answer({"decision": "deny", "note": "b comes first"}, ALLOW)
+    await user.says("fix add")
+    assert "b comes first" in user.decoder.prompts[-1]
+    assert len(user.approvals) == 2
+    assert path.read_text() == swapped
+
+
+async def test_new_errors_get_one_round_of_repair(guided, write, monkeypatch):
+    reports = deque([NewErrors(["calc.py:2: b is deprecated"], "There is a new error."), None])
+
+    async def new_errors(self):
+        return reports.popleft()
+
+    monkeypatch.setattr("agent_ls.agent.calls.diagnostics.Baseline.new_errors", new_errors)
+    path, user = write("calc.py", CALC), guided("a change", FIXED, FIXED.replace("b", "c"), auto=True)
+    await user.says("fix add")
+    assert "b is deprecated" in user.decoder.prompts[-1]
+    assert path.read_text() == FIXED.replace("b", "c")
+
+
+async def test_each_of_two_steps_changes_its_own_file(guided, write):
+    source, header = write("a.c", '#include "a.h"\n\nint one(void) { return 1; }\n'), write("a.h", "int one(void);\n")
+    user = guided(
+        "a new function | an addition", "int two(void) { return 2; }", "int one(void);\nint two(void);", auto=True
+    )
+    user.decoder.prefers = ["a.h"]
+    user.decoder.restatement = "Add two to a.c. | Declare it in the header."
+    await user.says("add two() to a.c, with its prototype")
+    assert source.read_text().endswith("{ return 1; }\n\nint two(void) { return 2; }\n")
+    assert header.read_text() == "int one(void);\nint two(void);\n"
+
+
+@pytest.mark.parametrize(
+    "saved", [CALC.replace("\n", "\r\n").encode(), CALC.encode("utf-16"), CALC.encode("utf-8-sig")]
+)
+async def test_a_file_stays_in_the_form_in_which_it_was_saved(guided, write, saved):
+    path = write("calc.py", saved)
+    await guided("a change", FIXED, auto=True).says("fix add")
+    assert path.read_bytes() == saved.replace(b"-", b"+")
+
+
+async def test_a_new_file_comes_without_a_demonstration(guided, root):
+    code = "def area(r):\n    return math.pi * r * r\n"
+    user = guided("a new file: geo/circle.py", f"{code}\n# Example\nprint(area(2))\n", auto=True)
+    await user.says("write geo/circle.py with area(r)")
+    assert (root / "geo/circle.py").read_text() == f"import math\n\n\n{code}"
+
+
+async def test_a_new_file_never_replaces_an_old_one(guided, write):
+    path = write("calc.py", CALC)
+    turn = await guided("an empty file: calc.py", auto=True).says("make an empty calc.py")
+    assert turn.text == "calc.py exists already, so I left it alone."
+    assert path.read_text() == CALC

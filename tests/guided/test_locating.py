@@ -1,0 +1,106 @@
+"""How the place of a change is found, and what happens when none clearly wins."""
+
+import pytest
+
+from agent_ls.code.files import Files
+from agent_ls.code.index import Index
+from agent_ls.guided.locating import candidates
+from agent_ls.guided.project import Project
+from agent_ls.guided.request import Request
+from agent_ls.guided.steps import Kind, Step
+from agent_ls.ports import NobodyToAsk
+from agent_ls.protocol.events import Focus
+from agent_ls.workspace.roots import Roots
+from agent_ls.workspace.workspace import Workspace
+
+SEND = "def send(order):\n    return order\n"
+
+
+@pytest.fixture
+def project(root):
+    return Project(Files(Workspace(Roots([root])), Index()))
+
+
+@pytest.fixture
+def twins(write):
+    return write("mail.py", SEND), write("post.py", SEND)
+
+
+def nobody(params):
+    raise NobodyToAsk
+
+
+@pytest.mark.parametrize("answer", ["post.py:1 send", "post.py", "it is in post.py:2"])
+async def test_the_user_picks_among_places_that_tie(guided, twins, answer):
+    user = guided("a change", SEND.replace("n order", "n None"), auto=True)
+    user.will_answer({"text": answer})
+    await user.says("send must return nothing")
+    assert user.asks[0]["choices"] == ["mail.py:1 send", "post.py:1 send"]
+    assert ["None" in path.read_text() for path in twins] == [False, True]
+
+
+async def test_with_nobody_to_ask_the_list_is_the_answer(guided, twins):
+    user = guided("a change", auto=True)
+    user.will_answer(nobody)
+    turn = await user.says("send must return nothing")
+    assert "mail.py:1 send\npost.py:1 send" in turn.text
+    assert turn.stop_reason == "end_turn"
+    assert turn.of("tool_started") == []
+
+
+@pytest.mark.parametrize("answer", [{}, {"text": "somewhere"}])
+async def test_without_a_usable_answer_nothing_is_changed(guided, twins, answer):
+    user = guided("a change", auto=True)
+    user.will_answer(answer)
+    assert "I have left it" in (await user.says("send must return nothing")).text
+    assert [path.read_text() for path in twins] == [SEND, SEND]
+
+
+@pytest.mark.parametrize(
+    "evidence",
+    [
+        {"focus": (Focus(path="b.py", start_line=1, end_line=1, attached=False),)},
+        {"attached": 'File "b.py", line 2, in send'},
+        {"text": 'it says "no such order"'},
+        {"text": "MAX_ORDERS is too low"},
+    ],
+)
+def test_evidence_decides_between_look_alikes(project, write, evidence):
+    write("a.py", SEND + "# no order is too low, it says of such max orders\n")
+    write("b.py", SEND + "MAX_ORDERS = 3  # no such order\n")
+    request = Request(**{"text": "it cannot send an order"} | evidence)
+    assert candidates(project, request, Step(Kind.EDIT))[0].passage.file == "b.py"
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("see src/utils.py.", ["src/utils.py"]),
+        ("utils.py is slow", ["lib/utils.py", "src/utils.py"]),
+        ("把main.py挪走", ["main.py"]),
+        ("MAIN.PY and the Makefile", ["main.py", "Makefile"]),
+        ("domain.py, main.pyc and main.py.bak", []),
+        ("the description of a makefile", []),
+        ("bin/description and .env", ["bin/description", ".env"]),
+        ("ouvre cafe\N{COMBINING ACUTE ACCENT} noir.txt", ["café noir.txt"]),
+    ],
+)
+def test_a_text_names_only_files_that_exist(project, write, text, named):
+    for name in ("main.py", "src/utils.py", "lib/utils.py", "Makefile", "bin/description", ".env", "café noir.txt"):
+        write(name, "x\n")
+    assert project.named_in(text) == named
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "labels"),
+    [
+        ("a.py", "import os\n\nclass A:\n    n = 1\n\n    def f(self):\n        pass\n", ["3 A", "6 A.f"]),
+        ("a.go", "package a\n\n// F is.\nfunc (s *S) F() {}\n", ["1 package a", "4 S.F"]),
+        ("a.txt", "one\n" * 150 + "\n" + "two\n" * 150, ["1 one", "152 two"]),
+    ],
+)
+def test_a_file_is_cut_at_its_functions_or_else_at_blank_lines(project, write, name, text, labels):
+    write(name, text)
+    passages = project.passages(name)
+    assert [each.label.partition(":")[2] for each in passages] == labels
+    assert "".join(each.text for each in passages).split() == text.split()
