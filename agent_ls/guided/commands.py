@@ -88,9 +88,9 @@ def _unquoted_commands(work: Work) -> list[str]:
     words = [word.strip(",:;!?()").removesuffix(".") for word in work.request.with_previous.split()][:_MOST_WORDS]
     fitting = [word.startswith("-") or word.isdigit() or is_a_file(word) or _is_runnable(work, word) for word in words]
     for start, program in enumerate(words):
-        if fitting[start] and _is_runnable(work, program):
+        if program != "test" and fitting[start] and _is_runnable(work, program):  # The shell has a `test` too.
             run_of_words = words[start : start + [*fitting[start:], False].index(False)]
-            ends = [number for number, word in enumerate(run_of_words, 1) if is_a_file(word)]
+            ends = [number for number, word in enumerate(run_of_words[1:], 2) if is_a_file(word)]
             found += [" ".join(run_of_words[: ends[-1]])] if ends else []
     return found
 
