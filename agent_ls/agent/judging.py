@@ -25,10 +25,10 @@ _ASKING = [
     Message("system", "You are precise."),
     Message("user", "For each message of a programmer, say what their assistant must do with the thing right now."),
 ]
-_FATES = (" deleted", " edited", " moved", " renamed", " created", " replaced", " run", " left")
+_FATES = (" deleted", " edited", " moved", " renamed", " copied", " created", " replaced", " run", " left")
 _FATES_THAT_ALLOW = {
     "edit": (" edited", " replaced", " created", " deleted"),  # It may be a line that is to be deleted.
-    "create": (" created", " edited", " replaced"),
+    "create": (" created", " copied", " edited", " replaced"),
     "overwrite": (" replaced",),
     "delete": (" deleted",),
     "move": (" moved", " renamed"),

@@ -56,9 +56,21 @@ def likely_uses(files: Files, symbol: Symbol, uses: Uses, candidates: Mapping[Pl
     if definition is None or uses.namesakes or not uses.found.issuperset(defined):
         return set()
     roles = set() if definition.within else {"name", "import"}
-    if _SEVERAL_WORDS.search(symbol.name):
+    if has_several_words(symbol.name):
         roles.add("member")
     return {place for place in uses.unresolved if candidates[place] in roles}
+
+
+def has_several_words(name: str) -> bool:
+    return bool(_SEVERAL_WORDS.search(name))
+
+
+def is_unmistakable(files: Files, symbol: Symbol, candidates: Mapping[Place, Role]) -> bool:
+    """Says whether spelling alone finds a symbol's uses: it is defined once, and no place could mean a library's."""
+    defined = files.defining(dict.fromkeys(place.path for place in candidates), symbol.name)
+    definitions = [each for each in map(files.definition_at, defined) if each and each.kind != "declaration"]
+    roles = {"name", "import", "member"} if has_several_words(symbol.name) else {"name", "import"}
+    return len(definitions) == 1 and not definitions[0].within and roles.issuperset(candidates.values())
 
 
 def places_in_words(files: Files, places: Iterable[Place]) -> str:

@@ -80,7 +80,10 @@ def _background(project: Project, request: Request, name: str) -> list[str]:
         parts.append(passage_at(readme, project.text(readme)).quoted)
     path = PurePosixPath(name)
     alike = [each.file for each in scores if path.suffix and each.file.endswith(path.suffix)]
-    alike = [each for each in alike if project.is_code(each) and is_test(each) == is_test(name)]
+    alike = [each for each in alike if is_test(each) == is_test(name)]
+    alike = [
+        each for each in alike if project.is_code(each) or PurePosixPath(each).parent == path.parent != PurePosixPath()
+    ]
     short = [each for each in alike if 80 < len(project.text(each)) <= SHORT_FILE]
     if short:
         closest = min(short, key=lambda each: (PurePosixPath(each).parent != path.parent, len(project.text(each))))

@@ -106,8 +106,8 @@ async def _take_steps(work: Work, steps: list[Step]) -> None:
     for number, step in enumerate(steps, 1):
         try:
             await _HANDLERS[step.kind](work, step)
-        except GiveUp as problem:
-            if steps[number:] and not isinstance(problem, NoStep):
+        except (GiveUp, Unanswered) as ending:
+            if steps[number:]:
                 left = " ".join(each.description for each in steps[number:])
-                raise GiveUp(f"{problem}\n\nThis is not done either: {left}") from problem
+                ending.args = (f"{ending}\n\nThis is not done either: {left}",)
             raise

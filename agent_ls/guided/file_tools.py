@@ -1,6 +1,10 @@
 """Tools that only the guided steps call. Each makes a change exactly that a small model would get wrong."""
 
 import asyncio
+import re
+from abc import abstractmethod
+from dataclasses import replace
+from typing import Self
 
 from agent_ls.code.moving.move import Move
 from agent_ls.code.moving.references import after_move
@@ -8,6 +12,7 @@ from agent_ls.errors import ToolError
 from agent_ls.guided.project import Project
 from agent_ls.permissions.needs import Category
 from agent_ls.tools.base import ChangingTool, ToolContext
+from agent_ls.tools.symbols import RenameSymbol
 from agent_ls.workspace.change import Change, FileChange
 from agent_ls.workspace.disk import Content
 from agent_ls.workspace.roots import looks_secret
@@ -67,28 +72,65 @@ class Ignore(_WritingTool):
         return Change.of(path, before, before.with_text(f"{text}{line_end}{self.pattern}\n"))
 
 
-class UpdateReferences(_WritingTool):
+class _ManyFilesTool(_WritingTool):
     """All files change in one call, so that the user is asked once."""
 
-    name = "update_references"
-    call_label = "Updating what refers to"
-
-    move: Move
     paths: list[str] = []
 
-    @property
-    def subject(self) -> str:
-        return f"{self.move.old} → {self.move.new}"
+    @abstractmethod
+    def updated(self, name: str, text: str) -> str: ...
 
-    def affected(self, project: Project) -> list[str]:
+    def in_its_files(self, project: Project) -> Self:
         texts = ((name, project.searched_text(name)) for name in project.names)
-        return [name for name, text in texts if after_move(name, text, self.move) != text]
+        return self.model_copy(update={"paths": [name for name, text in texts if self.updated(name, text) != text]})
 
     async def propose(self, context: ToolContext) -> Change:
         changes = []
         for name in self.paths:
             path = context.workspace.roots.resolve(name)
             before, text = await context.workspace.read_text(path)
-            updated = await asyncio.to_thread(after_move, name, text, self.move)
-            changes.append(FileChange(path, before, before.with_text(updated)))
+            changes.append(
+                FileChange(path, before, before.with_text(await asyncio.to_thread(self.updated, name, text)))
+            )
         return Change(tuple(changes))
+
+
+class UpdateReferences(_ManyFilesTool):
+    name = "update_references"
+    call_label = "Updating what refers to"
+
+    move: Move
+
+    @property
+    def subject(self) -> str:
+        return f"{self.move.old} → {self.move.new}"
+
+    def updated(self, name: str, text: str) -> str:
+        return after_move(name, text, self.move)
+
+
+class RenameKey(_ManyFilesTool):
+    """No language server knows that a key in a file of settings is the one that the code reads."""
+
+    name = "rename_key"
+    call_label = "Renaming"
+
+    key: str
+    new_name: str
+
+    @property
+    def subject(self) -> str:
+        return f"{self.key} to {self.new_name}"
+
+    def updated(self, name: str, text: str) -> str:
+        return re.sub(rf"(?<!\w){re.escape(self.key)}(?!\w)", lambda match: self.new_name, text)
+
+    async def propose(self, context: ToolContext) -> Change:
+        return replace(await super().propose(context), renamed=(self.key, self.new_name))
+
+
+class RenameUnmistakable(RenameSymbol):
+    """Nothing else is called so, and therefore even a rename by spelling rests on no guess."""
+
+    async def propose(self, context: ToolContext) -> Change:
+        return replace(await super().propose(context), is_unverified=False)

@@ -32,10 +32,10 @@ async def move(work: Work, step: Step) -> None:
         moved = Move(old, new, project.path(old).is_dir(), has_namesake, is_in_a_package)
         await work.call(Rename(path=old, new_path=new))
         work.say(f"I moved {old} to {new}.")
-        update = UpdateReferences(move=moved)
-        if affected := await asyncio.to_thread(update.affected, work.project):
-            await work.call(UpdateReferences(move=moved, paths=affected), is_judged=False)
-            work.say(f"I updated what refers to it in {listed(affected)}. I ran nothing to test that.")
+        update = await asyncio.to_thread(UpdateReferences(move=moved).in_its_files, work.project)
+        if update.paths:
+            await work.call(update, is_judged=False)
+            work.say(f"I updated what refers to it in {listed(update.paths)}. I ran nothing to test that.")
 
 
 async def copy(work: Work, step: Step) -> None:

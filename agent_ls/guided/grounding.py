@@ -27,7 +27,7 @@ def grounded(step: Step, arguments: str, project: Project, request: Request, ear
         case Kind.RUN | Kind.PASS:
             return [replace(step, subject=arguments.strip("`"))]
         case Kind.CREATE | Kind.TOUCH:
-            return [_of_a_new_file(each, project) for each in steps if each.subject]
+            return [each for step in steps if step.subject for each in _of_a_new_file(step, project, request, made)]
         case Kind.DELETE:
             return [_of_an_old_file(each, project, request, made) for each in steps]
         case Kind.MOVE | Kind.COPY | Kind.RENAME:
@@ -42,6 +42,10 @@ def _about_named_files(
 ) -> list[Step]:
     """The subject is a file that the user has pointed at. A name that only the model has come up with is none."""
     in_the_gist = [*project.named_in(step.gist), *(name for name in made if name in step.gist)]
+    is_about_a_new_file = not in_the_gist and step.manner in (Manner.ADD, Manner.DEFINE)
+    new_paths = [path for path in project.new_paths_in(request.text) if posixpath.basename(path) in step.gist]
+    if is_about_a_new_file and new_paths and new_paths[0] not in made:
+        return [replace(step, kind=Kind.CREATE, subject=new_paths[0])]
     known = [*request.named, *request.changed_before, *made]
     named = [name for name in in_the_gist if name in known]
     if not in_the_gist and len(request.named) == 1 and is_the_first:
@@ -49,18 +53,28 @@ def _about_named_files(
     return [replace(step, subject=named[0] if named else "")]
 
 
-def _of_a_new_file(step: Step, project: Project) -> Step:
+def _of_a_new_file(step: Step, project: Project, request: Request, made: list[str]) -> list[Step]:
+    """The model may have dropped the folder, or have named the file that the new one is to be like."""
+    wanted = [path for path in project.new_paths_in(request.text) if path not in made]
     existing = project.existing(step.subject)
-    if step.kind == Kind.CREATE and existing and project.path(existing).is_file():
-        return replace(step, kind=Kind.EDIT, subject=existing, manner=Manner.ADD)
-    return step
+    is_an_old_file = existing is not None and project.path(existing).is_file()
+    in_full = [path for path in wanted if f"/{path}".endswith(f"/{step.subject}")]
+    if in_full or (is_an_old_file and len(wanted) == 1):
+        return [replace(step, subject=(in_full or wanted)[0])]
+    if existing and is_an_old_file and step.kind == Kind.CREATE:
+        return [replace(step, kind=Kind.EDIT, subject=existing, manner=Manner.ADD)]
+    is_a_plain_word = step.subject.isalpha() and step.subject.islower()
+    return [] if is_a_plain_word else [step]
 
 
 def _of_an_old_file(step: Step, project: Project, request: Request, made: list[str]) -> Step:
     """A path that the user has written is never replaced by another, even if there is no such file."""
+    base = posixpath.basename(step.subject)
+    is_only_in_the_last_message = base not in request.text and base in request.with_previous
+    if is_only_in_the_last_message and len(request.changed_before) == 1:  # "It" is what that has brought about.
+        return replace(step, subject=request.changed_before[0])
     if "*" in step.subject or step.subject in made or (step.subject and project.matching(step.subject)):
         return step
-    base = posixpath.basename(step.subject)
     is_the_users = "." in base[1:] and folded(base) in folded(request.with_previous)
     return step if is_the_users else replace(step, subject="")
 

@@ -1,6 +1,7 @@
 """Finds the passage that a step is about. Unless one clearly wins, the user picks: a wrong place is worse."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -51,7 +52,7 @@ async def likely_places(work: Work, step: Step, *, whole_files: bool = False) ->
     if work.rewritten:
         found = await asyncio.to_thread(_after_earlier_steps, work, found)
     found = await asyncio.to_thread(_merged, project, found, whole_files)
-    shown = found[:_SHOWN_TO_THE_MODEL]
+    shown = _from_several_files(found)
     if len(shown) < 2 or shown[0].chance > _SURE_WITHOUT_THE_MODEL or sum(each.chance for each in shown) < _HOPELESS:
         return found
     return normalised(dict(found) | await _with_the_models_view(work, step, shown, whole_files))
@@ -149,6 +150,16 @@ def _after_earlier_steps(work: Work, found: list[Candidate]) -> list[Candidate]:
     for passage in weights:
         weights[passage] *= _EVIDENCE ** (2 * (passage.file in named) - 2 * work.has_rewritten(passage))
     return normalised(weights)
+
+
+def _from_several_files(found: list[Candidate]) -> list[Candidate]:
+    """The functions of one long file would crowd out all other files, so its later ones come last."""
+    seen = Counter[str]()
+    first, later = list[Candidate](), list[Candidate]()
+    for each in found[: 10 * _SHOWN_TO_THE_MODEL]:
+        seen[each.passage.file] += 1
+        (first if seen[each.passage.file] <= _SHOWN_TO_THE_MODEL // 2 else later).append(each)
+    return [*first, *later][:_SHOWN_TO_THE_MODEL]
 
 
 def _is_taken_whole(project: Project, passage: Passage, whole_files: bool) -> bool:

@@ -108,6 +108,12 @@ class Project:
         unlisted = filter(None, map(self.existing, dict.fromkeys(_PATH.findall(text))))
         return list(dict.fromkeys([*fullest, *(name for name in unlisted if self.path(name).is_file())]))
 
+    def new_paths_in(self, text: str) -> list[str]:
+        """Gives the words that are written as a file's path, with an ending that the project has, and name none."""
+        endings = {PurePosixPath(name).suffix for name in self.names} - {""}
+        words = (word.removeprefix("./") for word in dict.fromkeys(_PATH.findall(text)))
+        return [word for word in words if PurePosixPath(word).suffix in endings and not self.matching(word)]
+
     def places_in(self, text: str) -> list[Passage]:
         """Gives the passages at each `path:line` of the text, in its order."""
         found = []

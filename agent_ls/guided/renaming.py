@@ -5,12 +5,16 @@ from dataclasses import replace
 
 from agent_ls.code.files import Symbol
 from agent_ls.code.identity import qualified_name
+from agent_ls.code.references import candidates_for, has_several_words, is_unmistakable
 from agent_ls.code.symbols import Ambiguous, Wanted, find_symbol
 from agent_ls.errors import ToolError
 from agent_ls.guided import editing, files
+from agent_ls.guided.file_tools import RenameKey, RenameUnmistakable
 from agent_ls.guided.locating import ask_which
+from agent_ls.guided.project import Project, keys_in
 from agent_ls.guided.steps import Kind, Step
 from agent_ls.guided.work import Unanswered, Work
+from agent_ls.tools.base import Tool
 from agent_ls.tools.symbols import RenameSymbol
 from agent_ls.wording import listed
 
@@ -21,18 +25,35 @@ async def rename(work: Work, step: Step) -> None:
     old, new = step.subject.removesuffix("()"), step.goal.removesuffix("()").rpartition(".")[2]
     if not new or new not in work.request.with_previous:
         raise Unanswered(f"What should `{old}` be called? Please ask again, with the new name.")
+    tool = await _tool_for(work, old, new)
+    paths = await asyncio.to_thread(work.project.matching, old)
+    if tool is None and paths:
+        return await files.move(work, replace(step, kind=Kind.MOVE))
+    if tool is None:  # It may be a word in a text.
+        return await editing.edit(work, Step(Kind.EDIT, step.gist, next(iter(work.request.named), "")))
+    changed = listed(change.path for change in (await work.call(tool)).changes or ())
+    return work.say(f"I renamed `{old}` to `{new}` in {changed}. I ran nothing to test that.")
+
+
+async def _tool_for(work: Work, old: str, new: str) -> Tool | None:
+    project = work.project
+    if await asyncio.to_thread(_is_only_a_key, project, old, new):
+        return await asyncio.to_thread(RenameKey(key=old, new_name=new).in_its_files, project)
     symbol = await _symbol(work, old)
     if symbol is None:
-        if await asyncio.to_thread(work.project.matching, old):
-            return await files.move(work, replace(step, kind=Kind.MOVE))
-        # It may be a key in a file of settings, or a word in a text.
-        named = next(iter(work.request.named), "")
-        return await editing.edit(work, Step(Kind.EDIT, step.gist, named))
-    place = work.project.files.name(symbol.in_the_project)
-    result = await work.call(RenameSymbol(symbol=symbol.name, new_name=new, path=place))
-    changed = listed(change.path for change in result.changes or ())
-    work.say(f"I renamed `{symbol.name}` to `{new}` in {changed}. I ran nothing to test that.")
-    return None
+        return None
+    with work.run.code() as code:
+        is_plain = await asyncio.to_thread(is_unmistakable, code.files, symbol, await candidates_for(code, symbol))
+    tool_type = RenameUnmistakable if is_plain else RenameSymbol
+    return tool_type(symbol=symbol.name, new_name=new, path=project.files.name(symbol.in_the_project))
+
+
+def _is_only_a_key(project: Project, name: str, new_name: str) -> bool:
+    """A key of one word may be anything else too, and a new name that is in use would merge two things."""
+    texts = {each: text for each in project.names if name in (text := project.searched_text(each))}
+    is_a_key = any(name in keys_in(text) and not project.is_code(each) for each, text in texts.items())
+    is_defined = project.files.defining(map(project.path, texts), name)
+    return is_a_key and has_several_words(name) and not (is_defined or any(new_name in text for text in texts.values()))
 
 
 async def _symbol(work: Work, name: str) -> Symbol | None:

@@ -77,6 +77,8 @@ class Request:
     @property
     def wish(self) -> str:
         """Calls are judged against these words. They say what "this" is."""
+        if self.changed_before:  # The earlier words would draw the judge to what is done already.
+            return f"(After a change to {', '.join(self.changed_before[:3])}:) {self.text}"
         if self.open_file and self.open_file not in self.text:
             return f"(About {self.open_file}:) {self.with_previous}"
         return self.with_previous

@@ -67,8 +67,19 @@ async def understand(model: GuidedModel, project: Project, request: Request) -> 
     await model.decoder.read_ahead(_SORTING, (), _sorted_examples())
     steps: list[Step] = []
     for sentence in sentences:
-        steps += await _sorted(model, project, request, sentence, steps)
+        sorted_steps = await _sorted(model, project, request, sentence, steps)
+        steps += [step for step in sorted_steps if not (_only_details(step, steps) or _repeats(step, steps))]
     return request, [step for step in steps if not _goes_without_saying(step)] or steps[:1]
+
+
+def _only_details(step: Step, earlier: list[Step]) -> bool:
+    """A new file is written from the whole request, and a rename reaches every use. What follows adds nothing."""
+    is_vague = step.kind in (Kind.EDIT, Kind.ANSWER, Kind.OTHER) and not step.subject and not step.gist.endswith("?")
+    return is_vague and bool(earlier) and earlier[-1].kind in (Kind.CREATE, Kind.RENAME, Kind.MOVE)
+
+
+def _repeats(step: Step, earlier: list[Step]) -> bool:
+    return step.kind != Kind.EDIT and any(replace(each, gist=step.gist) == step for each in earlier if each.subject)
 
 
 def _goes_without_saying(step: Step) -> bool:

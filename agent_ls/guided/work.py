@@ -78,7 +78,7 @@ class Work:
 
     async def attempt(self, tool: Tool, *, is_judged: bool = True) -> ToolResult:
         call = make_call(tool.name, tool.model_dump(exclude_unset=True))
-        return await self.hand_over(call, None if tool.name in self.run.tools else tool, is_judged=is_judged)
+        return await self.hand_over(call, None if type(tool) in self.run.tools.values() else tool, is_judged=is_judged)
 
     async def hand_over(self, call: ToolCall, own_tool: Tool | None = None, *, is_judged: bool = True) -> ToolResult:
         """Raises `Refused` if the call has no result."""

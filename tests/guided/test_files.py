@@ -100,3 +100,40 @@ async def test_a_symbol_is_renamed_and_its_namesake_is_not(guided, write):
     assert user.asks[0]["choices"] == ["a.py:1 load", "b.py:1 load"]
     assert "load" in first.read_text()
     assert second.read_text() == "def read():\n    pass\n\n\nread()\n"
+
+
+@pytest.mark.parametrize(("other", "is_asked"), [("chk()\n", False), ("library.chk()\n", True)])
+async def test_a_rename_by_spelling_asks_only_if_a_place_could_mean_something_else(
+    guided, write, monkeypatch, other, is_asked
+):
+    monkeypatch.setattr("agent_ls.code.code.installed", lambda family, roots: [])
+    path, user = write("a.js", "function chk() {}\n"), guided("a renaming: chk -> check", auto=True)
+    write("b.js", other)
+    await user.says("call chk check")
+    assert len(user.approvals) == is_asked
+    assert ("check" in path.read_text()) != is_asked
+
+
+async def test_a_key_is_renamed_in_the_settings_and_in_the_code(guided, write):
+    paths = [write("a.json", '{\n  "maxAge": 1\n}\n'), write("a.js", "use(config.maxAge, maxAges)\n")]
+    await guided("a renaming: maxAge -> lifetime", auto=True).says("call maxAge lifetime")
+    assert [path.read_text() for path in paths] == ['{\n  "lifetime": 1\n}\n', "use(config.lifetime, maxAges)\n"]
+
+
+@pytest.mark.parametrize("kind", ["an addition", "a new file: b.txt", "a new file: a.txt"])
+async def test_a_path_in_the_message_that_does_not_exist_is_the_new_file(guided, write, root, kind):
+    write("a.txt", "old\n")
+    user = guided(kind, "new", auto=True)
+    user.decoder.restatement = "Add b.txt to the notes."
+    await user.says("add notes/b.txt, like a.txt")
+    assert (root / "notes/b.txt").read_text() == "new\n"
+    assert (root / "a.txt").read_text() == "old\n"
+
+
+async def test_a_follow_up_is_about_what_the_last_request_made(guided, write, root):
+    write("a.ini", "x")
+    user = guided("a copy: a.ini -> b.ini | a renaming: a.ini -> c.ini", auto=True)
+    user.decoder.prefers = [" yes"]
+    await user.says("copy a.ini to b.ini")
+    await user.says("no, call it c.ini")
+    assert state(root).keys() == {"a.ini", "c.ini"}
