@@ -12,15 +12,13 @@ from dataclasses import replace
 
 from agent_ls.guided.project import Project, is_test
 from agent_ls.guided.prompts import prompt
-from agent_ls.guided.steps import Kind, Manner, Step
+from agent_ls.guided.steps import THE_TESTS, Kind, Manner, Step
 from agent_ls.guided.work import GiveUp, NoStep, Work
 from agent_ls.permissions.shell_syntax import parse
 from agent_ls.ports import Message
 from agent_ls.tools.run_command import RunCommand
 from agent_ls.wording import fenced, one_line
 
-THE_TESTS = "tests"
-"""The model writes this for the project's tests, whose command it cannot know."""
 _MOST_WORDS = 300
 _CODE_SPAN = re.compile(r"`([^`\n]+)`")
 _DOCUMENTED = re.compile(r"`([^`\n]+)`|^(?: {4}|\t)?(?:\$ )?([a-z.][^`\n#]*)", re.MULTILINE)

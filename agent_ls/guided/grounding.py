@@ -3,9 +3,9 @@
 import posixpath
 from dataclasses import replace
 
-from agent_ls.guided.project import Project, folded
+from agent_ls.guided.project import Project, folded, is_test
 from agent_ls.guided.request import Request
-from agent_ls.guided.steps import Kind, Manner, Step
+from agent_ls.guided.steps import THE_TESTS, Kind, Manner, Step
 
 _AROUND_A_NAME = " `\"'?"
 
@@ -24,6 +24,10 @@ def grounded(step: Step, arguments: str, project: Project, request: Request, ear
     match step.kind:
         case Kind.EDIT | Kind.ANSWER:
             return _about_named_files(step, project, request, made, is_the_first=not earlier)
+        case Kind.PASS if not _could_be_a_test(arguments, project, request):
+            return _about_named_files(
+                replace(step, kind=Kind.EDIT, manner=Manner.FIX), project, request, made, is_the_first=not earlier
+            )
         case Kind.RUN | Kind.PASS:
             return [replace(step, subject=arguments.strip("`"))]
         case Kind.CREATE | Kind.TOUCH:
@@ -35,6 +39,12 @@ def grounded(step: Step, arguments: str, project: Project, request: Request, ear
         case Kind.IGNORE:
             return [each for each in steps if each.subject]
     return [step]
+
+
+def _could_be_a_test(command: str, project: Project, request: Request) -> bool:
+    is_the_users = bool(command) and command != THE_TESTS and command in request.with_previous
+    has_tests = any(map(is_test, project.names)) or "Cargo.toml" in project.names  # Rust's are among the code.
+    return is_the_users or has_tests or bool(request.commands) or "`" in request.text
 
 
 def _about_named_files(

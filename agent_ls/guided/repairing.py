@@ -11,7 +11,7 @@ from pydantic import Field, SkipValidation
 from agent_ls.errors import ToolError
 from agent_ls.guided import checks, commands, editing
 from agent_ls.guided.fixes import Fix, fixes_for
-from agent_ls.guided.steps import Manner, Step
+from agent_ls.guided.steps import THE_TESTS, Manner, Step
 from agent_ls.guided.suspects import Failure, is_a_check, read_failure
 from agent_ls.guided.trials import Scratch, Trial, scratch_copy
 from agent_ls.guided.work import GiveUp, Unanswered, Work
@@ -59,7 +59,7 @@ class TryFixes(DirectTool):
 
 async def repair(work: Work, step: Step) -> None:
     command = step.subject
-    is_the_loops = work.check is not None and command in (work.check.command, commands.THE_TESTS)
+    is_the_loops = work.check is not None and command in (work.check.command, THE_TESTS)
     if work.check and is_the_loops:
         command = work.check.command
     elif RunCommand.name not in work.run.tools:

@@ -15,8 +15,11 @@ class Replies:
         self._is_in_a_paragraph = False
 
     def say(self, paragraph: str) -> None:
-        self._is_in_a_paragraph = False
+        self.end_paragraph()
         self.show(paragraph)
+        self.end_paragraph()
+
+    def end_paragraph(self) -> None:
         self._is_in_a_paragraph = False
 
     def show(self, piece: str) -> None:
@@ -26,7 +29,8 @@ class Replies:
                 return
             piece = f"\n\n{piece.lstrip()}" if self._has_text else piece.lstrip()
         self._has_text = self._is_in_a_paragraph = True
-        self._parts.put_nowait(TextDelta(text=piece))
+        if piece:
+            self._parts.put_nowait(TextDelta(text=piece))
 
     async def end_with_call(self, call: ToolCall, prepared: Prepared) -> None:
         """Returns when the loop has carried out the call, and asks for the next reply."""

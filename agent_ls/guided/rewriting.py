@@ -141,8 +141,11 @@ async def _plan(work: Work, chat: list[Message], opening: str, code: str) -> str
     plan = ""
     for words in [_DIAGNOSIS, "To fix it, I will"] if opening == _DIAGNOSIS else [opening]:
         sample = Sample(plan + words, ["\n", ". "], _PLAN_TOKENS, draft=code)
-        rest = await work.model.write(chat, sample, "Thinking")
+        work.replies.show(f" {words}")
+        rest = await work.model.write(chat, sample, "Thinking", work.replies.show)
+        work.replies.show("" if rest.text.endswith((".", ":")) else ".")
         plan += f"{words}{rest.text.rstrip(' .:')}. "
+    work.replies.end_paragraph()
     return f"{plan}Here is the updated code:\n\n"
 
 

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
+THE_TESTS = "tests"
+"""The model writes this for the project's tests, whose command it cannot know."""
+
 
 class Kind(StrEnum):
     ANSWER = auto()

@@ -19,7 +19,8 @@ async def test_an_edit_is_asked_for_and_reported_as_untested(guided, write):
     user.will_answer(ALLOW)
     turn = await user.says("add subtracts")
     assert path.read_text() == FIXED
-    assert turn.text == "I changed calc.py. Its syntax is sound, but I ran nothing to test the change."
+    assert turn.text.startswith("The cause is that see to it. To fix it, I will see to it.")
+    assert turn.text.endswith("I changed calc.py. Its syntax is sound, but I ran nothing to test the change.")
 
 
 @pytest.mark.parametrize(
@@ -46,6 +47,12 @@ async def test_a_part_of_a_file_of_settings_never_replaces_the_whole(guided, wri
     path, user = write("clients.toml", settings), guided("a change", *["[a]\nrate = 9"] * 2, auto=True)
     assert (await user.says("a pays 9")).text.endswith("it dropped 4 lines.")
     assert path.read_text() == settings
+
+
+async def test_a_bug_in_a_project_without_tests_is_an_edit(guided, write):
+    path = write("calc.py", CALC)
+    await guided("a failing test: tests", FIXED, auto=True, allow_shell=True).says("add is wrong")
+    assert path.read_text() == FIXED
 
 
 async def test_only_the_method_is_shown_and_rewritten(guided, write):
