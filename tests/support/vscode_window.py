@@ -30,7 +30,13 @@ class Window:
         self.diff = self.page.locator(".monaco-diff-editor")
         self.status_bar = self.page.locator(".statusbar-item", has_text="agent-ls:")
         self.page.goto(f"{server.url}/?{urlencode({'folder' if root.is_dir() else 'workspace': root})}")
-        expect(self.status_bar).to_be_visible()
+        try:
+            expect(self.status_bar).to_be_visible()
+        except AssertionError:
+            # Now and then code-server opens a workspace file without its folders, and starts no extension.
+            expect(self.page.get_by_text("You have not yet added a folder")).to_be_visible(timeout=1000)
+            self.page.reload()
+            expect(self.status_bar).to_be_visible()
 
     def close(self):
         self.page.context.close()
