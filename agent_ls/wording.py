@@ -1,5 +1,6 @@
 """These small helpers write text."""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
 
@@ -31,6 +32,11 @@ def shortened(text: str, limit: int) -> str:
 def one_line(text: str, limit: int) -> str:
     line = " ".join(text.split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def quoted_line(text: str, limit: int) -> str:
+    """Gives the start and the end of a text on one line, between quotes that nothing in it can close."""
+    return json.dumps(" ".join(shortened(text, limit).split()), ensure_ascii=False)
 
 
 def listed(names: Iterable[str], limit: int = 8) -> str:

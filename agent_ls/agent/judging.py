@@ -4,14 +4,13 @@ A small model often takes a mention for an order, and answers yes or no almost a
 one file or command, it picks well among deleting, editing, leaving alone and so on.
 """
 
-import json
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from agent_ls.agent.prompts import prompt
 from agent_ls.ports import Decoder, Message
-from agent_ls.wording import listed, one_line, shortened
+from agent_ls.wording import listed, one_line, quoted_line
 from agent_ls.workspace.change import Change, FileChange
 from agent_ls.workspace.roots import Roots
 
@@ -74,8 +73,7 @@ async def score(decoder: Decoder, wish: str, action: Action) -> float:
     if not _has_its_goal_from(wish, action):
         return 0
     await read_examples(decoder)
-    line = one_line(shortened(wish, MAX_MESSAGE_CHARACTERS), 2 * MAX_MESSAGE_CHARACTERS)
-    message = json.dumps(line, ensure_ascii=False).removeprefix('"')
+    message = quoted_line(wish, MAX_MESSAGE_CHARACTERS).removeprefix('"')
     case = f"{_examples()}{message} So now {one_line(action.subject, 2 * MAX_TARGET_CHARACTERS)} is to be"
     chances = dict(zip(_FATES, await decoder.choose(_ASKING, case, _FATES), strict=True))
     return sum(chances[fate] for fate in _FATES_THAT_ALLOW[action.act])

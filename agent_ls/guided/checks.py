@@ -33,7 +33,7 @@ def objection(name: str, old: str, new: str, may_go: Collection[str] = ()) -> st
         return "it changed nothing"
     if old.strip() and not new.strip():
         return "it left nothing"
-    if is_broken(name, old, new):
+    if _is_broken(name, old, new):
         return "it had a syntax error"
     if stand_in_for_code(Path(name), old, new):
         return "it put a placeholder where code was"
@@ -45,7 +45,7 @@ def objection(name: str, old: str, new: str, may_go: Collection[str] = ()) -> st
     if repeated := [each for each, count in after.items() if count > max(1, before[each])]:
         return f"it defined `{repeated[0][-1]}` twice"
     kept = {each.name for each in definitions_in(name, new) if each.kind != "declaration"}
-    lost = [each for each in definitions_in(name, old) if each.name not in kept and not each.is_a_value]
+    lost = [each for each in functions_and_types_in(name, old) if each.name not in kept]
     if dropped := [each.name for each in lost if {each.name, *each.within}.isdisjoint(may_go)]:
         return f"it dropped `{dropped[0]}`"
     return None
@@ -83,7 +83,7 @@ def _line_count(text: str) -> int:
     return sum(bool(line.strip()) for line in text.split("\n"))
 
 
-def is_broken(name: str, old: str, new: str) -> bool:
+def _is_broken(name: str, old: str, new: str) -> bool:
     errors = syntax_errors(Path(name), new)
     return bool(errors) and len(errors) > len(syntax_errors(Path(name), old))
 
@@ -100,7 +100,7 @@ async def about_callers(run: Run, name: str, old: str, new: str) -> list[str]:
     """Warns of the uses, in other files, of each function that is gone or has a new first line."""
     first_lines = set(map(str.strip, split_lines(new)))
     old_lines, kept = split_lines(old), await asyncio.to_thread(definitions_in, name, new)
-    functions = [each for each in definitions_in(name, old) if not each.is_a_value]
+    functions = functions_and_types_in(name, old)
     affected = [each for each in functions if old_lines[each.line].strip() not in first_lines]
     warnings = []
     with run.code() as code:
@@ -123,6 +123,10 @@ def definitions_in(name: str, text: str) -> list[Definition]:
     return outline(parsed) if parsed else []
 
 
+def functions_and_types_in(name: str, text: str) -> list[Definition]:
+    return [each for each in definitions_in(name, text) if not each.is_a_value]
+
+
 def _definition_counts(name: str, text: str) -> Counter[tuple[str, ...]]:
     """Overloads share a name but not a first line, and a property's setter has another decorator than its getter."""
     lines, language = split_lines(text), language_of(name)
@@ -132,4 +136,4 @@ def _definition_counts(name: str, text: str) -> Counter[tuple[str, ...]]:
         decorators = [line for line in lines[definition.lines.start : definition.line] if line.strip().startswith("@")]
         return lines[definition.line] if has_namesakes else "".join(decorators)
 
-    return Counter((mark(each), *each.within, each.name) for each in definitions_in(name, text) if not each.is_a_value)
+    return Counter((mark(each), *each.within, each.name) for each in functions_and_types_in(name, text))

@@ -25,8 +25,6 @@ async def create(work: Work, step: Step) -> None:
     name = step.subject
     if name.endswith("/"):
         raise NoStep(f"I make a folder only together with a file. Please name one for {name}.")
-    if not name:
-        raise NoStep("I could not tell what the new file is to be called. Please give its path.")
     if await asyncio.to_thread(work.project.existing, name):
         raise GiveUp(f"{name} exists already, so I left it alone.")
     if step.kind == Kind.TOUCH:

@@ -54,7 +54,6 @@ async def _place(work: Work, step: Step) -> Passage:
     request, name = work.request, step.subject
     if name:  # It may be a file that an earlier step has made.
         request = work.request = replace(request, named=(*request.named, name))
-    if name in request.named:
         if name not in work.project.names:  # It is ignored or secret, so it is not looked at before the gate agrees.
             await work.read(name)
         is_settled = step.manner == Manner.DEFINE or len(work.project.text(name)) <= SHORT_FILE

@@ -46,8 +46,6 @@ async def copy(work: Work, step: Step) -> None:
 
 
 async def ignore(work: Work, step: Step) -> None:
-    if not step.subject:
-        raise Unanswered("What should git ignore? Please ask again, with a path or a pattern.")
     await work.call(Ignore(pattern=step.subject))
     work.say(f"I added `{step.subject}` to .gitignore. Files that git tracks already stay tracked.")
 

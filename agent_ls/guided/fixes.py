@@ -127,7 +127,7 @@ class _Suspect:
 
     def _fix(self, span: range, new: str) -> Fix:
         name = self._passage.file
-        text = "".join([*self._lines[: span.start], new, *self._lines[span.stop :]])
+        text = passage_at(name, self._whole, span).replaced_in(self._whole, new)
         return Fix(name, with_standard_imports(name, self._whole, text))
 
 

@@ -52,10 +52,10 @@ def _about_named_files(
 ) -> list[Step]:
     """The subject is a file that the user has pointed at. A name that only the model has come up with is none."""
     in_the_gist = [*project.named_in(step.gist), *(name for name in made if name in step.gist)]
-    is_about_a_new_file = not in_the_gist and step.manner in (Manner.ADD, Manner.DEFINE)
-    new_paths = [path for path in project.new_paths_in(request.text) if posixpath.basename(path) in step.gist]
-    if is_about_a_new_file and new_paths and new_paths[0] not in made:
-        return [replace(step, kind=Kind.CREATE, subject=new_paths[0])]
+    if not in_the_gist and step.manner in (Manner.ADD, Manner.DEFINE):
+        new_paths = [path for path in project.new_paths_in(request.text) if posixpath.basename(path) in step.gist]
+        if new_paths and new_paths[0] not in made:
+            return [replace(step, kind=Kind.CREATE, subject=new_paths[0])]
     known = [*request.named, *request.changed_before, *made]
     named = [name for name in in_the_gist if name in known]
     if not in_the_gist and len(request.named) == 1 and is_the_first:

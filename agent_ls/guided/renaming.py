@@ -26,13 +26,18 @@ async def rename(work: Work, step: Step) -> None:
     if not new or new not in work.request.with_previous:
         raise Unanswered(f"What should `{old}` be called? Please ask again, with the new name.")
     tool = await _tool_for(work, old, new)
-    paths = await asyncio.to_thread(work.project.matching, old)
-    if tool is None and paths:
-        return await files.move(work, replace(step, kind=Kind.MOVE))
-    if tool is None:  # It may be a word in a text.
-        return await editing.edit(work, Step(Kind.EDIT, step.gist, next(iter(work.request.named), "")))
+    if tool is None:
+        return await _rename_something_else(work, step, old)
     changed = listed(change.path for change in (await work.call(tool)).changes or ())
     return work.say(f"I renamed `{old}` to `{new}` in {changed}. I ran nothing to test that.")
+
+
+async def _rename_something_else(work: Work, step: Step, old: str) -> None:
+    """What is neither a symbol nor a key may be a file, or a word in a text."""
+    if await asyncio.to_thread(work.project.matching, old):
+        await files.move(work, replace(step, kind=Kind.MOVE))
+    else:
+        await editing.edit(work, Step(Kind.EDIT, step.gist, next(iter(work.request.named), "")))
 
 
 async def _tool_for(work: Work, old: str, new: str) -> Tool | None:

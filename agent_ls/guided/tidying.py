@@ -6,7 +6,7 @@ from pathlib import Path
 
 from agent_ls.code.prose import prose_lines
 from agent_ls.code.python_names import undefined_names, with_imports
-from agent_ls.guided.checks import definitions_in, may_go
+from agent_ls.guided.checks import definitions_in, functions_and_types_in, may_go
 from agent_ls.guided.steps import Manner
 from agent_ls.workspace.diff import Hunk, apply_hunks, find_hunks, split_lines
 
@@ -55,7 +55,7 @@ def without_demonstration(name: str, old: str, new: str) -> str:
     if not hunks or hunks[-1].end < len(split_lines(old)) - 1:
         return new
     start_of_last = hunks[-1].start + sum(hunk.growth for hunk in hunks[:-1])
-    functions = [each for each in definitions_in(name, new) if not each.is_a_value]
+    functions = functions_and_types_in(name, new)
     after = max([start_of_last, *(each.lines.stop for each in functions)])
     comments = [line for line in sorted(prose_lines(Path(name), new)) if line >= after and not lines[line][0].isspace()]
     if not (functions and comments and start_of_last + len(hunks[-1].lines) == len(lines)):
@@ -78,11 +78,8 @@ def _without_new_comments(name: str, old: str, new: str) -> str:
     known, prose = set(map(str.strip, split_lines(old))), prose_lines(Path(name), new)
     lines = split_lines(new)
     kept = "".join(line for number, line in enumerate(lines) if number not in prose or line.strip() in known)
-    removes_code = any(
-        line not in prose_lines(Path(name), old)
-        for hunk in find_hunks(old, new)
-        for line in range(hunk.start, hunk.end)
-    )
+    changed = {line for hunk in find_hunks(old, new) for line in range(hunk.start, hunk.end)}
+    removes_code = bool(changed - prose_lines(Path(name), old))
     return kept if removes_code else new
 
 

@@ -5,7 +5,6 @@ which it has to read only once.
 """
 
 import asyncio
-import json
 from dataclasses import replace
 
 from agent_ls.guided.grounding import grounded
@@ -15,7 +14,7 @@ from agent_ls.guided.prompts import prompt
 from agent_ls.guided.request import EarlierTurn, Request
 from agent_ls.guided.steps import Kind, Manner, Step
 from agent_ls.ports import Decoder, Message, Sample
-from agent_ls.wording import one_line, shortened
+from agent_ls.wording import one_line, quoted_line
 
 MAX_SENTENCES = 6
 _MESSAGE_CHARACTERS = 900
@@ -93,7 +92,9 @@ async def _restated(model: GuidedModel, request: Request) -> tuple[Request, list
     await model.decoder.read_ahead(_RESTATING, (), _restated_examples())
     before = f"Done before: {_in_short(request.previous)}\n" if request.previous else ""
     about = f" (about {request.open_file})" if request.open_file else ""
-    so_far = f"{_restated_examples()}{before}Message: {_quoted(request.text)}{about}\nIn short:"
+    so_far = (
+        f"{_restated_examples()}{before}Message: {quoted_line(request.text, _MESSAGE_CHARACTERS)}{about}\nIn short:"
+    )
     sample = Sample(so_far, ["\n"], _RESTATEMENT_TOKENS, draft=f" {request.text}")
     restatement = (await model.write(_RESTATING, sample, "Thinking")).text
     if request.previous:
@@ -126,12 +127,7 @@ async def _sorted(
 
 def _in_short(turn: EarlierTurn) -> str:
     done = dict.fromkeys(f"{_PAST[change.kind]} {change.new_path or change.path}" for change in turn.changes[:3])
-    return f"{_quoted(turn.text)} ({', '.join(done) or 'changed nothing'})"
-
-
-def _quoted(text: str) -> str:
-    line = one_line(shortened(text, _MESSAGE_CHARACTERS), 2 * _MESSAGE_CHARACTERS)
-    return json.dumps(line, ensure_ascii=False)
+    return f"{quoted_line(turn.text, _MESSAGE_CHARACTERS)} ({', '.join(done) or 'changed nothing'})"
 
 
 def _restated_examples() -> str:
