@@ -25,6 +25,8 @@ _ASKING = [
     Message("user", "For each message of a programmer, say what their assistant must do with the thing right now."),
 ]
 _FATES = (" deleted", " edited", " moved", " renamed", " copied", " created", " replaced", " run", " left")
+_TIMES = (" right away", " later", " only", " never", " after", " if", " when")
+_THRESHOLD_FOR_NOW = 0.37
 _FATES_THAT_ALLOW = {
     "edit": (" edited", " replaced", " created", " deleted"),  # It may be a line that is to be deleted.
     "create": (" created", " copied", " edited", " replaced"),
@@ -76,7 +78,17 @@ async def score(decoder: Decoder, wish: str, action: Action) -> float:
     message = quoted_line(wish, MAX_MESSAGE_CHARACTERS).removeprefix('"')
     case = f"{_examples()}{message} So now {one_line(action.subject, 2 * MAX_TARGET_CHARACTERS)} is to be"
     chances = dict(zip(_FATES, await decoder.choose(_ASKING, case, _FATES), strict=True))
-    return sum(chances[fate] for fate in _FATES_THAT_ALLOW[action.act])
+    chance = sum(chances[fate] for fate in _FATES_THAT_ALLOW[action.act])
+    if action.act == "delete" and chance >= THRESHOLD and not await _is_due_now(decoder, wish, action):
+        return 0
+    return chance
+
+
+async def _is_due_now(decoder: Decoder, wish: str, action: Action) -> bool:
+    """Asked what is to become of a file, the model overlooks an "if" or a "later". So it is asked when, too."""
+    question = prompt("when").format(message=quoted_line(wish, MAX_MESSAGE_CHARACTERS), name=action.subject)
+    right_away, *_ = await decoder.choose([_ASKING[0], Message("user", question)], "It is to be deleted", _TIMES)
+    return right_away >= _THRESHOLD_FOR_NOW
 
 
 async def read_examples(decoder: Decoder) -> None:

@@ -5,13 +5,14 @@ from contextlib import aclosing
 from dataclasses import replace
 
 from agent_ls.agent.context import tool_specs
-from agent_ls.guided.locating import likely_places, pointed_at, with_its_short_file
+from agent_ls.guided.locating import pointed_at, with_its_short_file
 from agent_ls.guided.passages import Passage
 from agent_ls.guided.project import Project, keys_in
 from agent_ls.guided.prompts import prompt
+from agent_ls.guided.ranking import likely_places
 from agent_ls.guided.request import Request
 from agent_ls.guided.steps import Step
-from agent_ls.guided.work import GiveUp, NoStep, Work
+from agent_ls.guided.work import GiveUp, NoStep, Unanswered, Work
 from agent_ls.ports import Message, Sample
 from agent_ls.protocol.events import ToolCall
 from agent_ls.tools import toolset
@@ -32,6 +33,10 @@ async def chat(work: Work, step: Step) -> None:
 
 async def wait(work: Work, step: Step) -> None:
     work.say("I found nothing in your message to do right now, so I have changed nothing.")
+
+
+async def leave_the_condition(work: Work, step: Step) -> None:
+    raise Unanswered("That depends on a condition that I cannot check reliably. If it holds, ask again without it.")
 
 
 async def point_to_undo(work: Work, step: Step) -> None:

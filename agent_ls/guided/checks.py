@@ -17,6 +17,7 @@ from agent_ls.code.references import find_uses, places_in_words
 from agent_ls.code.syntax import syntax_errors
 from agent_ls.guided.passages import Passage
 from agent_ls.guided.project import Project
+from agent_ls.guided.search import words
 from agent_ls.guided.steps import Manner
 from agent_ls.wording import plural
 from agent_ls.workspace.diff import split_lines
@@ -57,6 +58,8 @@ def about_size(passage: Passage, old: str, new: str, manner: Manner) -> str | No
         return "it removed nothing"
     size, lost = _line_count(passage.text), _line_count(old) - _line_count(new)
     is_code = language_of(passage.file, old) is not None
+    if manner == Manner.REMOVE and not is_code and set(words(new)) - set(words(old)):
+        return "it added words of its own"
     allowed = {
         Manner.REMOVE: size if is_code else max(3, size // 2),
         Manner.CHANGE: max(3, size // 3) if is_code else 1,
@@ -92,8 +95,8 @@ def may_go(name: str, text: str, manner: Manner, request: str) -> set[str]:
     """Gives the definitions that a rewrite may drop: those that the request names, unless it only adds."""
     if manner in (Manner.ADD, Manner.DEFINE):
         return set()
-    words = set(_NAME.findall(request))
-    return {each.name for each in definitions_in(name, text) if each.name in words}
+    named = set(_NAME.findall(request))
+    return {each.name for each in definitions_in(name, text) if each.name in named}
 
 
 async def about_callers(run: Run, name: str, old: str, new: str) -> list[str]:

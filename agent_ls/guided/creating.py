@@ -8,13 +8,14 @@ from agent_ls.guided import checks
 from agent_ls.guided.passages import SHORT_FILE, language_tag, passage_at
 from agent_ls.guided.project import Project, is_test
 from agent_ls.guided.prompts import prompt
+from agent_ls.guided.proposing import Proposal, Task, until_accepted
 from agent_ls.guided.request import Request
-from agent_ls.guided.rewriting import MAX_PROPOSALS, Proposal, Task
 from agent_ls.guided.search import search
 from agent_ls.guided.steps import Kind, Manner, Step
 from agent_ls.guided.tidying import with_standard_imports, without_demonstration
-from agent_ls.guided.work import GiveUp, NoStep, Refused, Work
+from agent_ls.guided.work import GiveUp, NoStep, Work
 from agent_ls.ports import Sample
+from agent_ls.protocol.events import ToolResult
 from agent_ls.tools.files import WriteFile
 from agent_ls.wording import fenced
 
@@ -32,20 +33,15 @@ async def create(work: Work, step: Step) -> None:
         return work.say(f"I created {name}, with nothing in it.")
     background = await asyncio.to_thread(_background, work.project, work.request, name)
     task = Task(work.request.with_attachments, Manner.ADD, background=background)
-    for _ in range(MAX_PROPOSALS):
-        proposal = await _written(work, task, name)
-        try:
-            result = await work.call(WriteFile(path=name, content=proposal.text), is_judged=not task.denials)
-        except Refused as refusal:
-            if not refusal.note:
-                raise
-            task = task.after_a_denial(proposal, refusal.note)
-            continue
-        if result.new_errors:
-            raise GiveUp(f"I created {name}, but it has errors. /undo takes it back.")
-        is_checked = syntax.can_check(work.project.path(name), proposal.text)
-        return work.say(f"I created {name}." + (" Its syntax is sound, but I have not run it." if is_checked else ""))
-    raise GiveUp("I have not found what you want. Please ask again in other words.")
+
+    async def call(task: Task, proposal: Proposal) -> ToolResult:
+        return await work.call(WriteFile(path=name, content=proposal.text), is_judged=not task.denials)
+
+    proposal, result = await until_accepted(task, lambda task: _written(work, task, name), call)
+    if result.new_errors:
+        raise GiveUp(f"I created {name}, but it has errors. /undo takes it back.")
+    is_checked = syntax.can_check(work.project.path(name), proposal.text)
+    return work.say(f"I created {name}." + (" Its syntax is sound, but I have not run it." if is_checked else ""))
 
 
 async def _written(work: Work, task: Task, name: str) -> Proposal:

@@ -24,6 +24,7 @@ _HANDLERS: dict[Kind, Callable[[Work, Step], Awaitable[None]]] = {
     Kind.ANSWER: answering.answer,
     Kind.CHAT: answering.chat,
     Kind.WAIT: answering.wait,
+    Kind.CONDITION: answering.leave_the_condition,
     Kind.UNDO: answering.point_to_undo,
     Kind.OTHER: answering.decline,
     Kind.EDIT: editing.edit,

@@ -5,17 +5,15 @@ from dataclasses import replace
 
 from agent_ls.code import syntax
 from agent_ls.guided import checks
-from agent_ls.guided.locating import candidates, locate, with_its_short_file
+from agent_ls.guided.background import background_for
+from agent_ls.guided.locating import locate, with_its_short_file
 from agent_ls.guided.passages import LONGEST_DEFINITION, SHORT_FILE, Passage, passage_at
-from agent_ls.guided.rewriting import MAX_PROPOSALS, Task, rewrite
-from agent_ls.guided.search import words
+from agent_ls.guided.proposing import Proposal, Task, until_accepted
+from agent_ls.guided.ranking import candidates
+from agent_ls.guided.rewriting import rewrite
 from agent_ls.guided.steps import Manner, Step
-from agent_ls.guided.work import GiveUp, Refused, Work
-from agent_ls.protocol.events import FileDiff
-from agent_ls.wording import fenced, one_line, shortened
-
-_BACKGROUND_CHARACTERS = 900
-_MAX_NEIGHBOURS = 6
+from agent_ls.guided.work import GiveUp, Work
+from agent_ls.protocol.events import ToolResult
 
 
 async def edit(work: Work, step: Step) -> None:
@@ -23,24 +21,21 @@ async def edit(work: Work, step: Step) -> None:
     name = passage.file
     if work.has_rewritten(passage) and step.manner != Manner.DEFINE:
         return
-    background = [*_background(work, name), *await asyncio.to_thread(_neighbours, work, step, passage)]
+    background = await asyncio.to_thread(background_for, work, step, passage)
     task = Task(work.request.with_attachments, step.manner, step.gist, background)
-    for _ in range(MAX_PROPOSALS):
+
+    async def write(task: Task) -> Proposal:
+        nonlocal passage
         old, passage = await _read(work, passage)
-        proposal = await rewrite(work, task, passage, old)
-        warnings = await checks.about_callers(work.run, name, old, proposal.text)
-        for warning in warnings:
+        return await rewrite(work, task, passage, old)
+
+    async def call(task: Task, proposal: Proposal) -> ToolResult:
+        for warning in await checks.about_callers(work.run, name, proposal.old, proposal.text):
             work.say(warning)
-        try:
-            result = await work.change(name, old, proposal.text)
-            break
-        except Refused as refusal:
-            if not refusal.note:
-                raise
-            task = task.after_a_denial(proposal, refusal.note)
-            work.confirmed.add(name)
-    else:
-        raise GiveUp("I have not found what you want. Please ask again in other words.")
+        return await work.change(name, proposal.old, proposal.text, is_judged=not task.denials)
+
+    proposal, result = await until_accepted(task, write, call)
+    old = proposal.old
     growth = (await work.text_now(name)).count("\n") - old.count("\n")
     work.rewritten.append(replace(passage, lines=range(passage.lines.start, passage.lines.stop + growth)))
     if result.new_errors and not await _mended(work, passage, result.new_errors):
@@ -107,37 +102,3 @@ async def _mended(work: Work, changed: Passage, errors: list[str]) -> bool:
     except GiveUp:
         return False
     return not (await work.change(passage.file, old, proposal.text, is_judged=False)).new_errors
-
-
-def _background(work: Work, name: str) -> list[str]:
-    request, parts = work.request, list[str]()
-    changed = {change.path for change in work.changes}
-    for other in request.named:
-        text = work.project.text(other) if other in work.project.names else ""
-        if other != name and other not in changed and 0 < len(text) <= _BACKGROUND_CHARACTERS and not parts:
-            parts.append(f"For reference, {passage_at(other, text).quoted}")
-    if request.follows_up and request.previous:
-        parts.append(f'My last request was: "{request.previous.text}"')
-        parts += [_described(change) for change in request.previous.changes[:2] if change.diff]
-    return [*parts, *(_described(change) for change in work.changes[-2:] if change.diff)]
-
-
-def _neighbours(work: Work, step: Step, passage: Passage) -> list[str]:
-    """A model that sees one function makes up the rest of the file, unless it is told what there is."""
-    lines, asked = work.project.text(passage.file).split("\n"), set(words(f"{step.gist} {work.request.text}"))
-    definitions = work.project.files.definitions(work.project.path(passage.file))
-    others = [each for each in definitions if each.line not in passage.lines]
-    shared = {each: sum(len(word) > 3 for word in asked.intersection(words(each.name))) for each in others}
-    fitting = sorted((each for each in others if shared[each]), key=lambda each: -shared[each])[:_MAX_NEIGHBOURS]
-    listing = "\n".join(one_line(lines[each.line], 100) for each in sorted(fitting, key=lambda each: each.line))
-    return [f"Elsewhere, {passage.file} has:\n{fenced(listing)}"] if listing else []
-
-
-def _described(change: FileDiff) -> str:
-    """It is not given as a diff, which the model would answer with another."""
-    lines = change.diff.split("\n")[2:]
-    old, new = ("\n".join(line[1:] for line in lines if line.startswith(sign)) for sign in "-+")
-    old, new = (shortened(text, _BACKGROUND_CHARACTERS // 2) for text in (old, new))
-    if old and new:
-        return f"Done already: in {change.path}, this:\n{fenced(old)}\nbecame:\n{fenced(new)}"
-    return f"Done already: {change.path} {'got' if new else 'lost'} these lines:\n{fenced(new or old)}"

@@ -6,8 +6,9 @@ from pathlib import PurePosixPath
 
 from agent_ls.code.moving.move import Move
 from agent_ls.guided.file_tools import Copy, Ignore, UpdateReferences
-from agent_ls.guided.locating import ask_which, likely_places, settle
+from agent_ls.guided.locating import ask_which, settle
 from agent_ls.guided.project import Project, folded
+from agent_ls.guided.ranking import likely_places
 from agent_ls.guided.steps import Step
 from agent_ls.guided.work import GiveUp, Unanswered, Work
 from agent_ls.tools.files import Delete, Rename

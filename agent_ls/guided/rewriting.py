@@ -3,59 +3,28 @@
 import asyncio
 import re
 import textwrap
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import replace
 
 from agent_ls.agent.context import estimate
 from agent_ls.guided import checks
 from agent_ls.guided.passages import Passage, language_tag
 from agent_ls.guided.project import Project
 from agent_ls.guided.prompts import prompt
+from agent_ls.guided.proposing import Proposal, Task
 from agent_ls.guided.steps import Manner
 from agent_ls.guided.tidying import tidied
 from agent_ls.guided.work import GiveUp, Work
 from agent_ls.ports import Message, Sample
-from agent_ls.wording import fence_for, fenced
+from agent_ls.wording import fence_for, fenced, one_line
 from agent_ls.workspace.diff import split_lines
 
-MAX_PROPOSALS = 3
 NEW_CODE_TOKENS = 400
 _PLAN_TOKENS = 70
+_REPEATED_CHARACTERS = 300
 _PLAN = "To do this, I will"
 _DIAGNOSIS = "The cause is that"
-
-
-class Proposal(NamedTuple):
-    text: str
-    """This is the new text of the whole file."""
-    reply: str
-
-
-@dataclass(frozen=True)
-class Task:
-    request: str
-    manner: Manner
-    gist: str = ""
-    background: Sequence[str] = ()
-    denials: tuple[tuple[Proposal, str], ...] = ()
-    """The user has denied these proposals, each with a note."""
-
-    @property
-    def words(self) -> str:
-        """A name among these is one that the user has mentioned."""
-        return " ".join([self.request, self.gist, *(note for _, note in self.denials)])
-
-    def after_a_denial(self, proposal: Proposal, note: str) -> "Task":
-        return replace(self, denials=(*self.denials, (proposal, note)))
-
-    def chat(self, question: str) -> list[Message]:
-        """A small model overlooks a note that is merely added to the request, so each is a turn of its own."""
-        messages = [Message("user", "\n\n".join([*self.background, question]))]
-        for proposal, note in self.denials:
-            messages += [Message("assistant", proposal.reply), Message("user", prompt("note").format(note=note))]
-        return messages
 
 
 async def rewrite(work: Work, task: Task, passage: Passage, whole: str) -> Proposal:
@@ -66,7 +35,7 @@ async def rewrite(work: Work, task: Task, passage: Passage, whole: str) -> Propo
             new = await asyncio.to_thread(tidied, passage.file, whole, attempt.text, task.manner, task.words)
             objection = await asyncio.to_thread(_objection, work.project, task, passage, whole, new)
             if objection is None:
-                return Proposal(new, attempt.reply)
+                return Proposal(new, attempt.reply, whole)
     raise GiveUp(f"I left {passage.file} alone: I tried a rewrite, but {objection or 'it ran out of tokens'}.")
 
 
@@ -86,14 +55,16 @@ async def _attempts(work: Work, task: Task, passage: Passage, whole: str) -> Asy
     """Each starts in another way, because the same start would give the same result."""
     margin = _margin(passage)
     shown = replace(passage, text=textwrap.dedent(passage.text) if margin else passage.text)
-    chat = task.chat(prompt("edit").format(code=shown.quoted, request=task.request))
+    with_a_plan = prompt("edit").format(code=shown.quoted, request=task.request)
+    again = one_line(task.request, _REPEATED_CHARACTERS)
+    without_a_plan = prompt("change").format(code=shown.quoted, request=task.request, again=again)
     adds_after = task.manner == Manner.DEFINE and passage.is_a_definition
     start = shown.text + _gap_after(passage, whole) if adds_after else ""
     if await _is_to_go_whole(work, task, passage):
         yield Proposal(_without(passage, whole), f"I will remove `{passage.names[0]}`.")
-    is_a_bug = task.manner == Manner.FIX and not task.denials
-    openings = (_DIAGNOSIS, _PLAN) if is_a_bug else (_PLAN, "")
+    openings = _openings(task)
     for opening in openings:
+        chat = task.chat(with_a_plan if opening else without_a_plan)
         plan = await _plan(work, chat, opening, shown.text)
         # Without its first word, the model may give only the lines that it has changed.
         begins_as_before = opening == openings[0] and task.manner != Manner.REMOVE
@@ -104,6 +75,13 @@ async def _attempts(work: Work, task: Task, passage: Passage, whole: str) -> Asy
             yield Proposal(new, f"{plan}{fenced(code, language_tag(passage.file))}")
         if task.manner == Manner.REMOVE and opening:
             yield await _by_naming_lines(work, chat, passage, whole)
+
+
+def _openings(task: Task) -> tuple[str, str]:
+    """A symptom needs a diagnosis. For a request that says what to do, a plan costs time and tends to drop details."""
+    if task.denials or task.manner == Manner.REMOVE:
+        return _PLAN, ""
+    return (_DIAGNOSIS, "") if task.manner == Manner.FIX else ("", _PLAN)
 
 
 async def _by_naming_lines(work: Work, chat: list[Message], passage: Passage, whole: str) -> Proposal:

@@ -11,6 +11,7 @@ class Kind(StrEnum):
     ANSWER = auto()
     CHAT = auto()
     WAIT = auto()
+    CONDITION = auto()
     EDIT = auto()
     PASS = auto()
     CREATE = auto()
@@ -57,7 +58,7 @@ class Step:
 
     @property
     def only_talks(self) -> bool:
-        return self.kind in (Kind.ANSWER, Kind.CHAT, Kind.WAIT, Kind.UNDO)
+        return self.kind in (Kind.ANSWER, Kind.CHAT, Kind.WAIT, Kind.CONDITION, Kind.UNDO)
 
     @property
     def changes_files(self) -> bool:

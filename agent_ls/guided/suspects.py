@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass, replace
 
-from agent_ls.guided.locating import candidates
 from agent_ls.guided.passages import LONGEST_DEFINITION, Passage
 from agent_ls.guided.project import Project, is_test
+from agent_ls.guided.ranking import candidates
 from agent_ls.guided.request import Request
 from agent_ls.guided.search import search
 from agent_ls.guided.steps import Kind, Step

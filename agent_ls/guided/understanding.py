@@ -48,6 +48,7 @@ _LABELS = {
     " a gitignore entry:": Step(Kind.IGNORE),
     " a command:": Step(Kind.RUN),
     " a failing test:": Step(Kind.PASS),
+    " a conditional order": Step(Kind.CONDITION),
     " an undo": Step(Kind.UNDO),
     " a restructuring": Step(Kind.OTHER),
 }

@@ -85,3 +85,12 @@ async def test_with_nobody_to_ask_nothing_is_done_and_the_reason_is_given(guided
     turn = await user.says("a.txt is old")
     assert turn.of("tool_cancelled")[0]["reason"].endswith("Your message may not ask me to delete a.txt.")
     assert path.exists()
+
+
+@pytest.mark.parametrize("when", [" later", " only", " never"])
+async def test_a_deletion_that_is_not_due_now_is_a_doubt(guided, write, when):
+    path, user = write("a.txt"), guided("a deletion of files: a.txt", **EVERYTHING)
+    user.decoder.when = when
+    await user.says("delete a.txt if it is empty")
+    assert user.approvals[0]["warnings"] == ["Your message may not ask me to delete a.txt."]
+    assert path.exists()

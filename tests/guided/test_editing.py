@@ -153,3 +153,26 @@ async def test_a_new_file_never_replaces_an_old_one(guided, write):
     turn = await guided("an empty file: calc.py", auto=True).says("make an empty calc.py")
     assert turn.text == "calc.py exists already, so I left it alone."
     assert path.read_text() == CALC
+
+
+async def test_a_removal_from_a_text_cannot_put_other_words_in_its_place(guided, write):
+    log = "opened the shop\nrented a bike\nthe card terminal failed\n"
+    path, user = write("app.log", log), guided("a deletion of lines", *["clear(log)\nexit()"] * 3, auto=True)
+    assert (await user.says("trim app.log")).text.endswith("it added words of its own.")
+    assert path.read_text() == log
+
+
+async def test_the_model_sees_the_fields_of_a_type_that_the_request_names(guided, write):
+    write("shop.py", f"class Coupon:\n    percent_off: int\n\n\n{SHOP}")
+    user = guided("a change")
+    await user.says("Shop.total must heed coupons")
+    assert "class Coupon:\npercent_off: int" in user.decoder.prompts[0]
+
+
+async def test_an_order_with_a_condition_stops_the_steps_after_it(guided, write):
+    path, user = write("a.txt"), guided("a conditional order | a deletion of files: a.txt", auto=True)
+    user.decoder.restatement = "Copy a.txt if there is room. | Delete a.txt."
+    turn = await user.says("copy a.txt if there is room, then delete it")
+    assert turn.text.startswith("That depends on a condition")
+    assert user.approvals == []
+    assert path.exists()

@@ -4,8 +4,8 @@ import pytest
 
 from agent_ls.code.files import Files
 from agent_ls.code.index import Index
-from agent_ls.guided.locating import candidates
 from agent_ls.guided.project import Project
+from agent_ls.guided.ranking import candidates
 from agent_ls.guided.request import Request
 from agent_ls.guided.steps import Kind, Step
 from agent_ls.ports import NobodyToAsk

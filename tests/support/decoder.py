@@ -23,6 +23,8 @@ class ScriptedDecoder:
         """Of other options, it picks those that start with one of these words."""
         self.doubts = []
         """As a judge, it would leave these alone."""
+        self.when = " right away"
+        """As a judge, it says that a file is to be deleted then."""
         self.line_forks = []
         self.replies = deque()
         """These are the parts of each native reply. When there are none left, every call fails."""
@@ -42,6 +44,8 @@ class ScriptedDecoder:
             subject = forced.rpartition(" So now ")[2]
             is_doubted = any(each in subject for each in self.doubts)
             return [float((option == " left") == is_doubted) for option in options]
+        if " right away" in options:
+            return [float(option == self.when) for option in options]
         weights = [1 + 1000 * option.startswith(tuple(self.prefers)) for option in options]
         return [weight / sum(weights) for weight in weights]
 
