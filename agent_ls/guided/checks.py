@@ -16,7 +16,7 @@ from agent_ls.code.python_names import imported_modules, undefined_names
 from agent_ls.code.references import find_uses, places_in_words
 from agent_ls.code.syntax import syntax_errors
 from agent_ls.guided.passages import Passage
-from agent_ls.guided.project import Project
+from agent_ls.guided.project import Project, keys_in
 from agent_ls.guided.search import words
 from agent_ls.guided.steps import Manner
 from agent_ls.wording import plural
@@ -60,6 +60,8 @@ def about_size(passage: Passage, old: str, new: str, manner: Manner) -> str | No
     is_code = language_of(passage.file, old) is not None
     if manner == Manner.REMOVE and not is_code and set(words(new)) - set(words(old)):
         return "it added words of its own"
+    if manner in (Manner.ADD, Manner.DEFINE) and not is_code and (keys := set(keys_in(old)) - set(keys_in(new))):
+        return f"it dropped `{min(keys)}`"
     allowed = {
         Manner.REMOVE: size if is_code else max(3, size // 2),
         Manner.CHANGE: max(3, size // 3) if is_code else 1,

@@ -1,24 +1,29 @@
 """The step for changing code: locate, rewrite, check, propose, and report what has not been checked."""
 
 import asyncio
+import re
 from dataclasses import replace
 
 from agent_ls.code import syntax
+from agent_ls.code.references import has_several_words
 from agent_ls.guided import checks
 from agent_ls.guided.background import background_for
 from agent_ls.guided.locating import locate, with_its_short_file
 from agent_ls.guided.passages import LONGEST_DEFINITION, SHORT_FILE, Passage, passage_at
+from agent_ls.guided.project import is_test, keys_in
 from agent_ls.guided.proposing import Proposal, Task, until_accepted
 from agent_ls.guided.ranking import candidates
 from agent_ls.guided.rewriting import rewrite
 from agent_ls.guided.steps import Manner, Step
 from agent_ls.guided.work import GiveUp, Work
 from agent_ls.protocol.events import ToolResult
+from agent_ls.workspace.diff import find_hunks
+
+_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 
 async def edit(work: Work, step: Step) -> None:
     passage = await _place(work, step)
-    name = passage.file
     if work.has_rewritten(passage) and step.manner != Manner.DEFINE:
         return
     background = await asyncio.to_thread(background_for, work, step, passage)
@@ -27,15 +32,21 @@ async def edit(work: Work, step: Step) -> None:
     async def write(task: Task) -> Proposal:
         nonlocal passage
         old, passage = await _read(work, passage)
-        return await rewrite(work, task, passage, old)
+        proposal = await rewrite(work, task, passage, old)
+        is_our_choice = step.manner == Manner.CHANGE and not (step.subject or work.confirmed or task.denials)
+        if is_our_choice and (setting := await asyncio.to_thread(_bypassed_setting, work, passage.file, proposal)):
+            old, passage = await _read(work, setting)
+            return await rewrite(work, task, passage, old)
+        return proposal
 
     async def call(task: Task, proposal: Proposal) -> ToolResult:
+        name = passage.file
         for warning in await checks.about_callers(work.run, name, proposal.old, proposal.text):
             work.say(warning)
         return await work.change(name, proposal.old, proposal.text, is_judged=not task.denials)
 
     proposal, result = await until_accepted(task, write, call)
-    old = proposal.old
+    name, old = passage.file, proposal.old
     growth = (await work.text_now(name)).count("\n") - old.count("\n")
     work.rewritten.append(replace(passage, lines=range(passage.lines.start, passage.lines.stop + growth)))
     if result.new_errors and not await _mended(work, passage, result.new_errors):
@@ -88,6 +99,22 @@ async def _read(work: Work, passage: Passage) -> tuple[str, Passage]:
         raise GiveUp(f"That part of {passage.file} has changed meanwhile, so I left it alone. Please ask again.")
     start = text.count("\n", 0, text.index(passage.text))
     return text, passage_at(passage.file, text, range(start, start + len(passage.lines)))
+
+
+def _bypassed_setting(work: Work, name: str, proposal: Proposal) -> Passage | None:
+    """A one-line rewrite that overrides a setting, or stops using it, shows that the setting is what should change."""
+    project, old, new = work.project, proposal.old, proposal.text
+    if [len(hunk.lines) for hunk in find_hunks(old, new)] != [1] or any(each.attached for each in work.request.focus):
+        return None
+    used = set(filter(has_several_words, _NAME.findall(old))) - set(keys_in(old)) - work.request.code_names
+    bypassed = {each for each in used if each in keys_in(new) or each not in new}
+    if len(bypassed) != 1:
+        return None
+    setting = bypassed.pop()
+    files = [each for each in project.names if not is_test(each) and setting in keys_in(project.searched_text(each))]
+    places = [each for file in files for each in project.passages(file) if setting in keys_in(each.text)]
+    is_set_once = len(places) == 1 and places[0].file != name and not places[0].is_in_a_function
+    return with_its_short_file(project, places[0]) if is_set_once else None
 
 
 async def _mended(work: Work, changed: Passage, errors: list[str]) -> bool:

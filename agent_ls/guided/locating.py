@@ -11,8 +11,8 @@ from agent_ls.guided.work import GiveUp, NoStep, Unanswered, Work
 from agent_ls.ports import NobodyToAsk
 from agent_ls.wording import fenced
 
-CLEAR_WIN = 0.75
-"""The place must be three times as likely as all others together."""
+CLEAR_WIN = 2 / 3
+"""The place must be twice as likely as all others together."""
 MAX_OFFERED = 6
 
 

@@ -19,8 +19,12 @@ _SURE_WITHOUT_THE_MODEL = 0.9
 _HOPELESS = 0.5
 """Unless the places that the model could be shown have this chance together, its choice cannot settle anything."""
 _SHOWN_TO_THE_MODEL = 10
-_LEAST_BELIEF = 0.02
+_LEAST_BELIEF = 0.01
 """The model may be wrong, so its word never rules a place out."""
+_TRUST_IN_THE_SEARCH = 0.7
+"""Its chances are raised to this power. In a small project any word is rare, so there it is trusted half as much."""
+_FAVOUR_FOR_THE_SHOWN = 3
+"""The many places that come after the first few are less likely than the search says."""
 _SMALL_PROJECT = 20
 _SHARPNESS = 4
 """A passage with half the best score is 2 to this power times less likely."""
@@ -130,27 +134,41 @@ async def _with_the_models_view(
     work: Work, step: Step, shown: list[Candidate], whole_files: bool
 ) -> dict[Passage, float]:
     """Shares the chance of these candidates out anew. The model picks a name, because it picks letters at random."""
-    project, request = work.project, work.request
+    request = work.request
     task = one_line(request.text, 400)
     if step.gist and (work.rewritten or request.follows_up or not task.isascii()):
         task = step.gist
-    names: dict[str, Candidate] = {}
-    lines = []
-    for each in sorted(shown, key=lambda each: (each.passage.file, each.passage.lines.start)):
-        passage = each.passage
-        name, about = passage.file, project.summary(passage.file)
-        if not _is_taken_whole(project, passage, whole_files):
-            name = passage.within.name if passage.is_in_a_function and passage.within else passage.label.split()[0]
-            about = one_line(best_lines(passage, f"{step.gist} {task}", 1)[0], 70)
-        name = passage.label if name in names else name
-        names[name] = each
-        lines.append(f"- {name}: {about}")
-    question = prompt("locate").format(parts="\n".join(lines), task=task)
-    chances = await work.model.chances([Message("user", question)], "It is about `", [f"{name}`" for name in names])
-    # The root is taken because the search is too sure of itself among the first few.
+    shown = sorted(shown, key=lambda each: (each.passage.file, each.passage.lines.start))
+    names, listing = _listing(work.project, [each.passage for each in shown], f"{step.gist} {task}", whole_files)
+    chat = [Message("user", prompt("locate").format(parts=listing, task=task))]
+    # Each way of asking has its own bias, so the two answers are averaged.
+    file_first = [f"{file}`, and there about `{name}`" if name else f"{file}`." for file, name in names]
+    by_file = await work.model.chances(chat, "It is about the file `", file_first)
+    opening = "To do that, I would change the code of `" if step.kind == Kind.EDIT else "It is about `"
+    by_name = await work.model.chances(chat, opening, [f"{name or file}`" for file, name in names])
+    trust = _TRUST_IN_THE_SEARCH / (1 if len(work.project.names) > _SMALL_PROJECT else 2)
     weights = {
-        passage: prior**0.5 * (_LEAST_BELIEF + chance)
-        for (passage, prior), chance in zip(names.values(), chances, strict=True)
+        passage: prior**trust * (_LEAST_BELIEF + (one + other) / 2)
+        for (passage, prior), one, other in zip(shown, by_file, by_name, strict=True)
     }
-    scale = sum(each.chance for each in shown) / sum(weights.values())
+    scale = _FAVOUR_FOR_THE_SHOWN * sum(each.chance for each in shown) / sum(weights.values())
     return {passage: weight * scale for passage, weight in weights.items()}
+
+
+def _listing(
+    project: Project, passages: list[Passage], query: str, whole_files: bool
+) -> tuple[list[tuple[str, str]], str]:
+    """Gives each passage's file and name, and the list of them all. One that stands for its file has no name."""
+    names, lines = list[tuple[str, str]](), []
+    for passage in passages:
+        file, place = passage.file, f"line {passage.lines.start + 1}"
+        if _is_taken_whole(project, passage, whole_files):
+            names.append((file, ""))
+            lines.append(f"{file}: {project.summary(file)}")
+            continue
+        if not names or names[-1][0] != file:
+            lines.append(f"{file}:")
+        name = next(iter(passage.names), place)
+        names.append((file, f"{name} ({place})" if (file, name) in names else name))
+        lines.append(f"- {names[-1][1]}: {one_line(best_lines(passage, query, 1)[0], 70)}")
+    return names, "\n".join(lines)

@@ -2,15 +2,18 @@
 
 import re
 import sys
+from collections import Counter
 from pathlib import Path
 
 from agent_ls.code.prose import prose_lines
 from agent_ls.code.python_names import undefined_names, with_imports
 from agent_ls.guided.checks import definitions_in, functions_and_types_in, may_go
+from agent_ls.guided.project import is_test
 from agent_ls.guided.steps import Manner
 from agent_ls.workspace.diff import Hunk, apply_hunks, find_hunks, split_lines
 
 _MOST_LINES_DROPPED = 3
+_NAME = re.compile(r"[\w$]+")
 _SINGLE_QUOTES = re.compile(r"'([^'\"$`\\]*)'")
 
 
@@ -18,6 +21,8 @@ def tidied(name: str, old: str, new: str, manner: Manner, request: str) -> str:
     new = without_demonstration(name, old, new)
     if manner == Manner.REMOVE:
         new = _without_new_comments(name, old, new)
+    elif manner in (Manner.CHANGE, Manner.FIX):
+        new = _without_idle_functions(name, old, new, request)
     old_lines, prose = split_lines(old), prose_lines(Path(name), old)
     lost = {each.qualified_name for each in definitions_in(name, old)}
     lost -= {each.qualified_name for each in definitions_in(name, new)}
@@ -71,6 +76,24 @@ def with_standard_imports(name: str, old: str, new: str) -> str:
     """A model that sees one function cannot add the import that it needs."""
     missing = (undefined_names(name, new) - undefined_names(name, old)) & sys.stdlib_module_names
     return with_imports(new, sorted(missing)) if missing else new
+
+
+def _without_idle_functions(name: str, old: str, new: str, request: str) -> str:
+    """A model that finds nothing to change writes a new function, which nothing calls and nobody has asked for."""
+    mentions = Counter(_NAME.findall(f"{old} {new} {request}"))
+    functions = [each for each in functions_and_types_in(name, new) if each.kind == "function" and not each.within]
+    idle = {line for each in functions if mentions[each.name] == 1 for line in each.lines}
+    if not idle or is_test(name):  # A test is called by its runner.
+        return new
+    lines, idle_or_prose = split_lines(new), idle | prose_lines(Path(name), new)
+    kept, shift = [], 0
+    for hunk in find_hunks(old, new):
+        start = hunk.start + shift
+        added = {line for line in range(start, start + len(hunk.lines)) if lines[line].strip()}
+        if not (hunk.start == hunk.end and added & idle and added <= idle_or_prose):
+            kept.append(hunk)
+        shift += hunk.growth
+    return apply_hunks(old, kept)
 
 
 def _without_new_comments(name: str, old: str, new: str) -> str:

@@ -176,3 +176,27 @@ async def test_an_order_with_a_condition_stops_the_steps_after_it(guided, write)
     assert turn.text.startswith("That depends on a condition")
     assert user.approvals == []
     assert path.exists()
+
+
+@pytest.mark.parametrize("bypass", ['set -e\nTOP_COUNT=5\nhead -n "$TOP_COUNT" artists', "set -e\nhead -n 5 artists"])
+async def test_a_value_is_changed_where_it_is_set(guided, write, bypass):
+    script, settings = (
+        write("artists.sh", 'set -e\nhead -n "$TOP_COUNT" artists\n'),
+        write("site.conf", "TOP_COUNT=3\n"),
+    )
+    await guided("a change", bypass, "TOP_COUNT=5", auto=True).says("show five artists")
+    assert script.read_text() == 'set -e\nhead -n "$TOP_COUNT" artists\n'
+    assert settings.read_text() == "TOP_COUNT=5\n"
+
+
+async def test_an_addition_cannot_take_the_place_of_another_key(guided, write):
+    path = write("tasks.ini", "test = check\n")
+    await guided("an addition", "start = run", "test = check\nstart = run", auto=True).says("add start to tasks.ini")
+    assert path.read_text() == "test = check\nstart = run\n"
+
+
+async def test_a_new_function_that_nothing_calls_is_no_change(guided, write):
+    idle = f"{CALC}\n\n# Adds properly.\ndef plus(a, b):\n    return a + b"
+    path, user = write("calc.py", CALC), guided("a change", idle, idle, auto=True)
+    assert (await user.says("mind the sign")).text.endswith("it changed nothing.")
+    assert path.read_text() == CALC
