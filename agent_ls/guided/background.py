@@ -71,6 +71,8 @@ def _from_the_conversation(work: Work, name: str) -> list[str]:
             parts.append(f"For reference, {passage_at(other, text).quoted}")
     if request.follows_up and request.previous:
         parts.append(f'My last request was: "{request.previous.text}"')
+        if request.answered_before:
+            parts.append(f'You answered: "{request.answered_before}"')
         parts += [_described(change) for change in request.previous.changes[:2] if change.diff]
     return [*parts, *(_described(change) for change in work.changes[-2:] if change.diff)]
 

@@ -138,7 +138,8 @@ def _definition_counts(name: str, text: str) -> Counter[tuple[str, ...]]:
     has_namesakes = language is not None and language.family not in ("python", "javascript", "shell")
 
     def mark(definition: Definition) -> str:
-        decorators = [line for line in lines[definition.lines.start : definition.line] if line.strip().startswith("@")]
+        before = lines[definition.lines.start : definition.line]
+        decorators = [line for line in before if f"@{definition.name}." in line or line.strip().endswith("overload")]
         return lines[definition.line] if has_namesakes else "".join(decorators)
 
     return Counter((mark(each), *each.within, each.name) for each in functions_and_types_in(name, text))

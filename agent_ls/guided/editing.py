@@ -17,7 +17,7 @@ from agent_ls.guided.rewriting import rewrite
 from agent_ls.guided.steps import Manner, Step
 from agent_ls.guided.work import GiveUp, Work
 from agent_ls.protocol.events import ToolResult
-from agent_ls.workspace.diff import find_hunks
+from agent_ls.workspace.diff import find_hunks, split_lines
 
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
@@ -27,7 +27,9 @@ async def edit(work: Work, step: Step) -> None:
     if work.has_rewritten(passage) and step.manner != Manner.DEFINE:
         return
     background = await asyncio.to_thread(background_for, work, step, passage)
-    task = Task(work.request.with_attachments, step.manner, step.gist, background)
+    # "The same for the other one" is hard to carry out, and the restatement has spelt it out.
+    spelt_out = f" ({step.gist})" if work.request.follows_up else ""
+    task = Task(work.request.with_attachments + spelt_out, step.manner, step.gist, background)
 
     async def write(task: Task) -> Proposal:
         nonlocal passage
@@ -103,12 +105,15 @@ async def _read(work: Work, passage: Passage) -> tuple[str, Passage]:
 
 def _bypassed_setting(work: Work, name: str, proposal: Proposal) -> Passage | None:
     """A one-line rewrite that overrides a setting, or stops using it, shows that the setting is what should change."""
-    project, old, new = work.project, proposal.old, proposal.text
-    if [len(hunk.lines) for hunk in find_hunks(old, new)] != [1] or any(each.attached for each in work.request.focus):
+    project, hunks = work.project, find_hunks(proposal.old, proposal.text)
+    if [len(hunk.lines) for hunk in hunks] != [1] or any(each.attached for each in work.request.focus):
         return None
-    used = set(filter(has_several_words, _NAME.findall(old))) - set(keys_in(old)) - work.request.code_names
-    bypassed = {each for each in used if each in keys_in(new) or each not in new}
-    if len(bypassed) != 1:
+    old, new = "".join(split_lines(proposal.old)[hunks[0].start : hunks[0].end]), hunks[0].lines[0]
+    old_names, new_names = set(_NAME.findall(old)), set(_NAME.findall(new))
+    overridden = set(keys_in(new)).intersection(_NAME.findall(proposal.old))
+    replaced_by_a_number = old_names - new_names if new_names < old_names else set()
+    bypassed = (overridden | replaced_by_a_number) - {*keys_in(proposal.old), *_NAME.findall(work.request.text)}
+    if len(bypassed) != 1 or not has_several_words(min(bypassed)):
         return None
     setting = bypassed.pop()
     files = [each for each in project.names if not is_test(each) and setting in keys_in(project.searched_text(each))]

@@ -62,7 +62,9 @@ def candidates(
     hinted = [step.subject, request.open_file, *request.named, *request.changed_before]
     hinted += [each.file for each in traced]
     also = [name for name in hinted if name and name in project.names] if among is None else []
-    scores = search(project, f"{step.gist} {request.with_previous} {request.attached}", among, also)
+    scores = search(
+        project, f"{step.gist} {request.with_previous} {request.answered_before} {request.attached}", among, also
+    )
     best = max(scores.values(), default=0) or 1
     code_names = request.code_names
     quotations = [each for each in request.quotations if len(each) > 3]

@@ -65,6 +65,11 @@ class Request:
         return f"{self.previous.text} {self.text}" if self.follows_up and self.previous else self.text
 
     @property
+    def answered_before(self) -> str:
+        """What "that" means may stand only in the answer to the question that this request follows."""
+        return self.previous.answer if self.follows_up and self.previous and not self.previous.changes else ""
+
+    @property
     def changed_before(self) -> list[str]:
         """These files are what "it" may mean, because the request that this one follows has changed them."""
         changes = self.previous.changes if self.follows_up and self.previous else []
@@ -90,7 +95,7 @@ class Request:
     @property
     def code_names(self) -> set[str]:
         """These words are written as only code is, so a definition of the same name is no accident."""
-        return {*_NAME_AS_CODE.findall(self.with_previous), *self.quotations}
+        return {*_NAME_AS_CODE.findall(f"{self.with_previous} {self.answered_before}"), *self.quotations}
 
 
 def _earlier_turns(history: History) -> list[EarlierTurn]:

@@ -200,3 +200,10 @@ async def test_a_new_function_that_nothing_calls_is_no_change(guided, write):
     path, user = write("calc.py", CALC), guided("a change", idle, idle, auto=True)
     assert (await user.says("mind the sign")).text.endswith("it changed nothing.")
     assert path.read_text() == CALC
+
+
+async def test_another_decorator_does_not_make_a_namesake_new(guided, write):
+    twin = f"@cache\n{CALC}\n\n{FIXED}"
+    write("calc.py", f"@cache\n{CALC}")
+    turn = await guided("a change", twin, twin, auto=True).says("mind the sign")
+    assert turn.text.endswith("it defined `add` twice.")

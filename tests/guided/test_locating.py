@@ -104,3 +104,14 @@ def test_a_file_is_cut_at_its_functions_or_else_at_blank_lines(project, write, n
     passages = project.passages(name)
     assert [each.label.partition(":")[2] for each in passages] == labels
     assert "".join(each.text for each in passages).split() == text.split()
+
+
+async def test_a_request_can_be_about_what_the_last_answer_named(guided, write):
+    write("session.py", "def follow(redirects):\n    return redirects[:TOP_HOPS]\n")
+    limits = write("limits.py", "TOP_HOPS = 30\n")
+    user = guided("a question | a change", "It is TOP_HOPS.", "TOP_HOPS = 20", auto=True)
+    user.decoder.prefers = [" yes", "limits.py"]
+    await user.says("how many redirects are followed?")
+    await user.says("make that 20")
+    assert limits.read_text() == "TOP_HOPS = 20\n"
+    assert 'You answered: "It is TOP_HOPS.' in user.decoder.prompts[-1]
