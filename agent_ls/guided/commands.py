@@ -51,7 +51,9 @@ def with_evidence_of_failure(steps: list[Step], work: Work) -> list[Step]:
     command = named_command(work, step if step.kind == Kind.PASS else Step(Kind.PASS))
     if command is None and step.kind != Kind.PASS and not any(map(is_test, work.request.named)):
         return steps
-    return [replace(step, kind=Kind.PASS, subject=command or THE_TESTS)]
+    # Fixes are tried on a copy, so what is to run after the fix has yet to run.
+    afterwards = [each for each in steps[steps.index(about_the_bug[-1]) :] if each.kind == Kind.RUN]
+    return [replace(step, kind=Kind.PASS, subject=command or THE_TESTS), *afterwards]
 
 
 def named_command(work: Work, step: Step) -> str | None:
@@ -60,7 +62,14 @@ def named_command(work: Work, step: Step) -> str | None:
     quoted = [each.strip() for each in _CODE_SPAN.findall(request.with_previous)]
     copied = [step.subject] if step.subject and step.subject in request.with_previous else []
     found = [each for each in (*quoted, *request.commands, *copied) if each != THE_TESTS and _is_runnable(work, each)]
+    if step.kind == Kind.PASS:  # A function may be called as a program is, such as `sort`.
+        found = [each for each in found if each in request.commands or not _is_defined(work.project, each)]
     return next((each for each in found if step.subject in each), next(iter(found), None))
+
+
+def _is_defined(project: Project, word: str) -> bool:
+    holders = (name for name in project.names if word in project.searched_text(name))
+    return word.isidentifier() and bool(project.files.defining(map(project.path, holders), word))
 
 
 async def failing_command(work: Work, step: Step) -> str | None:

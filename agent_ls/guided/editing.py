@@ -24,8 +24,9 @@ _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 async def edit(work: Work, step: Step) -> None:
     passage = await _place(work, step)
-    if work.has_rewritten(passage) and step.manner != Manner.DEFINE:
+    if work.has_rewritten(passage) and not _was_out_of_reach(step.manner, work.last_manner):
         return
+    work.last_manner = step.manner
     background = await asyncio.to_thread(background_for, work, step, passage)
     # "The same for the other one" is hard to carry out, and the restatement has spelt it out.
     spelt_out = f" ({step.gist})" if work.request.follows_up else ""
@@ -53,8 +54,18 @@ async def edit(work: Work, step: Step) -> None:
     work.rewritten.append(replace(passage, lines=range(passage.lines.start, passage.lines.stop + growth)))
     if result.new_errors and not await _mended(work, passage, result.new_errors):
         raise GiveUp(f"I changed {name}, but that brought errors which I could not mend. /undo takes it back.")
-    checked = "Its syntax is sound, but I ran" if syntax.can_check(work.project.path(name), old) else "I ran"
+    path = work.project.path(name)
+    checked = "Its syntax is sound, but I ran" if syntax.can_check(path, old) else "I ran"
+    if errors := await asyncio.to_thread(syntax.syntax_errors, path, await work.text_now(name)):
+        checked = f"Line {errors[0].lines.start + 1} still does not parse, and I ran"
     work.say(f"I changed {name}. {checked} nothing to test the change.")
+
+
+def _was_out_of_reach(manner: Manner, earlier: Manner) -> bool:
+    """The earlier rewrite had the whole request before it. But it may have been allowed only to add, or to append."""
+    if manner == Manner.REMOVE:
+        return earlier in (Manner.ADD, Manner.DEFINE)
+    return manner == Manner.DEFINE or (manner == Manner.FIX and earlier == Manner.DEFINE)
 
 
 async def _place(work: Work, step: Step) -> Passage:

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from agent_ls.code.moving.move import Move
 from agent_ls.guided.file_tools import Copy, Ignore, UpdateReferences
 from agent_ls.guided.locating import ask_which, settle
-from agent_ls.guided.project import Project, folded
+from agent_ls.guided.project import Project, folded, paths_in
 from agent_ls.guided.ranking import likely_places
 from agent_ls.guided.steps import Step
 from agent_ls.guided.work import GiveUp, Unanswered, Work
@@ -26,7 +26,7 @@ async def delete(work: Work, step: Step) -> None:
 
 async def move(work: Work, step: Step) -> None:
     for old in await _subjects(work, step):
-        new = _destination(work, step, old)
+        new = await _destination(work, step, old)
         project = work.project
         has_namesake = sum(posixpath.basename(name) == posixpath.basename(old) for name in project.names) > 1
         is_in_a_package = posixpath.join(posixpath.dirname(old), "__init__.py") in project.names
@@ -41,7 +41,7 @@ async def move(work: Work, step: Step) -> None:
 
 async def copy(work: Work, step: Step) -> None:
     for name in await _subjects(work, step):
-        new = _destination(work, step, name)
+        new = await _destination(work, step, name)
         await work.call(Copy(path=name, new_path=new))
         work.say(f"I copied {name} to {new}.")
 
@@ -62,6 +62,8 @@ async def _subjects(work: Work, step: Step) -> list[str]:
     found = await asyncio.to_thread(project.matching, written)
     if not found:
         raise GiveUp(f"There is no {written} in the workspace.")
+    if doubtful := _rivals(work, found):
+        return [await _picked(work, question, doubtful)]
     base = posixpath.basename(found[0])
     is_spelt_out = "/" in found[0] and folded(found[0]) in folded(request.with_previous)
     namesakes = [name for name in request.named if posixpath.basename(name) == base]
@@ -73,6 +75,19 @@ async def _subjects(work: Work, step: Step) -> list[str]:
     if is_pointed_at or folded(base) in folded(request.with_previous) or project.path(found[0]).is_dir():
         return found
     return [await _described(work, step, question)]
+
+
+def _rivals(work: Work, found: list[str]) -> list[str]:
+    """Gives the files to choose from, if the message may mean another one than the model has written."""
+    request, base = work.request, folded(posixpath.basename(found[0]))
+    theirs = [path for path in paths_in(request.text) if folded(posixpath.basename(path)) == base]
+    if theirs and all("/" in path for path in theirs):  # They have said in which folder it is.
+        exact = list(filter(None, map(work.project.existing, theirs)))
+        return [] if set(exact) & set(found) else exact or found
+    is_from_the_last_request = base not in folded(request.text) and base in folded(request.with_previous)
+    if is_from_the_last_request and request.changed_before and found[0] not in request.changed_before:
+        return [*request.changed_before, *found]
+    return []
 
 
 async def _picked(work: Work, question: str, names: list[str]) -> str:
@@ -89,7 +104,8 @@ async def _described(work: Work, step: Step, question: str) -> str:
 
 
 def _matching_pattern(project: Project, pattern: str) -> list[str]:
-    found = [name for name in project.names_with_ignored if PurePosixPath(name).match(pattern)]
+    anchored = f"/{pattern.removeprefix('./')}" if "/" in pattern.removeprefix("**/") else pattern.removeprefix("**/")
+    found = [name for name in project.names_with_ignored if PurePosixPath("/", name).match(anchored)]
     if not found:
         raise GiveUp(f"No file matches `{pattern}`.")
     if len(found) > MAX_MATCHED_FILES:
@@ -97,14 +113,21 @@ def _matching_pattern(project: Project, pattern: str) -> list[str]:
     return found
 
 
-def _destination(work: Work, step: Step, old: str) -> str:
+async def _destination(work: Work, step: Step, old: str) -> str:
     """Every part of the new path must be in the old one, exist, or stand in the message."""
     folder, base = posixpath.split(old)
-    new = step.goal.removeprefix("./")
-    if new.endswith("/") or new in work.project.folders or "*" in new:
-        new = posixpath.join(posixpath.dirname(new) if "*" in new else new, base)
+    new, ending = step.goal, PurePosixPath(old).suffix
+    if "*" in new:
+        new = posixpath.join(posixpath.dirname(new), PurePosixPath(old).stem + (PurePosixPath(new).suffix or ending))
+        new = new if "/" in step.goal else posixpath.join(folder, new)
+    elif new.endswith("/") or new == "." or new.removeprefix("./") in work.project.folders:
+        new = posixpath.join(new, base)
+    elif ending and "." not in posixpath.basename(new) and work.project.path(old).is_file():
+        as_a_file = new if "/" in new else posixpath.join(folder, new)
+        new = await ask_which(work, f"Where should {old} go?", [posixpath.join(new, base), as_a_file])
     elif "/" not in new and new != base:
         new = posixpath.join(folder, new)
+    new = new.removeprefix("./")
     known = folded(" ".join([old, work.request.with_previous, *work.project.folders]))
     is_grounded = all(folded(PurePosixPath(part).stem) in known for part in new.split("/"))
     if not step.goal or new == old or not is_grounded:

@@ -1,7 +1,9 @@
 """Holds what the model has written against what exists, and against what the user has written. It blocks."""
 
 import posixpath
+import re
 from dataclasses import replace
+from pathlib import PurePosixPath
 
 from agent_ls.guided.project import Project, folded, is_test
 from agent_ls.guided.request import Request
@@ -65,11 +67,14 @@ def _about_named_files(
 
 def _of_a_new_file(step: Step, project: Project, request: Request, made: list[str]) -> list[Step]:
     """The model may have dropped the folder, or have named the file that the new one is to be like."""
-    wanted = [path for path in project.new_paths_in(request.text) if path not in made]
+    ending = posixpath.splitext(step.subject)[1]
+    wanted = [path for path in project.new_paths_in(request.text, ending) if path not in made]
+    is_made_up = folded(PurePosixPath(step.subject).stem) not in re.split(r"[^\w-]", folded(request.text))
+    is_miscopied = is_made_up and [posixpath.splitext(path)[1] for path in wanted] == [ending]
     existing = project.existing(step.subject)
     is_an_old_file = existing is not None and project.path(existing).is_file()
     in_full = [path for path in wanted if f"/{path}".endswith(f"/{step.subject}")]
-    if in_full or (is_an_old_file and len(wanted) == 1):
+    if in_full or is_miscopied or (is_an_old_file and len(wanted) == 1):
         return [replace(step, subject=(in_full or wanted)[0])]
     if existing and is_an_old_file and step.kind == Kind.CREATE:
         return [replace(step, kind=Kind.EDIT, subject=existing, manner=Manner.ADD)]
@@ -81,8 +86,8 @@ def _of_an_old_file(step: Step, project: Project, request: Request, made: list[s
     """A path that the user has written is never replaced by another, even if there is no such file."""
     base = posixpath.basename(step.subject)
     is_only_in_the_last_message = base not in request.text and base in request.with_previous
-    if is_only_in_the_last_message and len(request.changed_before) == 1:  # "It" is what that has brought about.
-        return replace(step, subject=request.changed_before[0])
+    if is_only_in_the_last_message and len(request.changed_before) == 1 and not project.matching(step.subject):
+        return replace(step, subject=request.changed_before[0])  # The last request has moved it there.
     if "*" in step.subject or step.subject in made or (step.subject and project.matching(step.subject)):
         return step
     is_the_users = "." in base[1:] and folded(base) in folded(request.with_previous)

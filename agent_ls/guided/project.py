@@ -18,7 +18,9 @@ from agent_ls.workspace.skim import skim
 MAX_SEARCHED_BYTES = 300_000
 _GENERATED = re.compile(r"\.egg-info/|\.lock$|-lock\.(?:json|yaml)$|\.min\.\w+$|\.(?:map|svg|pot?)$")
 _TEST = re.compile(r"(?i:(?:^|[/_.-])(?:tests?|specs?|conftest|testdata)(?:[/_.-]|$))|[a-z](?:Tests?|Spec)\.")
-_PATH = re.compile(r"[\w.@+-]*[./][\w./@+-]*\w", re.ASCII)
+_LETTER = r"[^\W\u2e80-\ud7ff]"
+"""Chinese, Japanese and Korean words touch a path, so their letters are no part of one."""
+_PATH = re.compile(rf"(?:{_LETTER}|[.@+-])*[./](?:{_LETTER}|[./@+-])*{_LETTER}")
 _KEY = re.compile(r"""^[ \t]*"?([A-Za-z_][\w.-]*)"?[ \t]*[:=]""", re.MULTILINE)
 _PLACE = re.compile(r"""([\w./@+-]++)(?::|", line |\()(\d{1,7})""", re.ASCII)
 """Compilers and tracebacks name a line in one of these ways."""
@@ -35,6 +37,10 @@ def is_document(name: str) -> bool:
 def keys_in(text: str) -> list[str]:
     """Gives the keys that a text sets, in the form of JSON, YAML, TOML or an INI file."""
     return _KEY.findall(text)
+
+
+def paths_in(text: str) -> list[str]:
+    return list(dict.fromkeys(_PATH.findall(text)))
 
 
 class Project:
@@ -105,13 +111,13 @@ class Project:
                 for match in re.finditer(rf"{before}{written}(?![a-z0-9_/-]|\.[a-z0-9])", whole):
                     found.setdefault(match.end(), []).append((len(parts) - start, start == 0, name))
         fullest = [each[2] for _, tied in sorted(found.items()) for each in tied if each[:2] == max(tied)[:2]]
-        unlisted = filter(None, map(self.existing, dict.fromkeys(_PATH.findall(text))))
+        unlisted = filter(None, map(self.existing, paths_in(text)))
         return list(dict.fromkeys([*fullest, *(name for name in unlisted if self.path(name).is_file())]))
 
-    def new_paths_in(self, text: str) -> list[str]:
-        """Gives the words that are written as a file's path, with an ending that the project has, and name none."""
-        endings = {PurePosixPath(name).suffix for name in self.names} - {""}
-        words = (word.removeprefix("./") for word in dict.fromkeys(_PATH.findall(text)))
+    def new_paths_in(self, text: str, ending: str = "") -> list[str]:
+        """Gives the words that are written as a path, with this ending or one of the project's, and name no file."""
+        endings = {ending, *(PurePosixPath(name).suffix for name in self.names)} - {""}
+        words = (word.removeprefix("./") for word in paths_in(text))
         return [word for word in words if PurePosixPath(word).suffix in endings and not self.matching(word)]
 
     def places_in(self, text: str) -> list[Passage]:

@@ -13,7 +13,7 @@ from agent_ls.guided.file_tools import RenameKey, RenameUnmistakable
 from agent_ls.guided.locating import ask_which
 from agent_ls.guided.project import Project, keys_in
 from agent_ls.guided.steps import Kind, Step
-from agent_ls.guided.work import Unanswered, Work
+from agent_ls.guided.work import GiveUp, Unanswered, Work
 from agent_ls.tools.base import Tool
 from agent_ls.tools.symbols import RenameSymbol
 from agent_ls.wording import listed
@@ -29,7 +29,10 @@ async def rename(work: Work, step: Step) -> None:
     if tool is None:
         return await _rename_something_else(work, step, old)
     changed = listed(change.path for change in (await work.call(tool)).changes or ())
-    return work.say(f"I renamed `{old}` to `{new}` in {changed}. I ran nothing to test that.")
+    work.say(f"I renamed `{old}` to `{new}` in {changed}. I ran nothing to test that.")
+    if isinstance(tool, RenameKey):
+        work.say("I did not look into files that are secret, ignored, generated or very large, such as `.env`.")
+    return None
 
 
 async def _rename_something_else(work: Work, step: Step, old: str) -> None:
@@ -43,7 +46,10 @@ async def _rename_something_else(work: Work, step: Step, old: str) -> None:
 async def _tool_for(work: Work, old: str, new: str) -> Tool | None:
     project = work.project
     if await asyncio.to_thread(_is_only_a_key, project, old, new):
-        return await asyncio.to_thread(RenameKey(key=old, new_name=new).in_its_files, project)
+        tool = await asyncio.to_thread(RenameKey(key=old, new_name=new).in_its_files, project)
+        if not new.isidentifier() and (users := list(filter(project.is_code, tool.paths))):
+            raise GiveUp(f"I renamed nothing: `{new}` could not stand as a name in {listed(users)}.")
+        return tool
     symbol = await _symbol(work, old)
     if symbol is None:
         return None

@@ -75,7 +75,12 @@ async def understand(model: GuidedModel, project: Project, request: Request) -> 
 def _only_details(step: Step, earlier: list[Step]) -> bool:
     """A new file is written from the whole request, and a rename reaches every use. What follows adds nothing."""
     is_vague = step.kind in (Kind.EDIT, Kind.ANSWER, Kind.OTHER) and not step.subject and not step.gist.endswith("?")
-    return is_vague and bool(earlier) and earlier[-1].kind in (Kind.CREATE, Kind.RENAME, Kind.MOVE)
+    return (
+        is_vague
+        and step.manner != Manner.FIX
+        and bool(earlier)
+        and earlier[-1].kind in (Kind.CREATE, Kind.RENAME, Kind.MOVE)
+    )
 
 
 def _repeats(step: Step, earlier: list[Step]) -> bool:

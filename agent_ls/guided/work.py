@@ -12,6 +12,7 @@ from agent_ls.guided.passages import SHORT_FILE, Passage
 from agent_ls.guided.project import Project
 from agent_ls.guided.replies import Replies
 from agent_ls.guided.request import Request
+from agent_ls.guided.steps import Manner
 from agent_ls.models.calls import make_call
 from agent_ls.protocol.events import FileDiff, ToolCall, ToolCancelled, ToolResult
 from agent_ls.tools.base import Tool
@@ -51,6 +52,7 @@ class Work:
     """The user has picked these files from a list, so a call about one of them is not in doubt."""
     rewritten: list[Passage] = field(default_factory=list)
     """The model has had the whole request before it for each of these, so no later step needs to go there again."""
+    last_manner: Manner = Manner.CHANGE
     is_cut_off: bool = False
 
     @classmethod

@@ -207,3 +207,31 @@ async def test_another_decorator_does_not_make_a_namesake_new(guided, write):
     write("calc.py", f"@cache\n{CALC}")
     turn = await guided("a change", twin, twin, auto=True).says("mind the sign")
     assert turn.text.endswith("it defined `add` twice.")
+
+
+async def test_a_syntax_error_that_remains_is_reported(guided, write):
+    write("calc.py", CALC.replace(":", ""))
+    turn = await guided("a bug fix", FIXED.replace(":", ""), auto=True).says("fix calc.py")
+    assert "Line 1 still does not parse" in turn.text
+
+
+async def test_a_removal_after_an_addition_is_a_step_of_its_own(guided, write):
+    path, user = write("r.txt", "nose\nruff\n"), guided("an addition | a deletion of lines", auto=True)
+    user.decoder.restatement = "Add pytest to r.txt. | Remove nose from r.txt."
+    user.decoder.samples.extend(["nose\nruff\npytest", "ruff\npytest"])
+    await user.says("add pytest to r.txt and remove nose")
+    assert path.read_text() == "ruff\npytest\n"
+
+
+async def test_a_bug_after_a_move_is_fixed_too(guided, write):
+    write("a.txt")
+    path, user = write("calc.py", CALC), guided("a move: a.txt -> b.txt | a bug fix", FIXED, auto=True)
+    user.decoder.restatement = "Move a.txt to b.txt. | Fix add, which subtracts."
+    await user.says("move a.txt to b.txt, and fix add, it subtracts")
+    assert path.read_text() == FIXED
+
+
+async def test_a_function_that_is_called_like_a_program_is_no_command(guided, write):
+    path = write("calc.py", FIXED.replace("add", "diff"))
+    await guided("a bug fix", CALC.replace("add", "diff"), auto=True, allow_shell=True).says("`diff` adds")
+    assert path.read_text() == CALC.replace("add", "diff")

@@ -135,5 +135,73 @@ async def test_a_follow_up_is_about_what_the_last_request_made(guided, write, ro
     user = guided("a copy: a.ini -> b.ini | a renaming: a.ini -> c.ini", auto=True)
     user.decoder.prefers = [" yes"]
     await user.says("copy a.ini to b.ini")
+    user.will_answer({"text": "b.ini"})
     await user.says("no, call it c.ini")
     assert state(root).keys() == {"a.ini", "c.ini"}
+
+
+async def test_after_a_copy_the_user_says_which_of_the_two_is_to_go(guided, write, root):
+    write("a.ini")
+    user = guided("a copy: a.ini -> b.ini | a deletion of files: a.ini", auto=True)
+    user.decoder.prefers = [" yes"]
+    await user.says("copy a.ini to b.ini")
+    await user.says("now delete the original")
+    assert user.asks[0]["choices"] == ["b.ini", "a.ini"]
+    assert sorted(path.name for path in root.iterdir()) == ["a.ini", "b.ini"]
+
+
+@pytest.mark.parametrize(
+    ("theirs", "models", "existing"),
+    [
+        ("./x.txt", "./x.txt", "docs/x.txt"),
+        ("src/x.txt", "src/x.txt", "lib/src/x.txt"),
+        ("old/x.txt", "x.txt", "x.txt"),
+    ],
+)
+async def test_a_file_in_another_folder_than_the_one_written_is_only_offered(guided, write, theirs, models, existing):
+    path, user = write(existing), guided(f"a deletion of files: {models}", auto=True)
+    await user.says(f"delete {theirs}")
+    assert user.asks[0]["choices"] == [existing]
+    assert path.exists()
+
+
+@pytest.mark.parametrize(("pattern", "gone"), [("data/*.csv", "data/a.csv"), ("./*.csv", "a.csv")])
+async def test_a_pattern_with_a_folder_matches_only_there(guided, write, pattern, gone):
+    paths = {name: write(name) for name in ("a.csv", "data/a.csv", "tests/data/a.csv")}
+    await guided(f"a deletion of files: {pattern}", auto=True).says(f"delete {pattern}")
+    assert [name for name, path in paths.items() if not path.exists()] == [gone]
+
+
+@pytest.mark.parametrize(
+    ("goal", "new"), [("./b.txt", "b.txt"), (".", "a.txt"), ("./", "a.txt"), ("docs/*.md", "docs/a.md")]
+)
+async def test_a_file_goes_to_the_place_that_was_written(guided, write, root, goal, new):
+    write("src/a.txt", "text")
+    await guided(f"a move: src/a.txt -> {goal}", auto=True).says(f"move src/a.txt to {goal}")
+    assert (root / new).read_text() == "text"
+
+
+async def test_a_goal_without_an_ending_may_be_a_folder(guided, write, root):
+    write("a.txt", "text")
+    user = guided("a move: a.txt -> archive", auto=True)
+    user.will_answer({"text": "archive/a.txt"})
+    await user.says("move a.txt to archive")
+    assert (root / "archive/a.txt").read_text() == "text"
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [("an addition", "données.txt"), ("a new file: a.txt", "größe.txt"), ("a new file: d/n.md", "n0.md")],
+)
+async def test_a_new_file_gets_the_name_that_the_user_wrote(guided, write, root, kind, name):
+    write("a.txt")
+    await guided(kind, "hello", auto=True).says(f"add {name} with hello")
+    assert (root / name).read_text() == "hello\n"
+
+
+async def test_a_key_gets_no_name_that_would_break_the_code(guided, write):
+    write("app.json", '{\n"maxAge": 1}')
+    code = write("app.js", "log(config.maxAge);\n")
+    turn = await guided("a renaming: maxAge -> max-age", auto=True).says("rename maxAge to max-age")
+    assert "could not stand as a name in app.js" in turn.text
+    assert code.read_text() == "log(config.maxAge);\n"
