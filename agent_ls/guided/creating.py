@@ -1,10 +1,12 @@
 """The step for a new file."""
 
 import asyncio
+import re
 from pathlib import PurePosixPath
 
 from agent_ls.code import syntax
 from agent_ls.guided import checks
+from agent_ls.guided.locating import ask_which
 from agent_ls.guided.passages import SHORT_FILE, language_tag, passage_at
 from agent_ls.guided.project import Project, is_test
 from agent_ls.guided.prompts import prompt
@@ -14,18 +16,19 @@ from agent_ls.guided.search import search
 from agent_ls.guided.steps import Kind, Manner, Step
 from agent_ls.guided.tidying import with_standard_imports, without_demonstration
 from agent_ls.guided.work import GiveUp, NoStep, Work
-from agent_ls.ports import Sample
+from agent_ls.ports import Message, Sample
 from agent_ls.protocol.events import ToolResult
 from agent_ls.tools.files import WriteFile
-from agent_ls.wording import fenced
+from agent_ls.wording import fenced, one_line
 
 NEW_FILE_TOKENS = 1200
+_SURE_OF_THE_FOLDER = 0.85
 
 
 async def create(work: Work, step: Step) -> None:
-    name = step.subject
-    if name.endswith("/"):
-        raise NoStep(f"I make a folder only together with a file. Please name one for {name}.")
+    if step.subject.endswith("/"):
+        raise NoStep(f"I make a folder only together with a file. Please name one for {step.subject}.")
+    name = await _with_its_folder(work, step)
     if await asyncio.to_thread(work.project.existing, name):
         raise GiveUp(f"{name} exists already, so I left it alone.")
     if step.kind == Kind.TOUCH:
@@ -42,6 +45,25 @@ async def create(work: Work, step: Step) -> None:
         raise GiveUp(f"I created {name}, but it has errors. /undo takes it back.")
     is_checked = syntax.can_check(work.project.path(name), proposal.text)
     return work.say(f"I created {name}." + (" Its syntax is sound, but I have not run it." if is_checked else ""))
+
+
+async def _with_its_folder(work: Work, step: Step) -> str:
+    """The model drops a folder that is named apart from the file, so it is asked about each that the message names."""
+    text, name = work.request.text, step.subject
+    named = [
+        each
+        for each in sorted(work.project.folders)
+        if re.search(rf"(?<![\w.-]){re.escape(each)}(?![\w-]|[./]\w)", text, re.ASCII)
+    ]
+    if "/" in name or f"./{name}" in text or not named:
+        return name
+    question = prompt("folder").format(request=one_line(f"{text} ({step.gist})", 600), name=name)
+    options = {" the root": name} | {f" the `{each}`": f"{each}/{name}" for each in named}
+    chances = await work.model.chances([Message("user", question)], "They want it in", list(options))
+    paths = dict(zip(options.values(), chances, strict=True))
+    if max(chances) >= _SURE_OF_THE_FOLDER:
+        return max(paths, key=lambda path: paths[path])
+    return await ask_which(work, "Where should the new file go?", sorted(paths, key=lambda path: -paths[path]))
 
 
 async def _written(work: Work, task: Task, name: str) -> Proposal:

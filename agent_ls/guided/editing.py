@@ -1,25 +1,20 @@
 """The step for changing code: locate, rewrite, check, propose, and report what has not been checked."""
 
 import asyncio
-import re
 from dataclasses import replace
 
 from agent_ls.code import syntax
-from agent_ls.code.references import has_several_words
 from agent_ls.guided import checks
 from agent_ls.guided.background import background_for
+from agent_ls.guided.bypassing import bypassed_setting
 from agent_ls.guided.locating import locate, with_its_short_file
 from agent_ls.guided.passages import LONGEST_DEFINITION, SHORT_FILE, Passage, passage_at
-from agent_ls.guided.project import is_test, keys_in
 from agent_ls.guided.proposing import Proposal, Task, until_accepted
 from agent_ls.guided.ranking import candidates
 from agent_ls.guided.rewriting import rewrite
 from agent_ls.guided.steps import Manner, Step
 from agent_ls.guided.work import GiveUp, Work
 from agent_ls.protocol.events import ToolResult
-from agent_ls.workspace.diff import find_hunks, split_lines
-
-_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 
 async def edit(work: Work, step: Step) -> None:
@@ -37,7 +32,7 @@ async def edit(work: Work, step: Step) -> None:
         old, passage = await _read(work, passage)
         proposal = await rewrite(work, task, passage, old)
         is_our_choice = step.manner == Manner.CHANGE and not (step.subject or work.confirmed or task.denials)
-        if is_our_choice and (setting := await asyncio.to_thread(_bypassed_setting, work, passage.file, proposal)):
+        if is_our_choice and (setting := await asyncio.to_thread(bypassed_setting, work, passage.file, proposal)):
             old, passage = await _read(work, setting)
             return await rewrite(work, task, passage, old)
         return proposal
@@ -112,25 +107,6 @@ async def _read(work: Work, passage: Passage) -> tuple[str, Passage]:
         raise GiveUp(f"That part of {passage.file} has changed meanwhile, so I left it alone. Please ask again.")
     start = text.count("\n", 0, text.index(passage.text))
     return text, passage_at(passage.file, text, range(start, start + len(passage.lines)))
-
-
-def _bypassed_setting(work: Work, name: str, proposal: Proposal) -> Passage | None:
-    """A one-line rewrite that overrides a setting, or stops using it, shows that the setting is what should change."""
-    project, hunks = work.project, find_hunks(proposal.old, proposal.text)
-    if [len(hunk.lines) for hunk in hunks] != [1] or any(each.attached for each in work.request.focus):
-        return None
-    old, new = "".join(split_lines(proposal.old)[hunks[0].start : hunks[0].end]), hunks[0].lines[0]
-    old_names, new_names = set(_NAME.findall(old)), set(_NAME.findall(new))
-    overridden = set(keys_in(new)).intersection(_NAME.findall(proposal.old))
-    replaced_by_a_number = old_names - new_names if new_names < old_names else set()
-    bypassed = (overridden | replaced_by_a_number) - {*keys_in(proposal.old), *_NAME.findall(work.request.text)}
-    if len(bypassed) != 1 or not has_several_words(min(bypassed)):
-        return None
-    setting = bypassed.pop()
-    files = [each for each in project.names if not is_test(each) and setting in keys_in(project.searched_text(each))]
-    places = [each for file in files for each in project.passages(file) if setting in keys_in(each.text)]
-    is_set_once = len(places) == 1 and places[0].file != name and not places[0].is_in_a_function
-    return with_its_short_file(project, places[0]) if is_set_once else None
 
 
 async def _mended(work: Work, changed: Passage, errors: list[str]) -> bool:

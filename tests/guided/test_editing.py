@@ -235,3 +235,21 @@ async def test_a_function_that_is_called_like_a_program_is_no_command(guided, wr
     path = write("calc.py", FIXED.replace("add", "diff"))
     await guided("a bug fix", CALC.replace("add", "diff"), auto=True, allow_shell=True).says("`diff` adds")
     assert path.read_text() == CALC.replace("add", "diff")
+
+
+@pytest.mark.parametrize("rewrite", ['MAX_SEATS = read("max_seats")\n\n# Now six.\nMAX_SEATS = 6', "MAX_SEATS = 6"])
+async def test_a_value_that_is_read_from_a_file_is_changed_there(guided, write, rewrite):
+    write("limits.py", 'from io import read\n\nMAX_SEATS = read("max_seats")\n')
+    settings = write("site.ini", "max_seats = 4\n")
+    user = guided("a change", f"from io import read\n\n{rewrite}", "max_seats = 6", auto=True)
+    user.decoder.prefers = ["limits.py"]
+    await user.says("raise the limits to six")
+    assert settings.read_text() == "max_seats = 6\n"
+
+
+async def test_a_new_file_can_go_into_a_folder_that_is_named_apart(guided, write, root):
+    write("signs/rules.txt")
+    user = guided("a new file: wifi.txt", "Free.", auto=True)
+    user.decoder.prefers = [" the `signs"]
+    await user.says("在signs下面新建 wifi.txt")
+    assert (root / "signs/wifi.txt").read_text() == "Free.\n"

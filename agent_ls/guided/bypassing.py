@@ -1,0 +1,46 @@
+"""Notices a rewrite that only gets round a setting, which shows that the setting is what should change. It blocks."""
+
+import re
+
+from agent_ls.code.prose import prose_lines
+from agent_ls.code.references import has_several_words
+from agent_ls.guided.locating import with_its_short_file
+from agent_ls.guided.passages import Passage
+from agent_ls.guided.project import Project, is_test, keys_in
+from agent_ls.guided.proposing import Proposal
+from agent_ls.guided.work import Work
+from agent_ls.workspace.diff import split_lines
+
+_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+
+
+def bypassed_setting(work: Work, name: str, proposal: Proposal) -> Passage | None:
+    """Gives the one place in another file that makes the setting."""
+    project, request = work.project, work.request
+    if any(each.attached for each in request.focus):
+        return None
+    names = _bypassed_names(project, name, proposal) - set(_NAME.findall(request.text))
+    places = {place for each in filter(has_several_words, names) for place in _places_that_set(project, each)}
+    places = {place for place in places if place.file != name and not place.is_in_a_function}
+    return with_its_short_file(project, places.pop()) if len(places) == 1 else None
+
+
+def _bypassed_names(project: Project, name: str, proposal: Proposal) -> set[str]:
+    """The one new line of code may put a number in the place of names, or set a name that the file has already."""
+    old_lines, prose = split_lines(proposal.old), prose_lines(project.path(name), proposal.text)
+    new_lines = [line for number, line in enumerate(split_lines(proposal.text)) if number not in prose]
+    added = [line for line in new_lines if line.strip() and line not in old_lines]
+    if len(added) != 1:
+        return set()
+    gone = "".join(line for line in old_lines if line not in split_lines(proposal.text))
+    old_names, new_names = set(_NAME.findall(gone)), set(_NAME.findall(added[0]))
+    if gone.strip():
+        return old_names - new_names if new_names < old_names else set()
+    overridden = set(keys_in(added[0])).intersection(_NAME.findall(proposal.old))
+    sources = "".join(line for line in old_lines if overridden.intersection(keys_in(line)))
+    return overridden.union(_NAME.findall(sources))
+
+
+def _places_that_set(project: Project, setting: str) -> list[Passage]:
+    files = [each for each in project.names if not is_test(each) and setting in keys_in(project.searched_text(each))]
+    return [each for file in files for each in project.passages(file) if setting in keys_in(each.text)]
