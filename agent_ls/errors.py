@@ -32,15 +32,19 @@ class DownloadRefused(DownloadError):
 
 
 class ToolError(AgentError):
-    """A call failed. The message tells the model what to do next."""
+    """A call failed. The advice tells the model what to do next, and the user is shown only the problem."""
+
+    def __init__(self, problem: str, advice: str = "") -> None:
+        super().__init__(f"{problem} {advice}".rstrip())
+        self.problem, self.advice = problem, advice
 
 
 class NothingChanged(ToolError):
-    """A change was not made. Whoever has made other changes already reports `without_the_assurance` instead."""
+    """A change was not made. Whoever has made other changes already reports the `cause` instead."""
 
     def __init__(self, cause: str, advice: str = "") -> None:
-        super().__init__(f"{cause} Nothing was changed. {advice}".rstrip())
-        self.without_the_assurance = f"{cause} {advice}".rstrip()
+        super().__init__(f"{cause} Nothing was changed.", advice)
+        self.cause = cause
 
 
 class CannotConfine(ToolError):
@@ -60,9 +64,9 @@ class ConversationInUse(StoreError):
 
 
 def explain(error: BaseException) -> str:
-    """Turns any exception into a sentence. The traceback of an unforeseen one goes to the log."""
+    """Turns any exception into a sentence for the user. The traceback of an unforeseen one goes to the log."""
     if isinstance(error, AgentError):
-        return str(error)
+        return error.problem if isinstance(error, ToolError) else str(error)
     logging.getLogger("agent_ls").error("Unexpected error", exc_info=error)
     return f"Internal error ({type(error).__name__}: {error}). The details are in agent-ls.log."
 

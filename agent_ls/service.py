@@ -7,24 +7,34 @@ from pathlib import Path
 from agent_ls import commands
 from agent_ls.agent import asking
 from agent_ls.agent.conversation import Conversation
-from agent_ls.agent.mentions import mentioned_files
+from agent_ls.agent.mentions import attachments_for, find_mentions
+from agent_ls.commands import review
+from agent_ls.commands.finding_files import find_files
 from agent_ls.errors import AgentError, UsageError
 from agent_ls.ports import Client, Editor, EditorFiles, Model
 from agent_ls.protocol.base import Mode, StopReason, well_formed
-from agent_ls.protocol.events import TurnStarted
+from agent_ls.protocol.events import Status, TurnStarted
 from agent_ls.protocol.limits import MAX_PROMPT_LENGTH, PROMPT_TOO_LONG
 from agent_ls.protocol.methods import (
     CancelParams,
     CommandList,
     CompleteParams,
     CompleteResult,
+    FindFilesParams,
+    FoundFiles,
     PromptParams,
     PromptResult,
+    ReviewParams,
+    ReviewResult,
+    RewriteParams,
     SessionList,
     SessionParams,
     Snapshot,
+    TakeBackParams,
+    UseModelParams,
+    WarmUpParams,
 )
-from agent_ls.sessions import styles
+from agent_ls.sessions import rewriting, styles
 from agent_ls.sessions.answering import answer
 from agent_ls.sessions.finding import find_conversation, holder_of
 from agent_ls.sessions.runs import new_run, run_with_all_tools
@@ -83,7 +93,7 @@ class Service:
         session = self._session(params)
         text = well_formed(params.text)
         attachments = params.attachments or []
-        labels = list(filter(None, map(asking.label, attachments)))
+        labels = asking.labels(attachments, self._runtime.workspace.roots)
         if not (text.strip() or labels):
             raise UsageError("The prompt is empty.")
         invocation = commands.find(text)
@@ -91,23 +101,68 @@ class Service:
             invocation = commands.planned(text)
         takes_attachments = invocation is None or invocation.takes_attachments
         turn = session.new_turn(invocation.name if invocation else None)
+        pasted = [well_formed(part) for part in params.pasted or ()]
+        mentions = find_mentions(turn.workspace, text, pasted) if takes_attachments else []
 
         async def work() -> StopReason | None:
             if takes_attachments:
-                pasted = [well_formed(part) for part in params.pasted or ()]
-                turn.attachments = [*attachments, *await mentioned_files(new_run(session, turn), text, pasted)]
+                turn.attachments = [*attachments, *await attachments_for(new_run(session, turn), mentions)]
             if invocation:
                 return await invocation.handler(session, turn, invocation.argument)
             await asking.record_question(new_run(session, turn), text, turn.attachments)
             return await answer(await run_with_all_tools(session, turn))
 
         used = labels if takes_attachments else []
-        started = TurnStarted(text=text, command=turn.command, attachments=used or None)
+        shown = list(dict.fromkeys([*used, *(each.label for each in mentions if each.exists)]))
+        started = TurnStarted(text=text, command=turn.command, attachments=shown or None)
         if invocation and invocation.immediate:
             session.turns.start_beside(turn, started, work)
         else:
             session.turns.start(turn, started, work)
         return PromptResult(turn_id=turn.id, attachments_unused=True if used != labels else None)
+
+    def rewrite(self, params: RewriteParams, encoding: str = "utf-16", *, always_asks: bool = True) -> PromptResult:
+        """The user is to see the change at the code before it is made, so by default it is asked about in any mode."""
+        if len(params.instruction) > MAX_PROMPT_LENGTH:
+            raise UsageError(PROMPT_TOO_LONG)
+        session, instruction = self._session(params), well_formed(params.instruction).strip()
+        if not instruction:
+            raise UsageError("The instruction is empty.")
+        turn = session.new_turn(None)
+        selection = rewriting.selection_now(turn.workspace, params.uri, params.range, encoding)
+        labels = asking.labels([rewriting.as_attachment(selection)], turn.workspace.roots)
+        session.turns.start(
+            turn,
+            TurnStarted(text=instruction, attachments=labels or None),
+            lambda: rewriting.rewrite(new_run(session, turn), selection, instruction, always_asks=always_asks),
+        )
+        return PromptResult(turn_id=turn.id)
+
+    async def review(self, params: ReviewParams) -> ReviewResult:
+        return await review.review(self._session(params), params.turn_id)
+
+    def take_back(self, params: TakeBackParams) -> PromptResult:
+        """It is a turn of its own. Several may wait for one another, but none for a turn that is at work."""
+        session = self._session(params)
+        if session.turns.running and session.turns.running.command != "undo":
+            raise UsageError("A turn is running. Wait for its end, or stop it.")
+        turn = session.new_turn("undo")
+        path = turn.workspace.roots.resolve(params.uri, follow_link=False)
+        started = TurnStarted(text=f"/undo {turn.workspace.roots.name(path)}", command=turn.command)
+        session.turns.start(
+            turn, started, lambda: review.take_back(session, turn, params.turn_id, path), interrupts=False
+        )
+        return PromptResult(turn_id=turn.id)
+
+    async def find_files(self, params: FindFilesParams) -> FoundFiles:
+        return await find_files(self._runtime.workspace, params.names)
+
+    async def use_model(self, params: UseModelParams) -> Status:
+        session = self._session(params)
+        if any(each.turns.running for each in self._sessions):
+            raise UsageError("A turn is using the model. Switch when it has ended.")
+        await self._runtime.models.use(params.name)
+        return session.status()
 
     def cancel(self, params: CancelParams) -> None:
         turns = self._session(params).turns
@@ -129,14 +184,16 @@ class Service:
 
         async def work() -> None:
             await new_run(session, turn).model()
-            self.warm_up(params)
+            self.warm_up(WarmUpParams(session_id=params.session_id))
 
         session.turns.start(turn, TurnStarted(text="", command=turn.command), work)
         return PromptResult(turn_id=turn.id)
 
-    def warm_up(self, params: SessionParams) -> None:
-        """The user has begun to type: a local model is loaded, and reads its fixed prompt, in the background."""
-        session = self._session(params)
+    def warm_up(self, params: WarmUpParams, encoding: str = "utf-16") -> None:
+        """The user has begun to type: a local model is loaded, and reads what it can already, in the background."""
+        session, selection = self._session(params), None
+        if params.uri and params.range:
+            selection = rewriting.selection_now(self._runtime.workspace, params.uri, params.range, encoding)
 
         async def warm_up(model: Model) -> None:
             with suppress(AgentError):  # The turn that needs the model reports it.
@@ -145,9 +202,12 @@ class Service:
                 finally:
                     session.status_line.report(None)
                 session.status_line.send()
-                await styles.read_ahead(session, model)
+                if selection:
+                    await rewriting.read_ahead(new_run(session, session.new_turn(None)), selection)
+                else:
+                    await styles.read_ahead(session, model)
 
-        self._runtime.models.in_background(warm_up)
+        self._runtime.models.in_background(warm_up, is_urgent=selection is not None)
 
     def require_model(self, *, for_a_brief: bool = False) -> None:
         """Raises if no model is chosen, for a front end that cannot ask. A brief needs only whoever carries it out."""

@@ -75,4 +75,4 @@ class Peer:
             reason = one_line(f"{error} {error.data or ''}", 200).rstrip(".")
             raise ToolError(f"The editor refused to write {path} ({reason}).") from error
         except FAILURES as error:
-            raise Unanswered(f"The editor did not say whether it wrote {path}. Read the file again.") from error
+            raise Unanswered(f"The editor did not say whether it wrote {path}.", "Read the file again.") from error

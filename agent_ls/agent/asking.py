@@ -1,9 +1,11 @@
 """Puts the user's question, with what they attached, into the history."""
 
+import asyncio
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 
 from agent_ls.agent.problems import problems_at
@@ -18,19 +20,36 @@ from agent_ls.protocol.methods import (
     OutputAttachment,
     SelectionAttachment,
 )
-from agent_ls.protocol.parts import CursorPart, FilePart, MessagePart, OutputPart, SelectionPart, TextPart
+from agent_ls.protocol.parts import (
+    AttachmentsPart,
+    CursorPart,
+    FilePart,
+    MessagePart,
+    OutputPart,
+    SelectionPart,
+    TextPart,
+)
 from agent_ls.tools.read_file import MAX_LINES, outlined_excerpt
 from agent_ls.wording import shortened
+from agent_ls.workspace.roots import Roots
 from agent_ls.workspace.text import normalise
 
+_MAX_LISTED = 300
 
-def label(attachment: Attachment) -> str | None:
-    if isinstance(attachment, OutputAttachment):
-        return f"output of {attachment.command}"
-    name = (path_from_uri(attachment.uri) or Path(attachment.uri)).name
-    if isinstance(attachment, SelectionAttachment):
-        return f"{name}:{attachment.start_line}-{attachment.end_line}"
-    return name if isinstance(attachment, FileAttachment) else None
+
+def labels(attachments: Sequence[Attachment], roots: Roots) -> list[str]:
+    """Gives one for each attachment but the cursor."""
+    found = []
+    for attachment in attachments:
+        if isinstance(attachment, OutputAttachment):
+            found.append(f"output of {attachment.command}")
+        elif not isinstance(attachment, CursorAttachment):
+            path = path_from_uri(attachment.uri)
+            name = roots.name(Path(os.path.realpath(path))) if path else attachment.uri
+            if isinstance(attachment, SelectionAttachment):
+                name += f":{attachment.start_line}-{attachment.end_line}"
+            found.append(name)
+    return found
 
 
 async def record_question(
@@ -51,7 +70,7 @@ async def record_question(
                 await draft.attach(attachment, limit)
             except ToolError as error:
                 if not isinstance(attachment, CursorAttachment):
-                    run.turn.warn(f"Not attached: {error}")
+                    run.turn.warn(f"Not attached: {error.problem}")
         draft.parts += await problems_at(run, draft.focus)
     finally:
         message = UserMessage(
@@ -97,7 +116,8 @@ class _Draft:
             case CursorAttachment():
                 self.parts.append(CursorPart(path=roots.name(roots.resolve(attachment.uri)), line=attachment.line))
             case FileAttachment():
-                await self._add_file(roots.resolve(attachment.uri), limit)
+                path = roots.resolve(attachment.uri)
+                await (self._add_folder if os.path.isdir(path) else self._add_file)(path, limit)
 
     def _add_output(self, output: OutputPart, placeholder: str | None) -> None:
         if placeholder and placeholder in self.text:
@@ -114,6 +134,17 @@ class _Draft:
         self.parts.append(FilePart(path=workspace.roots.name(path), text=read.content))
         self.shown[path] = text
         self.shown_lines[str(path)] = read.whole_lines
+
+    async def _add_folder(self, path: Path, limit: int) -> None:
+        """The model gets the names of its files, and can read those that it needs."""
+        scan = self.run.workspace.scan(path)
+        names = await asyncio.to_thread(lambda: sorted(map(scan.roots.name, islice(scan.paths(), _MAX_LISTED + 1))))
+        lines = [
+            f"The files in {scan.roots.name(path)}/:",
+            *names[:_MAX_LISTED],
+            *(["And more."] if names[_MAX_LISTED:] else []),
+        ]
+        self.parts.append(AttachmentsPart(text=shortened("\n".join(lines), limit)))
 
 
 def _focus(part: MessagePart) -> Focus | None:

@@ -1,20 +1,28 @@
 """Finds the files that the user has attached by typing `@path`."""
 
+import mimetypes
 import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from agent_ls.agent.run import Run
+from agent_ls.code.languages import language_of
 from agent_ls.errors import ToolError
 from agent_ls.permissions.needs import Category, Need
 from agent_ls.ports import NobodyToAsk
-from agent_ls.protocol.methods import FileAttachment
+from agent_ls.protocol.methods import Attachment, FileAttachment, SelectionAttachment
 from agent_ls.tools.read_file import ReadFile
+from agent_ls.workspace.diff import split_lines
 from agent_ls.workspace.roots import looks_secret
+from agent_ls.workspace.workspace import Workspace
 
 _MENTION = re.compile(r'(?<![\w@])@(?:"([^"\n]+)"|(\S+))')
+_MAX_MENTIONS = 200
+_PLACE = re.compile(r"(.+?)(?::|#L)(\d{1,9})(?:-L?(\d{1,9})|:\d+)?")
 _PUNCTUATION = ".,;:!?)'\"`"
 _FENCED = re.compile(
     r"""
@@ -25,18 +33,54 @@ _FENCED = re.compile(
 )
 
 
-async def mentioned_files(run: Run, text: str, pasted: Sequence[str]) -> list[FileAttachment]:
-    """`pasted` holds the parts of the text that the user did not type. A secret is attached only with their leave."""
-    names_by_file: dict[Path, list[str]] = {}
-    for name in _typed_names(text, pasted):
-        if existing := _existing(run, name):
-            names_by_file.setdefault(run.workspace.roots.resolve(existing), []).append(existing)
+@dataclass(frozen=True)
+class Mention:
+    name: str
+    """This is the path as the user has written it."""
+    path: Path | None = None
+    """There is none if the path leads out of the workspace."""
+    exists: bool = False
+    lines: tuple[int, int] | None = None
+    """These are the first and the last, counted from 1."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}:{self.lines[0]}-{self.lines[1]}" if self.lines else self.name
+
+
+def find_mentions(workspace: Workspace, text: str, pasted: Sequence[str]) -> list[Mention]:
+    """`pasted` holds the parts of the text that the user did not type."""
+    found = (_mention(workspace, name) for name in _typed_names(text, pasted)[:_MAX_MENTIONS])
+    return list(dict.fromkeys(filter(None, found)))
+
+
+async def attachments_for(run: Run, mentions: Sequence[Mention]) -> list[Attachment]:
+    """The user is told of each mention that attaches nothing. A secret is attached only with their leave."""
     attachments = []
-    for path, names in names_by_file.items():
-        is_secret = looks_secret(path) or any(map(looks_secret, names))  # A link and its target may each give it away.
-        if not is_secret or await _may_attach_secret(run, path):
-            attachments.append(FileAttachment(uri=path.as_uri()))
+    # A link and its target may each give a secret away.
+    secrets = [each.path for each in mentions if each.path and (looks_secret(each.path) or looks_secret(each.name))]
+    existing = {each.path for each in mentions if each.exists}
+    refused = [path for path in dict.fromkeys(secrets) if path in existing and not await may_send_secret(run, path)]
+    for mention in mentions:
+        try:
+            if mention.path not in refused:
+                attachments.append(await _attachment(run.workspace, mention))
+        except ToolError as error:
+            run.turn.warn(f"Not attached: {error.problem}")
     return attachments
+
+
+async def _attachment(workspace: Workspace, mention: Mention) -> Attachment:
+    path = mention.path or workspace.roots.resolve(mention.name)
+    if not mention.exists:
+        raise workspace.roots.missing(path)
+    if mention.lines is None:
+        return FileAttachment(uri=path.as_uri())
+    lines, (first, last) = split_lines((await workspace.read_text(path))[1]), mention.lines
+    if not 1 <= first <= len(lines):
+        raise ToolError(f"{mention.name} has no line {first}.")
+    text = "".join(lines[first - 1 : last])
+    return SelectionAttachment(uri=path.as_uri(), text=text, start_line=first, end_line=min(last, len(lines)))
 
 
 def _names(text: str) -> Iterator[str]:
@@ -53,19 +97,28 @@ def _typed_names(text: str, pasted: Sequence[str]) -> list[str]:
     return [name for name in outside_fences if typed[name.rstrip(_PUNCTUATION)] > 0]
 
 
-def _existing(run: Run, name: str) -> str | None:
-    """`@name` is ordinary text unless there is such a file: it may be a decorator or a handle."""
-    for candidate in (name, name.rstrip(_PUNCTUATION)):
-        try:
-            path = run.workspace.roots.resolve(candidate)
-        except ToolError:
-            continue
-        if os.path.isfile(path) or run.workspace.buffers.get(path):
-            return candidate
-    return None
+def _mention(workspace: Workspace, typed: str) -> Mention | None:
+    """`@name` may be a decorator or a handle, so it counts only if it is a file, or is written as only a path is."""
+    bare = typed.rstrip(_PUNCTUATION)
+    place = _PLACE.fullmatch(bare)
+    readings: list[tuple[str, tuple[int, int] | None]] = [(typed, None), (bare, None)]
+    if place:
+        numbers = int(place[2]), int(place[3] or place[2])
+        readings.append((place[1], (min(numbers), max(numbers))))
+    path = None
+    for name, lines in readings:
+        with suppress(ToolError):
+            path = workspace.roots.resolve(name)
+            is_a_folder = "/" in name and os.path.isdir(path)
+            if is_a_folder or os.path.isfile(path) or workspace.buffers.get(path):
+                return Mention(name, path, exists=True, lines=lines)
+    name = readings[-1][0]
+    is_in_a_folder = "/" in name and (path is None or os.path.isdir(path.parent))
+    is_a_path = place or is_in_a_folder or language_of(name) or mimetypes.guess_type(name)[0]
+    return Mention(name, path) if is_a_path else None
 
 
-async def _may_attach_secret(run: Run, path: Path) -> bool:
+async def may_send_secret(run: Run, path: Path) -> bool:
     name = run.workspace.roots.name(path)
     verdict = run.judge([Need(ReadFile.name, Category.SECRET_FILE, name)])
     if rule := verdict.denied_by:

@@ -34,6 +34,17 @@ def in_general(categories: Iterable[str]) -> str:
     return "; ".join(_CATEGORIES[category].in_general for category in categories)
 
 
+def purpose(categories: Iterable[str]) -> str:
+    """Says what the user is asked to allow. A doubt comes with a warning of its own."""
+    others = {UNCONFINED: "run outside the sandbox", OUTSIDE_AGENT: "start another agent"}
+    words = [
+        _CATEGORIES[each].in_general if each in _CATEGORIES else others.get(each, "use something outside agent-ls")
+        for each in categories
+        if each not in (NO_CHECKPOINT, UNREQUESTED, UNVERIFIED)
+    ]
+    return f"Needs your leave to {'; '.join(dict.fromkeys(words))}." if words else ""
+
+
 def question(categories: Iterable[str]) -> str:
     """Asks about the gravest of the categories. One that is not known may mean anything."""
     known = list(_CATEGORIES)

@@ -38,7 +38,9 @@ class Wanted:
         """Takes a name as code writes it, such as `total`, `Cart.total()` or `Cart::total`."""
         words = [word for word in _SEPARATOR.split(symbol.strip().strip("`").removesuffix("()")) if word]
         if not words or len(symbol) > MAX_NAME_LENGTH or not all(re.fullmatch(r"[^\s(),]+", word) for word in words):
-            raise ToolError("symbol must be a name, such as total or Cart.total. To search for other text, use grep.")
+            raise ToolError(
+                "symbol must be a name, such as total or Cart.total.", "To search for other text, use grep."
+            )
         return cls(words[-1], tuple(word for word in words[:-1] if word not in _NO_QUALIFIERS), path, line)
 
 

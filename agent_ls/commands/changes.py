@@ -105,11 +105,16 @@ async def _undo_path(session: Session, turn: Turn, path: Path) -> None:
         raise UsageError(f"This conversation has no change to {name} to take back. /diff shows what it has.")
     questions = (item for item in reversed(session.history.whole) if isinstance(item, Question))
     asked_at = next((question.first_seq for question in questions if question.first_seq <= made[-1].seq), made[-1].seq)
-    from_seq = turn_holding(conversation.entries, asked_at)[0].seq
-    plan = await UndoPlan.to_undo(turn.workspace, [each for each in made if each.seq >= from_seq])
+    await undo_paths(session, turn, [path], turn_holding(conversation.entries, asked_at)[0].seq)
+
+
+async def undo_paths(session: Session, turn: Turn, paths: list[Path], from_seq: int) -> None:
+    name = turn.workspace.roots.name(paths[-1])
+    made = [each for each in changes_made(session.conversation, from_seq) if each.lies_in(paths)]
+    plan = await UndoPlan.to_undo(turn.workspace, made)
     if plan.conflicts:
         raise UsageError(f"Nothing was undone. Changed since that turn: {_conflicts(plan)}.")
-    restored = FilesRestored(paths=[str(path)], from_seq=from_seq)
+    restored = FilesRestored(paths=list(map(str, paths)), from_seq=from_seq)
     await to_the_end(_carry_out(session, turn, plan, restored, f"Took back the last turn's changes to {name}."))
     session.system.news.append(f"(I have taken back your last changes to {name}.)")
 
@@ -121,7 +126,7 @@ async def _carry_out(
     try:
         await plan.apply(conversation.copies)
     except ToolError as error:
-        cause = error.without_the_assurance if isinstance(error, NothingChanged) else str(error)
+        cause = error.cause if isinstance(error, NothingChanged) else error.problem
         raise ToolError(f"{cause} The {turn.command} stopped there. /{turn.command} again goes on with it.") from error
     unsaved = await plan.catch_the_disk_up()
     turn.emit(event)

@@ -80,7 +80,7 @@ class GuidedDriver(Driver):
             if isinstance(ending, NoStep) and self._can_hand_over and not Effects.of(self._run.history).has_acted:
                 finish = NoStepFor(explanation=str(ending))
             else:
-                self._replies.say(str(ending))
+                self._replies.say(ending.problem if isinstance(ending, ToolError) else str(ending))
                 finish = GaveUp()
         finally:
             self._replies.end(finish)

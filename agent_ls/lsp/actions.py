@@ -8,6 +8,7 @@ from lsprotocol import types
 from agent_ls.lsp.positions import LINE_END
 from agent_ls.ports import Buffer
 from agent_ls.protocol.base import Wire
+from agent_ls.protocol.code import Position, Range
 from agent_ls.protocol.methods import Attachment, CursorAttachment, SelectionAttachment
 from agent_ls.wording import one_line
 
@@ -25,6 +26,12 @@ class TurnRequest(Wire):
     uri: str
     start_line: int
     end_line: int
+    rewrites: bool = False
+    """The model is to rewrite these lines in place."""
+
+    @property
+    def range(self) -> Range:
+        return Range(start=Position(line=self.start_line - 1), end=Position(line=self.end_line))
 
     def attachments(self, buffer: Buffer | None) -> list[Attachment]:
         """The lines are read now, because the user may have typed since the action was listed."""
@@ -51,7 +58,10 @@ def _is_within(kind: str, wanted: str) -> bool:
 
 def _for_buffer(params: types.CodeActionParams, buffer: Buffer) -> Iterator[types.CodeAction]:
     def action(title: str, kind: types.CodeActionKind, text: str, span: range) -> types.CodeAction:
-        request = TurnRequest(text=text, uri=buffer.uri, start_line=span.start + 1, end_line=span.stop)
+        rewrites = kind != types.CodeActionKind.Empty
+        request = TurnRequest(
+            text=text, uri=buffer.uri, start_line=span.start + 1, end_line=span.stop, rewrites=rewrites
+        )
         title = f"agent-ls: {title}"
         return types.CodeAction(title, kind, command=types.Command(title, START, arguments=[request.to_wire()]))
 
@@ -84,7 +94,7 @@ def _lines_of(span: types.Range) -> range:
 
 
 def _comment_at(lines: list[str], number: int) -> tuple[str, range] | None:
-    """Returns the words of the comment on this line, with those of the comment lines that adjoin it."""
+    """Returns the words of the comment on this line, with those that adjoin it, and the lines that it is about."""
 
     def words(index: int) -> str:
         match = _COMMENT_LINE.match(lines[index]) if 0 <= index < len(lines) else None
@@ -98,4 +108,18 @@ def _comment_at(lines: list[str], number: int) -> tuple[str, range] | None:
         start -= 1
     while words(stop):
         stop += 1
-    return " ".join(map(words, range(start, stop))), range(start, stop)
+    return " ".join(map(words, range(start, stop))), range(start, _end_of_paragraph(lines, stop))
+
+
+def _end_of_paragraph(lines: list[str], start: int) -> int:
+    """The code that a comment is about ends at a blank line, unless what follows is indented within it."""
+
+    def depth(number: int) -> int:
+        return len(lines[number]) - len(lines[number].lstrip())
+
+    end = start
+    for number in (number for number in range(start, len(lines)) if lines[number].strip()):
+        if depth(number) < depth(start - 1) or (number > end and depth(number) == depth(start - 1)):
+            break
+        end = number + 1
+    return end

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import signal
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,7 @@ from agent_ls.ports import Buffer
 from agent_ls.posix.stdio import Stdio
 from agent_ls.protocol.base import Wire
 from agent_ls.protocol.converter import converter
-from agent_ls.protocol.methods import METHODS, CancelParams, Empty, PromptParams, Snapshot
+from agent_ls.protocol.methods import METHODS, CancelParams, Empty, PromptParams, RewriteParams, Snapshot
 from agent_ls.service import Service
 from agent_ls.settings import load_settings
 
@@ -102,11 +102,21 @@ class Server:
             "agent/session/new": lambda _: self._opened(self._service.new_session()),
             "agent/session/load": lambda params: self._opened(self._service.load_session(params)),
             "agent/session/list": lambda _: self._service.list_sessions(),
-            "agent/warmUp": lambda params: self._service.warm_up(params),
+            "agent/warmUp": lambda params: self._service.warm_up(params, self._encoding),
+            "agent/rewrite": lambda params: self._service.rewrite(params, self._encoding),
+            "agent/takeBack": lambda params: self._service.take_back(params),
             "agent/commands": lambda _: self._service.list_commands(),
             "agent/prompt": lambda params: self._service.prompt(params),
             "agent/cancel": lambda params: self._service.cancel(params),
         }
+        awaited: dict[str, Callable[[Any], Awaitable[Wire]]] = {
+            "agent/complete": lambda params: self._service.complete(params),
+            "agent/findFiles": lambda params: self._service.find_files(params),
+            "agent/review": lambda params: self._service.review(params),
+            "agent/useModel": lambda params: self._service.use_model(params),
+        }
+        for method, slow_handler in awaited.items():
+            feature(method)(_typed_and_awaited(method, slow_handler))
         for method, handler in standard.items():
             feature(method)(answering(handler))
         for method, handler in custom.items():
@@ -123,11 +133,6 @@ class Server:
         def stop(*arguments: Any) -> None:
             if self._session_id:
                 self._service.cancel(CancelParams(session_id=self._session_id))
-
-        @feature("agent/complete")
-        async def complete(params: Any) -> dict[str, Any]:
-            with _errors_as_replies():
-                return (await self._service.complete(_parsed("agent/complete", params))).to_wire()
 
     def _initialize(self, params: types.InitializeParams) -> None:
         options = params.initialization_options or {}
@@ -154,9 +159,16 @@ class Server:
         except ValidationError as error:
             raise UsageError(f"Wrong argument for {actions.START} ({validation_problems(error)}).") from error
         session_id = self._session_id or self._opened(self._service.new_session()).session_id
-        # The text quotes diagnostics and comments, which the user has not typed.
-        params = PromptParams(session_id=session_id, text=request.text, attachments=attachments, pasted=[request.text])
-        started = self._service.prompt(params)
+        if request.rewrites:
+            rewrite = RewriteParams(
+                session_id=session_id, uri=request.uri, range=request.range, instruction=request.text
+            )
+            # An editor without a plugin may be unable to ask, so here the mode decides.
+            started = self._service.rewrite(rewrite, always_asks=False)
+        else:  # The user has not typed the text.
+            started = self._service.prompt(
+                PromptParams(session_id=session_id, text=request.text, attachments=attachments, pasted=[request.text])
+            )
         if not self._client.has_plugin:
             self._client.unwatched_turns.add(started.turn_id)
 
@@ -202,3 +214,11 @@ def _parsed(method: str, params: Any) -> Any:
 
 def _typed(method: str, handler: Callable[[Any], Wire | None]) -> Callable[[Any], dict[str, Any]]:
     return lambda params: (handler(_parsed(method, params)) or Empty()).to_wire()
+
+
+def _typed_and_awaited(method: str, handler: Callable[[Any], Awaitable[Wire]]) -> Callable[[Any], Any]:
+    async def answer(params: Any) -> dict[str, Any]:
+        with _errors_as_replies():
+            return (await handler(_parsed(method, params))).to_wire()
+
+    return answer

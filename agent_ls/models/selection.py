@@ -10,6 +10,7 @@ from agent_ls.models.local import catalog
 from agent_ls.models.local.source import ModelSource
 from agent_ls.ports import Model, NobodyToAsk, ReportProgress
 from agent_ls.protocol.base import Reasoning
+from agent_ls.providers import LOCAL
 from agent_ls.settings import Settings, remember_model
 from agent_ls.store.home import Home
 
@@ -26,6 +27,8 @@ class ModelSelection:
         self._settings = settings
         self._home = home
         self.current: Model | None = None
+        self.switched_to: str | None = None
+        """With this name, another process finds the model that the user has switched to."""
         self._unavailable: set[str] = set()
         self._endpoint = endpoint_for(settings, settings.model)
         if self._endpoint or settings.model:
@@ -47,10 +50,13 @@ class ModelSelection:
         except BaseException:
             await model.close()
             raise
-        old, self.current = self.current, model
-        self._endpoint = endpoint
-        await self._retire(old)
+        await self._replace(model, name, endpoint)
         return model
+
+    async def use(self, name: str) -> None:
+        """Takes a name from `switched_to`. The model is not loaded until it is needed."""
+        endpoint = endpoint_for(self._settings, name)
+        await self._replace(self._open(name, endpoint), name, endpoint)
 
     @property
     def window(self) -> int | None:
@@ -70,9 +76,11 @@ class ModelSelection:
         if self.current:
             self.current.reasoning = level
 
-    def in_background(self, work: Callable[[Model], Coroutine[None, None, None]]) -> None:
-        """Starts the work, unless such work is going on already. It is stopped before its model is closed."""
-        if self.current and (self._background is None or self._background.done()):
+    def in_background(self, work: Callable[[Model], Coroutine[None, None, None]], *, is_urgent: bool = False) -> None:
+        """Starts the work, unless such work is going on and this is not urgent. It ends before its model is closed."""
+        if self._background and is_urgent:
+            self._background.cancel()
+        if self.current and (is_urgent or self._background is None or self._background.done()):
             self._background = asyncio.create_task(work(self.current))
 
     async def offered(self) -> dict[str, str]:
@@ -93,6 +101,15 @@ class ModelSelection:
 
     async def close(self) -> None:
         await self._retire(self.current)
+
+    async def _replace(self, model: Model, name: str, endpoint: Endpoint | None) -> None:
+        old, self.current = self.current, model
+        self._endpoint = endpoint
+        provider, name = (
+            (endpoint.provider.name, endpoint.model) if endpoint else (LOCAL, name.removeprefix(f"{LOCAL}:"))
+        )
+        self.switched_to = f"{provider}:{name}"
+        await self._retire(old)
 
     async def _retire(self, model: Model | None) -> None:
         if self._background:
@@ -121,9 +138,9 @@ class ModelSelection:
         try:
             answer = await ask(_QUESTION, list(offers) or None)
         except NobodyToAsk:
-            answer = None
+            raise self.none_chosen() from None
         if not answer:
-            raise self.none_chosen()
+            raise UsageError("No model is chosen. Your next message asks again.")
         by_provider = {provider: offer.model for provider, offer in hosted.offers(self._settings).items()}
         name = offers[answer].model if answer in offers else by_provider.get(answer.lower(), answer)
         try:

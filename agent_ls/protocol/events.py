@@ -237,7 +237,8 @@ class ToolCancelled(Wire):
     kind: ToolKind = Field("other", description="What sort of thing the tool does.")
     summary: str
     source: Literal["denied", "interrupted", "not_run"]
-    reason: str
+    reason: str = Field(description="What the model is told.")
+    headline: str | None = Field(None, description="The reason for a screen, if `source` does not say it all.")
     note: str | None = None
     partial_output: str | None = None
 
@@ -331,6 +332,7 @@ class Status(Wire):
     chosen_mode: Mode | None = Field(None, description="While a plan runs in manual mode: the mode that follows it.")
     model: str | None = None
     location: str | None = Field(None, description="`in-process`, or the host that receives the code.")
+    switched_model: str | None = Field(None, description="After `/model`: what gives that model in `agent/useModel`.")
     tool_count: int
     context_tokens: int
     context_estimated: bool
@@ -356,11 +358,28 @@ class Notice(Wire):
     detector: Detector | None = Field(None, description="What it reports about the model, if that is its reason.")
 
 
+class ChangedFile(Wire):
+    uri: str = Field(description="After a rename, this is the new place.")
+    path: str
+    kind: Literal["edit", "create", "delete", "rename"]
+    old_path: str | None = None
+    added: int = Field(description="A number of lines.")
+    removed: int
+
+
+class TurnChanges(Wire):
+    """A turn has changed these files, with its own tools or with commands. Those that git ignores are left out."""
+
+    files: list[ChangedFile] = Field(description="At most 200.")
+    text: str = Field(description="The same in plain words, for a screen.")
+
+
 class TurnEnded(Wire):
     type: Literal["turn_ended"] = "turn_ended"
     stop_reason: StopReason
     error: str | None = None
     duration_ms: int | None = None
+    changes: TurnChanges | None = None
 
 
 Event = Annotated[

@@ -5,8 +5,15 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import Field
 
 from agent_ls.protocol.base import Decision, Scope, ToolKind, Wire
-from agent_ls.protocol.code import CodeParams, CodeResult, DiagnosticsParams, DiagnosticsResult, FilesChangedParams
-from agent_ls.protocol.events import Entry, FileDiff, Status
+from agent_ls.protocol.code import (
+    CodeParams,
+    CodeResult,
+    DiagnosticsParams,
+    DiagnosticsResult,
+    FilesChangedParams,
+    Range,
+)
+from agent_ls.protocol.events import ChangedFile, Entry, FileDiff, Status
 
 
 class Empty(Wire):
@@ -69,6 +76,47 @@ class PromptResult(Wire):
     )
 
 
+class RewriteParams(SessionParams):
+    uri: str
+    range: Range = Field(description="As in LSP, and in the agreed position encoding. An empty one inserts.")
+    instruction: str
+
+
+class WarmUpParams(SessionParams):
+    uri: str | None = Field(None, description="With `range`: the user has begun to type the instruction for a rewrite.")
+    range: Range | None = None
+
+
+class UseModelParams(SessionParams):
+    name: str
+
+
+class ReviewParams(SessionParams):
+    turn_id: str
+
+
+class ReviewedFile(ChangedFile):
+    old_text: str | None = Field(
+        None, description="The text before the turn. Left out if the file was new, is binary, or has only moved."
+    )
+
+
+class ReviewResult(Wire):
+    files: list[ReviewedFile]
+
+
+class TakeBackParams(ReviewParams):
+    uri: str
+
+
+class FindFilesParams(SessionParams):
+    names: list[str] = Field(max_length=1000)
+
+
+class FoundFiles(Wire):
+    files: list[list[str]] = Field(description="For each name, the URIs of the files that it may mean.")
+
+
 class CancelParams(SessionParams):
     scope: Literal["turn", "tool"] = "turn"
 
@@ -107,12 +155,14 @@ class PermissionRequest(Wire):
 
 class ApproveParams(SessionParams):
     approval_id: str
+    turn_id: str | None = None
     call_id: str
     tool: str
     kind: ToolKind = Field("other", description="What sort of thing the tool does.")
     path: str | None = Field(None, description="The one file that the call is about, as the model named it.")
     arguments: dict[str, Any]
     categories: list[str]
+    purpose: str | None = Field(None, description="The categories in plain words, for a screen.")
     summary: str
     question: str | None = Field(None, description="While a plan runs: what is asked, in plain words.")
     warnings: list[str] | None = None
@@ -203,7 +253,12 @@ METHODS = {
     "agent/session/list": Method("toServer", Empty, SessionList),
     "agent/prompt": Method("toServer", PromptParams, PromptResult),
     "agent/cancel": Method("toServer", CancelParams, Empty),
-    "agent/warmUp": Method("toServer", SessionParams, Empty),
+    "agent/rewrite": Method("toServer", RewriteParams, PromptResult),
+    "agent/review": Method("toServer", ReviewParams, ReviewResult),
+    "agent/takeBack": Method("toServer", TakeBackParams, PromptResult),
+    "agent/warmUp": Method("toServer", WarmUpParams, Empty),
+    "agent/useModel": Method("toServer", UseModelParams, Status),
+    "agent/findFiles": Method("toServer", FindFilesParams, FoundFiles),
     "agent/commands": Method("toServer", Empty, CommandList),
     "agent/complete": Method("toServer", CompleteParams, CompleteResult),
     "agent/event": Method("toClient", EventParams, None),

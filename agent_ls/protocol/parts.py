@@ -78,7 +78,7 @@ class ProblemsPart(Wire):
 
 
 class AttachmentsPart(Wire):
-    """A transcript, or a conversation from before there were parts, has all attachments in this one text."""
+    """This attachment is only text: the list of a folder's files, or all that came with a message in a transcript."""
 
     type: Literal["attachments"] = "attachments"
     text: str

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from agent_ls.agent.turn import Turn
 from agent_ls.errors import explain
 from agent_ls.protocol.base import StopReason
-from agent_ls.protocol.events import Notice, TurnEnded, TurnStarted
+from agent_ls.protocol.events import Notice, TurnChanges, TurnEnded, TurnStarted
 from agent_ls.sessions.status_line import StatusLine
 
 Work = Callable[[], Awaitable[StopReason | None]]
@@ -35,18 +35,25 @@ class _Job:
 
 
 class Scheduler:
-    def __init__(self, status_line: StatusLine, before_each_turn: Callable[[], Awaitable[None]]) -> None:
+    def __init__(
+        self,
+        status_line: StatusLine,
+        before_each_turn: Callable[[], Awaitable[None]],
+        changes_of: Callable[[Turn], Awaitable[TurnChanges | None]],
+    ) -> None:
         self.running: Turn | None = None
         """This is the latest turn that has not ended, immediate commands aside."""
         self._status_line, self._before_each_turn = status_line, before_each_turn
+        self._changes_of = changes_of
         self._jobs: dict[Turn, _Job] = {}
         self._tasks: dict[Turn, asyncio.Task[None]] = {}
         """A turn's task begins and ends it. The job inside does the work, and alone is ever cancelled."""
 
-    def start(self, turn: Turn, started: TurnStarted, work: Work) -> None:
-        """Interrupts the running turn, and begins this one when that has ended."""
+    def start(self, turn: Turn, started: TurnStarted, work: Work, *, interrupts: bool = True) -> None:
+        """Begins this turn when the running one has ended."""
         previous = self._tasks[self.running] if self.running else None
-        self.cancel()
+        if interrupts:
+            self.cancel()
 
         async def when_it_is_due() -> None:
             if previous:
@@ -83,9 +90,10 @@ class Scheduler:
         except Exception as error:
             reason, problem = "error", explain(error)
             turn.emit(Notice(level="error", text=problem))
+        changes = await self._changes_of(turn)
         del self._jobs[turn], self._tasks[turn]
         if self.running is turn:
             self.running = None
             self._status_line.progress = None
         turn.send_status()
-        turn.emit(TurnEnded(stop_reason=reason, error=problem, duration_ms=turn.elapsed_ms))
+        turn.emit(TurnEnded(stop_reason=reason, error=problem, duration_ms=turn.elapsed_ms, changes=changes))

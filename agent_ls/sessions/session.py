@@ -4,15 +4,26 @@ import asyncio
 from collections.abc import Callable
 from typing import Final
 
-from agent_ls.agent import context
+from agent_ls.agent import context, turn_changes
 from agent_ls.agent.calls.watching import record_unfinished_watch
 from agent_ls.agent.conversation import Conversation
 from agent_ls.agent.history import History
 from agent_ls.agent.turn import Turn
-from agent_ls.errors import StoreError
+from agent_ls.errors import StoreError, explain
 from agent_ls.ports import Client
 from agent_ls.protocol.base import Mode
-from agent_ls.protocol.events import ConversationChanged, Entry, Event, Notice, Status, TurnEnded, TurnStarted
+from agent_ls.protocol.events import (
+    ChangeJournaled,
+    ChangesObserved,
+    ConversationChanged,
+    Entry,
+    Event,
+    Notice,
+    Status,
+    TurnChanges,
+    TurnEnded,
+    TurnStarted,
+)
 from agent_ls.protocol.log import without_redone
 from agent_ls.protocol.methods import Snapshot
 from agent_ls.sessions.connection import Connection
@@ -34,7 +45,8 @@ class Session:
         self.subscribers: list[Callable[[Entry], None]] = [self.connection.hear]
         """Each hears every entry, in whichever conversation the session holds."""
         self.status_line = StatusLine(self.status, self.emit)
-        self.turns = Scheduler(self.status_line, self._catch_up)
+        self.turns = Scheduler(self.status_line, self._catch_up, self._changes_of)
+        self._turns_with_changes: set[str | None] = set()
         self._chosen_mode: Mode = runtime.settings.mode
         self._take_up(conversation, copy_to_transcript=False)
 
@@ -62,6 +74,8 @@ class Session:
 
     def emit(self, event: Event, turn_id: str | None = None) -> None:
         entry = self.conversation.append(masked(event, self.runtime.secrets), turn_id)
+        if isinstance(event, ChangeJournaled | ChangesObserved):
+            self._turns_with_changes.add(turn_id)
         for subscriber in (*self._conversation_subscribers, *self.subscribers):
             subscriber(entry)
         while self.conversation.warnings and not isinstance(event, TurnEnded):
@@ -80,6 +94,7 @@ class Session:
             chosen_mode=self.mode if in_a_plan else None,
             model=info.name if info and info.name else None,
             location=info.location if info else None,
+            switched_model=runtime.models.switched_to,
             tool_count=len(tools),
             context_tokens=use.tokens,
             context_estimated=use.estimated,
@@ -124,6 +139,17 @@ class Session:
             if copy_to_transcript:  # A fork or a loaded transcript begins with entries that this file lacks.
                 for entry in conversation.entries:
                     transcript.hear(entry)
+
+    async def _changes_of(self, turn: Turn) -> TurnChanges | None:
+        if turn.id not in self._turns_with_changes:  # Looking would take a pass over the whole conversation.
+            return None
+        self._turns_with_changes.remove(turn.id)
+        try:
+            found = turn_changes.histories(self.conversation, turn.id)
+            return await asyncio.to_thread(turn_changes.summary, found, turn.workspace.roots)
+        except Exception as error:
+            turn.warn(f"The changed files cannot be listed. {explain(error)}")
+            return None
 
     async def _catch_up(self) -> None:
         """Learns of the workspace's secrets, and of what a command had changed when agent-ls last died."""

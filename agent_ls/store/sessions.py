@@ -57,8 +57,8 @@ class LogFile:
         except Timeout:
             name = self.path.stem
             raise ConversationInUse(
-                f"Conversation {name} is open in another agent-ls. Close that one, or continue in a copy: "
-                f"add --fork to --resume, or type /fork {name}."
+                f"Conversation {name} is open in another agent-ls. Close that one, or type /fork {name} to continue in "
+                "a copy."
             ) from None
 
     def append(self, entries: Iterable[Entry]) -> None:

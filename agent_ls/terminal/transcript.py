@@ -78,7 +78,9 @@ class Transcript:
             case ToolStarted() | ToolResult() | ToolCancelled():
                 return [self._follow_call(entry, event)]
             case TurnEnded():
-                return [*self._close(entry, *slots), *self._add_whole(entry)]
+                closed = self._close(entry, *slots)
+                changes = [self._begin(entry, "notice", event.changes.text)] if event.changes else []
+                return [*closed, *changes, *self._add_whole(entry)]
             case Rewound():
                 self._take_back(event.to_seq, entry.turn_id)
         return self._add_whole(entry)

@@ -56,7 +56,9 @@ async def _changes(context: ToolContext, file: FilePatch) -> list[FileChange]:
     refuse_cut_marks(text, after.text or "")
     if file.new_name is None:
         if file.sections and after.text:
-            raise ToolError(f"{file.old_name} holds more than the patch deletes. Read it again. Nothing was changed.")
+            raise ToolError(
+                f"{file.old_name} holds more than the patch deletes.", "Read it again. Nothing was changed."
+            )
         return [FileChange(path, before, None)]
     if workspace.roots.resolve(file.new_name) == path:
         return [FileChange(path, before, after)] if after.text != text else []

@@ -86,8 +86,8 @@ class Tool(BaseModel, ABC):
             return cls.model_validate({key: value for key, value in arguments.items() if value is not None})
         except ValidationError as error:
             raise ToolError(
-                f"Wrong arguments for {cls.name} ({validation_problems(error)}). "
-                f"It takes: {', '.join(cls.model_fields)}."
+                f"Wrong arguments for {cls.name} ({validation_problems(error)}).",
+                f"It takes: {', '.join(cls.model_fields)}.",
             ) from error
 
     @classmethod
@@ -97,7 +97,7 @@ class Tool(BaseModel, ABC):
             return [Need(cls.name, cls.category, cls.name)]
         path = workspace.roots.resolve(target)
         if target.endswith("/") or path.is_dir():
-            raise ToolError("A folder cannot be granted ahead. Name one file, or make the call itself.")
+            raise ToolError("A folder cannot be granted ahead.", "Name one file, or make the call itself.")
         return path_needs(cls.name, cls.category, path, workspace.roots)
 
     @classmethod

@@ -32,14 +32,14 @@ class Edit(BaseModel):
         if old == new:
             raise ToolError("old_string and new_string are the same, so there is nothing to change.")
         if not old and text:
-            raise ToolError("old_string is empty. To insert text, give a neighbouring line and repeat it.")
+            raise ToolError("old_string is empty.", "To insert text, give a neighbouring line and repeat it.")
         first = text.find(old)
         if first < 0:
-            raise ToolError(_miss(text, old))
+            raise ToolError("old_string is not in the file.", _help_with_a_miss(text, old))
         if not self.replace_all and text.find(old, first + 1) >= 0:
             raise ToolError(
-                f"old_string matches more than once, at lines {_matching_lines(text, old)}. "
-                "Add neighbouring lines to make it unique, or set replace_all to true."
+                f"old_string matches more than once, at lines {_matching_lines(text, old)}.",
+                "Add neighbouring lines to make it unique, or set replace_all to true.",
             )
         if len(text) + text.count(old) * (len(new) - len(old)) > MAX_FILE_BYTES:
             raise ToolError(f"The file would be larger than {MAX_FILE_BYTES >> 20} megabytes.")
@@ -101,7 +101,8 @@ class EditFile(ChangingTool):
             except ToolError as error:
                 if len(edits) == 1:
                     raise
-                raise ToolError(f"Edit {number} of {len(edits)} failed, so none was made. {error}") from error
+                problem = f"Edit {number} of {len(edits)} failed, so none was made. {error.problem}"
+                raise ToolError(problem, error.advice) from error
         if edited == text:
             raise ToolError("The edits cancel each other out, so there is nothing to change.")
         refuse_cut_marks(text, edited)
@@ -147,11 +148,11 @@ def _matching_lines(text: str, old: str) -> str:
     return ", ".join(numbers) + (" and more" if position >= 0 else "")
 
 
-def _miss(text: str, old: str) -> str:
+def _help_with_a_miss(text: str, old: str) -> str:
     lines, wanted = split_lines(text), split_lines(old)
     start = _nearest_start(lines, wanted)
     if start is None:
-        return "old_string is not in the file, and nothing like it is. Read the file again."
+        return "Nothing like it is there either. Read the file again."
     nearest = lines[start : start + min(len(wanted), MAX_NEAREST_LINES)]
     hint = ""
     if all(re.match(r" *\d+\t", line) for line in wanted):
@@ -161,7 +162,7 @@ def _miss(text: str, old: str) -> str:
     elif "".join(old.split()) in "".join("".join(nearest).split()):
         hint = " Only white space differs."
     shown = "\n".join(numbered(number, line) for number, line in enumerate(nearest, start + 1))
-    return f"old_string is not in the file.{hint} The nearest lines are:\n{shown}\nCopy from them exactly."
+    return f"{hint} The nearest lines are:\n{shown}\nCopy from them exactly.".lstrip()
 
 
 def _nearest_start(lines: list[str], wanted: list[str]) -> int | None:

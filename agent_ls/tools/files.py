@@ -63,20 +63,22 @@ class WriteFile(ChangingTool):
         if stand_in := await asyncio.to_thread(stand_in_for_code, path, text, wanted):
             raise ToolError(
                 f'"{one_line(stand_in, 100)}" stands where lines of {self.path} were, and write_file would drop them. '
-                "Nothing was changed. Use edit_file to change or remove a part, or give the whole text."
+                "Nothing was changed.",
+                "Use edit_file to change or remove a part, or give the whole text.",
             )
         return Change((FileChange(path, before, await asyncio.to_thread(before.with_text, wanted), dictated=True),))
 
     def _not_shown(self, gap: range, text: str) -> ToolError:
         if any(map(is_too_long, split_lines(text))):
             return ToolError(
-                f"{self.path} has a line that is too long to be shown, and write_file would drop what you have not "
-                "seen. Nothing was changed. Use edit_file."
+                f"{self.path} has a line that is too long to be shown, and write_file would drop what was not "
+                "shown. Nothing was changed.",
+                "Use edit_file.",
             )
         lines = f"lines {gap.start + 1}-{gap.stop}" if len(gap) > 1 else f"line {gap.stop}"
         return ToolError(
-            f"You have not seen all of {self.path}, and write_file would drop {lines}. Nothing was changed. "
-            f"Use edit_file, or first read the rest with read_file and offset={gap.start + 1}."
+            f"Not all of {self.path} has been read, and write_file would drop {lines}. Nothing was changed.",
+            f"Use edit_file, or first read the rest with read_file and offset={gap.start + 1}.",
         )
 
 
@@ -114,7 +116,7 @@ class Rename(ChangingTool):
         if self.new_path.endswith("/") and (new_path.is_dir() or not path.is_dir()):
             new_path = workspace.roots.resolve(self.new_path + path.name, follow_link=False)
         if is_taken(new_path, by_other_than=path) or workspace.buffers.unsaved_content(new_path):
-            raise ToolError(f"{workspace.roots.name(new_path)} exists already. Give a free name, with its folder.")
+            raise ToolError(f"{workspace.roots.name(new_path)} exists already.", "Give a free name, with its folder.")
         if new_path.is_relative_to(path):
             raise ToolError(f"{self.path} cannot be moved into itself.")
         moves = (FileChange(old, None, None, new_path / old.relative_to(path)) for old in files)
@@ -159,5 +161,5 @@ async def _paths_at(workspace: Workspace, path: Path) -> list[Path]:
         paths = sorted(await asyncio.to_thread(list, islice(inside, MAX_FOLDER_FILES + 1)))
         if not 0 < len(paths) <= MAX_FOLDER_FILES:
             amount = f"more than {MAX_FOLDER_FILES} files" if paths else "no files"
-            raise ToolError(f"The folder {name} holds {amount}. That takes a shell command, or the user.")
+            raise ToolError(f"The folder {name} holds {amount}.", "That takes a shell command, or the user.")
     return paths

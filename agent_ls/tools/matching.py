@@ -36,7 +36,7 @@ def compile_pattern(pattern: str) -> "regex.Pattern[str]":
 
     # The compiler unrolls counted repeats, and no timeout covers that.
     if math.prod(max(1, int(count)) for count in regex.findall(r"\{(\d{1,9})", pattern)) > 10**6:
-        raise ToolError("The pattern's repeat counts are too large. Use a simpler pattern.")
+        raise ToolError("The pattern's repeat counts are too large.", "Use a simpler pattern.")
     try:
         return regex.compile(pattern, regex.MULTILINE)
     except (regex.error, RecursionError) as error:
@@ -91,7 +91,7 @@ def _matches(pattern: "regex.Pattern[str]", text: str) -> Iterator[_Match]:
         with suppress(TimeoutError):
             if (seconds := deadline - time.monotonic()) > 0:
                 return pattern.search(text, start, end, concurrent=True, timeout=seconds)
-        raise ToolError("The pattern is too slow. Use a simpler one, without nested repeats.")
+        raise ToolError("The pattern is too slow.", "Use a simpler one, without nested repeats.")
 
     # Searching the whole text is much faster than searching each line.
     while position < len(text) and (match := search(position, len(text))):

@@ -44,7 +44,7 @@ class ReadFile(DirectTool):
         _, text = await context.workspace.read_text(path)
         lines, first = split_lines(text), max(self.offset, 1)
         if lines and first > len(lines):
-            raise ToolError(f"{self.path} has only {len(lines)} lines. Use a smaller offset.")
+            raise ToolError(f"{self.path} has only {len(lines)} lines.", "Use a smaller offset.")
         with context.code() as code:
             read = await outlined_excerpt(code, path, text, first, self.limit, context.output_limit)
         headline = plural(read.line_count, "line")

@@ -52,7 +52,7 @@ class Seen:
     def require(self, path: Path, name: str, current: str) -> str:
         """Gives the text as the model last saw it, or raises ToolError."""
         if str(path) not in self.digests:
-            raise ToolError(f"{name} has not been read in this conversation. Read it with read_file first.")
+            raise ToolError(f"{name} has not been read in this conversation.", "Read it with read_file first.")
         if (known := self.known_text(path, current)) is None:
             raise changed_since(name)
         return known
@@ -69,7 +69,7 @@ class Seen:
         else:  # A new file may be a table, unless its rows are lines that were shown.
             copied = any(_mostly_lines_of(text, numbered) for text in self._texts.values())
         if copied:
-            raise ToolError("The new text has read_file's line numbers in it. Send it again without them.")
+            raise ToolError("The new text has read_file's line numbers in it.", "Send it again without them.")
 
 
 def _trimmed(text: str) -> str:
@@ -85,10 +85,11 @@ def _mostly_lines_of(text: str, numbered: list[tuple[str, str]]) -> bool:
 def refuse_cut_marks(old: str, new: str) -> None:
     if mark := new_cut_mark(old, new):
         raise ToolError(
-            f'The new text has "{mark}" in it. That marks where a result was cut for you, and is no part of any file. '
-            "Nothing was changed. Use edit_file on the parts that you have seen, and leave the mark out."
+            f'The new text has "{mark}" in it.',
+            "That marks where a result was cut for you, and is no part of any file. "
+            "Nothing was changed. Use edit_file on the parts that you have seen, and leave the mark out.",
         )
 
 
 def changed_since(name: str) -> ToolError:
-    return ToolError(f"{name} has changed since you read it. Nothing was changed. Read it again first.")
+    return ToolError(f"{name} has changed since it was read. Nothing was changed.", "Read it again first.")

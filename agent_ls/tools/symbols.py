@@ -48,7 +48,7 @@ class _SymbolTool(Tool):
             name, line = match[1], int(match[2]) - 1
         path = roots.resolve(name) if name else None
         if path and not await workspace.exists(path):
-            raise ToolError(f"{name} does not exist. Call again without path, and the whole project is searched.")
+            raise ToolError(f"{name} does not exist.", "Call again without path, and the whole project is searched.")
         if path and not may_be_shown(path, roots):
             raise ToolError(f"{name} looks like a secret, so it is not searched.")
         return await find_symbol(code, Wanted.parse(self.symbol, path, line))

@@ -44,7 +44,7 @@ async def _apply_all(workspace: Workspace, change: Change, journal: Journal) -> 
             for folder in filter(None, new_folders):
                 disk.remove_empty_folders(folder)
             unsure = error.files if isinstance(error, PartlyApplied) else []
-            cause = error.without_the_assurance if isinstance(error, NothingChanged) else explain(error)
+            cause = error.cause if isinstance(error, NothingChanged) else explain(error)
             if stuck:
                 names = ", ".join(workspace.roots.name(file.path) for file in stuck)
                 message = f"{cause} These could not be put back, and stay changed: {names}."
@@ -91,8 +91,8 @@ async def _rebased(workspace: Workspace, file: FileChange, exact: bool) -> FileC
         if merged is not None:
             return replace(file, before=current, after=current.with_text(merged))
         raise ToolError(
-            f"The user changed the same lines of {name} meanwhile, so their text was kept and nothing was "
-            "changed. Read the file again."
+            f"The same lines of {name} were changed meanwhile, so that text was kept and nothing was changed.",
+            "Read the file again.",
         )
     happened = "changed" if file.before else "was created"
     if current is None:

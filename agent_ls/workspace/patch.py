@@ -54,9 +54,9 @@ class FilePatch:
         hunk = f"Hunk {number} of {self.old_name}"
         if places:
             numbers = ", ".join(str(at + 1) for at in places[:10])
-            raise ToolError(f"{hunk} fits at lines {numbers}. Give more context. Nothing was changed.")
+            raise ToolError(f"{hunk} fits at lines {numbers}.", "Give more context. Nothing was changed.")
         absent = next((f" It has no line {line!r}." for line in old if line not in lines), "")
-        raise ToolError(f"{hunk} does not match the file.{absent} Read it again. Nothing was changed.")
+        raise ToolError(f"{hunk} does not match the file.{absent}", "Read it again. Nothing was changed.")
 
 
 def parse_patch(text: str) -> list[FilePatch]:

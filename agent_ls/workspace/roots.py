@@ -57,7 +57,7 @@ class Roots:
         if self.is_private(real):
             raise ToolError(f"{name} belongs to agent-ls's own stored state, which tools cannot reach.")
         if not self.contains(real):
-            raise ToolError(f"{name} is outside the workspace. Use a path inside {self.primary}.")
+            raise ToolError(f"{name} is outside the workspace.", f"Use a path inside {self.primary}.")
         return real
 
     def contains(self, real: Path) -> bool:
@@ -90,12 +90,12 @@ class Roots:
         except OSError:
             siblings = {}
         close = difflib.get_close_matches(_folded(path.name), siblings, n=1, cutoff=0.8)
-        advice = "Use list_files to see what exists."
-        if close:
-            similar = self.name(path.with_name(siblings[close[0]]))
-            spelling = "" if similar.isascii() else f" ({similar!a})"
-            advice = f'Did you mean "{similar}"{spelling}?'
-        return ToolError(f"{self.name(path)} does not exist. {advice}")
+        problem = f"{self.name(path)} does not exist."
+        if not close:
+            return ToolError(problem, "Use list_files to see what exists.")
+        similar = self.name(path.with_name(siblings[close[0]]))
+        spelling = "" if similar.isascii() else f" ({similar!a})"
+        return ToolError(f'{problem} Did you mean "{similar}"{spelling}?')
 
     def anchored(self, name: str) -> Path:
         path = path_from_uri(name) if name.startswith("file://") else None

@@ -143,16 +143,16 @@ class TextFile:
             return text.encode(self.codec)
         except UnicodeEncodeError as error:
             raise ToolError(
-                f"The file is encoded as {self.codec}, which cannot hold {text[error.start]!r}. "
-                "Use another character, or an escape sequence."
+                f"The file is encoded as {self.codec}, which cannot hold {text[error.start]!r}.",
+                "Use another character, or an escape sequence.",
             ) from error
 
     def _refuse_new_characters(self, text: str) -> None:
         new = [character for character in set(text) - set(self.raw) if not character.isascii()]
         if new:
             raise ToolError(
-                f"The file is not UTF-8 and its encoding is uncertain, so {min(new)!r} might come out garbled. "
-                "Use ASCII or an escape sequence, or ask the user to save the file as UTF-8."
+                f"The file is not UTF-8 and its encoding is uncertain, so {min(new)!r} might come out garbled.",
+                "Use ASCII or an escape sequence, or ask the user to save the file as UTF-8.",
             )
 
     def _byte_offsets(self, ascending: Sequence[int]) -> list[int]:

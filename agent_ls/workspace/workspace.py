@@ -73,7 +73,9 @@ class Workspace:
             self.editor.tell_of_changes(events)
 
     def unsaved_error(self, path: Path) -> ToolError:
-        return ToolError(f"{self.roots.name(path)} has unsaved changes in the editor. Ask the user to save it first.")
+        return ToolError(
+            f"{self.roots.name(path)} has unsaved changes in the editor.", "Ask the user to save it first."
+        )
 
     def scan(self, start: Path | None = None) -> "Scan":
         """Gives a view of the files under `start`, or in all roots."""

@@ -106,3 +106,34 @@ def test_a_paste_in_the_terminal_attaches_nothing_even_when_recalled(repl, model
     assert not was_sent(NOTE, model)
     terminal.type("See @note.txt please" + ENTER).sees("Reply 3.")
     assert was_sent(NOTE, model)
+
+
+@pytest.mark.parametrize(
+    ("mention", "label", "sent"),
+    [
+        ("@src/a.py:2", "src/a.py:2-2", "lines 2-2:\n```\ntwo\n```"),
+        ("@src/a.py:2-9,", "src/a.py:2-9", "lines 2-3:\n```\ntwo\nthree\n```"),
+        ("@src/a.py#L1-L2", "src/a.py:1-2", "lines 1-2:"),
+        ("@src/", "src/", "The files in src/:\nsrc/a.py"),
+        ("@src/a.py", "src/a.py", "three"),
+    ],
+)
+async def test_lines_and_folders_are_attached_and_get_a_label(start, model, write, mention, label, sent):
+    write("src/a.py", "one\ntwo\nthree\n")
+    turn = await start().says(f"See {mention}")
+    assert turn.of("turn_started")[0]["attachments"] == [label]
+    assert was_sent(sent, model)
+
+
+@pytest.mark.parametrize(
+    ("mention", "warning"),
+    [
+        ("@nosuch.py", "nosuch.py does not exist."),
+        ("@nosuch/", "nosuch does not exist."),
+        ("@note.txt:7", "note.txt has no line 7."),
+        ("@../out.txt", "../out.txt is outside the workspace."),
+        ("@pytest.fixture, @types/node and @property", None),
+    ],
+)
+async def test_a_mention_that_attaches_nothing_says_so(start, mention, warning):
+    assert (await start().says(f"See {mention}")).notices == (f"Not attached: {warning}" if warning else "")

@@ -9,7 +9,7 @@ from lsprotocol import types
 
 from agent_ls.lsp.actions import code_actions
 from agent_ls.ports import Buffer
-from tests.support.model_server import edit, read, say, stall
+from tests.support.model_server import say, stall
 from tests.support.requirements import program
 from tests.support.user import until
 
@@ -65,13 +65,13 @@ def test_listing_runs_no_model(neovim, model):
 
 @pytest.mark.parametrize(("answer", "operator"), [("Allow once", "-"), ("Deny", "+")])
 def test_a_comment_is_carried_out_after_approval(neovim, model, root, answer, operator):
-    model.script(read("f.py"), edit("f.py", "a + b", "a - b"), say("Finished."))
+    model.script(say(SOURCE.replace("a + b", "a - b")))
     seen = neovim(f"act('comment', '{answer}'); wait_for_message()")
     assert "Make it subtract." in model.dialogue[0][1]
     assert "+    return a - b" in seen["menus"][1]["prompt"]
     assert seen["lines"][3] == f"    return a {operator} b  # not plus"
     assert (root / "f.py").read_text() == SOURCE
-    assert seen["messages"][0].endswith("Finished.")
+    assert "tools" not in model.requests[0]
 
 
 def test_a_long_answer_opens_as_a_document(neovim, model):

@@ -100,7 +100,7 @@ class CodeServer:
         os.kill(int(self._pid_file.read_text()), signal.SIGKILL)
 
     @contextmanager
-    def running(self, *other_extensions):
+    def running(self, *other_extensions, **variables):
         launcher = Path(program("code-server", "code-server"))
         environment = {name: value for name, value in os.environ.items() if not name.startswith("AGENT_LS_")} | {
             "PATH": f"{launcher.parent}{os.pathsep}{os.environ['PATH']}",  # The launcher needs its own node.
@@ -109,6 +109,7 @@ class CodeServer:
             "EXTENSIONS_GALLERY": "{}",
             "AGENT_LS_HOME": str(self.folder / "agent-home"),
             "PYTHONPATH": str(REPOSITORY),
+            **variables,
         }
         command = [launcher, "--user-data-dir", self.folder, "--extensions-dir", self.folder / "extensions"]
         for package in (packaged_extension(), *other_extensions):

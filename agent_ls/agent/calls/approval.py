@@ -19,8 +19,12 @@ from agent_ls.workspace.placeholders import placeholder_in
 
 
 class Denied(Exception):
-    def __init__(self, reason: str, note: str | None = None, *, stops_turn: bool = False) -> None:
-        self.reason, self.note, self.stops_turn = reason, note, stops_turn
+    """The model is told the reason. The user gets the headline, unless they have just said no themselves."""
+
+    def __init__(
+        self, reason: str, note: str | None = None, *, stops_turn: bool = False, headline: str | None = None
+    ) -> None:
+        self.reason, self.note, self.stops_turn, self.headline = reason, note, stops_turn, headline
 
 
 class Passed(NamedTuple):
@@ -65,7 +69,8 @@ async def pass_gate(
 def judge(run: Run, needs: list[Need]) -> Verdict:
     verdict = run.judge(needs)
     if rule := verdict.denied_by:
-        raise Denied(f"The user has ruled out {rule.subject} (rule {rule.id}).", rule.note)
+        ruling = f"ruled out {rule.subject} (rule {rule.id})."
+        raise Denied(f"The user has {ruling}", rule.note, headline=f"You have {ruling}")
     return verdict
 
 
@@ -80,7 +85,8 @@ async def ask_user(run: Run, needs: list[Need], **fields: Any) -> ApproveResult:
     if run.follows_a_plan:
         turn.enter("waiting_for_permission", "This goes beyond the plan, so I need your permission.")
         fields["question"] = plain_words.question(need.category for need in needs)
-    params = ApproveParams(session_id=turn.user.session_id, approval_id=new_id(), **fields)
+    fields["purpose"] = plain_words.purpose(fields["categories"])
+    params = ApproveParams(session_id=turn.user.session_id, approval_id=new_id(), turn_id=turn.id, **fields)
     answer = ApproveResult(decision="cancel")
     try:
         answer = _checked(await turn.user.approve(params), params)
@@ -89,7 +95,8 @@ async def ask_user(run: Run, needs: list[Need], **fields: Any) -> ApproveResult:
         if isinstance(error, NobodyToAsk):
             raise Denied(f"There is nobody to ask for permission. {_way_out(needs, params)}") from error
         logging.getLogger(__name__).warning("No usable answer to an approval", exc_info=error)
-        raise Denied("The request for permission got no usable answer.") from error
+        reason = "The request for permission got no usable answer."
+        raise Denied(reason, headline=reason) from error
     finally:
         resolved = ApprovalResolved(
             approval_id=params.approval_id,

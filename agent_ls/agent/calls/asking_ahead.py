@@ -24,7 +24,7 @@ async def ask_ahead(call: Call, wish: RequestPermission) -> Outcome:
     wished_scope = "call" if any(need.asks_each_time for need in needs) else wish.scope
     action = _what_is_granted(tool, needs, wished_scope)
     if not action:
-        raise ToolError("That cannot be granted ahead. Make the call itself, and the user is asked then.")
+        raise ToolError("That cannot be granted ahead.", "Make the call itself, and the user is asked then.")
     options = options_for(needs, by_path=True)
     options.sort(key=lambda option: (option.decision, option.scope) != ("allow", wished_scope))
     answer = await ask_user(

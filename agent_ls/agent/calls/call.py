@@ -191,7 +191,7 @@ class Call:
         self.denial = denial
         self.repeats.notice(self.request, "denied")
         source = "not_run" if denial.stops_turn else "denied"
-        return self._cancelled(source=source, reason=denial.reason, note=denial.note)
+        return self._cancelled(source=source, reason=denial.reason, headline=denial.headline, note=denial.note)
 
     def interrupted(self) -> ToolCancelled:
         if self.started_at is None:

@@ -14,7 +14,7 @@ from agent_ls.protocol.events import ChangeJournaled, FileRecord, ShownLines
 from agent_ls.tools.base import ChangingTool, Outcome
 from agent_ls.tools.coverage import shown_directly, shown_through
 from agent_ls.tools.seen import Seen
-from agent_ls.wording import plural
+from agent_ls.wording import listed, plural
 from agent_ls.workspace.abridging import abridged, bounded_diff
 from agent_ls.workspace.apply import PartlyApplied, apply_change
 from agent_ls.workspace.change import Change, FileChange
@@ -87,7 +87,7 @@ async def _apply(call: Call, proposed: Change, accepted: Change, hunks: list[str
         content = f"{content[: run.output_limit]}\n[Cut short. Read the file to see it all.]"
     return Outcome(
         content,
-        headline=f"Edited {plural(len(done), 'file')}. {proposed.origin}" if proposed.origin else None,
+        headline=_headline_of_all(proposed, done, hunks, roots),
         shown=shown,
         shown_lines=shown_lines or None,
         changes=[file.describe(roots) for file in done],
@@ -97,6 +97,24 @@ async def _apply(call: Call, proposed: Change, accepted: Change, hunks: list[str
 
 def _marked(record: FileRecord, file: FileChange) -> FileRecord:
     return record.model_copy(update={"unconfirmed": True}) if file.landed == "unconfirmed" else record
+
+
+def _headline_of_all(proposed: Change, done: list[FileChange], accepted: list[str] | None, roots: Roots) -> str:
+    count, total = plural(len(done), "file"), sum(map(len, proposed.hunk_ids))
+    first, folder = done[0], proposed.emptied[0] if proposed.emptied else None
+    if folder and folder != first.path and len(done) == len(proposed.files):
+        what = f"Deleted the folder {roots.name(folder)}, with {count}."
+        if first.new_path:
+            goal = first.new_path.parents[len(first.path.relative_to(folder).parts) - 1]
+            what = f"Renamed the folder {roots.name(folder)} to {roots.name(goal)}, with {count}."
+    elif len(done) == 1 and not proposed.origin:
+        what = _headline(first, roots)
+    elif proposed.origin:
+        what = f"Edited {count}. {proposed.origin}"
+    else:
+        what = f"Changed {count}: {listed(roots.name(file.new_path or file.path) for file in done)}."
+    is_partial = accepted is not None and len(accepted) < total
+    return f"{what} You accepted {len(accepted or ())} of {total} hunks." if is_partial else what
 
 
 def _headline(file: FileChange, roots: Roots) -> str:
@@ -117,11 +135,11 @@ def _what_was_done(file: FileChange, roots: Roots) -> str:
 
 def _hunk_report(proposed: Change, accepted: list[str], roots: Roots) -> list[str]:
     views = [(file.path, hunk) for file in proposed.preview(roots) for hunk in file.hunks]
-    rejected = [f"Hunk {hunk.id}, {name}:\n{hunk.diff}".rstrip() for name, hunk in views if hunk.id not in accepted]
+    rejected = [f"In {name}:\n{hunk.diff}".rstrip() for name, hunk in views if hunk.id not in accepted]
     if not rejected:
         return []
-    applied = ", ".join(hunk.id for _, hunk in views if hunk.id in accepted)
-    return [f"Of {len(views)} hunks the user accepted {applied}. These were rejected, and not applied:", *rejected]
+    count = f"{len(views) - len(rejected)} of {len(views)}"
+    return [f"The user accepted only {count} hunks. These were rejected, and not applied:", *rejected]
 
 
 async def _now_known(workspace: Workspace, seen: Seen, change: Change) -> tuple[dict[Path, str], dict[str, ShownLines]]:

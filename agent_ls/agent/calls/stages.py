@@ -25,6 +25,8 @@ async def perform(call: Call) -> ToolResult | ToolCancelled:
         return call.denied(denial)
     except asyncio.CancelledError:
         return call.interrupted()
+    except ToolError as error:
+        outcome = Outcome(str(error), is_error=True, headline=error.problem.partition("\n")[0])
     except OSError as error:
         outcome = Outcome(f"{call.summary} failed: {os_reason(error)}.", is_error=True)
     except Exception as error:
@@ -52,13 +54,14 @@ def _parse(call: Call) -> Tool:
     if request.problem:
         raise ToolError(request.problem)
     if call.tool_type is None:
-        raise ToolError(f"There is no tool {request.name}. The tools are: {', '.join(call.run.tools)}.")
+        raise ToolError(f"There is no tool {request.name}.", f"The tools are: {', '.join(call.run.tools)}.")
     call.tool = call.tool_type.parse(request.arguments)
     masks = call.run.secrets.masks_in(json.dumps(request.arguments, ensure_ascii=False))
     if masks and call.tool.may_change_files():
         raise ToolError(
-            f"{masks[0]} is a mask for a secret, and not its text, so nothing was changed or run. Leave that "
-            "place as it is: use edit_file, with an old_string and a new_string that stop short of the mask."
+            f"{masks[0]} is a mask for a secret, and not its text, so nothing was changed or run.",
+            "Leave that "
+            "place as it is: use edit_file, with an old_string and a new_string that stop short of the mask.",
         )
     return call.tool
 

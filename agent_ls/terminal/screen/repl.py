@@ -28,7 +28,7 @@ from agent_ls.protocol.methods import (
     CompleteParams,
     CompleteResult,
     EventParams,
-    SessionParams,
+    WarmUpParams,
 )
 from agent_ls.settings import Settings
 from agent_ls.terminal.chat import Chat, own_command
@@ -224,7 +224,7 @@ class ScreenRepl:
     def _warm_up(self, buffer: Buffer) -> None:
         """Gets the model ready at the first key, since it may have been unloaded while the user was away."""
         if len(buffer.text) == 1 and self._begun.is_set() and not self._chat.running:
-            self._chat.service.warm_up(SessionParams(session_id=self._chat.session_id))
+            self._chat.service.warm_up(WarmUpParams(session_id=self._chat.session_id))
 
     def _set_mode(self, mode: Mode) -> None:
         self._last_switch = mode, self._chat.send(f"/mode {mode}", silent=not self._chat.status.chosen_mode)

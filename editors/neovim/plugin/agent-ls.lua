@@ -26,6 +26,8 @@ for _, name in ipairs({
   "allow",
   "deny",
   "review",
+  "changes",
+  "insert",
   "stop",
   "new",
   "resume",
@@ -37,3 +39,7 @@ end
 for _, name in ipairs({ "open", "attach" }) do
   vim.keymap.set("x", ("<Plug>(agent-%s)"):format(name), (":Agent %s<CR>"):format(name), { silent = true })
 end
+vim.keymap.set({ "n", "x" }, "<Plug>(agent-rewrite)", function()
+  vim.o.operatorfunc = "v:lua.require'agent-ls.rewrite'.operator"
+  return "g@"
+end, { expr = true })

@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { build } from "esbuild";
 
@@ -22,6 +23,10 @@ const bundles = await Promise.all([
     loader: { ".ttf": "file" },
   }),
 ]);
+
+// The extension installs this wheel where it finds no server.
+const wheel = ["-m", "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", "dist/server", "../.."];
+execFileSync("../../.venv/bin/python", wheel, { stdio: "inherit" });
 
 // The bundles hold other people's code, whose licences must travel with it.
 const inputs = bundles.flatMap(({ metafile }) => Object.keys(metafile.inputs));

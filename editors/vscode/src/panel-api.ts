@@ -1,12 +1,21 @@
 /** What the extension host and the chat panel say to each other. The host holds all state that matters. */
 
-import type { ApproveParams, ApproveResult, AskParams, CodeBlock, CompleteResult, Entry, Status } from "./protocol";
+import type {
+  ChangedFile,
+  ApproveParams,
+  ApproveResult,
+  AskParams,
+  CodeBlock,
+  CompleteResult,
+  Entry,
+  Status,
+} from "./protocol";
 
 export type Connection =
   | { state: "starting" }
   | { state: "ready" }
   | { state: "noFolder" }
-  | { state: "down"; problem: string; details?: string };
+  | { state: "down"; problem: string; details?: string; canInstall?: boolean };
 
 export interface PendingApproval {
   params: ApproveParams;
@@ -30,10 +39,12 @@ export interface PanelState {
   chips: Chip[];
   activeFile: { label: string; included: boolean } | null;
   history: string[];
+  changes: ChangedFile[];
 }
 
 /** The commands that the panel's buttons run, without the `agentLs.` in front. */
-export type PanelCommand = "pickModel" | "pickMode" | "stopTurn" | "stopTool" | "restart" | "showLog" | "openSettings";
+export type PanelCommand =
+  "pickModel" | "pickMode" | "stopTurn" | "stopTool" | "restart" | "installServer" | "showLog" | "openSettings";
 
 export interface Actions {
   /** Asks for everything that there is to draw, and gives the unsent texts. */
@@ -52,6 +63,12 @@ export interface Actions {
   insert(code: string): Promise<void>;
   run(block: CodeBlock): Promise<void>;
   openFile(uri: string): Promise<void>;
+  findFiles(names: string[]): Promise<string[][]>;
+  /** The user picks one if there are several. */
+  openReference(uris: string[], line: number | null): Promise<void>;
+  reviewFiles(onlyUri: string | null): Promise<void>;
+  keepFiles(uris: string[]): Promise<void>;
+  takeBackFile(uri: string): Promise<void>;
   openFolder(): Promise<void>;
   command(name: PanelCommand): Promise<void>;
 }

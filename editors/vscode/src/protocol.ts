@@ -22,9 +22,29 @@ export interface Methods {
       params: CancelParams;
       result: Empty;
     };
+    "agent/rewrite": {
+      params: RewriteParams;
+      result: PromptResult;
+    };
+    "agent/review": {
+      params: ReviewParams;
+      result: ReviewResult;
+    };
+    "agent/takeBack": {
+      params: TakeBackParams;
+      result: PromptResult;
+    };
     "agent/warmUp": {
-      params: SessionParams;
+      params: WarmUpParams;
       result: Empty;
+    };
+    "agent/useModel": {
+      params: UseModelParams;
+      result: Status;
+    };
+    "agent/findFiles": {
+      params: FindFilesParams;
+      result: FoundFiles;
     };
     "agent/commands": {
       params: Empty;
@@ -173,7 +193,7 @@ export interface TextPart {
   text: string;
 }
 /**
- * A transcript, or a conversation from before there were parts, has all attachments in this one text.
+ * This attachment is only text: the list of a folder's files, or all that came with a message in a transcript.
  */
 export interface AttachmentsPart {
   type: "attachments";
@@ -502,7 +522,14 @@ export interface ToolCancelled {
   kind?: "read" | "search" | "edit" | "move" | "delete" | "execute" | "fetch" | "think" | "other";
   summary: string;
   source: "denied" | "interrupted" | "not_run";
+  /**
+   * What the model is told.
+   */
   reason: string;
+  /**
+   * The reason for a screen, if `source` does not say it all.
+   */
+  headline?: string;
   note?: string;
   partialOutput?: string;
 }
@@ -636,6 +663,10 @@ export interface Status {
    * `in-process`, or the host that receives the code.
    */
   location?: string;
+  /**
+   * After `/model`: what gives that model in `agent/useModel`.
+   */
+  switchedModel?: string;
   toolCount: number;
   contextTokens: number;
   contextEstimated: boolean;
@@ -679,10 +710,39 @@ export interface TurnEnded {
   stopReason: "end_turn" | "cancelled" | "max_tokens" | "max_turn_requests" | "refusal" | "error";
   error?: string;
   durationMs?: number;
+  changes?: TurnChanges;
+}
+/**
+ * A turn has changed these files, with its own tools or with commands. Those that git ignores are left out.
+ */
+export interface TurnChanges {
+  /**
+   * At most 200.
+   */
+  files: ChangedFile[];
+  /**
+   * The same in plain words, for a screen.
+   */
+  text: string;
+}
+export interface ChangedFile {
+  /**
+   * After a rename, this is the new place.
+   */
+  uri: string;
+  path: string;
+  kind: "edit" | "create" | "delete" | "rename";
+  oldPath?: string;
+  /**
+   * A number of lines.
+   */
+  added: number;
+  removed: number;
 }
 export interface ApproveParams {
   sessionId: string;
   approvalId: string;
+  turnId?: string;
   callId: string;
   tool: string;
   /**
@@ -697,6 +757,10 @@ export interface ApproveParams {
     [k: string]: unknown;
   };
   categories: string[];
+  /**
+   * The categories in plain words, for a screen.
+   */
+  purpose?: string;
   summary: string;
   /**
    * While a plan runs: what is asked, in plain words.
@@ -829,6 +893,78 @@ export interface CancelParams {
   sessionId: string;
   scope?: "turn" | "tool";
 }
+export interface RewriteParams {
+  sessionId: string;
+  uri: string;
+  range: Range;
+  instruction: string;
+}
+export interface Range {
+  start: Position;
+  end?: Position;
+}
+export interface Position {
+  /**
+   * Counted from 0, as in LSP.
+   */
+  line: number;
+  character?: number;
+}
+export interface ReviewParams {
+  sessionId: string;
+  turnId: string;
+}
+export interface ReviewResult {
+  files: ReviewedFile[];
+}
+export interface ReviewedFile {
+  /**
+   * After a rename, this is the new place.
+   */
+  uri: string;
+  path: string;
+  kind: "edit" | "create" | "delete" | "rename";
+  oldPath?: string;
+  /**
+   * A number of lines.
+   */
+  added: number;
+  removed: number;
+  /**
+   * The text before the turn. Left out if the file was new, is binary, or has only moved.
+   */
+  oldText?: string;
+}
+export interface TakeBackParams {
+  sessionId: string;
+  turnId: string;
+  uri: string;
+}
+export interface WarmUpParams {
+  sessionId: string;
+  /**
+   * With `range`: the user has begun to type the instruction for a rewrite.
+   */
+  uri?: string;
+  range?: Range;
+}
+export interface UseModelParams {
+  sessionId: string;
+  name: string;
+}
+export interface FindFilesParams {
+  sessionId: string;
+  /**
+   * @maxItems 1000
+   */
+  names: string[];
+}
+export interface FoundFiles {
+  /**
+   * For each name, the URIs of the files that it may mean.
+   */
+  files: string[][];
+}
 export interface CommandList {
   commands: CommandInfo[];
 }
@@ -960,17 +1096,6 @@ export interface Diagnostic {
   severity?: number;
   message: string;
   source?: string;
-}
-export interface Range {
-  start: Position;
-  end?: Position;
-}
-export interface Position {
-  /**
-   * Counted from 0, as in LSP.
-   */
-  line: number;
-  character?: number;
 }
 export interface CodeParams {
   question: "definition" | "references" | "rename";

@@ -7,7 +7,7 @@ import threading
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.model_server import DONE, ModelServer, Reply, call, delta, edit, read, say, stall
+from tests.support.model_server import DONE, Reply, call, delta, edit, read, say, stall
 from tests.support.planning import create, plan, start_execution, summary
 from tests.support.vscode_server import eventually
 from tests.support.vscode_window import DIRTY, Window, expect_keyboard_in, propose
@@ -18,21 +18,9 @@ LINES = "".join(f"{word}\n" for word in "one two three four five six seven eight
 TWO_EDITS = [{"old_string": "one", "new_string": "ONE"}, {"old_string": "ten", "new_string": "TEN"}]
 
 
-@pytest.fixture(scope="module")
-def shared_model():
-    server = ModelServer()
-    server.pages["/v1/models"]["data"].append({"id": "larger"})
-    yield server
-    server.stop()
-
-
 @pytest.fixture
-def model(shared_model):
-    shared_model.replies.clear()
-    shared_model.requests.clear()
-    shared_model.problems.clear()
-    yield shared_model
-    assert shared_model.problems == []
+def model(cleared_model):
+    return cleared_model
 
 
 @pytest.fixture(scope="module")
@@ -43,13 +31,6 @@ def shared_window(chromium, code_server, shared_model, tmp_path_factory):
     window = Window(chromium, code_server, root, permissions=["clipboard-read", "clipboard-write"])
     yield window
     window.close()
-
-
-@pytest.fixture
-def window(shared_window, model, tmp_path):
-    shared_window.start_afresh()
-    yield shared_window
-    shared_window.page.screenshot(path=tmp_path / "end.png")
 
 
 def allow(window):

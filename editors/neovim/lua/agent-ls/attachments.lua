@@ -24,7 +24,7 @@ end
 
 ---@param path string
 function M.add_file(path)
-  M.add({ label = vim.fs.basename(path), attachment = { type = "file", uri = vim.uri_from_fname(path) } })
+  M.add({ label = vim.fn.fnamemodify(path, ":~:."), attachment = { type = "file", uri = vim.uri_from_fname(path) } })
 end
 
 --- Attaches lines of the current buffer: of a characterwise or blockwise selection, only what is selected.
@@ -37,7 +37,7 @@ function M.add_selection(first, last, visual)
   local name = vim.api.nvim_buf_get_name(0)
   local uri = name == "" and "untitled" or vim.uri_from_bufnr(0)
   M.add({
-    label = ("%s:%d-%d"):format(name == "" and uri or vim.fs.basename(name), first, last),
+    label = ("%s:%d-%d"):format(name == "" and uri or vim.fn.fnamemodify(name, ":~:."), first, last),
     attachment = {
       type = "selection",
       uri = uri,

@@ -6,13 +6,16 @@ local composer = require("agent-ls.chat.composer")
 local panel = require("agent-ls.chat.panel")
 local questions = require("agent-ls.questions")
 local review = require("agent-ls.review")
+local rewrite = require("agent-ls.rewrite")
 local session = require("agent-ls.session")
 local text = require("agent-ls.text")
+local turn_review = require("agent-ls.turn_review")
 
 local M = {}
 
 ---@type table<string, fun(argument: string, ranged: boolean)>
-local subcommands = { close = panel.close }
+local subcommands =
+  { close = panel.close, changes = turn_review.open, keep = turn_review.keep, takeback = turn_review.take_back }
 
 ---@param kind "approval"|"ask"
 ---@param act fun(question: agent_ls.Question, argument: string)
@@ -177,11 +180,27 @@ local function is_visual(call)
   return same_lines and vim.fn.visualmode() ~= "" and not vim.fn.histget("cmd"):match("^[%d%%.].*Agent")
 end
 
+---@param name "rewrite"|"insert"
+---@param call vim.api.keyset.create_user_command.command_args
+---@return lsp.Range
+local function range_to_rewrite(name, call)
+  if name == "insert" then
+    local column = vim.api.nvim_get_current_line():find("%S") and vim.fn.col(".") or vim.fn.col("$")
+    local cursor = { line = vim.fn.line(".") - 1, character = column - 1 }
+    return { start = cursor, ["end"] = cursor }
+  elseif call.range > 0 and is_visual(call) and vim.fn.visualmode() == "v" then
+    return rewrite.between("'<", "'>")
+  end
+  return rewrite.lines(call.line1, call.line2)
+end
+
 ---@param call vim.api.keyset.create_user_command.command_args
 function M.run(call)
   local name, argument = vim.trim(call.args):match("^(%S*)%s*(.*)$")
   name = name == "" and "open" or name
-  if not subcommands[name] then
+  if name == "rewrite" or name == "insert" then
+    return rewrite.start(range_to_rewrite(name, call), argument ~= "" and argument or nil)
+  elseif not subcommands[name] then
     return text.notify(("There is no subcommand %q. :Agent ask TEXT sends a message."):format(name))
   elseif call.range > 0 and not TAKES_RANGE[name] then
     return text.notify((":Agent %s takes no range."):format(name))
@@ -203,7 +222,7 @@ function M.complete(lead, line)
   end
   local words = vim.tbl_filter(function(word)
     return vim.startswith(word, lead)
-  end, name and (ARGUMENTS[name] or {}) or vim.tbl_keys(subcommands))
+  end, name and (ARGUMENTS[name] or {}) or { "rewrite", "insert", unpack(vim.tbl_keys(subcommands)) })
   table.sort(words)
   return words
 end

@@ -12,6 +12,9 @@ local LINKS = {
   AgentLsError = "DiagnosticError",
   AgentLsAdded = "Added",
   AgentLsRemoved = "Removed",
+  AgentLsRewriting = "Visual",
+  AgentLsNewLine = "DiffAdd",
+  AgentLsOldLine = "DiffDelete",
 }
 
 --- Default links survive `:colorscheme`.

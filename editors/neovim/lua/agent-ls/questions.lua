@@ -17,12 +17,15 @@ M.pending = {}
 ---@async
 ---@param kind "approval"|"ask"
 ---@param params table
+---@param is_in_place? boolean It is shown at the code, so the chat need not come up.
 ---@return table answer
-function M.await(kind, params)
+function M.await(kind, params, is_in_place)
   local id = params.approvalId or params.askId
   table.insert(M.pending, { kind = kind, id = id, params = params, verdicts = {}, handler = coroutine.running() })
   vim.schedule(function() -- An error on the screen must not become the answer.
-    signals.emit("Attention")
+    if not is_in_place then
+      signals.emit("Attention")
+    end
     signals.emit("Update")
   end)
   return coroutine.yield()

@@ -17,6 +17,10 @@ local M = {
   status = nil,
   ---@type table<string, true> The turns that have not ended.
   running = {},
+  ---@type table<string, table> The `turn_ended` event of each turn in `in_place`.
+  ended = {},
+  ---@type table<string, true> These turns are shown at the code, so they do not bring the chat up.
+  in_place = {},
   ---@type string[]? Fixed at the first start, so that the workspace does not follow `:cd`.
   roots = nil,
 }
@@ -48,6 +52,16 @@ local function adopt(snapshot)
     return
   end
   session_id, conversation_id = snapshot.sessionId, snapshot.status.conversationId
+  local switched = M.status and M.status.switchedModel
+  if switched and not snapshot.status.switchedModel then -- A new process starts on the configured model.
+    return server.request("agent/useModel", { sessionId = session_id, name = switched }, function(problem, status)
+      M.status, snapshot.status = nil, status or snapshot.status
+      adopt(snapshot)
+      if problem then
+        M.report(("The model is the configured one again, because %s cannot be used. %s"):format(switched, problem))
+      end
+    end)
+  end
   M.state, M.status, M.transcript = "ready", snapshot.status, Transcript.new()
   M.running = snapshot.runningTurnId and { [snapshot.runningTurnId] = true } or {}
   for _, entry in ipairs(snapshot.events) do
@@ -111,9 +125,11 @@ local function on_event(entry)
     M.status = event
   elseif event.type == "turn_started" then
     M.running[entry.turnId] = true
-    signals.emit("Attention")
+    if not M.in_place[entry.turnId] then
+      signals.emit("Attention")
+    end
   elseif event.type == "turn_ended" then
-    M.running[entry.turnId] = nil
+    M.running[entry.turnId], M.ended[entry.turnId] = nil, M.in_place[entry.turnId] and event
   end
   if may_have_written(event) then
     buffers.reload_changed(assert(server.client()))
@@ -139,7 +155,7 @@ local hooks = {
     ["agent/filesChanged"] = handler(other_servers.tell_of_changes),
     ["workspace/applyEdit"] = handler(edits.apply),
     ["agent/approve"] = function(_, params)
-      return questions.await("approval", params)
+      return questions.await("approval", params, M.in_place[params.turnId or ""])
     end,
     ["agent/ask"] = function(_, params)
       return questions.await("ask", params)
@@ -192,14 +208,20 @@ end
 
 --- Sends a request with the session's id, as soon as there is a session.
 ---@param method string
----@param params table
+---@param params table|fun(): table? A function is called at the last moment, and may call the request off.
 ---@param callback agent_ls.Callback
 function M.request(method, params, callback)
   local function send(problem)
     if problem then
       return callback(problem)
     end
-    server.request(method, vim.tbl_extend("force", params, { sessionId = session_id }), callback)
+    if type(params) == "function" then
+      params = params()
+    end
+    if params then
+      server.flush()
+      server.request(method, vim.tbl_extend("force", params, { sessionId = session_id }), callback)
+    end
   end
   if M.state == "ready" then
     return send()

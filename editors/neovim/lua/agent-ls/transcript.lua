@@ -147,6 +147,9 @@ end
 
 function folds:turn_ended(event, entry)
   close(turn_of(self, entry))
+  if event.changes then
+    add(self, entry, "notice", event.changes.text, "info")
+  end
   if ENDINGS[event.stopReason] then
     add(self, entry, "ending", ENDINGS[event.stopReason], "warning")
   end

@@ -3,18 +3,20 @@
 import { commands, env, Uri, window } from "vscode";
 import type { Actions } from "../panel-api";
 import type { CodeBlock } from "../protocol";
-import { insertAtCursor, workingEditor } from "./documents";
+import { insertAtCursor, openAtLine, workingEditor } from "./documents";
 import type { Draft } from "./draft";
 import type { Questions } from "./questions";
 import type { Review } from "./review";
 import type { Session } from "./session";
 import { runBlock } from "./terminal";
+import type { TurnReview } from "./turn-review";
 
 export function panelActions(
   session: Session,
   questions: Questions,
   review: Review,
   draft: Draft,
+  turnReview: TurnReview,
 ): Omit<Actions, "ready"> {
   async function run(block: CodeBlock): Promise<void> {
     const root = session.status?.workspace;
@@ -41,6 +43,11 @@ export function panelActions(
     insert: insertAtCursor,
     run,
     openFile: async (uri) => commands.executeCommand("vscode.open", Uri.parse(uri), workingEditor()?.viewColumn),
+    findFiles: (names) => session.findFiles(names).catch(() => []),
+    openReference: openAtLine,
+    reviewFiles: (uri) => turnReview.open(uri ?? undefined),
+    keepFiles: (uris) => turnReview.keep(uris),
+    takeBackFile: (uri) => turnReview.takeBack(uri),
     openFolder: async () => commands.executeCommand("vscode.openFolder"),
     command: async (name) => commands.executeCommand(`agentLs.${name}`),
   };

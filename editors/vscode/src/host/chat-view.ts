@@ -8,6 +8,7 @@ import type { Draft } from "./draft";
 import { showError } from "./errors";
 import type { Questions } from "./questions";
 import type { Session } from "./session";
+import type { TurnReview } from "./turn-review";
 
 export const CHAT_VIEW = "agentLs.chat";
 const BATCH_MS = 30;
@@ -24,6 +25,7 @@ export class ChatView implements WebviewViewProvider {
     private readonly session: Session,
     private readonly questions: Questions,
     private readonly draft: Draft,
+    private readonly turnReview: TurnReview,
     actions: Omit<Actions, "ready">,
   ) {
     this.actions = { ...actions, ready: () => this.drawEverything() };
@@ -32,6 +34,7 @@ export class ChatView implements WebviewViewProvider {
     session.onDidChange(() => this.update(this.sessionState()));
     questions.onDidChange(() => this.update(this.questionState()));
     draft.onDidChange(() => this.update(draft.state));
+    turnReview.onDidChange(() => this.update({ changes: turnReview.files }));
   }
 
   get visible(): boolean {
@@ -76,7 +79,12 @@ export class ChatView implements WebviewViewProvider {
   private drawEverything(): Record<string, string> {
     this.loaded = true;
     this.replaceEntries();
-    this.update({ ...this.sessionState(), ...this.questionState(), ...this.draft.state });
+    this.update({
+      ...this.sessionState(),
+      ...this.questionState(),
+      ...this.draft.state,
+      changes: this.turnReview.files,
+    });
     if (this.wantsFocus) this.post({ type: "focus" });
     this.wantsFocus = false;
     return this.draft.texts;

@@ -1,19 +1,29 @@
-import { commands, type Disposable, env, type OutputChannel, Uri, window } from "vscode";
+import { commands, type CommentReply, type Disposable, env, type OutputChannel, Uri, window } from "vscode";
 import type { ChatView } from "./chat-view";
 import { workingEditor } from "./documents";
 import type { Draft } from "./draft";
 import { showError } from "./errors";
+import type { Installer } from "./installing";
 import { pickConversation, pickMode, pickModel } from "./pickers";
 import type { Review } from "./review";
+import type { Rewrite } from "./rewrite";
 import type { Session } from "./session";
+import type { TurnReview } from "./turn-review";
 
-export function registerCommands(
-  session: Session,
-  chat: ChatView,
-  review: Review,
-  draft: Draft,
-  log: OutputChannel,
-): Disposable[] {
+interface Parts {
+  session: Session;
+  chat: ChatView;
+  review: Review;
+  rewrite: Rewrite;
+  turnReview: TurnReview;
+  draft: Draft;
+  installer: Installer;
+  log: OutputChannel;
+}
+
+export function registerCommands(parts: Parts): Disposable[] {
+  const { session, chat, review, rewrite, turnReview, draft, installer, log } = parts;
+
   function attachSelection(): Promise<void> {
     const editor = window.activeTextEditor;
     if (!editor || editor.selections.every(({ isEmpty }) => isEmpty)) throw new Error("Select some text first.");
@@ -43,6 +53,23 @@ export function registerCommands(
     acceptChange: () => review.decide("allow"),
     denyChange: () => review.decide("deny"),
     toggleHunk: () => review.toggleHunkAtCursor(),
+    showChange: () => review.focus(),
+    rewrite: () => rewrite.start(),
+    sendInstruction: (reply) => rewrite.box.submit(reply as CommentReply),
+    cancelInstruction: () => rewrite.box.close(),
+    acceptRewrite: () => rewrite.decide("allow"),
+    rejectRewrite: () => rewrite.cancel(),
+    refineRewrite: () => rewrite.start(),
+    reviewTurn: () => turnReview.open(),
+    keepFile: async () => {
+      const uri = await turnReview.chosen("Keep which file?");
+      if (uri) await turnReview.keep([uri]);
+    },
+    takeBackFile: async () => {
+      const uri = await turnReview.chosen("Take back which file?");
+      if (uri) await turnReview.takeBack(uri);
+    },
+    installServer: () => installer.install().then(() => session.restart()),
     restart: () => session.restart(),
     showLog: () => log.show(true),
     // In a remote window, the server's settings are those of the machine that it runs on.

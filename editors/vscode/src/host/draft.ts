@@ -1,7 +1,6 @@
-/** What the user has not sent yet: texts, attachments, and the file that they are in. */
+/** What the user has not sent yet: texts, attachments, and the file that they are in. All of it survives a reload. */
 
 import { randomUUID } from "node:crypto";
-import { posix } from "node:path";
 import { Disposable, EventEmitter, type Memento, type TextEditor, type Uri, window, workspace } from "vscode";
 import type { Chip, PanelState } from "../panel-api";
 import type { CursorAttachment, FileAttachment, OutputAttachment, SelectionAttachment } from "../protocol";
@@ -11,13 +10,18 @@ import type { RunResult } from "./terminal";
 
 type Attachment = FileAttachment | SelectionAttachment | OutputAttachment;
 
+interface Item {
+  chip: Chip;
+  attachment: Attachment;
+}
+
 const HISTORY_LENGTH = 100;
 
 export class Draft implements Disposable {
   private readonly changed = new EventEmitter<void>();
   readonly onDidChange = this.changed.event;
-  private items: { chip: Chip; attachment: Attachment }[] = [];
-  private includesActiveFile = true;
+  private readonly typed = new EventEmitter<void>();
+  readonly onDidType = this.typed.event;
   private readonly watchers = Disposable.from(
     window.onDidChangeActiveTextEditor(() => this.changed.fire()),
     window.onDidChangeVisibleTextEditors(() => this.changed.fire()),
@@ -29,6 +33,18 @@ export class Draft implements Disposable {
     this.watchers.dispose();
   }
 
+  private get items(): Item[] {
+    return this.memory.get("chips", []);
+  }
+
+  private set items(items: Item[]) {
+    void this.memory.update("chips", items);
+  }
+
+  private get includesActiveFile(): boolean {
+    return this.memory.get("includesActiveFile", true);
+  }
+
   get state(): Pick<PanelState, "chips" | "activeFile" | "history"> {
     const uri = projectEditor()?.document.uri;
     return {
@@ -38,12 +54,13 @@ export class Draft implements Disposable {
     };
   }
 
-  /** By input field. They survive a reload of the window. */
+  /** By input field. */
   get texts(): Record<string, string> {
     return this.memory.get("texts", {});
   }
 
   keepText(field: string, text: string): void {
+    if (text) this.typed.fire();
     const texts = Object.entries({ ...this.texts, [field]: text });
     void this.memory.update("texts", Object.fromEntries(texts.filter(([, kept]) => kept)));
   }
@@ -75,7 +92,9 @@ export class Draft implements Disposable {
   }
 
   attachOffered(id: string): void {
-    for (const { chip } of this.items) chip.offered &&= chip.id !== id;
+    this.items = this.items.map((item) =>
+      item.chip.id === id ? { ...item, chip: { ...item.chip, offered: false } } : item,
+    );
     this.changed.fire();
   }
 
@@ -85,7 +104,7 @@ export class Draft implements Disposable {
   }
 
   toggleActiveFile(): void {
-    this.includesActiveFile = !this.includesActiveFile;
+    void this.memory.update("includesActiveFile", !this.includesActiveFile);
     this.changed.fire();
   }
 
@@ -94,7 +113,8 @@ export class Draft implements Disposable {
     const sent = this.items.filter(({ chip }) => !chip.offered);
     const attachments = [...sent.map(({ attachment }) => attachment), ...this.cursor()];
     const result = await session.prompt(text, attachments, pasted);
-    if (!result.attachmentsUnused) this.items = this.items.filter((item) => !sent.includes(item));
+    if (!result.attachmentsUnused)
+      this.items = this.items.filter((item) => !sent.some(({ chip }) => chip.id === item.chip.id));
     if (text.trim()) {
       const history = [...this.state.history.filter((earlier) => earlier !== text), text];
       void this.memory.update("history", history.slice(-HISTORY_LENGTH));
@@ -116,7 +136,7 @@ export class Draft implements Disposable {
   }
 }
 
-const nameOf = (uri: Uri) => posix.basename(uri.path);
+const nameOf = (uri: Uri) => workspace.asRelativePath(uri);
 
 function projectEditor(): TextEditor | undefined {
   const editor = workingEditor();

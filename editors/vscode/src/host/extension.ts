@@ -5,23 +5,29 @@ import { Checkers } from "./checkers";
 import { askAboutCode } from "./code";
 import { registerCommands } from "./commands";
 import { Diagnostics } from "./diagnostics";
+import { loadTabs } from "./documents";
 import { Draft } from "./draft";
 import { showError } from "./errors";
+import { Installer } from "./installing";
 import { Questions } from "./questions";
 import { Review } from "./review";
+import { Rewrite } from "./rewrite";
 import { Saver } from "./save";
 import type { RequestHandlers } from "./server";
 import { Session } from "./session";
 import { needsRestart, opensDiffs } from "./settings";
 import { showStatusBar } from "./status-bar";
+import { TurnReview } from "./turn-review";
 
 let active: Session | undefined;
 
-export function activate({ extensionUri, subscriptions, workspaceState }: ExtensionContext): void {
+export function activate(context: ExtensionContext): void {
+  const { extensionUri, globalStorageUri, subscriptions, workspaceState } = context;
   const log = window.createOutputChannel("agent-ls");
   const questions = new Questions();
-  const review = new Review(questions);
   const draft = new Draft(workspaceState);
+  const review = new Review(questions, draft);
+  const installer = new Installer(extensionUri.fsPath, globalStorageUri.fsPath, log);
   const saver = new Saver();
   const checkers = new Checkers();
   const diagnostics = new Diagnostics(checkers);
@@ -29,9 +35,14 @@ export function activate({ extensionUri, subscriptions, workspaceState }: Extens
   const handlers: RequestHandlers = {
     "agent/approve": (params, token) => {
       const answer = questions.approvals.add(params.approvalId, { params, skippedHunks: [] }, token);
-      chat.reveal();
-      if (opensDiffs()) review.offer(params).catch(showError);
-      return answer.finally(() => draft.keepText(params.approvalId, ""));
+      if (!rewrite.owns(params.turnId)) {
+        chat.reveal();
+        if (opensDiffs()) review.offer(params).catch(showError);
+      }
+      return answer.finally(() => {
+        draft.keepText(params.approvalId, "");
+        return loadTabs();
+      });
     },
     "agent/ask": (params, token) => {
       chat.reveal();
@@ -41,27 +52,32 @@ export function activate({ extensionUri, subscriptions, workspaceState }: Extens
     "agent/diagnostics": (params) => diagnostics.report(params),
     "agent/code": (params, token) => askAboutCode(params, checkers, token),
   };
-  const session = new Session(handlers, workspaceState, log);
-  const chat = new ChatView(extensionUri, session, questions, draft, panelActions(session, questions, review, draft));
+  const session = new Session(handlers, workspaceState, log, installer);
+  const rewrite = new Rewrite(session, questions);
+  const turnReview = new TurnReview(session, workspaceState);
+  const actions = panelActions(session, questions, review, draft, turnReview);
+  const chat = new ChatView(extensionUri, session, questions, draft, turnReview, actions);
 
   subscriptions.push(
     log,
     review,
+    rewrite,
+    turnReview,
     draft,
     saver,
     checkers,
     diagnostics,
     showStatusBar(session, questions),
     window.registerWebviewViewProvider(CHAT_VIEW, chat, { webviewOptions: { retainContextWhenHidden: true } }),
-    ...registerCommands(session, chat, review, draft, log),
-    session.onDidAppend(({ event }) => {
-      if (event.type === "turn_started") chat.reveal();
+    ...registerCommands({ session, chat, review, rewrite, turnReview, draft, installer, log }),
+    session.onDidAppend(({ event, turnId }) => {
+      if (event.type === "turn_started" && !rewrite.owns(turnId)) chat.reveal();
       if (event.type === "approval_resolved") questions.approvals.settle(event.approvalId);
       if (event.type === "ask_resolved") questions.asks.settle(event.askId);
     }),
     session.onDidChange(() => {
       if (session.connection.state !== "ready") questions.clear();
-      if (session.connection.state === "down" && !chat.visible) void offerRemedy(session.connection.problem);
+      if (session.connection.state === "down" && !chat.visible) void offerRemedy(session.connection);
     }),
     workspace.onDidChangeConfiguration((change) => {
       if (needsRestart(change)) void applySettings(session);
@@ -78,9 +94,11 @@ export async function deactivate(): Promise<void> {
   await active?.stop();
 }
 
-async function offerRemedy(problem: string): Promise<void> {
+async function offerRemedy({ problem, canInstall }: { problem: string; canInstall?: boolean }): Promise<void> {
   const remedies = [
-    { title: "Restart", command: "agentLs.restart" },
+    canInstall
+      ? { title: "Install", command: "agentLs.installServer" }
+      : { title: "Restart", command: "agentLs.restart" },
     { title: "Open Settings", command: "agentLs.openSettings" },
     { title: "Show Log", command: "agentLs.showLog" },
   ];

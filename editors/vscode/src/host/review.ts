@@ -7,6 +7,7 @@ import {
   Range,
   TabInputTextDiff,
   type TextEditor,
+  TextEditorSelectionChangeKind,
   ThemeColor,
   Uri,
   ViewColumn,
@@ -15,6 +16,7 @@ import {
 } from "vscode";
 import type { PendingApproval } from "../panel-api";
 import type { ApproveParams, HunkView, ProposedFile } from "../protocol";
+import type { Draft } from "./draft";
 import type { Questions } from "./questions";
 
 const SCHEME = "agent-ls-review";
@@ -34,10 +36,24 @@ export class Review implements Disposable {
   private readonly skippedLabel = window.createTextEditorDecorationType({
     after: { contentText: "skipped", margin: "0 0 0 2em", color: new ThemeColor("editorCodeLens.foreground") },
   });
+  /** By default the diff editor does not mark a line in which only the indentation has changed. */
+  private readonly changedStyles = { old: lineStyle("removed"), new: lineStyle("inserted") };
+  /** The user has answered a question of this turn in the diff editor, and has gone nowhere else since. */
+  private turnInReview: string | undefined;
   private readonly subscriptions: Disposable;
 
-  constructor(private readonly questions: Questions) {
+  constructor(
+    private readonly questions: Questions,
+    private readonly draft: Draft,
+  ) {
     this.subscriptions = Disposable.from(
+      ...Object.values(this.changedStyles),
+      window.onDidChangeTextEditorSelection(({ kind, textEditor }) => {
+        const isTheUsers =
+          kind === TextEditorSelectionChangeKind.Keyboard || kind === TextEditorSelectionChangeKind.Mouse;
+        if (isTheUsers && textEditor.document.uri.scheme !== SCHEME) this.turnInReview = undefined;
+      }),
+      draft.onDidType(() => (this.turnInReview = undefined)),
       this.skippedStyle,
       this.skippedLabel,
       workspace.registerTextDocumentContentProvider(SCHEME, {
@@ -56,10 +72,19 @@ export class Review implements Disposable {
     this.subscriptions.dispose();
   }
 
-  /** Beside the user's editor and without the focus, so that their typing goes on where it was. */
+  /** Beside the user's editor and without the focus, so that their typing goes on, unless they are reviewing. */
   async offer(params: ApproveParams): Promise<void> {
     const file = params.changes?.find((each) => each.diff);
-    if (file) await this.open(params.approvalId, file.uri, true);
+    if (file) await this.open(params.approvalId, file.uri, params.turnId !== this.turnInReview);
+  }
+
+  /** Brings the keyboard to the change that waits, or to its next file. */
+  async focus(): Promise<void> {
+    const params = this.questions.approvals.all.find((each) => each.params.changes?.length)?.params;
+    const files = params?.changes?.filter((each) => each.diff) ?? [];
+    const shown = window.activeTextEditor && this.shownAt(window.activeTextEditor.document.uri)?.file;
+    const next = files[(files.findIndex((each) => each === shown) + 1) % files.length];
+    if (params && next) await this.open(params.approvalId, next.uri);
   }
 
   async open(approvalId: string, fileUri: string, preserveFocus = false): Promise<void> {
@@ -80,7 +105,11 @@ export class Review implements Disposable {
 
   decide(decision: "allow" | "deny"): void {
     const approval = this.questions.approvals.all.find(({ params }) => params.changes?.length);
-    if (approval) this.questions.decide(approval.params.approvalId, { decision, scope: "call" });
+    if (!approval) return;
+    const { approvalId, turnId } = approval.params;
+    const note = this.draft.texts[approvalId]?.trim();
+    this.turnInReview = window.activeTextEditor?.document.uri.scheme === SCHEME ? turnId : undefined;
+    this.questions.decide(approvalId, { decision, scope: "call", note: note?.length ? note : undefined });
   }
 
   toggleHunkAtCursor(): void {
@@ -128,8 +157,17 @@ export class Review implements Disposable {
   private markSkipped(): void {
     for (const editor of window.visibleTextEditors) {
       const shown = this.shownAt(editor.document.uri);
+      if (shown) this.markChanged(editor, shown);
       if (shown?.side === "new") this.mark(editor, shown);
     }
+  }
+
+  private markChanged(editor: TextEditor, { file, side }: Shown): void {
+    const hunks = file.hunks.filter((hunk) => (side === "old" ? hunk.oldLines : hunk.newLines) > 0);
+    editor.setDecorations(
+      this.changedStyles[side],
+      hunks.map((hunk) => linesOf(hunk, side)),
+    );
   }
 
   private mark(editor: TextEditor, { approval, file }: Shown): void {
@@ -138,6 +176,11 @@ export class Review implements Disposable {
     editor.setDecorations(this.skippedStyle, skipped.filter((hunk) => hunk.newLines > 0).map(range));
     editor.setDecorations(this.skippedLabel, skipped.map(range));
   }
+}
+
+function lineStyle(change: "removed" | "inserted") {
+  const backgroundColor = new ThemeColor(`diffEditor.${change}LineBackground`);
+  return window.createTextEditorDecorationType({ isWholeLine: true, backgroundColor });
 }
 
 function linesOf(hunk: HunkView, side: Side): Range {

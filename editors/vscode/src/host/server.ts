@@ -14,6 +14,7 @@ import {
 } from "vscode-languageclient/node";
 import { type EventParams, type Methods, PROTOCOL_VERSION } from "../protocol";
 import { messageOf } from "./errors";
+import { type Installer, PROGRAM } from "./installing";
 import { initializationOptions, serverCommand } from "./settings";
 
 export type ToServer = Methods["toServer"];
@@ -44,8 +45,9 @@ export class Server {
   stderr = "";
   private readonly client: AgentClient;
 
-  static async spawn(log: OutputChannel): Promise<Server> {
-    const { program, args } = serverCommand();
+  static async spawn(installer: Installer, log: OutputChannel): Promise<Server> {
+    const { program: configured, args } = serverCommand();
+    const program = configured === PROGRAM ? await installer.find() : configured;
     // Not in the workspace, where a relative path or `python -m` would find the project's own files.
     const child = spawn(program, args, { cwd: homedir(), windowsHide: true });
     try {
@@ -54,8 +56,8 @@ export class Server {
       const cause =
         (error as NodeJS.ErrnoException).code === "ENOENT" ? "was not found" : `cannot be run (${messageOf(error)})`;
       throw new Error(
-        `The program "${program}" ${cause}. Run scripts/setup in your clone of agent-ls, ` +
-          "and set agentLs.serverPath to the absolute path of its .venv/bin/agent-ls.",
+        `The program "${program}" ${cause}. Either set agentLs.serverPath to the absolute path of agent-ls, ` +
+          "or reset that setting, and the extension finds or installs it.",
       );
     }
     return new Server(child, log);

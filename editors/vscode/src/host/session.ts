@@ -8,14 +8,22 @@ import type {
   EventParams,
   PromptParams,
   PromptResult,
+  ReviewedFile,
+  RewriteParams,
   SessionInfo,
   Snapshot,
   Status,
 } from "../protocol";
+import { loadTabs } from "./documents";
 import { messageOf, showError } from "./errors";
+import { type Installer, NotInstalled } from "./installing";
 import { type RequestHandlers, Server } from "./server";
+import { modelSettings } from "./settings";
 
 const LAST_CONVERSATION = "lastConversation";
+const SWITCHED_MODEL = "switchedModel";
+
+type Place = Pick<RewriteParams, "uri" | "range">;
 
 export class Session {
   connection: Connection = { state: "starting" };
@@ -32,6 +40,7 @@ export class Session {
 
   private server: Server | undefined;
   private id = "";
+  private settingsAtStart = "";
   private readonly openTurns = new Set<string | undefined>();
   private starting = Promise.resolve();
 
@@ -39,6 +48,7 @@ export class Session {
     private readonly handlers: RequestHandlers,
     private readonly memory: Memento,
     private readonly log: OutputChannel,
+    private readonly installer: Installer,
   ) {}
 
   get running(): boolean {
@@ -64,7 +74,30 @@ export class Session {
     pasted: string[] = [],
   ): Promise<PromptResult> {
     const server = await this.connected();
+    await loadTabs();
     return server.request("agent/prompt", { sessionId: this.id, text, attachments, pasted });
+  }
+
+  /** The place is read at the last moment, because the user may type while the server starts. */
+  async rewrite(place: () => Place, instruction: string): Promise<string> {
+    const server = await this.connected();
+    return (await server.request("agent/rewrite", { sessionId: this.id, ...place(), instruction })).turnId;
+  }
+
+  async review(turnId: string): Promise<ReviewedFile[]> {
+    const server = await this.connected();
+    return (await server.request("agent/review", { sessionId: this.id, turnId })).files;
+  }
+
+  async takeBack(turnId: string, uri: string): Promise<void> {
+    const server = await this.connected();
+    await loadTabs();
+    await server.request("agent/takeBack", { sessionId: this.id, turnId, uri });
+  }
+
+  async findFiles(names: string[]): Promise<string[][]> {
+    const server = await this.connected();
+    return (await server.request("agent/findFiles", { sessionId: this.id, names })).files;
   }
 
   async cancel(scope: "turn" | "tool"): Promise<void> {
@@ -77,8 +110,8 @@ export class Session {
   }
 
   /** A local model gets ready while the user types. If that fails, their prompt will say why. */
-  warmUp(): void {
-    if (!this.running) this.server?.request("agent/warmUp", { sessionId: this.id }).catch(() => undefined);
+  warmUp(place?: Place): void {
+    if (!this.running) this.server?.request("agent/warmUp", { sessionId: this.id, ...place }).catch(() => undefined);
   }
 
   async list(): Promise<SessionInfo[]> {
@@ -100,14 +133,16 @@ export class Session {
     }
     let server: Server | undefined;
     try {
-      server = this.server = await Server.spawn(this.log);
+      server = this.server = await Server.spawn(this.installer, this.log);
       await server.initialize(this.handlers, (params) => this.receive(params));
-      this.adopt(await this.reopen(server));
+      this.adopt(await this.withSwitchedModel(server, await this.reopen(server)));
       void this.watch(server);
     } catch (error) {
       const superseded = server !== undefined && server !== this.server;
       await server?.stop();
-      if (!superseded) this.disconnect({ state: "down", problem: messageOf(error), details: server?.stderr });
+      const canInstall = error instanceof NotInstalled;
+      if (!superseded)
+        this.disconnect({ state: "down", problem: messageOf(error), details: server?.stderr, canInstall });
     }
   }
 
@@ -121,6 +156,20 @@ export class Session {
       if (this.entries.some(({ event }) => event.type === "user_message")) showError(error);
     }
     return server.request("agent/session/new", {});
+  }
+
+  /** A new process starts on the configured model. The user's switch holds until they change those settings. */
+  private async withSwitchedModel(server: Server, snapshot: Snapshot): Promise<Snapshot> {
+    const switched = this.memory.get<{ name?: string; settings: string }>(SWITCHED_MODEL);
+    this.settingsAtStart = modelSettings();
+    if (!switched?.name || switched.settings !== this.settingsAtStart) return snapshot;
+    try {
+      const status = await server.request("agent/useModel", { sessionId: snapshot.sessionId, name: switched.name });
+      return { ...snapshot, status };
+    } catch (error) {
+      showError(`The model is the configured one again, because ${switched.name} cannot be used. ${messageOf(error)}`);
+      return snapshot;
+    }
   }
 
   private async watch(server: Server): Promise<void> {
@@ -162,6 +211,8 @@ export class Session {
         .then((snapshot) => this.adopt(snapshot), showError);
     } else {
       this.append(entry);
+      // VS Code lets go of a document that nobody has looked at for some minutes.
+      if (event.type === "reply_ended") void loadTabs();
       if (event.type === "turn_started") this.openTurns.add(turnId);
       if (event.type === "turn_ended") this.openTurns.delete(turnId);
       if (event.type === "turn_started" || event.type === "turn_ended") this.changed.fire();
@@ -176,6 +227,9 @@ export class Session {
   private setStatus(status: Status): void {
     if (status.conversationId !== this.status?.conversationId) {
       void this.memory.update(LAST_CONVERSATION, status.conversationId);
+    }
+    if (!this.status || status.switchedModel !== this.status.switchedModel) {
+      void this.memory.update(SWITCHED_MODEL, { name: status.switchedModel, settings: this.settingsAtStart });
     }
     this.status = status;
     this.changed.fire();

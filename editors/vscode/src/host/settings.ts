@@ -33,3 +33,8 @@ export function needsRestart(change: ConfigurationChangeEvent): boolean {
 export function opensDiffs(): boolean {
   return settings().get("openDiff", true);
 }
+
+/** Stands for the settings that choose the model. */
+export function modelSettings(): string {
+  return JSON.stringify(["model", "baseUrl", "serverArguments"].map((name) => settings().get(name)));
+}

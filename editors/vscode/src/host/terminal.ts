@@ -18,11 +18,18 @@ export interface RunResult {
 const NAME = "agent-ls";
 const MAX_OUTPUT = 200_000;
 
-/** Extensions cannot read a terminal, so `tee` keeps a copy. Stdin stays the terminal's, so that `sudo` can prompt. */
+/**
+ * Extensions cannot read a terminal, so `tee` keeps a copy. Stdin stays the terminal's, so that `sudo` can prompt.
+ * What the block leaves in the background holds the pipe open, so `tee` gets only a moment to finish.
+ */
 const WRAPPER = `
 folder=$1
 trap : INT
-{ trap : INT; /bin/sh "$folder/command"; echo $? >"$folder/status"; } 2>&1 | tee -i "$folder/output"
+mkfifo "$folder/pipe"
+{ tee -i "$folder/output" <"$folder/pipe"; : >"$folder/copied"; } 2>/dev/null &
+/bin/sh "$folder/command" >"$folder/pipe" 2>&1
+echo $? >"$folder/status"
+for _ in 1 2 3 4 5 6 7 8 9 10; do [ -e "$folder/copied" ] || sleep 0.1; done
 printf '\\n[Exit code %s. Press Enter to close.]' "$(cat "$folder/status")"
 : >"$folder/done"
 read -r _

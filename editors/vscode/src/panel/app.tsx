@@ -2,6 +2,7 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import type { PanelState } from "../panel-api";
 import { Approval } from "./approval";
 import { Ask } from "./ask";
+import { Changes } from "./changes";
 import { Composer } from "./composer";
 import { Icon } from "./controls";
 import type { Item } from "./items";
@@ -35,6 +36,7 @@ export function App({ state, items }: { state: PanelState; items: Item[] }) {
         </div>
       </main>
       <Activity state={state} items={items} />
+      {state.changes.length > 0 && !state.running && <Changes files={state.changes} />}
       <Composer state={state} onSend={follow} />
       {state.status && <StatusLine status={state.status} />}
     </>

@@ -45,13 +45,14 @@ export function Approval({ approval }: { approval: PendingApproval }) {
         <div>
           {params.question && <div>{params.question}</div>}
           <b>Allow {params.kind === "execute" ? params.tool : revealed(params.summary)}?</b>
-          <div class="muted">{params.categories.join(", ")}</div>
+          <div class="muted">{params.purpose}</div>
         </div>
       </header>
-      {params.changes?.map((file) => <File file={file} approval={approval} choosable={total > 1} />) ?? (
-        <Subject params={params} />
-      )}
-      {/* These stand by the buttons, because a long diff scrolls the title away. */}
+      <div class="subject">
+        {params.changes?.map((file) => <File file={file} approval={approval} choosable={total > 1} />) ?? (
+          <Subject params={params} />
+        )}
+      </div>
       {params.warnings?.map((warning) => (
         <div class="notice warning">
           <Icon name="warning" />

@@ -13,8 +13,10 @@ export function Composer({ state, onSend }: { state: PanelState; onSend: () => v
   const input = useRef<HTMLTextAreaElement>(null);
   const suggestions = useSuggestions();
   const { shown } = suggestions;
-  /** How far back in the history the user is, and what they had typed before they went there. */
-  const recalled = useRef({ depth: 0, draft: "" });
+  /** What the user had typed before they went back in the history. It returns after the next message. */
+  const [setAside, putAside] = useKeptText("setAside");
+  /** How far back they are, and what they have made of the messages there. */
+  const recalled = useRef({ depth: setAside ? 1 : 0, edited: new Map<number, string>() });
   /** What the user has pasted into this draft. An `@path` in it attaches nothing. */
   const pasted = useRef<string[]>([]);
   const attached = state.chips.filter((chip) => !chip.offered);
@@ -29,9 +31,10 @@ export function Composer({ state, onSend }: { state: PanelState; onSend: () => v
   async function send() {
     const sent = input.current?.value ?? "";
     if (!sent.trim() && !attached.length) return;
-    write("");
+    write(recalled.current.depth ? setAside : "");
+    putAside("");
     suggestions.close();
-    recalled.current.depth = 0;
+    recalled.current = { depth: 0, edited: new Map() };
     onSend();
     const [ask] = state.asks;
     const untyped = pasted.current.splice(0);
@@ -53,8 +56,11 @@ export function Composer({ state, onSend }: { state: PanelState; onSend: () => v
   function recall(step: 1 | -1): boolean {
     const depth = recalled.current.depth + step;
     if (depth < 0 || depth > state.history.length) return false;
-    recalled.current = { depth, draft: recalled.current.depth ? recalled.current.draft : text };
-    write(depth ? (state.history.at(-depth) ?? "") : recalled.current.draft);
+    const { depth: from, edited } = recalled.current;
+    edited.set(from, input.current?.value ?? text);
+    recalled.current.depth = depth;
+    write(edited.get(depth) ?? (depth ? (state.history.at(-depth) ?? "") : setAside));
+    if (!from || !depth) putAside(depth ? (edited.get(0) ?? "") : "");
     return true;
   }
 
@@ -77,10 +83,8 @@ export function Composer({ state, onSend }: { state: PanelState; onSend: () => v
     if (event.shiftKey) return false;
     if (event.key === "ArrowUp") return (browsing || field.selectionEnd === 0) && recall(1);
     if (event.key === "ArrowDown") return browsing && recall(-1);
-    if (event.key === "Escape" && state.running) act("command", "stopTurn");
-    else if (isSubmit(event)) void send();
-    else return false;
-    return true;
+    if (isSubmit(event)) void send();
+    return isSubmit(event);
   }
 
   return (
@@ -119,7 +123,6 @@ export function Composer({ state, onSend }: { state: PanelState; onSend: () => v
           onPaste={({ clipboardData }) => pasted.current.push(clipboardData?.getData("text/plain") ?? "")}
           onInput={({ currentTarget: field }) => {
             if (!field.value) pasted.current = [];
-            recalled.current.depth = 0;
             setText(field.value);
             void suggestions.update(field.value.slice(0, field.selectionStart));
           }}

@@ -17,7 +17,15 @@ interface IconButtonProps {
 
 export function IconButton({ icon, label, disabled, onClick }: IconButtonProps) {
   return (
-    <button class="quiet" title={label} aria-label={label} disabled={disabled} onClick={onClick}>
+    <button
+      class="quiet"
+      title={label}
+      aria-label={label}
+      disabled={disabled}
+      onClick={({ detail }) => {
+        if (detail < 2) onClick(); // A double click counts once.
+      }}
+    >
       <Icon name={icon} />
     </button>
   );

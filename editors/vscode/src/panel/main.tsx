@@ -2,7 +2,7 @@ import { render } from "preact";
 import type { PanelState, ToPanel } from "../panel-api";
 import { App } from "./app";
 import { focusComposer } from "./controls";
-import { connect } from "./host";
+import { act, connect } from "./host";
 import { Items } from "./items";
 
 let state: PanelState = {
@@ -14,6 +14,7 @@ let state: PanelState = {
   chips: [],
   activeFile: null,
   history: [],
+  changes: [],
 };
 let items = new Items();
 let connected = false;
@@ -36,6 +37,11 @@ function draw(): void {
   if (wantsFocus) focusComposer();
   wantsFocus = false;
 }
+
+// Whoever has another use for the key, such as closing a list, prevents this.
+document.addEventListener("keydown", ({ key, defaultPrevented, isComposing }) => {
+  if (key === "Escape" && state.running && !defaultPrevented && !isComposing) act("command", "stopTurn");
+});
 
 void connect(receive).then(() => {
   connected = true;

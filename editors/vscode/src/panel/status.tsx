@@ -89,8 +89,8 @@ export function ConnectionProblem({ connection }: { connection: Connection }) {
       {connection.details && <pre class="wrapped">{connection.details.trim()}</pre>}
       <footer>
         <div class="buttons">
-          <button class="primary" onClick={() => act("command", "restart")}>
-            Restart
+          <button class="primary" onClick={() => act("command", connection.canInstall ? "installServer" : "restart")}>
+            {connection.canInstall ? "Install" : "Restart"}
           </button>
           <button class="secondary" onClick={() => act("command", "openSettings")}>
             Settings

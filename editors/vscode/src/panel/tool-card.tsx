@@ -71,7 +71,8 @@ function Finished({ item, result }: { item: ToolItem; result: ToolResult }) {
       ) : (
         <>
           <Arguments values={item.arguments} />
-          <pre>{plainOutput(result.content)}</pre>
+          {/* The rest of an error is advice for the model. */}
+          {(!result.isError || result.kind === "execute") && <pre>{plainOutput(result.content)}</pre>}
         </>
       )}
     </Fold>
@@ -88,14 +89,14 @@ function Cancelled({ item, outcome }: { item: ToolItem; outcome: ToolCancelled |
         <Icon name="chevron-right" />
       </div>
       <div class="headline">
-        {CANCELLED[outcome?.source ?? "interrupted"]}
+        {outcome ? (outcome.headline ?? CANCELLED[outcome.source]) : "Interrupted, because the server stopped"}
         {outcome?.note && `: ${outcome.note}`}
       </div>
     </>
   );
   return (
     <Fold class="tool cancelled" summary={summary}>
-      <pre class="wrapped">{outcome?.reason ?? "The server stopped."}</pre>
+      <Arguments values={item.arguments} />
       {output && <pre>{output}</pre>}
     </Fold>
   );

@@ -5,6 +5,7 @@ import { Fold, Icon } from "./controls";
 import { Diff } from "./diff";
 import type { Item } from "./items";
 import { Markdown } from "./markdown";
+import { withReferences } from "./references";
 import { ToolCard } from "./tool-card";
 
 export function Transcript({ items, busy }: { items: Item[]; busy: boolean }) {
@@ -36,7 +37,7 @@ function draw(item: Item): ComponentChild {
       return (
         item.text.trim() && (
           <div class="reply">
-            <Markdown text={item.text} blocks={item.blocks} />
+            <Markdown text={item.text} blocks={item.blocks} isWhole={!item.open} />
           </div>
         )
       );
@@ -96,13 +97,23 @@ function NoticeText({ notice: { text, kind, level = "info", syntax } }: { notice
   if (kind === "answer" && text.includes("\n"))
     return (
       <div class="notice boxed">
-        <pre>{text}</pre>
+        <pre class="columns">{text.split("\n").map(inColumns)}</pre>
       </div>
     );
   return (
     <div class={`notice ${level}`}>
       <Icon name={level} />
-      <span>{text}</span>
+      <span>{withReferences(text)}</span>
+    </div>
+  );
+}
+
+function inColumns(line: string) {
+  const [, first = line, rest] = /^(\s*\S.*?\s*)\s\s(\S.*)$/.exec(line) ?? [];
+  return (
+    <div>
+      <span>{first}</span>
+      {rest && <span>{rest}</span>}
     </div>
   );
 }

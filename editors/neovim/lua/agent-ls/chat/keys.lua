@@ -3,6 +3,7 @@ local attachments = require("agent-ls.attachments")
 local choices = require("agent-ls.chat.choices")
 local code_blocks = require("agent-ls.code_blocks")
 local composer = require("agent-ls.chat.composer")
+local references = require("agent-ls.chat.references")
 local text = require("agent-ls.text")
 local view = require("agent-ls.chat.view")
 
@@ -29,6 +30,7 @@ end
 local function map_shared(map)
   map("n", "<C-c>", "Stop the turn", "<Cmd>Agent stop<CR>")
   map("n", "<C-x>", "Stop the running tool", "<Cmd>Agent stop tool<CR>")
+  map("n", "gc", "Review the last turn's changes", "<Cmd>Agent changes<CR>")
   map("n", "g?", "Help", "<Cmd>help agent-ls-keys<CR>")
   for _, key in ipairs(choices.KEYS) do
     map("n", key, "Answer the agent", function()
@@ -65,6 +67,9 @@ function M.map_chat(buffer)
   map("n", "<CR>", "Choose this answer, or fold or unfold", choose_or_toggle)
   map("n", "<Tab>", "Fold or unfold", view.toggle)
   map("n", "za", "Fold or unfold", view.toggle)
+  for _, key in ipairs({ "gf", "gF", "<C-]>", "<2-LeftMouse>" }) do
+    map("n", key, "Open the file under the cursor", references.open_at_cursor)
+  end
   map("n", "gy", "Copy the code block", on_code_block(code_blocks.copy))
   map("n", "gi", "Insert the code block", on_code_block(code_blocks.insert))
   map("n", "gx", "Run the code block", on_code_block(code_blocks.run))

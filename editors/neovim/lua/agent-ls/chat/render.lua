@@ -8,6 +8,7 @@ local M = {}
 
 local OUTPUT_LINES = 6
 local DIFF_LINES = 16
+local CANCELLED = { denied = "Denied.", interrupted = "Interrupted.", not_run = "Not run." }
 local NOTICE_GROUPS = { warning = "AgentLsWarning", error = "AgentLsError" }
 
 ---@type table<string, fun(page: agent_ls.Page, item: agent_ls.Item|agent_ls.Question)>
@@ -61,6 +62,9 @@ function draw.notice(page, item)
   else
     page:text(item.text, NOTICE_GROUPS[item.level])
   end
+  if item.event.changes then
+    page:line({ "  gc", "AgentLsKey" }, { "  Review", "AgentLsMuted" })
+  end
 end
 
 draw.ending = draw.notice
@@ -83,7 +87,8 @@ end
 
 local function draw_result(page, item)
   local result = item.outcome
-  local shows_content = not result.changes and (item.expanded or result.kind == "execute")
+  -- The rest of an error is advice for the model.
+  local shows_content = not result.changes and (result.kind == "execute" or (item.expanded and not result.isError))
   local lines, hidden = tail(shows_content and result.content or "", item.expanded)
   local headline = text.terminal_output(result.headline)
   if not table.concat(lines, "\n"):find(headline, 1, true) then -- Nothing is said twice.
@@ -118,7 +123,11 @@ function draw.tool(page, item)
   elseif outcome.type == "tool_cancelled" then
     sign, group = "✗", "AgentLsWarning"
     draw_output(page, tail(outcome.partialOutput or "", item.expanded))
-    page:text(outcome.reason .. (outcome.note and "\nNote: " .. outcome.note or ""), group, "  ")
+    page:text(
+      (outcome.headline or CANCELLED[outcome.source]) .. (outcome.note and "\nNote: " .. outcome.note or ""),
+      group,
+      "  "
+    )
   else
     if outcome.isError then
       sign, group = "✗", "AgentLsError"
@@ -146,7 +155,7 @@ function draw.approval(page, question)
     page:text(params.question)
   end
   page:text(("Allow %s?"):format(params.summary), "AgentLsTitle")
-  page:line({ table.concat(params.categories, ", "), "AgentLsMuted" })
+  page:line({ params.purpose or "", "AgentLsMuted" })
   page:line()
   if request then
     local fallback = request.fallback ~= "" and request.fallback or "not said"
