@@ -61,7 +61,7 @@ export class RewriteView implements Disposable {
   }
 
   /** `shift` says how far the user's typing has moved the lines since the proposal was made. */
-  showDiff(document: TextDocument, { changes, warnings = [] }: ApproveParams, shift: number): void {
+  showDiff(document: TextDocument, { changes, warnings = [] }: ApproveParams, title: string, shift: number): void {
     const hunks = changes?.[0]?.hunks ?? [];
     const last = hunks.at(-1);
     if (!last) return;
@@ -72,7 +72,7 @@ export class RewriteView implements Disposable {
       const anchor = Math.max(last.oldStart + last.oldLines - 2 + shift, 0);
       const body = bodyOf(changes?.[0]?.newText ?? "", hunks, document.languageId);
       for (const warning of warnings) body.appendText(`\n${warning}`);
-      const comment = { author: { name: "New text" }, body, mode: CommentMode.Preview };
+      const comment = { author: { name: title }, body, mode: CommentMode.Preview };
       this.thread = this.controller.createCommentThread(document.uri, new Range(anchor, 0, anchor, 0), [comment]);
       Object.assign(this.thread, {
         label: KEYS,

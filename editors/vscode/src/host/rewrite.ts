@@ -8,6 +8,7 @@ import {
   Disposable,
   languages,
   Range,
+  Selection,
   type TextDocument,
   type TextDocumentChangeEvent,
   type TextEditor,
@@ -27,7 +28,8 @@ interface Job {
   /** These offsets follow what the user types. */
   start: number;
   end: number;
-  isSent: boolean;
+  /** There is none until the user has typed it. */
+  instruction?: string;
   turnId?: string;
   /** The approval whose diff is drawn, and the line at which the range began when it came. */
   shown?: { approvalId: string; line: number };
@@ -71,16 +73,21 @@ export class Rewrite implements Disposable {
     await this.cancel();
     const { document, selection } = editor;
     const [start, end] = [document.offsetAt(selection.start), document.offsetAt(selection.end)];
-    const job: Job = (this.job = { document, start, end, isSent: false });
+    const job: Job = (this.job = { document, start, end });
     const place = () => ({ uri: document.uri.toString(), range: plainRange(rangeOf(job)) });
     this.draw();
     this.session.warmUp(place());
+    // A key that comes before the box has opened must not replace the code.
+    editor.selection = new Selection(selection.end, selection.end);
     try {
       const question = selection.isEmpty ? "What should be inserted here?" : "How should this change?";
       const instruction = await this.box.ask(editor, selection.start.line, question);
       if (this.job !== job) return;
-      if (!instruction) return this.finish();
-      job.isSent = true;
+      if (!instruction) {
+        editor.selection = new Selection(rangeOf(job).start, rangeOf(job).end);
+        return this.finish();
+      }
+      job.instruction = instruction;
       this.draw();
       job.turnId = await this.session.rewrite(place, instruction);
       if (this.job !== job) await this.session.cancel("turn"); // The user has pressed Esc meanwhile.
@@ -111,6 +118,8 @@ export class Rewrite implements Disposable {
     const isInTheWay = this.view.line === Math.max(line - 1, 0);
     if (isInTheWay) this.view.clear();
     const note = await this.box.ask(editor, line, "What else should change?");
+    this.view.clear();
+    job.instruction = note ?? job.instruction;
     if (note) this.questions.decide(approvalId, { decision: "deny", scope: "call", note });
     else this.draw();
   }
@@ -139,18 +148,18 @@ export class Rewrite implements Disposable {
 
   private draw(): void {
     const { job, approval } = this;
-    const stage = approval ? "diff" : job?.isSent ? "waiting" : job && "asking";
+    const stage = approval ? "diff" : job?.instruction ? "waiting" : job && "asking";
     void commands.executeCommand("setContext", "agentLs.rewrite", stage);
     if (!job) return this.view.clear();
     const range = rangeOf(job);
     if (!approval) {
-      const activity = job.isSent ? (this.session.status?.activity ?? "Working") : undefined;
+      const activity = job.instruction ? (this.session.status?.activity ?? "Working") : undefined;
       return this.view.showWaiting(job.document, range, activity);
     }
     if (job.shown?.approvalId !== approval.approvalId) {
       job.shown = { approvalId: approval.approvalId, line: range.start.line };
     }
-    this.view.showDiff(job.document, approval, range.start.line - job.shown.line);
+    this.view.showDiff(job.document, approval, job.instruction ?? "", range.start.line - job.shown.line);
   }
 }
 

@@ -114,11 +114,11 @@ export class TurnReview implements Disposable {
     await commands.executeCommand("setContext", "agentLs.hasChanges", this.undecided.length > 0);
     const tabs = window.tabGroups.all.flatMap((group) => group.tabs).filter(isOurs);
     const wasInFront = tabs.some((tab) => tab.isActive && tab.group.isActive);
-    if (wasInFront && this.undecided.length) await this.open();
     await window.tabGroups.close(
       tabs.filter((tab) => !tab.isDirty),
       true,
     );
+    if (wasInFront && this.undecided.length) await this.open();
   }
 }
 
