@@ -38,8 +38,7 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
     except KeyboardInterrupt:
         status = 130
     except Exception as error:
-        hint = " From the command line, add --fork to --resume." if isinstance(error, ConversationInUse) else ""
-        print(f"agent-ls: {harmless(explain(error))}{hint}", file=sys.stderr)
+        print(f"agent-ls: {harmless(explain(error))}", file=sys.stderr)
         status = 2 if isinstance(error, UsageError | ConversationInUse) else 1
     try:
         sys.stdout.flush()

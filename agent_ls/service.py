@@ -10,7 +10,7 @@ from agent_ls.agent.conversation import Conversation
 from agent_ls.agent.mentions import attachments_for, find_mentions
 from agent_ls.commands import review
 from agent_ls.commands.finding_files import find_files
-from agent_ls.errors import AgentError, UsageError
+from agent_ls.errors import AgentError, ConversationInUse, UsageError
 from agent_ls.ports import Client, Editor, EditorFiles, Model
 from agent_ls.protocol.base import Mode, StopReason, well_formed
 from agent_ls.protocol.events import Status, TurnStarted
@@ -64,9 +64,12 @@ class Service:
         """Under `--resume`, the first session holds that stored conversation."""
         runtime = self._runtime
         wanted, self._to_resume = self._to_resume, None
-        if wanted:
+        if not wanted:
+            return self._attach(runtime.open_conversation())
+        try:
             return self.load_session(SessionParams(session_id=wanted), fork=runtime.settings.fork)
-        return self._attach(runtime.open_conversation())
+        except ConversationInUse as error:
+            raise ConversationInUse(f"{error} You can also add --fork to --resume.") from None
 
     def load_session(self, params: SessionParams, *, fork: bool = False) -> Snapshot:
         wanted = find_conversation(self._sessions, self._runtime.store, params.session_id)

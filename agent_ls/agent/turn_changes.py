@@ -53,7 +53,7 @@ class FileHistory:
 
 
 def histories(conversation: Conversation, turn_id: str) -> list[FileHistory]:
-    """Leaves out what has been taken back, and what git ignores."""
+    """Leaves out what has been taken back, and what commands have done to files that git ignores."""
     seqs = {entry.seq for entry in conversation.entries if entry.turn_id == turn_id}
     by_path: dict[str, FileHistory] = {}
     found = []

@@ -368,7 +368,7 @@ class ChangedFile(Wire):
 
 
 class TurnChanges(Wire):
-    """A turn has changed these files, with its own tools or with commands. Those that git ignores are left out."""
+    """A turn has changed these files, with its own tools or with commands. A command's ignored files are left out."""
 
     files: list[ChangedFile] = Field(description="At most 200.")
     text: str = Field(description="The same in plain words, for a screen.")

@@ -50,6 +50,9 @@ async def rewrite(run: Run, selection: Selection, instruction: str, *, always_as
         raise UsageError(f"Select at most {run.output_limit:,} characters. More would not fit the model's window.")
     if looks_secret(selection.path) and not await may_send_secret(run, selection.path):
         return "end_turn"
+    mask = run.secrets.mask
+    if mask(selection.before) + mask(selection.text) + mask(selection.after) != mask(selection.whole):
+        raise UsageError("The selection begins or ends inside a secret. Select all of it, or none.")
     asked = await asking.record_question(run, instruction, [as_attachment(selection)])
     problems = [part.as_text() for part in asked.parts or () if isinstance(part, ProblemsPart)]
     chat = wording.request(run, selection, instruction, problems)

@@ -77,8 +77,9 @@ class WriteFile(ChangingTool):
             )
         lines = f"lines {gap.start + 1}-{gap.stop}" if len(gap) > 1 else f"line {gap.stop}"
         return ToolError(
-            f"Not all of {self.path} has been read, and write_file would drop {lines}. Nothing was changed.",
-            f"Use edit_file, or first read the rest with read_file and offset={gap.start + 1}.",
+            f"Replacing {self.path} would drop {lines}. Nothing was changed.",
+            "You have not seen all of it. Use edit_file, or first read the rest with read_file and "
+            f"offset={gap.start + 1}.",
         )
 
 

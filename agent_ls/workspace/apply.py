@@ -91,8 +91,8 @@ async def _rebased(workspace: Workspace, file: FileChange, exact: bool) -> FileC
         if merged is not None:
             return replace(file, before=current, after=current.with_text(merged))
         raise ToolError(
-            f"The same lines of {name} were changed meanwhile, so that text was kept and nothing was changed.",
-            "Read the file again.",
+            f"The same lines of {name} were changed meanwhile, so nothing was changed.",
+            "The user changed them, and their text was kept. Read the file again.",
         )
     happened = "changed" if file.before else "was created"
     if current is None:

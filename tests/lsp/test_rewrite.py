@@ -160,6 +160,19 @@ async def test_a_secret_is_masked_for_the_model_and_kept_in_the_file(opened, mod
     assert path.read_text() == 'key = "sk-0123456789abcdefghij"\nn = 2\n'
 
 
+async def test_two_secrets_with_one_mask_stay_apart_and_neither_can_be_cut(opened, model, write):
+    write(".env", "TOKEN=sk-0123456789abcdefghij\n")
+    write(".env.prod", "TOKEN=sk-abcdefghij0123456789\n")
+    keys = 'key = "sk-0123456789abcdefghij"\nkey = "sk-abcdefghij0123456789"\n'
+    editor, path = await opened(text=f"{keys}n = 1\n")
+    assert "inside a secret" in (await rewrite(editor, path, span(0, 10, 0, 30))).notices
+    model.script(say('key = "[secret:TOKEN]"\n' * 2 + "n = 2"))
+    editor.will_answer(ALLOW)
+    await rewrite(editor, path, span(0, 0, 3, 0))
+    assert path.read_text() == f"{keys}n = 2\n"
+    assert "0123456789" not in str(model.requests)
+
+
 async def test_a_secret_file_is_sent_only_with_leave(opened, model):
     editor, path = await opened(text="A=1\n", name=".env")
     await rewrite(editor, path, span(0, 0, 1, 0))

@@ -44,7 +44,11 @@ async def test_manual_asks_with_a_diff_and_a_denial_carries_the_note(start, mode
 @pytest.mark.parametrize(
     ("hunks", "after", "told"),
     [
-        (["2"], "a\nb\nC\n", "accepted 2. These were rejected, and not applied:\nHunk 1, f:\n@@ -1,3 +1,3 @@\n-a\n+A"),
+        (
+            ["2"],
+            "a\nb\nC\n",
+            "only 1 of 2 hunks. These were rejected, and not applied:\nIn f:\n@@ -1,3 +1,3 @@\n-a\n+A",
+        ),
         (["1", "2"], "A\nb\nC\n", "Edited f"),
         ([], "a\nb\nc\n", "denied"),
         (["1", "9"], "a\nb\nc\n", "no usable answer"),

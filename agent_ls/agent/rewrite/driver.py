@@ -1,6 +1,7 @@
 """Presents a rewrite to the loop as a call to `edit_file`, which is approved, applied and undone like any other."""
 
 import asyncio
+from collections import defaultdict
 from contextlib import aclosing
 
 from pydantic import Field, SkipValidation
@@ -19,7 +20,7 @@ from agent_ls.ports import Finish, Looped, Message, Model, Parts, Progress, Samp
 from agent_ls.protocol.events import ReasoningDelta, TextDelta, ToolCall, ToolCancelled, ToolResult
 from agent_ls.tools.base import ToolContext
 from agent_ls.tools.edit_file import EditFile, edits_between
-from agent_ls.wording import fence_for, fenced, one_line
+from agent_ls.wording import fenced, one_line
 from agent_ls.workspace.change import Change
 from agent_ls.workspace.diff import carry_over, split_lines
 
@@ -69,6 +70,10 @@ class RewriteDriver(Driver):
             async for part in parts:
                 yield part
 
+    @property
+    def _fence(self) -> str:
+        return wording.fence_around(self._selection, self._latest)
+
     def _last_words(self, outcome: ToolResult | ToolCancelled) -> str:
         if isinstance(outcome, ToolCancelled):
             return f"I left {self._name} as it was."
@@ -99,11 +104,11 @@ class RewriteDriver(Driver):
         yield Prepared(usage=finish.usage, tool=tool)
 
     async def _reply(self) -> Parts:
-        decoder, fence = self._model.decoder, fence_for(self._latest)
+        decoder, fence = self._model.decoder, self._fence
         if decoder is None:
             parts = self._model.stream(self._chat, ())
         else:
-            opening = wording.opening_fence(self._run, self._selection)
+            opening = f"{fence}{self._selection.path.suffix[1:]}\n"
             most = 2 * estimate(self._latest) + _NEW_CODE_TOKENS
             parts = decoder.sample(self._chat, Sample(opening, [f"\n{fence}"], most, draft=f"{self._latest}\n{fence}"))
             yield TextDelta(text=opening)
@@ -115,7 +120,7 @@ class RewriteDriver(Driver):
 
     def _tool_for(self, reply: str) -> RewriteRange:
         selection = self._selection
-        code = wording.code_in(reply, self._latest)
+        code = wording.code_in(reply, self._latest, self._fence)
         if not (code.text.strip() or code.is_fenced):
             raise ModelError("The model gave an empty answer, so nothing was changed.")
         text = fitted(selection, self._with_its_secrets(code.text))
@@ -132,10 +137,16 @@ class RewriteDriver(Driver):
     def _with_its_secrets(self, code: str) -> str:
         """The model has seen masks. A line that it has kept gets its secret back."""
         secrets = self._run.secrets
-        lines = split_lines(self._selection.text)
-        for line in map(str.strip, lines):
+        originals = defaultdict[str, list[str]](list)
+        for line in map(str.strip, split_lines(self._selection.text)):
             if (masked := secrets.mask(line)) != line:
-                code = code.replace(masked, line)
+                originals[masked].append(line)
+        for masked, lines in originals.items():
+            if len(set(lines)) == 1:
+                code = code.replace(masked, lines[0])
+            elif code.count(masked) == len(lines):  # Two secrets may have the same mask.
+                for line in lines:
+                    code = code.replace(masked, line, 1)
         if masks := set(secrets.masks_in(code)) - set(secrets.masks_in(self._selection.text)):
             raise ModelError(f"The model changed the line with {min(masks)}, which it cannot see. Nothing was changed.")
         return code

@@ -9,6 +9,10 @@ def indentation_of(line: str) -> str:
     return line[: len(line) - len(line.lstrip(" \t"))]
 
 
+def depth_of(line: str) -> int:
+    return len(indentation_of(line).expandtabs(4))
+
+
 def written_lines(text: str) -> list[str]:
     return [line for line in text.split("\n") if line.strip()]
 

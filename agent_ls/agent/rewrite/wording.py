@@ -1,5 +1,6 @@
 """Writes the request for a rewrite, and finds the code in the reply."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -15,6 +16,9 @@ from agent_ls.workspace.diff import distance, split_lines
 from agent_ls.workspace.text import normalise
 
 CURSOR = "<CURSOR>"
+_WRAPPED_PROSE = re.compile(r"```(?:md|markdown)?\n(.*\n)```", re.DOTALL)
+_UNRELATED = 0.7
+"""Blocks that differ from the old text by this share or more are all alike in that, so the first one wins."""
 _SURROUNDING_CHARACTERS = 6000
 _SURROUNDING_CHARACTERS_IN_PROCESS = 500
 """Such a model pays for each token."""
@@ -31,8 +35,9 @@ def shown_text(run: Run, selection: Selection) -> str:
     return run.secrets.mask(indentation + selection.text).rstrip("\n")
 
 
-def opening_fence(run: Run, selection: Selection) -> str:
-    return f"{fence_for(shown_text(run, selection))}{selection.path.suffix[1:]}\n"
+def fence_around(selection: Selection, text: str) -> str:
+    """New Markdown may have code blocks of its own, even if the old text has none."""
+    return fence_for(f"{text} ```" if selection.path.suffix.lower() in (".md", ".markdown", ".mdx") else text)
 
 
 def request(run: Run, selection: Selection, instruction: str = "", problems: Sequence[str] = ()) -> list[Message]:
@@ -44,7 +49,7 @@ def request(run: Run, selection: Selection, instruction: str = "", problems: Seq
     after = _whole_lines(mask(selection.after)[: room // 2 + 1], room // 2, keeps="start")
 
     def quoted(code: str) -> str:
-        fence = fence_for(code)
+        fence = fence_around(selection, code)
         return f"{fence}{selection.path.suffix[1:]}\n{code.strip(chr(10)).rstrip()}\n{fence}"
 
     name = run.workspace.roots.name(selection.path)
@@ -59,18 +64,20 @@ def request(run: Run, selection: Selection, instruction: str = "", problems: Seq
     return [*([Message("system", system)] if system else []), Message("user", mask(question))]
 
 
-def code_in(reply: str, old: str) -> Code:
-    """Of several blocks, the one counts that is most like the old text without being a mere copy."""
+def code_in(reply: str, old: str, fence: str) -> Code:
+    """`fence` is the one that the model was shown. Of several blocks, the one counts that is most like the old text."""
     reply = normalise(reply)
     tokens = MarkdownIt("commonmark").disable(["code", "html_block", "inline"]).parse(reply)
-    blocks = [each for each in tokens if each.type == "fence" and each.map]
-    if "```" in old:  # Then a shorter fence is part of the text.
-        blocks = [each for each in blocks if len(each.markup) >= len(fence_for(old))]
-    if not blocks:
-        return Code(reply, is_fenced=False)
-    block = min(
-        blocks, key=lambda each: (each.content.strip() == old.strip(), bool(old) and distance(old, each.content))
-    )
+    blocks = [each for each in tokens if each.type == "fence" and len(each.markup) >= len(fence)]
+    if not blocks:  # A shorter fence is part of the text, unless it is around all of it.
+        wrapped = _WRAPPED_PROSE.fullmatch(reply.strip())
+        return Code(wrapped[1], is_fenced=True) if wrapped else Code(reply, is_fenced=False)
+
+    def remoteness(text: str) -> tuple[bool, float]:
+        share = distance(old, text) / (len(old) + len(text)) if old else 0
+        return text.strip() == old.strip(), min(share, _UNRELATED)
+
+    block = min(blocks, key=lambda each: remoteness(each.content))
     if block.map and block.map[1] - block.map[0] < len(split_lines(block.content)) + 2:
         raise ModelError("The model's reply ended in the middle of its code, so nothing was changed.")
     return Code(block.content.replace(CURSOR, ""), is_fenced=True)

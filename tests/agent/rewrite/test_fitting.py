@@ -8,6 +8,7 @@ from agent_ls.agent.rewrite.fitting import fitted
 from agent_ls.agent.rewrite.selection import Selection
 from agent_ls.agent.rewrite.wording import code_in
 from agent_ls.errors import ModelError
+from agent_ls.wording import fence_for
 
 METHOD = "class A:\n{}def f(self, n):\n        if n:\n            return 1\n        return 2{}\nB = 3\n"
 NEW_METHOD = "class A:\n    def f(self, n):\n        if n:\n            return 5\n        return 2\n\nB = 3\n"
@@ -52,6 +53,19 @@ def test_a_method_gets_the_files_indentation(ends, code):
         ("def f():\n«»    b()\n", "log()", "def f():\n    log()\n    b()\n"),
         ("def f():\n    a()«»\n", "log()", "def f():\n    a()\n    log()\n"),
         ("def f():\n    a()\n\n«»", "def g():\n    pass", "def f():\n    a()\n\ndef g():\n    pass\n"),
+        ("def f():\n    # Add.«»\n    pass\n", "t = 1", "def f():\n    # Add.\n    t = 1\n    pass\n"),
+        ("if a:\n    «t» += p\n", "sub += p", "if a:\n    sub += p\n"),
+        ("«x = g(a)»  # why\n", "x = g(b)  # why", "x = g(b)  # why\n"),
+        (
+            "def f():\n«    if p:\n        a()\n»    return 0\n",
+            "if p:\n    a()\n    return 0",
+            "def f():\n    if p:\n        a()\n        return 0\n    return 0\n",
+        ),
+        (
+            'def f():\n«    q = """\nSELECT 1\n"""\n    a(q)\n»',
+            'q = """\nSELECT 1\n"""\nb(q)',
+            'def f():\n    q = """\nSELECT 1\n"""\n    b(q)\n',
+        ),
         ("x = «»\n", "5", "x = 5\n"),
         ("«»", "x = 5", "x = 5\n"),
     ],
@@ -80,13 +94,38 @@ def test_a_file_with_tabs(marked, code, result):
         ("Old:\n```\na = 1\n```\nNew:\n```\na = 2\n```\nUse:\n```\nprint(a, end='')\n```", "a = 1", "a = 2\n"),
         ("Run:\n```sh\nls -l\n```", "Run:\n```sh\nls\n```", "Run:\n```sh\nls -l\n```"),
         ("````md\n```sh\nls -l\n```\n````", "```sh\nls\n```", "```sh\nls -l\n```\n"),
+        (
+            "```\nif a < 0:\n    raise Negative\nreturn 2 * a\n```\nUse:\n```\nf(3)\n```",
+            "return a",
+            "if a < 0:\n    raise Negative\nreturn 2 * a\n",
+        ),
+        ("```markdown\nRun:\n```sh\nls -l\n```\n```", "```sh\nls\n```", "Run:\n```sh\nls -l\n```\n"),
         ("```\n    a = 2\n```", "    a = 1", "    a = 2\n"),
     ],
 )
 def test_the_code_is_found_in_the_reply(reply, old, code):
-    assert code_in(reply, old).text == code
+    assert code_in(reply, old, fence_for(old)).text == code
 
 
 def test_a_block_that_is_never_closed_is_refused():
     with pytest.raises(ModelError, match="in the middle of its code"):
-        code_in("```\na = 1\nb =", "a = 1\nb = 2")
+        code_in("```\na = 1\nb =", "a = 1\nb = 2", "```")
+
+
+@pytest.mark.parametrize(
+    ("name", "marked", "code", "result"),
+    [
+        ("a.js", "a();«»\n", "log();", "a();\nlog();\n"),
+        ("a.js", "if (x) {\n  a();\n«»\n}\n", "log();", "if (x) {\n  a();\n  log();\n}\n"),
+        ("a.js", "{\n«  a();\n// old();\n  c();\n»}\n", "  a();\n  c();", "{\n  a();\n  c();\n}\n"),
+        (
+            "a.c",
+            "int f() {\n«    a();\n»}\n",
+            "    a();\n#ifdef X\n#endif",
+            "int f() {\n    a();\n#ifdef X\n#endif\n}\n",
+        ),
+        ("a.html", "<b>\n«  hi\n»</b>\n", "  <b>\n    hi\n  </b>", "<b>\n  <b>\n    hi\n  </b>\n</b>\n"),
+    ],
+)
+def test_a_language_that_parses_at_any_indentation(name, marked, code, result):
+    assert rewritten(marked, code, name) == result

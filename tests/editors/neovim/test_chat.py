@@ -95,7 +95,7 @@ def test_a_tool_and_then_the_turn_are_stopped(nvim, model):
     assert nvim.status.endswith("Running run_command")
     nvim.keys("<C-x>")
     nvim.sees("Going on")
-    assert "The user interrupted it." in nvim.chat
+    assert "Interrupted." in nvim.chat
     nvim.keys("<C-c>")
     nvim.finishes("Stopped.")
 

@@ -133,7 +133,7 @@ def test_wrong_commands_and_options_name_their_cause(nvim):
     for options, cause in (({"comand": []}, "`comand` is not an option"), ({"cmd": "x"}, "must be a table")):
         with pytest.raises(pynvim.NvimError, match=cause):
             nvim.setup(**options)
-    assert nvim.eval("getcompletion('Agent re', 'cmdline')") == ["restart", "resume", "review"]
+    assert nvim.eval("getcompletion('Agent re', 'cmdline')") == ["restart", "resume", "review", "rewrite"]
     assert nvim.eval("getcompletion('Agent mode ', 'cmdline')") == ["auto", "edits", "manual"]
 
 

@@ -105,6 +105,7 @@ def test_a_reload_loses_nothing(window, model):
         (window.root / folder).mkdir()
         window.open(f"{folder}/util.py", "old\n")
         window.command("agent-ls: Add File to Chat")
+        expect(window.composer).to_be_focused()
     hidden = window.open("hidden.txt", "old\n")
     window.open("front.txt", "front\n")
     window.button("front.txt").click()

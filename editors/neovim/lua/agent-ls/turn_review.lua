@@ -164,6 +164,16 @@ local function open(turn, files)
     end, { buffer = list_buffer, nowait = true })
   end
   list_and_show(1)
+  local opened = review
+  api.nvim_create_autocmd("WinClosed", {
+    group = group,
+    pattern = { tostring(old), tostring(new) },
+    callback = vim.schedule_wrap(function()
+      if review == opened then
+        close()
+      end
+    end),
+  })
   api.nvim_create_autocmd("BufWinEnter", {
     group = group,
     callback = function()

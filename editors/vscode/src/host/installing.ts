@@ -26,10 +26,10 @@ export class Installer {
 
   async find(): Promise<string> {
     const theirs = await findProgram(PROGRAM);
-    const { folder } = await this.carried();
     if (theirs) return theirs;
+    const { folder } = await this.carried();
     if (await succeeds(access(join(folder, "complete")))) return join(folder, "bin", PROGRAM);
-    throw new NotInstalled("The agent-ls server is not installed, or is older than this extension.");
+    throw new NotInstalled("The agent-ls server for this version of the extension is not installed yet.");
   }
 
   install(): Promise<void> {

@@ -1,6 +1,16 @@
 /** The files that the last turn has changed, until the user keeps each or takes it back. */
 
-import { commands, Disposable, EventEmitter, type Memento, type Tab, Uri, window, workspace } from "vscode";
+import {
+  commands,
+  Disposable,
+  EventEmitter,
+  type Memento,
+  type Tab,
+  TabInputTextDiff,
+  Uri,
+  window,
+  workspace,
+} from "vscode";
 import type { ChangedFile, Entry, ReviewedFile } from "../protocol";
 import { showError } from "./errors";
 import type { Session } from "./session";
@@ -21,6 +31,8 @@ export class TurnReview implements Disposable {
     private readonly memory: Memento,
   ) {
     this.subscriptions = Disposable.from(
+      window.tabGroups.onDidChangeTabs(noteWhetherInFront),
+      window.tabGroups.onDidChangeTabGroups(noteWhetherInFront),
       session.onDidReplace(() => this.refresh()),
       session.onDidAppend(({ event, turnId }) => {
         if (event.type === "turn_ended" && (event.changes ?? this.hasUndone(turnId))) this.refresh();
@@ -124,4 +136,11 @@ export class TurnReview implements Disposable {
 
 function isOurs(tab: Tab): boolean {
   return tab.label.startsWith(TITLE);
+}
+
+/** The keys that keep and take back must not work in other diffs, such as git's. */
+function noteWhetherInFront(): void {
+  const tab = window.tabGroups.activeTabGroup.activeTab;
+  const isOneFile = tab?.input instanceof TabInputTextDiff && tab.input.original.scheme === SCHEME;
+  void commands.executeCommand("setContext", "agentLs.inTurnReview", tab !== undefined && (isOneFile || isOurs(tab)));
 }

@@ -33,21 +33,17 @@ function M.ask(row, title, done)
       return
     end
     is_over = true
+    vim.cmd.stopinsert() -- This comes first, or the cursor would move in the user's own window.
     vim.schedule(function()
       pcall(api.nvim_win_close, window, true)
       done(instruction ~= "" and instruction or nil)
     end)
   end
-  -- Insert mode ends first, or the cursor would move in the user's own window.
   vim.keymap.set({ "n", "i" }, "<CR>", function()
     finish(vim.trim(table.concat(api.nvim_buf_get_lines(buffer, 0, -1, true), "\n")))
-    return "<C-\\><C-n>"
-  end, { buffer = buffer, expr = true })
+  end, { buffer = buffer })
   for _, key in ipairs({ "<Esc>", "<C-c>" }) do
-    vim.keymap.set({ "n", "i" }, key, function()
-      finish()
-      return "<C-\\><C-n>"
-    end, { buffer = buffer, expr = true })
+    vim.keymap.set({ "n", "i" }, key, finish, { buffer = buffer })
   end
   api.nvim_create_autocmd("WinLeave", {
     buffer = buffer,
