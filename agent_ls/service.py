@@ -132,6 +132,7 @@ class Service:
         if not instruction:
             raise UsageError("The instruction is empty.")
         turn = session.new_turn(None)
+        turn.lists_its_changes = False  # The list would take the place of one that the user may still be reviewing.
         selection = rewriting.selection_now(turn.workspace, params.uri, params.range, encoding)
         labels = asking.labels([rewriting.as_attachment(selection)], turn.workspace.roots)
         session.turns.start(

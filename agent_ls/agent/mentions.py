@@ -21,7 +21,6 @@ from agent_ls.workspace.roots import looks_secret
 from agent_ls.workspace.workspace import Workspace
 
 _MENTION = re.compile(r'(?<![\w@])@(?:"([^"\n]+)"|(\S+))')
-_MAX_MENTIONS = 200
 _PLACE = re.compile(r"(.+?)(?::|#L)(\d{1,9})(?:-L?(\d{1,9})|:\d+)?")
 _PUNCTUATION = ".,;:!?)'\"`"
 _FENCED = re.compile(
@@ -50,7 +49,7 @@ class Mention:
 
 def find_mentions(workspace: Workspace, text: str, pasted: Sequence[str]) -> list[Mention]:
     """`pasted` holds the parts of the text that the user did not type."""
-    found = (_mention(workspace, name) for name in _typed_names(text, pasted)[:_MAX_MENTIONS])
+    found = (_mention(workspace, name) for name in _typed_names(text, pasted))
     return list(dict.fromkeys(filter(None, found)))
 
 

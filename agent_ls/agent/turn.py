@@ -49,6 +49,7 @@ class Turn:
     phase: Phase | None = None
     own_mode: Mode | None = None
     """The user has agreed to this mode for this turn alone."""
+    lists_its_changes: bool = True
     _running_calls: set[asyncio.Task[object]] = field(default_factory=set)
     _aborted: asyncio.Event = field(default_factory=asyncio.Event)
 

@@ -144,6 +144,8 @@ class Session:
         if turn.id not in self._turns_with_changes:  # Looking would take a pass over the whole conversation.
             return None
         self._turns_with_changes.remove(turn.id)
+        if not turn.lists_its_changes:
+            return None
         try:
             found = turn_changes.histories(self.conversation, turn.id)
             return await asyncio.to_thread(turn_changes.summary, found, turn.workspace.roots)

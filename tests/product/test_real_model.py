@@ -1,5 +1,6 @@
 """The main job, on a real model in-process."""
 
+import asyncio
 import os
 import runpy
 
@@ -218,3 +219,21 @@ async def test_a_plan_is_run_saved_and_run_again_and_a_loop_passes_its_check(sta
     turn = await user.says(f"/loop --check 'grep -F \"a + b\" calc.py' {REQUEST}")
     assert turn.notices.endswith("and the check passes.")
     assert path.read_text() == FIXED
+
+
+async def test_a_rewrite_in_place_has_read_its_selection_ahead(launch, real_model, write):
+    editor, path = await launch("--model", real_model), write("calc.py", BUGGY)
+    editor.patience = 180
+    editor.open(path)
+    lines = {"start": {"line": 0, "character": 0}, "end": {"line": 2, "character": 0}}
+    place = {"sessionId": editor.session_id, "uri": path.as_uri(), "range": lines}
+    await editor.request("agent/warmUp", place)
+    await until(lambda: [each for each in editor.events().of("status") if "contextWindow" in each], editor.patience)
+    await asyncio.sleep(2)  # The user types.
+    editor.will_answer(ALLOW)
+    turn = await editor.ended(
+        (await editor.request("agent/rewrite", place | {"instruction": "It must add."}))["turnId"]
+    )
+    assert path.read_text() == FIXED
+    usage = turn.of("reply_ended")[0]["usage"]
+    assert usage["inputTokens"] - usage["cachedTokens"] < 40

@@ -713,7 +713,7 @@ export interface TurnEnded {
   changes?: TurnChanges;
 }
 /**
- * A turn has changed these files, with its own tools or with commands. Those that git ignores are left out.
+ * A turn has changed these files, with its own tools or with commands. A command's ignored files are left out.
  */
 export interface TurnChanges {
   /**

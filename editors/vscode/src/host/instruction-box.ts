@@ -71,7 +71,7 @@ async function offer(controller: CommentController, document: TextDocument, rang
       },
     };
   });
-  const isVisible = workspace.getConfiguration("comments").get("visible", true);
+  const isVisible = workspace.getConfiguration("comments").get<boolean>("visible", true);
   return isVisible && Promise.race([wasAsked, delay(PATIENCE_MS, false)]);
 }
 

@@ -85,7 +85,8 @@ export class Rewrite implements Disposable {
       if (this.job !== job) return;
       if (!instruction) {
         editor.selection = new Selection(rangeOf(job).start, rangeOf(job).end);
-        return this.finish();
+        this.finish();
+        return;
       }
       job.instruction = instruction;
       this.draw();
@@ -102,7 +103,10 @@ export class Rewrite implements Disposable {
   }
 
   async cancel(): Promise<void> {
-    if (this.approval) return this.decide("deny");
+    if (this.approval) {
+      this.decide("deny");
+      return;
+    }
     const isRunning = this.job?.turnId !== undefined;
     this.finish();
     if (isRunning) await this.session.cancel("turn");
@@ -150,11 +154,15 @@ export class Rewrite implements Disposable {
     const { job, approval } = this;
     const stage = approval ? "diff" : job?.instruction ? "waiting" : job && "asking";
     void commands.executeCommand("setContext", "agentLs.rewrite", stage);
-    if (!job) return this.view.clear();
+    if (!job) {
+      this.view.clear();
+      return;
+    }
     const range = rangeOf(job);
     if (!approval) {
       const activity = job.instruction ? (this.session.status?.activity ?? "Working") : undefined;
-      return this.view.showWaiting(job.document, range, activity);
+      this.view.showWaiting(job.document, range, activity);
+      return;
     }
     if (job.shown?.approvalId !== approval.approvalId) {
       job.shown = { approvalId: approval.approvalId, line: range.start.line };

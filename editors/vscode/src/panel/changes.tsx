@@ -19,7 +19,7 @@ export function Changes({ files }: { files: ChangedFile[] }) {
   return (
     <section class="changes" aria-label="Changes to review">
       <header class="row">
-        <b class="fill">{files.length === 1 ? "1 file" : `${files.length} files`} to review</b>
+        <b class="fill">{files.length === 1 ? "1 file" : `${files.length} files`}</b>
         <button class="secondary" onClick={() => act("reviewFiles", null)}>
           Review
         </button>

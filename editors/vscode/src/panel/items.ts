@@ -99,7 +99,8 @@ export class Items {
       case "turn_ended": {
         const text = ENDINGS[event.stopReason];
         this.close(entry, ...this.turnOf(entry).slots.keys());
-        if (event.changes) this.push(entry, { kind: "notice", notice: { type: "notice", text: event.changes.text } });
+        if (event.changes)
+          this.push(entry, { kind: "notice", notice: { type: "notice", level: "info", text: event.changes.text } });
         if (text) this.push(entry, { kind: "ending", text });
         break;
       }
