@@ -11,18 +11,23 @@ from agent_ls.guided.proposing import Proposal
 from agent_ls.guided.work import Work
 from agent_ls.workspace.diff import split_lines
 
+_COMMENT = re.compile(r"\s(?:#|//) .*")
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 
-def bypassed_setting(work: Work, name: str, proposal: Proposal) -> Passage | None:
-    """Gives the one place in another file that makes the setting."""
+def bypassed_setting(work: Work, passage: Passage, proposal: Proposal) -> Passage | None:
+    """Gives the one place outside the passage that makes the setting."""
     project, request = work.project, work.request
     if any(each.attached for each in request.focus):
         return None
-    names = _bypassed_names(project, name, proposal) - set(_NAME.findall(request.text))
+    names = _bypassed_names(project, passage.file, proposal) - set(_NAME.findall(request.text))
     places = {place for each in filter(has_several_words, names) for place in _places_that_set(project, each)}
-    places = {place for place in places if place.file != name and not place.is_in_a_function}
+    places = {place for place in places if not (place.is_in_a_function or _is_within(place, passage))}
     return with_its_short_file(project, places.pop()) if len(places) == 1 else None
+
+
+def _is_within(place: Passage, passage: Passage) -> bool:
+    return place.file == passage.file and place.lines.start in passage.lines
 
 
 def _bypassed_names(project: Project, name: str, proposal: Proposal) -> set[str]:
@@ -33,7 +38,7 @@ def _bypassed_names(project: Project, name: str, proposal: Proposal) -> set[str]
     if len(added) != 1:
         return set()
     gone = "".join(line for line in old_lines if line not in split_lines(proposal.text))
-    old_names, new_names = set(_NAME.findall(gone)), set(_NAME.findall(added[0]))
+    old_names, new_names = (set(_NAME.findall(_COMMENT.sub("", text))) for text in (gone, added[0]))
     if gone.strip():
         return old_names - new_names if new_names < old_names else set()
     overridden = set(keys_in(added[0])).intersection(_NAME.findall(proposal.old))
@@ -42,5 +47,10 @@ def _bypassed_names(project: Project, name: str, proposal: Proposal) -> set[str]
 
 
 def _places_that_set(project: Project, setting: str) -> list[Passage]:
-    files = [each for each in project.names if not is_test(each) and setting in keys_in(project.searched_text(each))]
-    return [each for file in files for each in project.passages(file) if setting in keys_in(each.text)]
+    files = [each for each in project.names if not is_test(each) and setting in project.searched_text(each)]
+    passages = (each for file in files for each in project.passages(file))
+    return [each for each in passages if setting in keys_in(each.text) or _has_the_value(each, setting)]
+
+
+def _has_the_value(passage: Passage, name: str) -> bool:
+    return any(each.is_a_value and each.name == name for each in passage.defines)

@@ -32,7 +32,7 @@ async def edit(work: Work, step: Step) -> None:
         old, passage = await _read(work, passage)
         proposal = await rewrite(work, task, passage, old)
         is_our_choice = step.manner == Manner.CHANGE and not (step.subject or work.confirmed or task.denials)
-        if is_our_choice and (setting := await asyncio.to_thread(bypassed_setting, work, passage.file, proposal)):
+        if is_our_choice and (setting := await asyncio.to_thread(bypassed_setting, work, passage, proposal)):
             old, passage = await _read(work, setting)
             return await rewrite(work, task, passage, old)
         return proposal

@@ -253,3 +253,12 @@ async def test_a_new_file_can_go_into_a_folder_that_is_named_apart(guided, write
     user.decoder.prefers = [" the `signs"]
     await user.says("在signs下面新建 wifi.txt")
     assert (root / "signs/wifi.txt").read_text() == "Free.\n"
+
+
+async def test_a_constant_above_the_function_is_changed_in_its_place(guided, write):
+    function = "function nearest() {\n  let best = maxDistance;\n}\n"
+    filler = "".join(f"\nfunction step{n}() {{\n  return {n};\n}}\n" for n in range(40))
+    path = write("near.js", f"const maxDistance = 3;\n\n{function}{filler}")
+    bypass = function.replace("maxDistance;", "2; // Now it is two.")
+    await guided("a change", bypass, "const maxDistance = 2;", auto=True).says("nearest() may be 2 off at most")
+    assert path.read_text() == f"const maxDistance = 2;\n\n{function}{filler}"

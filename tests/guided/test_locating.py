@@ -115,3 +115,14 @@ async def test_a_request_can_be_about_what_the_last_answer_named(guided, write):
     await user.says("make that 20")
     assert limits.read_text() == "TOP_HOPS = 20\n"
     assert 'You answered: "It is TOP_HOPS.' in user.decoder.prompts[-1]
+
+
+async def test_the_last_file_does_not_bind_a_message_that_names_other_code(guided, write):
+    mail, post = write("mail.py", SEND), write("post.py", "def stamp_letter(letter):\n    return letter\n")
+    user = guided("a change", SEND.replace("n order", "n None"), "def stamp_letter(letter):\n    return 1", auto=True)
+    user.decoder.prefers = [" yes", "post.py"]
+    await user.says("mail.py must return nothing")
+    user.decoder.restatement = "Make stamp_letter in mail.py return 1."
+    await user.says("stamp_letter must return 1")
+    assert mail.read_text() == SEND.replace("n order", "n None")
+    assert post.read_text().endswith("return 1\n")
