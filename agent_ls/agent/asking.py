@@ -44,8 +44,7 @@ def labels(attachments: Sequence[Attachment], roots: Roots) -> list[str]:
         if isinstance(attachment, OutputAttachment):
             found.append(f"output of {attachment.command}")
         elif not isinstance(attachment, CursorAttachment):
-            path = path_from_uri(attachment.uri)
-            name = roots.name(Path(os.path.realpath(path))) if path else attachment.uri
+            name = _name_of(attachment.uri, roots)
             if isinstance(attachment, SelectionAttachment):
                 name += f":{attachment.start_line}-{attachment.end_line}"
             found.append(name)
@@ -109,8 +108,7 @@ class _Draft:
                 output = OutputPart(command=attachment.command, text=shortened(normalise(attachment.text), limit))
                 self._add_output(output, attachment.placeholder)
             case SelectionAttachment(start_line=start, end_line=end):
-                path = path_from_uri(attachment.uri)
-                name = roots.name(Path(os.path.realpath(path))) if path else attachment.uri
+                name = _name_of(attachment.uri, roots)
                 text = shortened(normalise(attachment.text), limit)
                 self.parts.append(SelectionPart(path=name, start_line=start, end_line=end, text=text))
             case CursorAttachment():
@@ -145,6 +143,11 @@ class _Draft:
             *(["And more."] if names[_MAX_LISTED:] else []),
         ]
         self.parts.append(AttachmentsPart(text=shortened("\n".join(lines), limit)))
+
+
+def _name_of(uri: str, roots: Roots) -> str:
+    path = path_from_uri(uri)
+    return roots.name(Path(os.path.realpath(path))) if path else uri
 
 
 def _focus(part: MessagePart) -> Focus | None:

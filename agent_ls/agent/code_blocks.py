@@ -1,10 +1,14 @@
 """Finds the code blocks of an answer, and decides which can be run, and with what."""
 
 import shutil
+from typing import TYPE_CHECKING
 
 from agent_ls.agent.shell_session import commands_in
 from agent_ls.protocol.events import CodeBlock, CodeBlocks
 from agent_ls.workspace.text import normalise
+
+if TYPE_CHECKING:
+    from markdown_it.token import Token
 
 _SHELLS = {
     **dict.fromkeys(("", "shell", "console", "bash"), ("bash", "sh")),
@@ -17,19 +21,23 @@ _SHELLS = {
 def code_blocks(text: str) -> CodeBlocks | None:
     if "```" not in text and "~~~" not in text:
         return None
-    from markdown_it import MarkdownIt
-
-    # Without indented code and HTML, a fence is a fence however deep a model has put it.
-    tokens = MarkdownIt("commonmark").disable(["code", "html_block", "inline"]).parse(normalise(text))
     blocks = []
-    for token in tokens:
-        if token.type == "fence" and token.map and token.content.strip():
+    for token in fences_in(text):
+        if token.map and token.content.strip():
             (line, end_line), code = token.map, token.content.removesuffix("\n")
             language = "".join(token.info.lower().split()[:1])
             cut_off = end_line - line < code.count("\n") + 3
             block = CodeBlock(language=language, code=code.strip("\n"), line=line, end_line=end_line, cut_off=cut_off)
             blocks.append(_with_command(block))
     return CodeBlocks(blocks=blocks) if blocks else None
+
+
+def fences_in(text: str) -> list["Token"]:
+    from markdown_it import MarkdownIt
+
+    # Without indented code and HTML, a fence is a fence however deep a model has put it.
+    tokens = MarkdownIt("commonmark").disable(["code", "html_block", "inline"]).parse(normalise(text))
+    return [token for token in tokens if token.type == "fence"]
 
 
 def _with_command(block: CodeBlock) -> CodeBlock:

@@ -118,10 +118,9 @@ def _about_a_file(file: FileChange, roots: Roots) -> Action:
 
 
 def _about_a_folder(folder: Path, one_of_its: FileChange, roots: Roots) -> Action:
-    if one_of_its.new_path is None:
-        return Action("delete", f"{roots.name(folder)}/")
-    depth = len(one_of_its.path.relative_to(folder).parts)
-    return Action("move", roots.name(folder), roots.name(one_of_its.new_path.parents[depth - 1]))
+    if goal := one_of_its.new_place_of(folder):
+        return Action("move", roots.name(folder), roots.name(goal))
+    return Action("delete", f"{roots.name(folder)}/")
 
 
 def _examples() -> str:

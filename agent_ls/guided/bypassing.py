@@ -33,11 +33,13 @@ def _is_within(place: Passage, passage: Passage) -> bool:
 def _bypassed_names(project: Project, name: str, proposal: Proposal) -> set[str]:
     """The one new line of code may put a number in the place of names, or set a name that the file has already."""
     old_lines, prose = split_lines(proposal.old), prose_lines(project.path(name), proposal.text)
-    new_lines = [line for number, line in enumerate(split_lines(proposal.text)) if number not in prose]
-    added = [line for line in new_lines if line.strip() and line not in old_lines]
+    new_lines, had = split_lines(proposal.text), set(old_lines)
+    code_lines = [line for number, line in enumerate(new_lines) if number not in prose]
+    added = [line for line in code_lines if line.strip() and line not in had]
     if len(added) != 1:
         return set()
-    gone = "".join(line for line in old_lines if line not in split_lines(proposal.text))
+    kept = set(new_lines)
+    gone = "".join(line for line in old_lines if line not in kept)
     old_names, new_names = (set(_NAME.findall(_COMMENT.sub("", text))) for text in (gone, added[0]))
     if gone.strip():
         return old_names - new_names if new_names < old_names else set()

@@ -32,6 +32,10 @@ class FileChange:
         """Gives the change that takes this one back."""
         return FileChange(self.new_path or self.path, self.after, self.before, self.new_path and self.path)
 
+    def new_place_of(self, folder: Path) -> Path | None:
+        """Says where a folder goes, if this file is moved along with it."""
+        return self.new_path and self.new_path.parents[len(self.path.relative_to(folder).parts) - 1]
+
     def landed_as(self, landed: Landed) -> "FileChange":
         return replace(self, landed=landed)
 

@@ -104,8 +104,7 @@ def _headline_of_all(proposed: Change, done: list[FileChange], accepted: list[st
     first, folder = done[0], proposed.emptied[0] if proposed.emptied else None
     if folder and folder != first.path and len(done) == len(proposed.files):
         what = f"Deleted the folder {roots.name(folder)}, with {count}."
-        if first.new_path:
-            goal = first.new_path.parents[len(first.path.relative_to(folder).parts) - 1]
+        if goal := first.new_place_of(folder):
             what = f"Renamed the folder {roots.name(folder)} to {roots.name(goal)}, with {count}."
     elif len(done) == 1 and not proposed.origin:
         what = _headline(first, roots)

@@ -4,8 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from markdown_it import MarkdownIt
-
+from agent_ls.agent.code_blocks import fences_in
 from agent_ls.agent.prompts import prompt
 from agent_ls.agent.rewrite.selection import Selection
 from agent_ls.agent.run import Run
@@ -67,8 +66,7 @@ def request(run: Run, selection: Selection, instruction: str = "", problems: Seq
 def code_in(reply: str, old: str, fence: str) -> Code:
     """`fence` is the one that the model was shown. Of several blocks, the one counts that is most like the old text."""
     reply = normalise(reply)
-    tokens = MarkdownIt("commonmark").disable(["code", "html_block", "inline"]).parse(reply)
-    blocks = [each for each in tokens if each.type == "fence" and len(each.markup) >= len(fence)]
+    blocks = [each for each in fences_in(reply) if len(each.markup) >= len(fence)]
     if not blocks:  # A shorter fence is part of the text, unless it is around all of it.
         wrapped = _WRAPPED_PROSE.fullmatch(reply.strip())
         return Code(wrapped[1], is_fenced=True) if wrapped else Code(reply, is_fenced=False)
