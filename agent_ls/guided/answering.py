@@ -7,7 +7,7 @@ from dataclasses import replace
 from agent_ls.agent.context import tool_specs
 from agent_ls.guided.locating import pointed_at, with_its_short_file
 from agent_ls.guided.passages import Passage
-from agent_ls.guided.project import Project, keys_in
+from agent_ls.guided.project import Project, is_document, is_test, keys_in
 from agent_ls.guided.prompts import prompt
 from agent_ls.guided.ranking import likely_places
 from agent_ls.guided.request import Request
@@ -125,11 +125,20 @@ def _related_lines(project: Project, request: Request, passages: list[Passage], 
             if not project.is_code(other.file) and any(len(key) > 3 and key in shown for key in keys_in(line)):
                 lines.append((other.file, number, line))
     names = [name for name in request.code_names if name.isidentifier() and len(name) > 3]
-    for file in project.names if names else ():
-        text = project.searched_text(file).split("\n")
-        lines += [(file, number, line) for number, line in enumerate(text) if any(name in line for name in names)]
+    lines += _mentions(project, names) if names else []
     further = [f"{file}:{number + 1}: {one_line(line, 100)}" for file, number, line in lines if line not in shown]
     further = list(dict.fromkeys(further))
     if len(further) > _MAX_RELATED_LINES:
         further[_MAX_RELATED_LINES:] = [f"And {len(further) - _MAX_RELATED_LINES} more such lines."]
     return ["\n".join(further)] if further else []
+
+
+def _mentions(project: Project, names: list[str]) -> list[tuple[str, int, str]]:
+    """Only a few fit, so those in the code itself come before those in its tests and documents."""
+    files = sorted(project.names, key=lambda file: is_test(file) or is_document(file))
+    return [
+        (file, number, line)
+        for file in files
+        for number, line in enumerate(project.searched_text(file).split("\n"))
+        if any(name in line for name in names)
+    ]

@@ -4,8 +4,9 @@ import re
 
 from agent_ls.code.prose import prose_lines
 from agent_ls.code.references import has_several_words
+from agent_ls.guided.checks import definitions_in
 from agent_ls.guided.locating import with_its_short_file
-from agent_ls.guided.passages import Passage
+from agent_ls.guided.passages import Passage, passage_at
 from agent_ls.guided.project import Project, is_test, keys_in
 from agent_ls.guided.proposing import Proposal
 from agent_ls.guided.work import Work
@@ -24,6 +25,17 @@ def bypassed_setting(work: Work, passage: Passage, proposal: Proposal) -> Passag
     places = {place for each in filter(has_several_words, names) for place in _places_that_set(project, each)}
     places = {place for place in places if not (place.is_in_a_function or _is_within(place, passage))}
     return with_its_short_file(project, places.pop()) if len(places) == 1 else None
+
+
+def redefined_value(passage: Passage, proposal: Proposal) -> Passage | None:
+    """Gives a value of the file that the rewrite sets a second time, such as a table that was to get a row."""
+    before = [each for each in definitions_in(passage.file, proposal.old) if not each.within]
+    after = [each.name for each in definitions_in(passage.file, proposal.text) if not each.within]
+    for value in before:
+        is_set_once = sum(each.name == value.name for each in before) == 1
+        if value.is_a_value and is_set_once and after.count(value.name) > 1 and value.line not in passage.lines:
+            return passage_at(passage.file, proposal.old, value.lines)
+    return None
 
 
 def _is_within(place: Passage, passage: Passage) -> bool:

@@ -54,7 +54,8 @@ def _about_named_files(
 ) -> list[Step]:
     """The subject is a file that the user has pointed at. A name that only the model has come up with is none."""
     is_carried_over = any(name in step.gist and name not in request.named for name in request.changed_before)
-    if is_carried_over and _names_other_code(project, request):
+    # The model tends to carry the last file over, even if the message names what only another file defines.
+    if is_carried_over and project.is_defined_outside(request.own_code_names, request.changed_before):
         step = replace(step, gist=request.text)
     in_the_gist = [*project.named_in(step.gist), *(name for name in made if name in step.gist)]
     if not in_the_gist and step.manner in (Manner.ADD, Manner.DEFINE):
@@ -66,15 +67,6 @@ def _about_named_files(
     if not in_the_gist and len(request.named) == 1 and is_the_first:
         named = list(request.named)
     return [replace(step, subject=named[0] if named else "")]
-
-
-def _names_other_code(project: Project, request: Request) -> bool:
-    """The model tends to carry the last file over, even if the message names what only another file defines."""
-    for word in replace(request, follows_up=False).code_names:
-        holders = [name for name in project.names if word in project.searched_text(name)]
-        if set(holders).isdisjoint(request.changed_before) and project.files.defining(map(project.path, holders), word):
-            return True
-    return False
 
 
 def _of_a_new_file(step: Step, project: Project, request: Request, made: list[str]) -> list[Step]:

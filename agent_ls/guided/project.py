@@ -3,6 +3,7 @@
 import os
 import re
 import unicodedata
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -129,6 +130,14 @@ class Project:
             if len(names) == 1 and names[0] in self._paths:
                 found += [each for each in self.passages(names[0]) if int(line) - 1 in each.lines]
         return list(dict.fromkeys(found))
+
+    def is_defined_outside(self, words: Iterable[str], files: Collection[str]) -> bool:
+        """Says whether one of the words is defined in the project, and none of these files has it."""
+        for word in words:
+            holders = [name for name in self.names if word in self.searched_text(name)]
+            if set(holders).isdisjoint(files) and self.files.defining(map(self.path, holders), word):
+                return True
+        return False
 
     def text(self, name: str) -> str:
         return self.files.text(self.path(name))

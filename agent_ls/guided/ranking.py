@@ -66,14 +66,15 @@ def candidates(
         project, f"{step.gist} {request.with_previous} {request.answered_before} {request.attached}", among, also
     )
     best = max(scores.values(), default=0) or 1
-    code_names = request.code_names
+    code_names = request.code_names | request.capitalised
+    own_names = request.own_code_names | request.capitalised
     quotations = [each for each in request.quotations if len(each) > 3]
     cursors = [(each.path, each.start_line - 1) for each in request.focus if each.start_line]
 
     is_large = len(project.names) > _SMALL_PROJECT
 
     def weight(passage: Passage) -> float:
-        file = passage.file
+        file, is_named = passage.file, passage.is_a_definition and passage.names[0] in own_names
         hints = [file in hinted, any(path == file and line in passage.lines for path, line in cursors)]
         exact = [
             passage in traced,
@@ -82,12 +83,11 @@ def candidates(
             bool(passage.within and passage.within.within and passage.within.qualified_name in request.text),
         ]
         # Tests, documents and imports repeat the words of the functions that they are about.
-        doubts = [is_test(file) or is_document(file), is_large and not passage.is_in_a_function]
+        doubts = [is_test(file) or is_document(file), is_large and not (passage.is_in_a_function or is_named)]
         doubts.append(step.manner == Manner.FIX and not project.is_code(file))
         against = sum(doubts) if wants_code and file not in hinted else 0
-        return float(
-            (0.2 + scores[passage] / best) ** _SHARPNESS * _EVIDENCE ** (sum(hints) + 2 * sum(exact) - against)
-        )
+        likeness = 1 if is_named else scores[passage] / best  # A short definition has few words to match.
+        return float((0.2 + likeness) ** _SHARPNESS * _EVIDENCE ** (sum(hints) + 2 * sum(exact) - against))
 
     # A test is never changed to make it pass.
     return normalised({each: weight(each) for each in scores if not (step.kind == Kind.PASS and is_test(each.file))})

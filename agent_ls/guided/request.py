@@ -14,6 +14,7 @@ _EARLIER_TURNS = 3
 _EARLIER_CHARACTERS = 400
 _QUOTATION = re.compile(r"""`([^`\n]+)`|"([^"\n]+)"|[„“«「]([^“”»」\n]+)[“”»」]|(?<!\w)'([^'\n]+)'(?!\w)""")
 _NAME_AS_CODE = re.compile(r"[A-Za-z_$][\w$]*+(?=\()|\w*(?:[a-z0-9][A-Z]|_)\w*|(?<=\w\.)[A-Za-z]\w+", re.ASCII)
+_CAPITALISED = re.compile(r"(?<=[\w,] )[A-Z]\w{2,}+(?!-)")
 
 
 @dataclass
@@ -93,8 +94,18 @@ class Request:
         return ["".join(groups).strip() for groups in _QUOTATION.findall(self.text)]
 
     @property
-    def code_names(self) -> set[str]:
+    def own_code_names(self) -> set[str]:
         """These words are written as only code is, so a definition of the same name is no accident."""
+        return {*_NAME_AS_CODE.findall(self.text), *self.quotations}
+
+    @property
+    def capitalised(self) -> set[str]:
+        """Within a sentence, such a word is a name if the project defines it."""
+        return set(_CAPITALISED.findall(self.text))
+
+    @property
+    def code_names(self) -> set[str]:
+        """Those of the turn that this one follows count too."""
         return {*_NAME_AS_CODE.findall(f"{self.with_previous} {self.answered_before}"), *self.quotations}
 
 

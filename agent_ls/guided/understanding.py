@@ -12,6 +12,7 @@ from agent_ls.guided.model import GuidedModel
 from agent_ls.guided.project import Project
 from agent_ls.guided.prompts import prompt
 from agent_ls.guided.request import EarlierTurn, Request
+from agent_ls.guided.search import words
 from agent_ls.guided.steps import Kind, Manner, Step
 from agent_ls.ports import Decoder, Message, Sample
 from agent_ls.wording import one_line, quoted_line
@@ -64,12 +65,26 @@ async def read_examples(decoder: Decoder) -> None:
 async def understand(model: GuidedModel, project: Project, request: Request) -> tuple[Request, list[Step]]:
     """The request comes back with whether it follows up on the previous one."""
     request, sentences = await _restated(model, request)
+    if request.follows_up and await asyncio.to_thread(_stands_alone, project, request, " ".join(sentences)):
+        request = replace(request, follows_up=False)
     await model.decoder.read_ahead(_SORTING, (), _sorted_examples())
     steps: list[Step] = []
     for sentence in sentences:
         sorted_steps = await _sorted(model, project, request, sentence, steps)
         steps += [step for step in sorted_steps if not (_only_details(step, steps) or _repeats(step, steps))]
     return request, [step for step in steps if not _goes_without_saying(step)] or steps[:1]
+
+
+def _stands_alone(project: Project, request: Request, restatement: str) -> bool:
+    """The model takes most messages for follow-ups. One is not if it names its subject, and needed nothing else."""
+    assert request.previous
+    added = set(words(restatement)) - set(words(request.text))
+    earlier = words(" ".join([request.previous.text, *request.changed_before]))
+    if any(len(word) > 3 for word in added.intersection(earlier)):
+        return False
+    names = request.own_code_names | request.capitalised
+    is_about_other_files = bool(request.named) and set(request.named).isdisjoint(request.changed_before)
+    return is_about_other_files or project.is_defined_outside(names, request.changed_before)
 
 
 def _only_details(step: Step, earlier: list[Step]) -> bool:

@@ -262,3 +262,25 @@ async def test_a_constant_above_the_function_is_changed_in_its_place(guided, wri
     bypass = function.replace("maxDistance;", "2; // Now it is two.")
     await guided("a change", bypass, "const maxDistance = 2;", auto=True).says("nearest() may be 2 off at most")
     assert path.read_text() == f"const maxDistance = 2;\n\n{function}{filler}"
+
+
+async def test_a_table_that_the_model_sets_again_is_extended_instead(guided, write):
+    odd = "def odd(n):\n    return n % 2\n"
+    filler = "".join(f"\n\ndef step_{number}(x):\n    return x + {number}\n" for number in range(40))
+    path = write("checks.py", f"{odd}{filler}\n\nCHECKS = [step_1]\n")
+    user = guided("a new function", f"{odd}\n\nCHECKS = [odd]", "CHECKS = [step_1, odd]", auto=True)
+    await user.says("register odd() in checks.py")
+    assert path.read_text() == f"{odd}{filler}\n\nCHECKS = [step_1, odd]\n"
+
+
+async def test_a_question_about_other_code_leaves_the_last_change_out(guided, write):
+    write("calc.py", CALC)
+    write("text.py", "def type_name(x):\n    return type(x).__name__\n")
+    write("test_text.py", "".join(f"assert type_name({number})\n" for number in range(20)))
+    write("deep/down/report.py", "print(type_name(None))\n")
+    user = guided("a change | a question", FIXED, "report.py does.", auto=True)
+    user.decoder.prefers = [" yes"]
+    await user.says("mind the sign in calc.py")
+    turn = await user.says("who calls type_name?")
+    assert "calc.py" not in turn.text
+    assert "print(type_name(None))" in user.decoder.prompts[-1]

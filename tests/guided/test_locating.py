@@ -126,3 +126,15 @@ async def test_the_last_file_does_not_bind_a_message_that_names_other_code(guide
     await user.says("stamp_letter must return 1")
     assert mail.read_text() == SEND.replace("n order", "n None")
     assert post.read_text().endswith("return 1\n")
+
+
+async def test_a_message_that_names_its_subject_is_not_drawn_to_the_last_answer(guided, write):
+    write("recover.py", "def recover_all():\n    return 'the middleware answers'\n")
+    path = write("beat.py", "def Heartbeat():\n    return '.'\n")
+    answer = "recover_all() is the middleware that answers."
+    user = guided("a question | a change", answer, "def Heartbeat():\n    return 'ok'", auto=True)
+    user.decoder.prefers = [" yes"]
+    await user.says("what does recover_all do?")
+    await user.says("the Heartbeat middleware should answer ok")
+    assert user.asks == []
+    assert "'ok'" in path.read_text()
