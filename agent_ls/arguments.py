@@ -20,6 +20,7 @@ _DESCRIPTION = (
     "A coding agent. By default it is the REPL on a terminal, and otherwise the language server.\n\ncommands:\n"
     + columns([[f"  {name} {argument}", does] for name, (argument, does) in COMMANDS.items()])
 )
+_PICK = object()
 _EVERYDAY_SETTINGS = "model provider base_url offline mode auto allow_shell sandbox root resume plan".split()
 
 
@@ -34,6 +35,21 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     if given.help_all:
         build_parser(all_help=True).print_help()
         parser.exit()
+    given.attaches_input = given.command == "-" and given.target is None
+    if given.attaches_input:
+        given.command = None
+        if given.prompt is None:
+            parser.error("a lone - attaches standard input to --prompt, which is missing")
+    given.picks_conversation = given.resume is _PICK
+    if given.picks_conversation:
+        given.resume = None
+        if given.prompt is not None or given.no_interactive or given.command or given.stdio or given.acp or given.fork:
+            parser.error("--resume needs an id, or last. Alone it offers a list, which takes the REPL")
+    _check_the_command(parser, given)
+    return given
+
+
+def _check_the_command(parser: argparse.ArgumentParser, given: argparse.Namespace) -> None:
     has_front_end = given.repl or given.no_interactive or given.stdio or given.acp or given.prompt is not None
     if given.command not in (None, *COMMANDS):
         parser.error(f"there is no command {given.command!r}. A request goes after --prompt")
@@ -47,7 +63,6 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         parser.error("--apply and --reset go with learn, one at a time")
     if given.json and not (given.command in ("run", "inspect") or given.prompt is not None or given.no_interactive):
         raise UsageError("--json needs --prompt, --no-interactive, run or inspect.")
-    return given
 
 
 def build_parser(*, all_help: bool = False) -> argparse.ArgumentParser:
@@ -67,7 +82,7 @@ def build_parser(*, all_help: bool = False) -> argparse.ArgumentParser:
     how = parser.add_argument_group("front ends")
     front_ends = how.add_mutually_exclusive_group()
     front_ends.add_argument("--repl", action="store_true", help="chat in the terminal")
-    front_ends.add_argument("--prompt", metavar="TEXT", help="run one turn, and print the answer")
+    front_ends.add_argument("--prompt", metavar="TEXT", help="run one turn; a - after it attaches piped text")
     front_ends.add_argument("--no-interactive", action="store_true", help="the same, with the prompt on standard input")
     front_ends.add_argument("--stdio", action="store_true", help="be the language server")
     front_ends.add_argument("--acp", action="store_true", help="serve the Agent Client Protocol")
@@ -83,6 +98,8 @@ def build_parser(*, all_help: bool = False) -> argparse.ArgumentParser:
             options = {"action": "store_true"}
         elif get_origin(field.annotation) is list:
             options["action"] = "append"
+        elif name == "resume":
+            options |= {"nargs": "?", "const": _PICK}
         options["help"] = field.description if all_help or name in _EVERYDAY_SETTINGS else argparse.SUPPRESS
         groups[extra["group"]].add_argument(flag_name(name), default=None, **options)
     parser.add_argument("--adapter", dest="provider", help=argparse.SUPPRESS)

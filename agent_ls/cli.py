@@ -17,7 +17,6 @@ from typing import Any, NoReturn
 from agent_ls import posix
 from agent_ls.arguments import parse_arguments
 from agent_ls.errors import ConversationInUse, UsageError, explain
-from agent_ls.protocol.limits import MAX_PROMPT_LENGTH, PROMPT_TOO_LONG
 from agent_ls.settings import Settings, load_settings
 from agent_ls.store.home import Home, make_private_file, make_private_folder, project_slug, restrict_to_owner
 from agent_ls.store.sessions import SessionStore
@@ -61,7 +60,7 @@ def _run(arguments: argparse.Namespace) -> int:
 
         _start_server_log(flags, home)
         return asyncio.run(serve(flags))
-    is_for_a_user = arguments.command or one_turn or arguments.repl or arguments.plain
+    is_for_a_user = arguments.command or one_turn or arguments.repl or arguments.plain or arguments.picks_conversation
     if arguments.stdio or not (is_for_a_user or sys.stdin.isatty()):
         from agent_ls.lsp.server import Server
 
@@ -75,14 +74,27 @@ def _run(arguments: argparse.Namespace) -> int:
         print(harmless(_report(arguments, settings, home)))
         return 0
     if one_turn:
-        from agent_ls.terminal.one_shot import OneShot
-
-        text = _piped_text() if arguments.no_interactive else arguments.prompt
-        if not text.strip():
-            raise UsageError("The prompt is empty.")
-        return asyncio.run(OneShot(arguments.json).run(settings, text, is_typed=not arguments.no_interactive))
+        return _run_one_turn(arguments, settings)
+    first = "/resume" if arguments.picks_conversation else None
     history = None if settings.no_save else home.input_history
-    return asyncio.run(run_repl(settings, sys.stdin, sys.stdout, plain=arguments.plain, history=history))
+    return asyncio.run(run_repl(settings, sys.stdin, sys.stdout, plain=arguments.plain, history=history, first=first))
+
+
+def _run_one_turn(arguments: argparse.Namespace, settings: Settings) -> int:
+    from agent_ls.terminal import piped
+    from agent_ls.terminal.one_shot import OneShot
+
+    text = _as_prompt(piped.piped_bytes()) if arguments.no_interactive else arguments.prompt
+    if not text.strip():
+        raise UsageError("The prompt is empty.")
+    attachments = [piped.piped_attachment()] if arguments.attaches_input else []
+    try:
+        return asyncio.run(
+            OneShot(arguments.json).run(settings, text, attachments, is_typed=not arguments.no_interactive)
+        )
+    finally:
+        if piped.has_waiting_input():  # A slow writer has had time by now.
+            print("agent-ls: Standard input was left unread. To attach it, add - after the prompt.", file=sys.stderr)
 
 
 def _run_brief(arguments: argparse.Namespace, settings: Settings, home: Home) -> int:
@@ -108,10 +120,7 @@ def _report(arguments: argparse.Namespace, settings: Settings, home: Home) -> st
     return learning.learn(home, store, project, apply=arguments.apply)
 
 
-def _piped_text() -> str:
-    data = sys.stdin.buffer.read(MAX_PROMPT_LENGTH + 1)
-    if len(data) > MAX_PROMPT_LENGTH:
-        raise UsageError(PROMPT_TOO_LONG)
+def _as_prompt(data: bytes) -> str:
     file = TextFile.decode(data)
     if file is None:
         raise UsageError("Standard input is binary data, not a prompt.")

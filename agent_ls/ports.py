@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import AsyncGenerator, Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -10,6 +10,7 @@ from agent_ls.protocol.base import Reasoning
 from agent_ls.protocol.code import CodeParams, CodeResult, DiagnosticsParams, DiagnosticsResult, FileEvent
 from agent_ls.protocol.events import Notice, ReasoningDelta, Replay, TextDelta, ToolCall, Usage
 from agent_ls.protocol.methods import ApproveParams, ApproveResult, AskParams, AskResult, EventParams
+from agent_ls.protocol.parts import ImagePart
 
 IN_PROCESS = "in-process"
 SMALL_MODEL_PARAMETERS = 6_500_000_000
@@ -35,6 +36,10 @@ class Message:
     answers: ToolCall | None = None
     """A tool message is the result of this call."""
     replay: Replay | None = None
+    images: tuple[ImagePart, ...] = ()
+
+    def without_images(self) -> "Message":
+        return replace(self, text=f"{self.text}\n[You cannot see images.]", images=()) if self.images else self
 
 
 @dataclass(frozen=True)
@@ -87,6 +92,12 @@ class ModelInfo:
     calls_tools: bool = True
     default_reasoning: Reasoning | None = None
     """With None, the level is left to the model."""
+    sees_images: bool | None = None
+    """With None, its server does not say."""
+
+    @property
+    def is_blind(self) -> bool:
+        return self.location == IN_PROCESS or self.sees_images is False
 
     @property
     def is_yet_to_load(self) -> bool:

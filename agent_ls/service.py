@@ -1,18 +1,22 @@
 """The `agent/*` methods, with no transport. Every front end is a view of this."""
 
+import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from agent_ls import commands
 from agent_ls.agent import asking
 from agent_ls.agent.conversation import Conversation
-from agent_ls.agent.mentions import attachments_for, find_mentions
+from agent_ls.agent.turn import new_id
 from agent_ls.commands import review
 from agent_ls.commands.finding_files import find_files
+from agent_ls.commands.registry import Invocation
+from agent_ls.commands.starting import start_turn
 from agent_ls.errors import AgentError, ConversationInUse, UsageError
 from agent_ls.ports import Client, Editor, EditorFiles, Model
-from agent_ls.protocol.base import Mode, StopReason, well_formed
+from agent_ls.protocol.base import Mode, well_formed
 from agent_ls.protocol.events import Status, TurnStarted
 from agent_ls.protocol.limits import MAX_PROMPT_LENGTH, PROMPT_TOO_LONG
 from agent_ls.protocol.methods import (
@@ -33,13 +37,16 @@ from agent_ls.protocol.methods import (
     TakeBackParams,
     UseModelParams,
     WarmUpParams,
+    Withdrawn,
+    WithdrawParams,
 )
 from agent_ls.sessions import rewriting, styles
-from agent_ls.sessions.answering import answer
 from agent_ls.sessions.finding import find_conversation, holder_of
-from agent_ls.sessions.runs import new_run, run_with_all_tools
+from agent_ls.sessions.prompting import Prompt
+from agent_ls.sessions.runs import new_run
 from agent_ls.sessions.runtime import Runtime
 from agent_ls.sessions.session import Session
+from agent_ls.sessions.waiting import MAX_WAITING, Waiting
 from agent_ls.settings import Settings
 from agent_ls.store.home import Home
 from agent_ls.tools.base import Tool
@@ -81,11 +88,11 @@ class Service:
         return SessionList(sessions=self._runtime.store.list())
 
     def list_commands(self) -> CommandList:
-        return CommandList(commands=commands.listing())
+        return CommandList(commands=commands.commands_in(self._runtime.workspace.roots).listing())
 
     def is_command(self, text: str) -> bool:
         """A command is never the answer to a question."""
-        return commands.find(text) is not None
+        return self._invocation(text) is not None
 
     async def complete(self, params: CompleteParams) -> CompleteResult:
         return await commands.complete(self._session(params), params.text)
@@ -94,35 +101,37 @@ class Service:
         if len(params.text) > MAX_PROMPT_LENGTH:
             raise UsageError(PROMPT_TOO_LONG)
         session = self._session(params)
-        text = well_formed(params.text)
-        attachments = params.attachments or []
-        labels = asking.labels(attachments, self._runtime.workspace.roots)
-        if not (text.strip() or labels):
+        prompt = Prompt.of(params, self._runtime.workspace)
+        if not (prompt.text.strip() or prompt.labels):
             raise UsageError("The prompt is empty.")
-        invocation = commands.find(text)
-        if not invocation and self._runtime.settings.plan and text.strip():
-            invocation = commands.planned(text)
-        takes_attachments = invocation is None or invocation.takes_attachments
-        turn = session.new_turn(invocation.name if invocation else None)
-        pasted = [well_formed(part) for part in params.pasted or ()]
-        mentions = find_mentions(turn.workspace, text, pasted) if takes_attachments else []
+        invocation = self._invocation(prompt.text)
+        is_a_message = invocation is None
+        if is_a_message and self._runtime.settings.plan and prompt.text.strip():
+            invocation = commands.planned(prompt.text)
+        has_unused = (
+            invocation
+            and not invocation.takes_attachments
+            and asking.labels(prompt.attachments, self._runtime.workspace.roots)
+        )
+        turn_id, running = new_id(), session.turns.running
+        start = partial(start_turn, session, turn_id, prompt, invocation)
+        result = PromptResult(turn_id=turn_id, attachments_unused=True if has_unused else None)
+        if not running or params.delivery == "interrupt" or (invocation and invocation.immediate):
+            start()
+            return result
+        if len(session.turns.waiting.all) >= MAX_WAITING:
+            raise UsageError(f"{MAX_WAITING} messages are waiting already.")
+        steer = partial(prompt.steer, session) if params.delivery == "steer" and is_a_message else None
+        session.turns.waiting.all.append(Waiting(turn_id, params, prompt.labels, start, steer))
+        asyncio.get_running_loop().call_soon(session.status_line.send)  # No event may overtake the answer.
+        return result.model_copy(update={"waiting_id": turn_id, "turn_id": running.id if steer else turn_id})
 
-        async def work() -> StopReason | None:
-            if takes_attachments:
-                turn.attachments = [*attachments, *await attachments_for(new_run(session, turn), mentions)]
-            if invocation:
-                return await invocation.handler(session, turn, invocation.argument)
-            await asking.record_question(new_run(session, turn), text, turn.attachments)
-            return await answer(await run_with_all_tools(session, turn))
-
-        used = labels if takes_attachments else []
-        shown = list(dict.fromkeys([*used, *(each.label for each in mentions if each.exists)]))
-        started = TurnStarted(text=text, command=turn.command, attachments=shown or None)
-        if invocation and invocation.immediate:
-            session.turns.start_beside(turn, started, work)
-        else:
-            session.turns.start(turn, started, work)
-        return PromptResult(turn_id=turn.id, attachments_unused=True if used != labels else None)
+    def withdraw(self, params: WithdrawParams) -> Withdrawn:
+        session = self._session(params)
+        taken = session.turns.waiting.withdraw(params.id)
+        if taken:
+            session.status_line.send()
+        return Withdrawn(messages=[each.params for each in taken])
 
     def rewrite(self, params: RewriteParams, encoding: str = "utf-16", *, always_asks: bool = True) -> PromptResult:
         """The user is to see the change at the code before it is made, so by default it is asked about in any mode."""
@@ -237,6 +246,10 @@ class Service:
         while self._sessions:
             await self._sessions.pop().close()
         await self._runtime.close()
+
+    def _invocation(self, text: str) -> Invocation | None:
+        is_worth_looking = text.lstrip().startswith("/")
+        return commands.commands_in(self._runtime.workspace.roots).find(text) if is_worth_looking else None
 
     def _attach(self, conversation: Conversation) -> Snapshot:
         session = Session(self._runtime, self._client, conversation, self._sessions)

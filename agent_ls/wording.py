@@ -4,6 +4,14 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 
+_FENCED = re.compile(
+    r"""
+    ^[ \t>]*+ (?P<fence>`{3,}+(?![^\n]*`) | ~{3,}+) .*? (?:^[ \t>]*+(?P=fence)[`~]*+[ \t\r]*+$ | \Z)
+    | (?P<ticks>`{3,}+) .*? (?:(?P=ticks) | \Z)  # In a chat, people also open a fence in the middle of a line.
+    """,
+    re.MULTILINE | re.DOTALL | re.VERBOSE,
+)
+
 
 def plural(count: int, one: str, many: str | None = None) -> str:
     many = many or f"{one}s"
@@ -21,12 +29,16 @@ def fenced(text: str, language: str = "") -> str:
     return f"{fence}{language}\n{body}\n{fence}"
 
 
-def shortened(text: str, limit: int) -> str:
-    """Keeps the start and the end of a text that is longer than `limit`."""
+def without_fenced_blocks(text: str) -> str:
+    return _FENCED.sub(" ", text)
+
+
+def shortened(text: str, limit: int, note: str = "") -> str:
+    """Keeps the start and the end of a text that is longer than `limit`. The note stands at the cut."""
     if len(text) <= limit:
         return text
     half = limit // 2
-    return f"{text[:half]}\n[{len(text) - 2 * half:,} characters omitted.]\n{text[len(text) - half :]}"
+    return f"{text[:half]}\n[{len(text) - 2 * half:,} characters omitted.]{note}\n{text[len(text) - half :]}"
 
 
 def one_line(text: str, limit: int) -> str:
@@ -55,3 +67,7 @@ def byte_size(count: int) -> str:
     if count >= 10**8:
         return f"{count / 10**6:.0f} MB" if count < 999_500_000 else f"{count / 10**9:.1f} GB"
     return f"{count / 1000:.0f} KB" if count < 999_500 else f"{count / 10**6:.1f} MB"
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from agent_ls import commands
-from agent_ls.commands.registry import named
 from agent_ls.protocol.schema import protocol_schema
 from agent_ls.settings import Settings, flag_name
 from scripts.surface import surface
@@ -26,8 +25,9 @@ $ agent-ls --mode edits --allow-shell
 
 ## Commands
 
-An immediate command runs at once, without disturbing a turn that is in progress. Any other message interrupts the
-turn. "When bare" means that the command is immediate only if you give it no argument. The terminal adds
+An immediate command runs at once, without disturbing a turn that is in progress. Any other command
+[waits for the turn's end](conversations.md#writing-during-a-turn). "When bare" means that the command is immediate
+only if you give it no argument. [Your own files](customising.md#commands) add commands, and the terminal adds
 [a few commands of its own](terminal.md#keys).
 
 {commands}
@@ -38,7 +38,7 @@ With none of these, `agent-ls` chats if its input is a terminal, and otherwise a
 | Command line | What it does |
 | --- | --- |
 | `agent-ls --repl` | Chats in the [terminal](terminal.md). Add `--plain` for output without cursor control. |
-| `agent-ls --prompt TEXT` | Runs [one turn](scripting.md). Add `--json` to print its events. |
+| `agent-ls --prompt TEXT` | Runs [one turn](scripting.md). `-` attaches its input, and `--json` prints its events. |
 | `agent-ls --no-interactive` | Does the same, and reads the prompt from standard input. |
 | `agent-ls --stdio` | Acts as the [language server](protocol.md). |
 | `agent-ls --acp` | Serves the [Agent Client Protocol](other-editors.md#zed-and-jetbrains-ides). |
@@ -75,10 +75,10 @@ def reference() -> str:
             "yes"
             if info.immediate
             else "when bare"
-            if (known := named(info.name)) and known.only_shows_when_bare
+            if (known := commands.BUILT_IN.named(info.name)) and known.only_shows_when_bare
             else "",
         ]
-        for info in commands.listing()
+        for info in commands.BUILT_IN.listing()
     ]
     return REFERENCE_PAGE.format(
         commands=table(["Command", "What it does", "Immediate"], slash),

@@ -30,7 +30,7 @@ def _command_line() -> Iterator[str]:
     yield from (f"setting mcp_servers.{name}" for name in McpServer.model_fields)
     yield from (f"provider {name}" for name in PROVIDERS)
     yield from (f"category {name}" for name in Category)
-    yield from (f"command /{name}" for info in commands.listing() for name in (info.name, *info.aliases))
+    yield from (f"command /{name}" for info in commands.BUILT_IN.listing() for name in (info.name, *info.aliases))
     yield from _definitions("trace", {"$defs": {}} | Trace.model_json_schema(), "Trace")
 
 

@@ -30,7 +30,9 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch):
+def home(tmp_path, tmp_path_factory, monkeypatch, request):
+    if not request.node.get_closest_marker("slow"):  # Your own instructions and skills must stay out of the tests.
+        monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("user")))
     for name in list(os.environ):
         if name.startswith("AGENT_LS_") and not name.startswith("AGENT_LS_TEST_"):
             monkeypatch.delenv(name)

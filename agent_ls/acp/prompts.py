@@ -9,7 +9,7 @@ from acp import schema
 
 from agent_ls.acp.folders import Folders
 from agent_ls.protocol.base import path_from_uri
-from agent_ls.protocol.methods import Attachment, FileAttachment, SelectionAttachment
+from agent_ls.protocol.methods import Attachment, FileAttachment, ImageAttachment, SelectionAttachment
 
 Block = (
     schema.TextContentBlock
@@ -43,8 +43,16 @@ class Prompt:
                 case schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents(uri=uri, text=text)):
                     prompt._add_name(uri, folders)
                     prompt.attachments.append(_embedded(uri, text, folders, sees_buffers))
+                case schema.ImageContentBlock(data=data):
+                    prompt.attachments.append(ImageAttachment(data=data))
+                case schema.EmbeddedResourceContentBlock(
+                    resource=schema.BlobResourceContents(uri=uri, blob=data, mime_type=str(media_type))
+                ) if media_type.startswith("image/"):
+                    prompt.attachments.append(ImageAttachment(name=uri.rpartition("/")[2], data=data))
                 case _:
-                    prompt.warnings.append(f"Not attached: agent-ls reads only text, and this {block.type} is not.")
+                    prompt.warnings.append(
+                        f"Not attached: agent-ls reads only text and images, unlike this {block.type}."
+                    )
         return prompt
 
     def _add_name(self, uri: str, folders: Folders) -> None:

@@ -17,6 +17,7 @@ from agent_ls.protocol.events import (
     ReasoningDelta,
     ReplyEnded,
     Status,
+    Steered,
     TextDelta,
     ToolCancelled,
     ToolOutput,
@@ -71,7 +72,7 @@ class View:
 
     def replay(self, snapshot: Snapshot) -> None:
         for entry in standing(snapshot.events):
-            if isinstance(started := entry.event, TurnStarted) and (started.text or started.attachments):
+            if isinstance(started := entry.event, TurnStarted | Steered) and (started.text or started.attachments):
                 text = started.text or ", ".join(started.attachments or ())
                 self._send(schema.UserMessageChunk(content=content.text_block(text)))
                 self.start_message()
@@ -120,7 +121,9 @@ class View:
             self._send(schema.CurrentModeUpdate(current_mode_id=status.mode))
         if status.context_window and (usage := (status.context_tokens, status.context_window)) != self._usage:
             self._usage = usage
-            self._send(schema.UsageUpdate(used=usage[0], size=usage[1]))
+            spent = status.usage.cost if status.usage else None
+            cost = None if spent is None else schema.Cost(amount=spent, currency="USD")
+            self._send(schema.UsageUpdate(used=usage[0], size=usage[1], cost=cost))
         self._wait.show(status.activity, status.progress)
 
     def _show_call(self, event: ToolStarted | ToolOutput | ToolResult | ToolCancelled) -> None:

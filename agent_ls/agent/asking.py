@@ -1,6 +1,7 @@
 """Puts the user's question, with what they attached, into the history."""
 
 import asyncio
+import base64
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,29 +9,36 @@ from datetime import datetime
 from itertools import islice
 from pathlib import Path
 
+from agent_ls.agent.nested_instructions import instructions_for
 from agent_ls.agent.problems import problems_at
 from agent_ls.agent.run import Run
-from agent_ls.errors import ToolError
+from agent_ls.errors import ToolError, UsageError
 from agent_ls.protocol.base import path_from_uri
 from agent_ls.protocol.events import Focus, ShownLines, UserMessage
 from agent_ls.protocol.methods import (
     Attachment,
     CursorAttachment,
     FileAttachment,
+    ImageAttachment,
     OutputAttachment,
     SelectionAttachment,
 )
 from agent_ls.protocol.parts import (
+    PIPED,
     AttachmentsPart,
     CursorPart,
     FilePart,
+    ImagePart,
     MessagePart,
     OutputPart,
     SelectionPart,
     TextPart,
+    is_named_like_an_image,
 )
+from agent_ls.tools.long_output import head_and_tail
 from agent_ls.tools.read_file import MAX_LINES, outlined_excerpt
 from agent_ls.wording import shortened
+from agent_ls.workspace.images import image_part
 from agent_ls.workspace.roots import Roots
 from agent_ls.workspace.text import normalise
 
@@ -42,7 +50,9 @@ def labels(attachments: Sequence[Attachment], roots: Roots) -> list[str]:
     found = []
     for attachment in attachments:
         if isinstance(attachment, OutputAttachment):
-            found.append(f"output of {attachment.command}")
+            found.append("piped text" if attachment.command == PIPED else f"output of {attachment.command}")
+        elif isinstance(attachment, ImageAttachment):
+            found.append(attachment.name)
         elif not isinstance(attachment, CursorAttachment):
             name = _name_of(attachment.uri, roots)
             if isinstance(attachment, SelectionAttachment):
@@ -52,9 +62,18 @@ def labels(attachments: Sequence[Attachment], roots: Roots) -> list[str]:
 
 
 async def record_question(
-    run: Run, text: str, attachments: Sequence[Attachment] = (), instructions: Sequence[MessagePart] = ()
+    run: Run,
+    text: str,
+    attachments: Sequence[Attachment] = (),
+    instructions: Sequence[MessagePart] = (),
+    *,
+    steers: bool = False,
 ) -> UserMessage:
     """A workflow may add `instructions` to the question. An `@` in the text attaches nothing here."""
+    if any(map(_is_an_image, attachments)):
+        await run.model()
+        if reason := run.models.why_blind:
+            raise UsageError(f"{reason} Nothing was sent. Leave the image out, or switch with /model.")
     news = [TextPart(text=each) for each in run.system.news]
     run.system.news.clear()
     draft = _Draft(run, text, [*news, *instructions])
@@ -71,6 +90,8 @@ async def record_question(
                 if not isinstance(attachment, CursorAttachment):
                     run.turn.warn(f"Not attached: {error.problem}")
         draft.parts += await problems_at(run, draft.focus)
+        attached = [run.workspace.roots.anchored(each.path) for each in draft.focus if each.attached]
+        draft.parts += instructions_for(run, attached)
     finally:
         message = UserMessage(
             text=draft.text,
@@ -79,6 +100,7 @@ async def record_question(
             focus=draft.focus or None,
             seen=run.conversation.seen_now().keep(draft.shown),
             shown_lines=draft.shown_lines or None,
+            steers=steers or None,
             sent_at=now(),
         )
         run.turn.emit(message)
@@ -105,8 +127,12 @@ class _Draft:
         roots = self.run.workspace.roots
         match attachment:
             case OutputAttachment():
-                output = OutputPart(command=attachment.command, text=shortened(normalise(attachment.text), limit))
-                self._add_output(output, attachment.placeholder)
+                text = head_and_tail(normalise(attachment.text), limit, self.run.scratch)
+                self._add_output(OutputPart(command=attachment.command, text=text), attachment.placeholder)
+            case ImageAttachment():
+                self.parts.append(await asyncio.to_thread(_decoded, attachment))
+            case FileAttachment() if _is_an_image(attachment):
+                self.parts.append(await self.run.workspace.read_image(roots.resolve(attachment.uri)))
             case SelectionAttachment(start_line=start, end_line=end):
                 name = _name_of(attachment.uri, roots)
                 text = shortened(normalise(attachment.text), limit)
@@ -143,6 +169,18 @@ class _Draft:
             *(["And more."] if names[_MAX_LISTED:] else []),
         ]
         self.parts.append(AttachmentsPart(text=shortened("\n".join(lines), limit)))
+
+
+def _is_an_image(attachment: Attachment) -> bool:
+    is_a_file_of_one = isinstance(attachment, FileAttachment) and is_named_like_an_image(attachment.uri)
+    return is_a_file_of_one or isinstance(attachment, ImageAttachment)
+
+
+def _decoded(image: ImageAttachment) -> ImagePart:
+    try:
+        return image_part(image.name, base64.b64decode(image.data))
+    except ValueError as error:
+        raise ToolError(f"{image.name} is not in base64.") from error
 
 
 def _name_of(uri: str, roots: Roots) -> str:

@@ -69,7 +69,8 @@ class Compactor:
         live = self._live_turn()
         task = f"what the agent needs to finish this request: {live[0].messages[0].text}" if len(live) > 2 else ""
         summariser = Summariser(self._run, task)
-        keep, result_limit = _fitted([live[0], *live[1:][-1:]], self._window_room - summariser.limit)
+        latest = [item for item in live[1:] if isinstance(item, Question) or item is live[-1]]
+        keep, result_limit = _fitted([live[0], *latest], self._window_room - summariser.limit)
         gone = [item for item in self._items if item.seq not in {kept.seq for kept in keep}]
         left = estimate_items([*keep, *(item for item in gone if isinstance(item, Summary))])
         worthwhile = self._used > self._hard_limit or self._used - left > _WORTHWHILE_GAIN * max(
@@ -105,7 +106,9 @@ class Compactor:
 
     def _live_turn(self) -> list[Item]:
         items = self._items
-        return items[max(position for position, item in enumerate(items) if isinstance(item, Question)) :]
+        questions = [(position, item.asked) for position, item in enumerate(items) if isinstance(item, Question)]
+        openers = [position for position, asked in questions if not asked.steers]
+        return items[openers[-1] if openers else questions[0][0] :]
 
     async def _refuse_an_oversized_question(self) -> None:
         """Some servers cut a prompt without a word. Our own engine counts exactly, and refuses by itself."""

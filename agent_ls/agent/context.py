@@ -12,6 +12,7 @@ from agent_ls.tools.base import Tool
 BYTES_PER_TOKEN = 3
 """This is low for prose and about right for code, so that estimates err on the safe side."""
 _TOKENS_PER_MESSAGE = 5
+_TOKENS_PER_IMAGE = 1600
 
 
 class ContextUse(NamedTuple):
@@ -42,6 +43,7 @@ def estimate_messages(messages: Iterable[Message]) -> int:
     return sum(
         _TOKENS_PER_MESSAGE
         + estimate(message.text + message.reasoning)
+        + _TOKENS_PER_IMAGE * len(message.images)
         + sum(3 * _TOKENS_PER_MESSAGE + estimate(json.dumps(call.arguments)) for call in message.calls)
         for message in messages
     )

@@ -16,13 +16,16 @@ from agent_ls.protocol.events import (
     TextDelta,
     ToolOutput,
     TurnEnded,
+    Usage,
     UserMessage,
 )
 from agent_ls.protocol.joining import JoinedEntries
+from agent_ls.protocol.log import usage_in
 from agent_ls.store.copies import Copies
 from agent_ls.store.recovery import recover
 from agent_ls.store.scratch import Scratch
 from agent_ls.store.sessions import LogFile, SessionStore, new_conversation_id
+from agent_ls.tools.background import BackgroundJobs
 from agent_ls.tools.seen import Seen
 
 
@@ -30,10 +33,13 @@ class Conversation:
     def __init__(self, conversation_id: str, log: LogFile | None, copies: Copies, stored: Iterable[Entry] = ()) -> None:
         self.id = conversation_id
         self.copies = copies
+        self.jobs = BackgroundJobs()
         self._seen = Seen()
         self._joined = JoinedEntries(stored)
         self._history: History | None = None
         self.last_seq = max((entry.seq for entry in self.entries), default=0)
+        self.usage = Usage.total(list(filter(None, (usage_in(entry.event) for entry in self.entries))))
+        """What was taken back has been paid for too, so it counts."""
         self.warnings: list[str] = []
         """The user has yet to hear of this trouble with storage."""
         self._log = log
@@ -106,6 +112,8 @@ class Conversation:
         if isinstance(event, Status | ToolOutput | ConversationChanged):
             return entry
         self._joined.add(entry)
+        if usage := usage_in(event):
+            self.usage = Usage.total([self.usage, usage]) if self.usage else usage
         if isinstance(event, Rewound | Redone):
             self._history = None
         elif self._history:
@@ -121,6 +129,7 @@ class Conversation:
         return entry
 
     def close(self) -> None:
+        self.jobs.close()
         if self._log:
             if self.problem:
                 self._save(self._log)

@@ -43,6 +43,11 @@ class Prepared(Finish):
 
 
 class Driver(ABC):
+    @property
+    def can_be_steered(self) -> bool:
+        """Says whether its next step would heed a new message in the history."""
+        return False
+
     async def make_room(self) -> None:  # noqa: B027
         """Shortens the history, if this driver's next step needs that."""
 

@@ -21,11 +21,12 @@ from agent_ls.protocol.events import (
     UserMessage,
 )
 from agent_ls.protocol.log import standing
-from agent_ls.protocol.parts import OutputPart, SelectionPart
+from agent_ls.protocol.parts import ImagePart, InstructionsPart, OutputPart, SelectionPart
 from agent_ls.tools.coverage import Coverage
 from agent_ls.wording import shortened
 
 STOPPED = "(Stopped before answering.)"
+STEERED = "(I will read your new message before I go on.)"
 GO_ON = "Go on."
 
 
@@ -70,7 +71,8 @@ class Question(_Measured):
 
     def _as_messages(self) -> list[Message]:
         texts = [self.asked.text, *(part.as_text() for part in self.asked.parts or ())]
-        return [Message("user", well_formed("\n\n".join(filter(None, texts))))]
+        images = tuple(part for part in self.asked.parts or () if isinstance(part, ImagePart))
+        return [Message("user", well_formed("\n\n".join(filter(None, texts))), images=images)]
 
 
 @dataclass
@@ -116,7 +118,7 @@ class Reply(_Measured):
         if not (self.text.strip() or self.calls):
             return []
         outcomes = self.outcomes | {outcome.call_id: outcome for outcome in self.missing_outcomes()}
-        results = [Message("tool", self._result(outcomes[call.id]), answers=call) for call in self.calls]
+        results = [self._result(call, outcomes[call.id]) for call in self.calls]
         text = well_formed(self.text) if self.text.strip() else ""
         replay = self.ended.replay if self.ended else None
         return [Message("assistant", text, well_formed(self.reasoning), tuple(self.calls), replay=replay), *results]
@@ -124,9 +126,12 @@ class Reply(_Measured):
     def cuts(self, result: ToolResult) -> bool:
         return bool(self.result_limit and len(result_text(result)) > self.result_limit)
 
-    def _result(self, outcome: ToolResult | ToolCancelled) -> str:
+    def _result(self, call: ToolCall, outcome: ToolResult | ToolCancelled) -> Message:
         text = well_formed(result_text(outcome))
-        return shortened(text, self.result_limit) if self.result_limit else text
+        if self.result_limit:
+            return Message("tool", shortened(text, self.result_limit), answers=call)
+        images = outcome.images if isinstance(outcome, ToolResult) else None
+        return Message("tool", text, answers=call, images=tuple(images or ()))
 
 
 @dataclass
@@ -156,9 +161,9 @@ def cut_short(call: ToolCall, kind: ToolKind = "other", *, started: bool) -> Too
 
 def result_text(outcome: ToolResult | ToolCancelled) -> str:
     if isinstance(outcome, ToolResult):
-        if outcome.is_error and outcome.kind != "execute":  # A command's exit code says so already.
-            return f"Error: {outcome.content}"
-        return outcome.content
+        is_marked = outcome.is_error and outcome.kind != "execute"  # A command's exit code says so already.
+        content = f"Error: {outcome.content}" if is_marked else outcome.content
+        return "\n\n".join([content, *(part.as_text() for part in outcome.instructions or ())])
     fields = {"status": "cancelled", "reason": outcome.reason, "note": outcome.note, "output": outcome.partial_output}
     return json.dumps({key: value for key, value in fields.items() if value}, ensure_ascii=False)
 
@@ -239,6 +244,15 @@ class History:
                     if not (result.seen or item.cuts(result) or item.open_calls):
                         yield result.content
 
+    def instruction_files(self) -> Iterator[str]:
+        """Names the subfolders' instructions that the model still has whole."""
+        for item in self.items:
+            if isinstance(item, Question):
+                yield from (part.path for part in item.asked.parts or () if isinstance(part, InstructionsPart))
+            elif isinstance(item, Reply):
+                whole = (result for result in item.results if not item.cuts(result))
+                yield from (part.path for result in whole for part in result.instructions or ())
+
     def unanswered_calls(self) -> list[ToolCancelled]:
         return self.whole[-1].missing_outcomes() if self.whole and isinstance(self.whole[-1], Reply) else []
 
@@ -293,10 +307,11 @@ def _extend(reply: Reply, event: TextDelta | ReasoningDelta | ReplyEnded) -> Non
 def to_messages(system: str, items: Sequence[Item]) -> list[Message]:
     """Roles alternate, as strict servers demand. Gaps are bridged, because merging would change earlier text."""
     messages: list[Message] = []
-    for message in (message for item in items for message in item.messages):
+    for item, message in ((each, message) for each in items for message in each.messages):
         before = messages[-1].role if messages else "assistant"
         if message.role == "user" and before != "assistant":
-            messages.append(Message("assistant", STOPPED))
+            steers = isinstance(item, Question) and item.asked.steers
+            messages.append(Message("assistant", STEERED if steers else STOPPED))
         elif message.role == "assistant" and before == "assistant":
             messages.append(Message("user", GO_ON))
         messages.append(message)

@@ -1,16 +1,16 @@
-"""The project's own instructions for agents, and its memory, which join the system prompt."""
+"""The user's instructions for agents, their skills and the project's memory, as they join the system prompt."""
 
-import os
+from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 from agent_ls.agent.context import BYTES_PER_TOKEN, clipped, estimate
-from agent_ls.errors import AgentError, UsageError
-from agent_ls.settings import read_user_text
+from agent_ls.agent.prompts import prompt
+from agent_ls.custom.instruction_files import InstructionFiles
+from agent_ls.custom.prompt_files import PromptFile, PromptFiles
 from agent_ls.store.memory import Memo, Memory
-from agent_ls.workspace.roots import Roots, looks_secret
+from agent_ls.wording import listed
+from agent_ls.workspace.roots import Roots
 
-FILE_NAMES = ("AGENTS.md", "CLAUDE.md")
 MAX_BYTES = 32 * 1024
 WINDOW_SHARE = 0.15
 RECENT_MEMOS = 30
@@ -21,26 +21,20 @@ class Instructions:
     """They are read once for a conversation, because a prompt that changes has to be read again by the model."""
 
     texts: dict[str, str]
+    skills: list[PromptFile]
     memos: list[Memo]
     problems: list[str]
 
     @classmethod
     def read(cls, roots: Roots, memory: Memory) -> "Instructions":
         memos, problems = memory.read()
-        texts = {}
-        for path in filter(None, map(_file_in, roots.folders)):
-            try:
-                real = roots.resolve(str(path))
-                if looks_secret(real):
-                    raise UsageError(f"It is a link to {real.name}.")
-                if text := read_user_text(real, "the file").strip():
-                    texts[roots.name(path)] = text
-            except AgentError as error:
-                problems.append(f"{roots.name(path)} is not used. {error}")
-        return cls(texts, memos, problems)
+        files, prompts = InstructionFiles.of_the_workspace(roots), PromptFiles.find(roots)
+        return cls(files.texts, prompts.skills, memos, [*problems, *files.problems, *prompts.broken.values()])
 
-    def for_prompt(self, window: int | None) -> list[str]:
-        parts = [f"The project's instructions, from {name}:\n{text}" for name, text in self._fitted(window).items()]
+    def for_prompt(self, window: int | None, *, with_skills: bool) -> list[str]:
+        parts = [_headed(name, text) for name, text in fitted(self.texts, window).items()]
+        if with_skills and (lines := self._skill_lines(window)):
+            parts.append("\n".join([prompt("skills"), *lines.values()]))
         if recent := self.recent_memos(window):
             parts.append(as_reminder(recent))
         return parts
@@ -53,37 +47,54 @@ class Instructions:
                 recent.insert(0, memo)
         return recent
 
-    def warnings(self, window: int | None) -> list[str]:
-        warnings = list(self.problems)
+    def warnings(self, window: int | None, *, with_skills: bool) -> list[str]:
+        warnings = [*self.problems, *cuts(self.texts, window)]
         sent = len(self.recent_memos(window))
         recent = len(self.memos[-RECENT_MEMOS:])
         if sent < recent:
             warnings.append(f"Only {sent} of the memory's latest {recent} entries fit into the window.")
-        for name, text in self._fitted(window).items():
-            whole = len(self.texts[name])
-            if len(text) < whole:
-                warnings.append(f"{name} is too long: the model gets its first {len(text):,} of {whole:,} characters.")
+        lines = self._skill_lines(window)
+        left_out = [each.name for each in self.skills if each.is_for_the_model and each.name not in lines]
+        if with_skills and left_out:
+            warnings.append(f"There is no room to tell the model of these skills: {listed(left_out)}. /NAME calls one.")
         return warnings
 
-    def _fitted(self, window: int | None) -> dict[str, str]:
-        return {name: clipped(text, _room(window) // len(self.texts)) for name, text in self.texts.items()}
+    def _skill_lines(self, window: int | None) -> dict[str, str]:
+        lines, room = {}, _room(window)
+        for skill in self.skills:
+            line = f"- {skill.name} ({skill.location}): {skill.description}"
+            if skill.is_for_the_model and estimate(line) <= room:
+                lines[skill.name] = line
+                room -= estimate(line)
+        return lines
+
+
+def fitted(texts: Mapping[str, str], window: int | None) -> dict[str, str]:
+    """Short files stay whole, and the long ones share the room that is left."""
+    room, kept = _room(window), dict(texts)
+    for number, name in enumerate(sorted(texts, key=lambda name: len(texts[name]))):
+        kept[name] = clipped(texts[name], room // (len(texts) - number))
+        room -= estimate(kept[name])
+    return kept
+
+
+def cuts(texts: Mapping[str, str], window: int | None) -> list[str]:
+    return [
+        f"{name} is too long: the model gets its first {len(text):,} of {len(texts[name]):,} characters."
+        for name, text in fitted(texts, window).items()
+        if len(text) < len(texts[name])
+    ]
 
 
 def as_reminder(memos: list[Memo]) -> str:
     return "\n".join(["The user wants you to remember:", *(f"- ({memo.kind}) {memo.text}" for memo in memos)])
 
 
+def _headed(name: str, text: str) -> str:
+    whose = "user's own" if name.startswith("~/") else "project's"
+    return f"The {whose} instructions, from {name}:\n{text}"
+
+
 def _room(window: int | None) -> int:
     most = MAX_BYTES // BYTES_PER_TOKEN
     return min(most, int(window * WINDOW_SHARE)) if window else most
-
-
-def _file_in(folder: Path) -> Path | None:
-    try:
-        by_case = {name.lower(): name for name in os.listdir(folder)}
-    except OSError:
-        by_case = {}
-    names = (name for wanted in FILE_NAMES for name in (wanted, by_case.get(wanted.lower(), wanted)))
-    return next(
-        (folder / name for name in names if os.path.isfile(folder / name) and os.path.getsize(folder / name)), None
-    )

@@ -3,6 +3,7 @@
 from contextlib import aclosing, closing
 from typing import NamedTuple
 
+from agent_ls.agent.calls.background import jobs_at_work
 from agent_ls.agent.calls.running import run_calls
 from agent_ls.agent.code_blocks import code_blocks
 from agent_ls.agent.driver import Driver, Ending, Prepared
@@ -33,10 +34,13 @@ async def work(run: Run) -> Ending:
 
 
 async def _step(run: Run, driver: Driver, repeats: Repeats) -> Ending | None:
+    if run.take_steering and driver.can_be_steered and not run.turn.aborting and await run.take_steering(run):
+        repeats.forget()
     await driver.make_room()
     if run.turn.aborting:
         return _CANCELLED
-    reply = await next_reply(run, driver)
+    async with jobs_at_work(run):
+        reply = await next_reply(run, driver)
     if not reply.calls:
         return driver.ending_after_answer(reply.finish, reply.text)
     prepared = reply.finish if isinstance(reply.finish, Prepared) else None

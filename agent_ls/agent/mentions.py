@@ -1,5 +1,6 @@
 """Finds the files that the user has attached by typing `@path`."""
 
+import asyncio
 import mimetypes
 import os
 import re
@@ -11,11 +12,13 @@ from pathlib import Path
 
 from agent_ls.agent.run import Run
 from agent_ls.code.languages import language_of
-from agent_ls.errors import ToolError
+from agent_ls.errors import ToolError, os_errors_as
 from agent_ls.permissions.needs import Category, Need
 from agent_ls.ports import NobodyToAsk
-from agent_ls.protocol.methods import Attachment, FileAttachment, SelectionAttachment
+from agent_ls.protocol.methods import Attachment, FileAttachment, ImageAttachment, SelectionAttachment
+from agent_ls.protocol.parts import is_named_like_an_image
 from agent_ls.tools.read_file import ReadFile
+from agent_ls.wording import without_fenced_blocks
 from agent_ls.workspace.diff import split_lines
 from agent_ls.workspace.roots import looks_secret
 from agent_ls.workspace.workspace import Workspace
@@ -23,13 +26,6 @@ from agent_ls.workspace.workspace import Workspace
 _MENTION = re.compile(r'(?<![\w@])@(?:"([^"\n]+)"|(\S+))')
 _PLACE = re.compile(r"(.+?)(?::|#L)(\d{1,9})(?:-L?(\d{1,9})|:\d+)?")
 _PUNCTUATION = ".,;:!?)'\"`"
-_FENCED = re.compile(
-    r"""
-    ^[ \t>]*+ (?P<fence>`{3,}+(?![^\n]*`) | ~{3,}+) .*? (?:^[ \t>]*+(?P=fence)[`~]*+[ \t\r]*+$ | \Z)
-    | (?P<ticks>`{3,}+) .*? (?:(?P=ticks) | \Z)  # In a chat, people also open a fence in the middle of a line.
-    """,
-    re.MULTILINE | re.DOTALL | re.VERBOSE,
-)
 
 
 @dataclass(frozen=True)
@@ -70,6 +66,9 @@ async def attachments_for(run: Run, mentions: Sequence[Mention]) -> list[Attachm
 
 
 async def _attachment(workspace: Workspace, mention: Mention) -> Attachment:
+    if mention.exists and mention.path is None:
+        with os_errors_as(ToolError, f"Cannot read {mention.name}"):
+            return await asyncio.to_thread(ImageAttachment.of_file, workspace.roots.anchored(mention.name))
     path = mention.path or workspace.roots.resolve(mention.name)
     if not mention.exists:
         raise workspace.roots.missing(path)
@@ -92,7 +91,7 @@ def _typed_names(text: str, pasted: Sequence[str]) -> list[str]:
         return []
     typed = Counter(name.rstrip(_PUNCTUATION) for name in _names(text))
     typed.subtract(name.rstrip(_PUNCTUATION) for part in pasted for name in _names(part))
-    outside_fences = dict.fromkeys(_names(_FENCED.sub(" ", text)))
+    outside_fences = dict.fromkeys(_names(without_fenced_blocks(text)))
     return [name for name in outside_fences if typed[name.rstrip(_PUNCTUATION)] > 0]
 
 
@@ -106,6 +105,8 @@ def _mention(workspace: Workspace, typed: str) -> Mention | None:
         readings.append((place[1], (min(numbers), max(numbers))))
     path = None
     for name, lines in readings:
+        if _is_an_image_outside(workspace, name):
+            return Mention(name, exists=True)
         with suppress(ToolError):
             path = workspace.roots.resolve(name)
             is_a_folder = "/" in name and os.path.isdir(path)
@@ -115,6 +116,14 @@ def _mention(workspace: Workspace, typed: str) -> Mention | None:
     is_in_a_folder = "/" in name and (path is None or os.path.isdir(path.parent))
     is_a_path = place or is_in_a_folder or language_of(name) or mimetypes.guess_type(name)[0]
     return Mention(name, path) if is_a_path else None
+
+
+def _is_an_image_outside(workspace: Workspace, name: str) -> bool:
+    """A screenshot seldom lies in the project. The user must name it there: a link in the project may be a trap."""
+    roots = workspace.roots
+    path = Path(os.path.normpath(roots.anchored(name)))
+    is_outside = is_named_like_an_image(name) and os.path.isfile(path) and not roots.contains(path)
+    return is_outside and not roots.contains(path.parent.resolve()) and not roots.is_private(path.resolve())
 
 
 async def may_send_secret(run: Run, path: Path) -> bool:

@@ -20,7 +20,12 @@ class NativeDriver(Driver):
         self._must_call = must_call
         self._compactor = Compactor(run)
 
+    @property
+    def can_be_steered(self) -> bool:
+        return True
+
     async def make_room(self) -> None:
+        await self._run.system.look_around(self._run.models, self._run.workspace.roots)
         await self._compactor.make_room()
 
     async def step(self) -> Parts:
@@ -42,9 +47,11 @@ class NativeDriver(Driver):
 
     def _request(self, must_call: bool) -> Parts:
         run = self._run
-        messages = history.to_messages(run.system.text(run.models.window), run.history.items)
+        messages = history.to_messages(run.system.text(run.models), run.history.items)
         if messages[-1].role == "assistant":  # The other style has spoken.
             messages.append(Message("user", history.GO_ON))
+        if self._model.info.is_blind:  # An earlier model may have seen them.
+            messages = [each.without_images() for each in messages]
         specs = context.tool_specs(run.offered_tools)
         if must_call and self._model.decoder:
             return self._model.decoder.call(messages, specs)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from agent_ls.permissions.needs import NO_CHECKPOINT, UNCONFINED, UNREQUESTED, UNVERIFIED, Category
+from agent_ls.permissions.needs import HOOK, NO_CHECKPOINT, UNCONFINED, UNREQUESTED, UNVERIFIED, Category
 
 OUTSIDE_AGENT = "outside_agent"
 
@@ -40,7 +40,7 @@ def purpose(categories: Iterable[str]) -> str:
     words = [
         _CATEGORIES[each].in_general if each in _CATEGORIES else others.get(each, "use something outside agent-ls")
         for each in categories
-        if each not in (NO_CHECKPOINT, UNREQUESTED, UNVERIFIED)
+        if each not in (HOOK, NO_CHECKPOINT, UNREQUESTED, UNVERIFIED)
     ]
     return f"Needs your leave to {'; '.join(dict.fromkeys(words))}." if words else ""
 
@@ -57,6 +57,8 @@ def question(categories: Iterable[str]) -> str:
         return "May I make this change, although I could not check all of it?"
     if gravest == UNREQUESTED:
         return "May I do this, although you may not have asked for it?"
+    if gravest == HOOK:
+        return "May I do this? Your hook leaves it to you."
     if gravest == NO_CHECKPOINT:
         return "May I do this, although it could not be taken back?"
     return f"May I {_CATEGORIES[gravest].this_time if gravest in known else 'use something outside agent-ls'}?"

@@ -9,6 +9,7 @@ from agent_ls.agent.confinement import Confinement
 from agent_ls.agent.conversation import Conversation
 from agent_ls.agent.driver import Driver
 from agent_ls.agent.history import History
+from agent_ls.agent.hooks import Hooks
 from agent_ls.agent.system_prompt import SystemPrompt
 from agent_ls.agent.turn import Turn
 from agent_ls.code.code import Code, CodeServices
@@ -19,8 +20,9 @@ from agent_ls.permissions.ledger import Rule
 from agent_ls.permissions.needs import Need
 from agent_ls.ports import Decoder, Model
 from agent_ls.protocol.base import Mode
+from agent_ls.store.scratch import Scratch
 from agent_ls.tools import offered
-from agent_ls.tools.base import Tool
+from agent_ls.tools.base import Outcome, Tool
 from agent_ls.tools.shell import Shell
 from agent_ls.workspace.secrets import Secrets
 from agent_ls.workspace.workspace import Workspace
@@ -55,9 +57,15 @@ class Run:
     secrets: Secrets
     code_services: CodeServices
 
+    scratch: Scratch
     gate: Gate
+    hooks: Hooks
     mode: Callable[[], Mode]
     """The mode is read at each call, because the user may change it meanwhile."""
+    delegate: Callable[["Run", str, Callable[[str], None]], Awaitable[Outcome]]
+    """This gives a task to a subagent, which shows its progress through the last argument."""
+    take_steering: Callable[["Run"], Awaitable[bool]] | None
+    """This puts the messages that wait for the next step into the history, and says whether there were any."""
     plan_grants: Sequence[Rule] | None = None
     """A run that carries out a plan or a brief has its grants here, even if there are none."""
 
@@ -79,7 +87,7 @@ class Run:
 
     @property
     def fixed_tokens(self) -> int:
-        return context.fixed_tokens(self.system.text(self.models.window), self.offered_tools)
+        return context.fixed_tokens(self.system.text(self.models), self.offered_tools)
 
     async def model(self) -> Model:
         """Gives the model, which is chosen and loaded first if need be."""
@@ -106,5 +114,5 @@ class Run:
         return self.gate.judge(needs, self.mode(), self.plan_grants or (), guards_files=self.guards_files)
 
     def warn_of_instructions(self) -> None:
-        for warning in self.system.new_warnings(self.models.window):
+        for warning in self.system.new_warnings(self.models):
             self.turn.warn(warning)

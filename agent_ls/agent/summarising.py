@@ -2,16 +2,16 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import aclosing
 from dataclasses import dataclass, field
 
 from agent_ls.agent.context import clipped, estimate
 from agent_ls.agent.history import Item, Summary
+from agent_ls.agent.one_off import ask_once
 from agent_ls.agent.prompts import prompt
 from agent_ls.agent.run import Run
 from agent_ls.errors import ContextOverflow, ModelError
-from agent_ls.ports import Finish, Message, Progress
-from agent_ls.protocol.events import Notice, TextDelta, Usage
+from agent_ls.ports import Message
+from agent_ls.protocol.events import Usage
 from agent_ls.wording import shortened
 
 ACTIVITY = "Summarising the conversation"
@@ -60,23 +60,11 @@ class Summariser:
         return prompt("summary").format(conversation=conversation, words=max(self.limit // 3, 10), focus=focus)
 
     async def _complete(self, conversation: str) -> str:
-        model = await self.run.model()
-        text = ""
-        self.run.turn.report(Progress(ACTIVITY, is_long=True))
-        async with aclosing(model.stream([Message("user", self._request(conversation))], ())) as parts:
-            async for part in parts:
-                if isinstance(part, Progress):
-                    self.run.turn.report(Progress(ACTIVITY, part.fraction, is_long=True))
-                elif isinstance(part, Notice):
-                    self.run.turn.emit(part)
-                elif isinstance(part, Finish):
-                    self.usages += [part.usage] if part.usage else []
-                    if part.reason != "end_turn":
-                        raise ModelError("The model did not finish its summary.")
-                elif isinstance(part, TextDelta):
-                    text += part.text
-                if estimate(text) > self.limit:
-                    break  # A small model can go round in circles until the window is full.
+        chat = [Message("user", self._request(conversation))]
+        text, finish = await ask_once(self.run, chat, ACTIVITY, self.limit)
+        self.usages += [finish.usage] if finish.usage else []
+        if finish.reason != "end_turn":
+            raise ModelError("The model did not finish its summary.")
         if not text.strip():
             raise ModelError("The model's summary was empty.")
         return clipped(text.strip(), self.limit)

@@ -1,9 +1,13 @@
 """The system prompt of one conversation. It stays the same, because a model has to read a changed one again."""
 
+import asyncio
 from dataclasses import dataclass, field
 
 from agent_ls.agent.instructions import Instructions
 from agent_ls.agent.prompts import prompt
+from agent_ls.agent.surroundings import describe_surroundings
+from agent_ls.models.selection import ModelSelection
+from agent_ls.workspace.roots import Roots
 from agent_ls.workspace.secrets import Secrets
 
 
@@ -14,16 +18,29 @@ class SystemPrompt:
     secrets: Secrets
     news: list[str] = field(default_factory=list)
     """What has changed since the prompt was made goes to the model with the next question."""
+    _surroundings: str = ""
     _warned: set[str] = field(default_factory=set)
 
-    def text(self, window: int | None, default: str | None = None) -> str:
-        opening = self.custom
-        if opening is None:
-            opening = default or prompt("system")
-        parts = [opening, *self.instructions.for_prompt(window)]
+    def text(self, models: ModelSelection, opening: str | None = None) -> str:
+        """With an `opening` of its own, a request has no tools, and so no use for skills."""
+        is_full = models.has_room and opening is None
+        parts = self.instructions.for_prompt(models.window, with_skills=is_full)
+        if self.custom is not None:
+            parts.insert(0, self.custom)
+        elif is_full:
+            parts = [prompt("full_system"), self._surroundings, *parts]
+        else:
+            parts.insert(0, opening or prompt("system"))
         return self.secrets.mask("\n\n".join(filter(None, parts)))
 
-    def new_warnings(self, window: int | None) -> list[str]:
-        warnings = [warning for warning in self.instructions.warnings(window) if warning not in self._warned]
-        self._warned.update(warnings)
-        return warnings
+    async def look_around(self, models: ModelSelection, roots: Roots) -> None:
+        if models.has_room and self.custom is None and not self._surroundings:
+            self._surroundings = await asyncio.to_thread(describe_surroundings, roots)
+
+    def new_warnings(self, models: ModelSelection) -> list[str]:
+        return self.not_yet_said(self.instructions.warnings(models.window, with_skills=models.has_room))
+
+    def not_yet_said(self, warnings: list[str]) -> list[str]:
+        new = [warning for warning in warnings if warning not in self._warned]
+        self._warned.update(new)
+        return new

@@ -5,12 +5,13 @@ import secrets
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from agent_ls.ports import Progress, Speed
 from agent_ls.protocol.base import AskTopic, Detector, Mode, NoticeKind, Phase, well_formed
-from agent_ls.protocol.events import AskResolved, Event, Notice, PhaseChanged
+from agent_ls.protocol.events import AskResolved, Event, Notice, PhaseChanged, Usage
+from agent_ls.protocol.log import usage_in
 from agent_ls.protocol.methods import ApproveParams, ApproveResult, AskParams, AskResult, Attachment
 from agent_ls.workspace.workspace import Workspace
 
@@ -35,6 +36,14 @@ class StatusReports(Protocol):
     def report_speed(self, speed: Speed | None, turn_id: str | None) -> None: ...
 
 
+class _NoReports:
+    def send(self, turn_id: str | None) -> None: ...
+
+    def report(self, progress: Progress | None, turn_id: str | None) -> None: ...
+
+    def report_speed(self, speed: Speed | None, turn_id: str | None) -> None: ...
+
+
 @dataclass(eq=False)
 class Turn:
     command: str | None
@@ -50,6 +59,7 @@ class Turn:
     own_mode: Mode | None = None
     """The user has agreed to this mode for this turn alone."""
     lists_its_changes: bool = True
+    usages: list[Usage] = field(default_factory=list)
     _running_calls: set[asyncio.Task[object]] = field(default_factory=set)
     _aborted: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -61,7 +71,13 @@ class Turn:
     def is_running_a_plan(self) -> bool:
         return self.phase in ("execution", "blocked", "waiting_for_permission")
 
+    def aside(self, emit: Callable[[Event, str], None]) -> "Turn":
+        """Gives a turn for a subagent. It stops with this one, and asks the same user, but shows nothing by itself."""
+        return replace(self, _emit=emit, _status=_NoReports(), usages=[], _running_calls=set())
+
     def emit(self, event: Event) -> None:
+        if usage := usage_in(event):
+            self.usages.append(usage)
         self._emit(event, self.id)
 
     def say(self, text: str, kind: NoticeKind = "remark") -> None:

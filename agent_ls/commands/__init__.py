@@ -1,7 +1,19 @@
 """Slash commands. They run in the service, so every front end has them. Importing a module registers its own."""
 
-from agent_ls.commands import changes, conversations, memory, overview, permissions, transcripts, turns, workflows  # noqa: F401
+from agent_ls.commands import (  # noqa: F401
+    changes,
+    conversations,
+    jobs,
+    memory,
+    overview,
+    permissions,
+    project,
+    transcripts,
+    turns,
+    workflows,
+)
 from agent_ls.commands.completion import complete
-from agent_ls.commands.registry import find, listing, planned
+from agent_ls.commands.prompt_files import commands_in
+from agent_ls.commands.registry import BUILT_IN, planned
 
-__all__ = ["complete", "find", "listing", "planned"]
+__all__ = ["BUILT_IN", "commands_in", "complete", "planned"]

@@ -7,7 +7,8 @@ import threading
 from collections.abc import Iterable
 from itertools import islice, takewhile
 
-from agent_ls.commands.registry import listing, named
+from agent_ls.commands.prompt_files import commands_in
+from agent_ls.commands.registry import Command, Commands
 from agent_ls.errors import AgentError
 from agent_ls.protocol.methods import CompleteResult, Completion
 from agent_ls.sessions.session import Session
@@ -15,7 +16,7 @@ from agent_ls.workspace.workspace import Scan
 
 MAX_ITEMS = 50
 MAX_SCANNED = 500_000
-_COMMAND = re.compile(r"/([\w-]*)(?: +(.*))?")
+_COMMAND = re.compile(r"/([\w.:-]*)(?: +(.*))?")
 _MENTION = re.compile(r'(?<![\w@])@(?:"([^"\n]*)|([^\s"]*))\Z')
 
 
@@ -27,19 +28,19 @@ async def complete(session: Session, draft: str) -> CompleteResult:
     match = _COMMAND.fullmatch(draft)
     if not match:
         return CompleteResult()
+    known = await asyncio.to_thread(commands_in, session.runtime.workspace.roots)
     if match[2] is None:
-        return CompleteResult(replaces=draft, items=list(_commands(match[1].lower())))
-    return CompleteResult(replaces=match[2], items=await _arguments(session, match[1], match[2].lower()))
+        return CompleteResult(replaces=draft, items=list(_commands(known, match[1].lower())))
+    return CompleteResult(replaces=match[2], items=await _arguments(session, known.named(match[1]), match[2].lower()))
 
 
-def _commands(start: str) -> Iterable[Completion]:
-    for info in listing():
+def _commands(known: Commands, start: str) -> Iterable[Completion]:
+    for info in known.listing():
         if name := next((name for name in (info.name, *info.aliases) if name.startswith(start)), None):
             yield Completion(text=f"/{name}", description=info.help)
 
 
-async def _arguments(session: Session, word: str, typed: str) -> list[Completion]:
-    command = named(word)
+async def _arguments(session: Session, command: Command | None, typed: str) -> list[Completion]:
     try:
         choices = await command.choices(session) if command and command.choices else {}
     except AgentError:

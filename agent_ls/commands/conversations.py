@@ -6,11 +6,14 @@ from datetime import datetime
 from agent_ls.agent.turn import Turn
 from agent_ls.commands.registry import command
 from agent_ls.errors import UsageError
+from agent_ls.ports import NobodyToAsk
+from agent_ls.protocol.methods import SessionInfo
 from agent_ls.sessions.finding import find_conversation, holder_of
 from agent_ls.sessions.session import Session
 from agent_ls.wording import columns, plural
 
 MAX_LISTED = 30
+MAX_OFFERED = 15
 
 
 async def _stored(session: Session) -> Mapping[str, str]:
@@ -40,7 +43,7 @@ async def sessions(session: Session, turn: Turn, argument: str) -> None:
     rows = [
         [
             info.session_id,
-            f"{datetime.fromisoformat(info.updated_at).astimezone():%Y-%m-%d %H:%M}",
+            _when(info),
             info.title + (" (this one)" if info.session_id == session.conversation.id else ""),
         ]
         for info in shown
@@ -49,10 +52,13 @@ async def sessions(session: Session, turn: Turn, argument: str) -> None:
     turn.answer(f"{columns(rows)}\n/resume ID continues one.{more}" if rows else "No conversation is stored here yet.")
 
 
-@command("resume", "id|last", choices=_stored)
+@command("resume", "[id|last]", choices=_stored)
 async def resume(session: Session, turn: Turn, argument: str) -> None:
-    """Continue a stored conversation."""
+    """Continue a stored conversation. Alone, it lets you pick one."""
     runtime = session.runtime
+    argument = argument or await _picked(session, turn)
+    if not argument:
+        return
     others = [name for name in await _stored(session) if name != session.conversation.id]
     if others and argument.lower() == "last":
         argument = others[0]
@@ -69,6 +75,25 @@ async def resume(session: Session, turn: Turn, argument: str) -> None:
         holder.conversation if holder else runtime.open_conversation(wanted), turn, copy_to_transcript=False
     )
     turn.answer(f"Resumed conversation {wanted}, with {plural(session.history.question_count, 'question')}.")
+
+
+async def _picked(session: Session, turn: Turn) -> str:
+    stored = [info for info in session.runtime.store.list() if info.session_id != session.conversation.id]
+    if not stored:
+        turn.answer("No other conversation is stored here yet.")
+        return ""
+    offered = {
+        f"{_when(info)}  {info.title}  ({info.session_id[-4:]})": info.session_id for info in stored[:MAX_OFFERED]
+    }
+    try:
+        answer = await turn.ask("Which conversation do you want to continue?", list(offered)) or ""
+    except NobodyToAsk:
+        raise UsageError("Give it as /resume ID or /resume last. /sessions lists the ids.") from None
+    return offered.get(answer, answer)
+
+
+def _when(info: SessionInfo) -> str:
+    return f"{datetime.fromisoformat(info.updated_at).astimezone():%Y-%m-%d %H:%M}"
 
 
 @command("fork", "[id|last]", choices=_stored)

@@ -5,22 +5,20 @@ from collections.abc import Mapping
 
 from agent_ls.agent.history import Question, Summary
 from agent_ls.agent.turn import Turn
-from agent_ls.commands.registry import command, listing
+from agent_ls.commands.prompt_files import commands_in
+from agent_ls.commands.registry import command
 from agent_ls.errors import UsageError
 from agent_ls.ports import IN_PROCESS, model_and_place
 from agent_ls.protocol.base import Reasoning
 from agent_ls.protocol.events import (
-    Compacted,
-    ReplyEnded,
     Status,
     ToolCancelled,
     ToolResult,
     ToolStarted,
-    Usage,
 )
 from agent_ls.sessions.session import Session
 from agent_ls.sessions.styles import is_guided
-from agent_ls.wording import columns, one_line, shortened
+from agent_ls.wording import columns, listed, one_line, shortened
 
 _RESULT_CHARACTERS = 600
 _REASONING_LEVELS: dict[Reasoning, str] = {
@@ -35,29 +33,28 @@ _REASONING_LEVELS: dict[Reasoning, str] = {
 async def show_help(session: Session, turn: Turn, argument: str) -> None:
     """List the commands."""
     rows = [
-        [f"/{info.name} {info.argument or ''}", info.help + "".join(f" Also /{alias}." for alias in info.aliases)]
-        for info in listing()
+        [
+            one_line(f"/{info.name} {info.argument or ''}", 56),
+            info.help + "".join(f" Also /{alias}." for alias in info.aliases),
+        ]
+        for info in commands_in(turn.workspace.roots).listing()
     ]
     turn.answer(f"{columns(rows)}\nAnything else goes to the model. @path attaches a file.")
 
 
 @command("status", immediate=True)
 async def status(session: Session, turn: Turn, argument: str) -> None:
-    """Show the workspace, model, mode, context use and tokens so far."""
+    """Show the workspace, model, mode, context use, tokens and cost."""
     now = session.status()
-    events = (entry.event for entry in session.conversation.entries)
-    used = Usage.total([event.usage for event in events if isinstance(event, ReplyEnded | Compacted) and event.usage])
-    tokens = "none reported"
-    if used:
-        tokens = f"{used.input_tokens:,} in ({used.cached_tokens:,} cached), {used.output_tokens:,} out"
     rows = [
         ["Workspace", ", ".join(map(str, turn.workspace.roots.folders))],
         ["Conversation", now.conversation_id],
         ["Model", _model_and_place(now)],
         ["Mode", now.mode],
         ["Context", _context_use(now)],
-        ["Tokens so far", tokens],
+        ["Tokens so far", now.usage.in_words() if now.usage else "none reported"],
         ["Instructions", ", ".join(session.system.instructions.texts)],
+        ["Skills", listed((each.name for each in session.system.instructions.skills), 30)],
     ]
     turn.answer(columns([row for row in rows if row[1]]))
 

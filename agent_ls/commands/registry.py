@@ -22,13 +22,52 @@ Choices = Callable[[Session], Awaitable[Mapping[str, str]]]
 class Command:
     info: CommandInfo
     handler: Handler
-    choices: Choices | None
-    only_shows_when_bare: bool
-    takes_attachments: bool
+    choices: Choices | None = None
+    only_shows_when_bare: bool = False
+    takes_attachments: bool = False
+    is_a_prompt: bool = False
+    """It only words a message, so its turn is an ordinary one, and any text may follow its name."""
+    is_replaceable: bool = False
 
 
-_COMMANDS: dict[str, Command] = {}
-_INVOCATION = re.compile(r"\s*/([A-Za-z][\w-]*)(?:\s+(.*))?", re.DOTALL)
+@dataclass(frozen=True)
+class Invocation:
+    name: str
+    immediate: bool
+    handler: Handler
+    argument: str
+    takes_attachments: bool = False
+    is_a_prompt: bool = False
+
+
+_INVOCATION = re.compile(r"\s*/(\w[\w.:-]*)(?:\s+(.*))?", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Commands:
+    by_name: dict[str, Command]
+    """It has the aliases too."""
+
+    def listing(self) -> list[CommandInfo]:
+        return [known.info for name, known in sorted(self.by_name.items()) if name == known.info.name]
+
+    def named(self, word: str) -> Command | None:
+        return self.by_name.get(word.lower())
+
+    def find(self, text: str) -> Invocation | None:
+        """Gives None for text that is meant for the model, such as `/usr/bin/env python fails`."""
+        match = _INVOCATION.fullmatch(text)
+        if not match:
+            return None
+        word, argument = match[1].lower(), (match[2] or "").strip()
+        if known := self.named(word):
+            return _invocation(known, word, argument)
+        close = difflib.get_close_matches(word, self.by_name, cutoff=0.7)
+        near = [name for name in close if _one_slip_apart(word, name)]
+        return _mistake(word, f"There is no /{word}. Did you mean /{near[0]}?") if near else None
+
+
+BUILT_IN = Commands({})
 
 
 def command(
@@ -39,6 +78,8 @@ def command(
     immediate: bool | Literal["when bare"] = False,
     choices: Choices | None = None,
     takes_attachments: bool = False,
+    is_a_prompt: bool = False,
+    is_replaceable: bool = False,
 ) -> Callable[[Handler], Handler]:
     """The handler's docstring is the help line. An immediate command runs beside a turn without stopping it."""
 
@@ -46,51 +87,29 @@ def command(
         info = CommandInfo(
             name=name, aliases=list(aliases), argument=argument, help=handler.__doc__ or "", immediate=immediate is True
         )
-        registered = Command(info, handler, choices, immediate == "when bare", takes_attachments)
-        _COMMANDS.update(dict.fromkeys((name, *aliases), registered))
+        registered = Command(
+            info, handler, choices, immediate == "when bare", takes_attachments, is_a_prompt, is_replaceable
+        )
+        BUILT_IN.by_name.update(dict.fromkeys((name, *aliases), registered))
         return handler
 
     return register
 
 
-def listing() -> list[CommandInfo]:
-    return [known.info for name, known in sorted(_COMMANDS.items()) if name == known.info.name]
-
-
-def named(word: str) -> Command | None:
-    return _COMMANDS.get(word.lower())
-
-
-@dataclass(frozen=True)
-class Invocation:
-    name: str
-    immediate: bool
-    handler: Handler
-    argument: str
-    takes_attachments: bool = False
-
-
-def find(text: str) -> Invocation | None:
-    """Gives None for text that is meant for the model, such as `/usr/bin/env python fails`."""
-    match = _INVOCATION.fullmatch(text)
-    if not match:
-        return None
-    word, argument = match[1].lower(), (match[2] or "").strip()
-    if known := named(word):
-        info = known.info
+def _invocation(known: Command, word: str, argument: str) -> Invocation:
+    info = known.info
+    if not known.is_a_prompt:
         if argument and not info.argument:
             return _mistake(word, f"/{word} takes no argument, so nothing was done.")
         if not argument and info.argument and not info.argument.endswith("]"):
             return _mistake(word, f"Give it as /{info.name} {info.argument}.")
-        immediate = info.immediate or (known.only_shows_when_bare and not argument)
-        return Invocation(info.name, immediate, known.handler, argument, known.takes_attachments)
-    near = [name for name in difflib.get_close_matches(word, _COMMANDS, cutoff=0.7) if _one_slip_apart(word, name)]
-    return _mistake(word, f"There is no /{word}. Did you mean /{near[0]}?") if near else None
+    immediate = info.immediate or (known.only_shows_when_bare and not argument)
+    return Invocation(info.name, immediate, known.handler, argument, known.takes_attachments, known.is_a_prompt)
 
 
 def planned(text: str) -> Invocation:
     """Makes ordinary text a request to `/plan`, as `--plan` asks."""
-    plan = _COMMANDS["plan"]
+    plan = BUILT_IN.by_name["plan"]
     return Invocation(plan.info.name, False, plan.handler, text.strip(), plan.takes_attachments)
 
 

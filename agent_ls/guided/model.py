@@ -19,7 +19,7 @@ class GuidedModel:
     def __init__(self, run: Run, decoder: Decoder) -> None:
         self.decoder = decoder
         self._turn = run.turn
-        self._system = run.system.text(run.models.window, prompt("system"))
+        self._system = run.system.text(run.models, prompt("system"))
         self._usages: list[Usage] = []
 
     async def write(

@@ -36,6 +36,7 @@ class TryFixes(DirectTool):
     """The whole search is one call, so that the user is asked once."""
 
     name = "try_fixes"
+    hook_name = "Bash"
     category = Category.SHELL_EXEC
     call_kind = "execute"
     call_label = "Trying fixes with"

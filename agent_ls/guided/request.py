@@ -7,7 +7,7 @@ from agent_ls.agent.history import History, Question, Reply, Summary
 from agent_ls.guided.project import Project
 from agent_ls.ports import Message
 from agent_ls.protocol.events import FileDiff, Focus
-from agent_ls.protocol.parts import CursorPart, FilePart, OutputPart, TextPart
+from agent_ls.protocol.parts import PIPED, CursorPart, FilePart, OutputPart, TextPart
 from agent_ls.wording import shortened
 
 _EARLIER_TURNS = 3
@@ -50,7 +50,7 @@ class Request:
         return cls(
             text,
             "\n\n".join(part.as_text() for part in parts if not isinstance(part, TextPart | FilePart | CursorPart)),
-            tuple(part.command for part in parts if isinstance(part, OutputPart)),
+            tuple(part.command for part in parts if isinstance(part, OutputPart) and part.command != PIPED),
             focus,
             tuple(dict.fromkeys([*project.named_in(text), *(each.path for each in focus if each.attached)])),
             turns[-1] if turns else None,

@@ -107,6 +107,7 @@ class Server:
             "agent/takeBack": lambda params: self._service.take_back(params),
             "agent/commands": lambda _: self._service.list_commands(),
             "agent/prompt": lambda params: self._service.prompt(params),
+            "agent/withdraw": lambda params: self._service.withdraw(params),
             "agent/cancel": lambda params: self._service.cancel(params),
         }
         awaited: dict[str, Callable[[Any], Awaitable[Wire]]] = {

@@ -8,7 +8,7 @@ from agent_ls.models import hosted
 from agent_ls.models.endpoint import Endpoint, endpoint_for
 from agent_ls.models.local import catalog
 from agent_ls.models.local.source import ModelSource
-from agent_ls.ports import Model, NobodyToAsk, ReportProgress
+from agent_ls.ports import IN_PROCESS, Model, NobodyToAsk, ReportProgress
 from agent_ls.protocol.base import Reasoning
 from agent_ls.providers import LOCAL
 from agent_ls.settings import Settings, remember_model
@@ -17,6 +17,7 @@ from agent_ls.store.home import Home
 Ask = Callable[[str, list[str] | None], Awaitable[str | None]]
 Warn = Callable[[str], None]
 
+ROOMY_WINDOW = 8192
 _QUESTION = "Which model should agent-ls use? You can also give a path or a hub repository, to run on this machine."
 
 
@@ -61,6 +62,17 @@ class ModelSelection:
     @property
     def window(self) -> int | None:
         return self.current.info.window if self.current else self._settings.ctx_size
+
+    @property
+    def has_room(self) -> bool:
+        """Such a model gets the full prompt. One in-process pays for each token, and so does one with a tiny window."""
+        is_on_a_server = self.current is not None and self.current.info.location != IN_PROCESS
+        return is_on_a_server and (self.window or ROOMY_WINDOW) >= ROOMY_WINDOW
+
+    @property
+    def why_blind(self) -> str | None:
+        info = self.current.info if self.current else None
+        return f"{info.name} cannot see images." if info and info.is_blind else None
 
     @property
     def is_small(self) -> bool:

@@ -36,6 +36,8 @@ NO_CHECKPOINT = "no_checkpoint"
 """/undo could not take a call back. Nothing covers that either."""
 UNVERIFIED = "unverified"
 """A change rests on a guess, such as a rename by spelling. The user must see it, whatever the mode."""
+HOOK = "hook"
+"""A hook of the user's wants them to decide."""
 UNREQUESTED = "unrequested"
 """The user's message may not ask for what a small model is about to do. The user must see that too."""
 

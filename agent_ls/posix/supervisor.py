@@ -15,7 +15,7 @@ import sys
 import time
 from contextlib import suppress
 
-END, PAUSE, GO_ON = b"e", b"p", b"g"
+END, KILL, PAUSE, GO_ON = b"e", b"k", b"p", b"g"
 GRACE_SECONDS = 1.0
 _IS_LINUX = sys.platform == "linux"
 _PR_SET_CHILD_SUBREAPER = 36
@@ -44,6 +44,8 @@ def _obey(order: bytes, family: "_Family", death_mark: str) -> bool:
         family.signal(signal.SIGCONT)
     elif order == END:
         family.ask_to_end()
+        family.kill()
+    elif order == KILL:
         family.kill()
     else:
         family.kill()

@@ -1,8 +1,10 @@
 """Works with the user's terminal, and with the signals that it sends. This module loads only on a POSIX system."""
 
 import asyncio
+import fcntl
 import os
 import signal
+import sys
 import termios
 import threading
 import tty
@@ -69,3 +71,7 @@ def take_typed_ahead(keyboard: int) -> bytes:
         finally:
             termios.tcsetattr(keyboard, termios.TCSAFLUSH, settings)
     return typed
+
+
+def unread_bytes(descriptor: int) -> int:
+    return int.from_bytes(fcntl.ioctl(descriptor, termios.FIONREAD, bytes(4)), sys.byteorder)

@@ -13,6 +13,7 @@ PROTOCOL_VERSION = 1
 Mode = Literal["manual", "edits", "auto"]
 Scope = Literal["call", "session", "project"]
 Decision = Literal["allow", "deny", "cancel"]
+Delivery = Literal["interrupt", "steer", "queue"]
 Phase = Literal["intake", "execution", "blocked", "waiting_for_permission", "completion"]
 Detector = Literal["drift", "blocker", "repeat", "unbacked_claim"]
 RunOutcome = Literal["completed", "blocked", "stopped", "failed"]

@@ -18,7 +18,8 @@ from agent_ls.protocol.base import (
     ToolKind,
     Wire,
 )
-from agent_ls.protocol.parts import MessagePart
+from agent_ls.protocol.parts import ImagePart, InstructionsPart, MessagePart
+from agent_ls.wording import dollars
 
 
 class ToolCall(Wire):
@@ -32,11 +33,20 @@ class Usage(Wire):
     input_tokens: int
     output_tokens: int
     cached_tokens: int = 0
+    cache_write_tokens: int | None = None
+    cost: float | None = Field(None, description="In US dollars. Left out if no price is known.")
 
     @classmethod
     def total(cls, usages: Sequence["Usage"]) -> "Usage | None":
-        sums = {name: sum(getattr(usage, name) for usage in usages) for name in cls.model_fields}
-        return cls(**sums) if usages else None
+        known = {
+            name: [vars(each)[name] for each in usages if vars(each)[name] is not None] for name in cls.model_fields
+        }
+        return cls(**{name: sum(values) for name, values in known.items() if values}) if usages else None
+
+    def in_words(self) -> str:
+        cached = f" ({self.cached_tokens:,} cached)" if self.cached_tokens else ""
+        cost = "" if self.cost is None else f" · {dollars(self.cost)}"
+        return f"{self.input_tokens:,} in{cached}, {self.output_tokens:,} out{cost}"
 
 
 class FileDiff(Wire):
@@ -107,6 +117,14 @@ class TurnStarted(Wire):
     attachments: list[str] | None = Field(None, description="A label for each attachment.")
 
 
+class Steered(Wire):
+    """A message that was waiting has joined the running turn. Show it as a prompt."""
+
+    type: Literal["steered"] = "steered"
+    text: str
+    attachments: list[str] | None = Field(None, description="A label for each attachment.")
+
+
 class UserMessage(Wire):
     """This message is for the model. Screens show `turn_started` instead."""
 
@@ -119,6 +137,7 @@ class UserMessage(Wire):
     shown_lines: dict[str, ShownLines] | None = Field(None, description="How much of those files it shows.")
     repeats: int | None = Field(None, description="The `seq` of the message that this one asks again.")
     automatic: bool | None = Field(None, description="A workflow has written it, and not the user.")
+    steers: bool | None = Field(None, description="It adds to the question that the turn is working on.")
     sent_at: str | None = Field(None, description="In ISO 8601 form.")
 
 
@@ -147,6 +166,13 @@ class ReplyEnded(Wire):
     usage: Usage | None = None
     replay: Replay | None = None
     context_tokens: int | None = Field(None, description="The size of the history, as the model counted it.")
+
+
+class SideUsage(Wire):
+    """A request that is not in the history, such as a subagent's, has used this much."""
+
+    type: Literal["side_usage"] = "side_usage"
+    usage: Usage
 
 
 class CodeBlock(Wire):
@@ -203,7 +229,7 @@ class ChangesObserved(Wire):
     """The workspace differs from the checkpoint that was taken before a call, such as a command."""
 
     type: Literal["changes_observed"] = "changes_observed"
-    call_id: str | None = Field(None, description="Left out if the call was cut short by a crash.")
+    call_id: str | None = Field(None, description="Left out after a crash, and for the work of background jobs.")
     files: list[FileRecord] = Field(description="One with neither `before` nor `after` stands for a folder.")
 
 
@@ -219,6 +245,8 @@ class ToolResult(Wire):
     duration_ms: int = 0
     changes: list[FileDiff] | None = None
     new_errors: list[str] | None = Field(None, description="The errors that the change has brought, a line each.")
+    images: list[ImagePart] | None = None
+    instructions: list[InstructionsPart] | None = Field(None, description="The model gets these after the content.")
     records: list[FileRecord] | None = None
     seen: dict[str, str] | None = Field(None, description="A digest of each file that it shows, by path.")
     shown_lines: dict[str, ShownLines] | None = Field(None, description="How much of those files it shows.")
@@ -322,6 +350,12 @@ class ConversationChanged(Wire):
     conversation_id: str
 
 
+class WaitingMessage(Wire):
+    id: str
+    text: str = Field(description="Its start, on one line.")
+    delivery: Literal["steer", "queue"]
+
+
 class Status(Wire):
     """This is the whole status line. It is not stored."""
 
@@ -341,6 +375,8 @@ class Status(Wire):
     activity_is_long: bool | None = Field(None, description="The wait may be long enough to deserve a line in a log.")
     progress: float | None = Field(None, description="How far that activity is, from 0 to 1.")
     tokens_per_second: float | None = Field(None, description="How fast a local model is writing, while it is.")
+    waiting: list[WaitingMessage] | None = Field(None, description="The messages that wait, the oldest first.")
+    usage: Usage | None = Field(None, description="What the whole conversation has used.")
 
 
 class Notice(Wire):
@@ -380,11 +416,14 @@ class TurnEnded(Wire):
     error: str | None = None
     duration_ms: int | None = None
     changes: TurnChanges | None = None
+    usage: Usage | None = None
 
 
 Event = Annotated[
     TurnStarted
+    | Steered
     | UserMessage
+    | SideUsage
     | TextDelta
     | ReasoningDelta
     | CodeBlocks

@@ -11,3 +11,4 @@ MAX_FRAME_BYTES = 32 * 2**20
 """One frame of a model's stream may be this long."""
 MAX_NESTING = 64
 """A call's arguments may be nested this deep. pydantic cannot store much more than 250 levels."""
+MAX_IMAGE_BYTES = 20 * 2**20

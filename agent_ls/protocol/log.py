@@ -2,7 +2,18 @@
 
 from collections.abc import Container, Iterable, Sequence
 
-from agent_ls.protocol.events import Compacted, Entry, FilesRestored, Rewound, TurnStarted, UserMessage
+from agent_ls.protocol.events import (
+    Compacted,
+    Entry,
+    Event,
+    FilesRestored,
+    ReplyEnded,
+    Rewound,
+    SideUsage,
+    TurnStarted,
+    Usage,
+    UserMessage,
+)
 
 
 def without_redone(entries: Iterable[Entry]) -> list[Entry]:
@@ -50,3 +61,7 @@ def turn_holding(entries: Sequence[Entry], seq: int) -> list[Entry]:
     """Gives all entries of the turn that this one belongs to."""
     turn_id = next(entry.turn_id for entry in entries if entry.seq >= seq)  # Its own line may be damaged.
     return [entry for entry in entries if entry.turn_id == turn_id]
+
+
+def usage_in(event: Event) -> Usage | None:
+    return event.usage if isinstance(event, ReplyEnded | Compacted | SideUsage) else None

@@ -1,10 +1,12 @@
 """The parameters and results of the `agent/*` methods."""
 
-from typing import Annotated, Any, Literal, NamedTuple
+import base64
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field
 
-from agent_ls.protocol.base import Decision, Scope, ToolKind, Wire
+from agent_ls.protocol.base import Decision, Delivery, Scope, ToolKind, Wire
 from agent_ls.protocol.code import (
     CodeParams,
     CodeResult,
@@ -14,6 +16,7 @@ from agent_ls.protocol.code import (
     Range,
 )
 from agent_ls.protocol.events import ChangedFile, Entry, FileDiff, Status
+from agent_ls.protocol.limits import MAX_IMAGE_BYTES
 
 
 class Empty(Wire):
@@ -56,8 +59,27 @@ class CursorAttachment(Wire):
     line: int = Field(1, ge=1)
 
 
+class ImageAttachment(Wire):
+    """This image was pasted or dropped. One in the workspace can be a file attachment instead."""
+
+    type: Literal["image"] = "image"
+    name: str = "image"
+    data: str = Field(description="The bytes of a PNG, JPEG, GIF, WebP, BMP or TIFF file, in base64.")
+
+    @classmethod
+    def of_bytes(cls, name: str, data: bytes) -> Self:
+        return cls(name=name, data=base64.b64encode(data).decode())
+
+    @classmethod
+    def of_file(cls, path: Path) -> Self:
+        """Raises OSError. It reads just enough of a larger file than is allowed for that to be refused."""
+        with path.open("rb") as file:
+            return cls.of_bytes(path.name, file.read(MAX_IMAGE_BYTES + 1))
+
+
 Attachment = Annotated[
-    FileAttachment | SelectionAttachment | OutputAttachment | CursorAttachment, Field(discriminator="type")
+    FileAttachment | ImageAttachment | SelectionAttachment | OutputAttachment | CursorAttachment,
+    Field(discriminator="type"),
 ]
 
 
@@ -67,13 +89,25 @@ class PromptParams(SessionParams):
     pasted: list[str] | None = Field(
         None, description="The parts of the text that the user did not type. An `@path` in them attaches nothing."
     )
+    delivery: Delivery = Field("interrupt", description="What becomes of it while a turn is running.")
 
 
 class PromptResult(Wire):
-    turn_id: str
+    turn_id: str = Field(description="For a message that waits to steer, this is the running turn.")
+    waiting_id: str | None = Field(
+        None, description="The message waits under this id. If it becomes a turn of its own, that has the same id."
+    )
     attachments_unused: bool | None = Field(
         None, description="It is a command that puts no question, so the attachments should wait for the next one."
     )
+
+
+class WithdrawParams(SessionParams):
+    id: str | None = Field(None, description="Left out to take back every waiting message.")
+
+
+class Withdrawn(Wire):
+    messages: list[PromptParams] = Field(description="They are as they were sent. One that was due is not among them.")
 
 
 class RewriteParams(SessionParams):
@@ -252,6 +286,7 @@ METHODS = {
     "agent/session/load": Method("toServer", SessionParams, Snapshot),
     "agent/session/list": Method("toServer", Empty, SessionList),
     "agent/prompt": Method("toServer", PromptParams, PromptResult),
+    "agent/withdraw": Method("toServer", WithdrawParams, Withdrawn),
     "agent/cancel": Method("toServer", CancelParams, Empty),
     "agent/rewrite": Method("toServer", RewriteParams, PromptResult),
     "agent/review": Method("toServer", ReviewParams, ReviewResult),

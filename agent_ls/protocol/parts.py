@@ -1,11 +1,20 @@
 """The parts of a user's message. Each knows how a model reads it, so nobody has to parse that text again."""
 
+import mimetypes
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from agent_ls.protocol.base import Wire
 from agent_ls.wording import fenced
+
+PIPED = "-"
+"""This stands for the command whose output was piped to agent-ls."""
+
+
+def is_named_like_an_image(name: str) -> bool:
+    media_type = "image/webp" if name.lower().endswith(".webp") else mimetypes.guess_type(name)[0] or ""
+    return media_type.startswith("image/") and media_type != "image/svg+xml"
 
 
 class TextPart(Wire):
@@ -54,6 +63,8 @@ class OutputPart(Wire):
     text: str
 
     def as_text(self) -> str:
+        if self.command == PIPED:
+            return fenced(self.text)
         return f"I ran:\n{fenced(self.command, 'sh')}\noutput:\n{fenced(self.text)}"
 
 
@@ -87,7 +98,41 @@ class AttachmentsPart(Wire):
         return self.text
 
 
+class InstructionsPart(Wire):
+    """These hold in a subfolder, where a file has just been touched."""
+
+    type: Literal["instructions"] = "instructions"
+    path: str
+    text: str
+
+    def as_text(self) -> str:
+        return f"The project's instructions for this folder, from {self.path}:\n{self.text}"
+
+
+class ImagePart(Wire):
+    type: Literal["image"] = "image"
+    name: str
+    media_type: str
+    data: str = Field(description="In base64.")
+
+    @property
+    def url(self) -> str:
+        return f"data:{self.media_type};base64,{self.data}"
+
+    def as_text(self) -> str:
+        return f"[Image: {self.name}]"
+
+
 MessagePart = Annotated[
-    TextPart | AttachmentsPart | StepsPart | FilePart | SelectionPart | OutputPart | CursorPart | ProblemsPart,
+    TextPart
+    | InstructionsPart
+    | ImagePart
+    | AttachmentsPart
+    | StepsPart
+    | FilePart
+    | SelectionPart
+    | OutputPart
+    | CursorPart
+    | ProblemsPart,
     Field(discriminator="type"),
 ]

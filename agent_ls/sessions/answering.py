@@ -6,13 +6,15 @@ from agent_ls.agent.effects import Effects
 from agent_ls.agent.run import Run
 from agent_ls.errors import ModelError
 from agent_ls.protocol.base import StopReason
+from agent_ls.protocol.events import UserMessage
 
+MAX_STOP_OBJECTIONS = 5
 HOW_TO_GO_ON = 'Say "continue" to go on.'
 
 
 async def answer(run: Run) -> StopReason:
     turn = run.turn
-    ending = await loop.work(run)
+    ending = await _work(run)
     if ending.looped:
         raise ModelError("The model only repeated itself, and was stopped. Try /retry, or another model.")
     if failure := _failure(ending, Effects.of(run.history)):
@@ -26,6 +28,24 @@ async def answer(run: Run) -> StopReason:
     elif ending.reason == "end_turn" and not ending.last_words.strip():
         turn.warn("The model ended without saying what it has done.")
     return ending.reason
+
+
+async def _work(run: Run) -> Ending:
+    """An answer does not end the turn while a message waits to steer it, or while a Stop hook objects."""
+    objections = 0
+    while (ending := await loop.work(run)).reason == "end_turn" and not run.turn.aborting:
+        if run.take_steering and await run.take_steering(run):
+            continue
+        answer = await run.hooks.run("Stop", stop_hook_active=objections > 0, last_assistant_message=ending.last_words)
+        if not answer.objection or run.turn.aborting:
+            break
+        objections += 1
+        if objections > MAX_STOP_OBJECTIONS:
+            run.turn.warn(f"Your Stop hook still objects after {MAX_STOP_OBJECTIONS} rounds: {answer.objection}")
+            break
+        run.turn.say(f"Your Stop hook wants more: {answer.objection}")
+        run.turn.emit(UserMessage(text=answer.objection, automatic=True, steers=True))
+    return ending
 
 
 def _failure(ending: Ending, effects: Effects) -> str | None:

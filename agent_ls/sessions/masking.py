@@ -12,7 +12,7 @@ from agent_ls.workspace.secrets import Secrets
 T = TypeVar("T")
 
 _NOT_TEXT = frozenset(
-    {"type", "kind", "topic", "id", "call_id", "seen", "records", "file", "files", "paths", "replay", "uri"}
+    {"type", "kind", "topic", "id", "call_id", "seen", "records", "file", "files", "paths", "replay", "uri", "data"}
 )
 """These fields only name things, or are signed. A change would break what refers to them."""
 

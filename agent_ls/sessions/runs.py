@@ -1,7 +1,9 @@
 """Makes the `Run` of an ordinary turn. A workflow changes it with `dataclasses.replace`."""
 
+from agent_ls.agent.hooks import Hooks
 from agent_ls.agent.run import MemoryLimits, Run
 from agent_ls.agent.turn import Turn
+from agent_ls.sessions.delegating import delegate
 from agent_ls.sessions.session import Session
 from agent_ls.sessions.styles import StyleChoice
 
@@ -24,7 +26,11 @@ def new_run(session: Session, turn: Turn) -> Run:
         confinement=runtime.confinement,
         secrets=runtime.secrets,
         code_services=runtime.code_services,
+        scratch=runtime.scratch,
         gate=runtime.gate,
+        hooks=Hooks(runtime.hooks, runtime.shell, turn, session.conversation.id),
+        delegate=delegate,
+        take_steering=session.turns.waiting.deliver,
         mode=lambda: session.mode,
     )
 

@@ -20,12 +20,14 @@ from agent_ls.providers import KEY_VARIABLES
 from agent_ls.sandbox.sandbox import Sandbox
 from agent_ls.sessions.toolbox import Toolbox
 from agent_ls.settings import Settings, read_user_text
+from agent_ls.settings.hooks import load_hooks
 from agent_ls.store.documents import DocumentFile
 from agent_ls.store.home import Home, project_slug
 from agent_ls.store.memory import Memory
 from agent_ls.store.scratch import Scratch
 from agent_ls.store.sessions import SessionStore
 from agent_ls.store.transcripts import TranscriptFile
+from agent_ls.tools import long_output
 from agent_ls.tools.shell import Shell
 from agent_ls.workspace.roots import Roots
 from agent_ls.workspace.secrets import Secrets
@@ -55,6 +57,7 @@ class Runtime:
         self.gate = Gate(Ledger(DocumentFile(home.project(self.project) / "grants.json", ProjectRules)))
         for category in dict.fromkeys(settings.allow):
             self.gate.ledger.add(Rule(effect="allow", scope="session", categories=[str(category)]))
+        self.hooks = load_hooks(home)
         self._custom_system = _custom_system(settings)
         self.transcript = TranscriptFile(settings.transcript) if settings.transcript else None
         self.models = ModelSelection(settings, home)
@@ -64,7 +67,13 @@ class Runtime:
         self.toolbox = Toolbox(settings, self.gate.ledger)
 
     def system_prompt(self) -> SystemPrompt:
-        return SystemPrompt(self._custom_system, Instructions.read(self.workspace.roots, self.memory), self.secrets)
+        """The skills that it names can be read from now on, wherever they lie."""
+        roots = self.workspace.roots
+        instructions = Instructions.read(roots, self.memory)
+        folders = filter(None, (skill.skill_folder for skill in instructions.skills))
+        lent = tuple(dict.fromkeys([self.scratch.path / long_output.FOLDER, *roots.lent, *folders]))
+        self.workspace = replace(self.workspace, roots=replace(roots, lent=lent))
+        return SystemPrompt(self._custom_system, instructions, self.secrets)
 
     def open_conversation(self, conversation_id: str | None = None, *, fork: bool = False) -> Conversation:
         """Opens a stored conversation, or without an id a new one."""
@@ -77,7 +86,7 @@ class Runtime:
 
     def set_folders(self, folders: Sequence[Path]) -> None:
         """A running turn keeps the roots that it started with."""
-        self.workspace = replace(self.workspace, roots=self._roots(folders))
+        self.workspace = replace(self.workspace, roots=replace(self._roots(folders), lent=self.workspace.roots.lent))
 
     async def close(self) -> None:
         await self.toolbox.close()

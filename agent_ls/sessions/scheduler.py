@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from agent_ls.agent.turn import Turn
 from agent_ls.errors import explain
 from agent_ls.protocol.base import StopReason
-from agent_ls.protocol.events import Notice, TurnChanges, TurnEnded, TurnStarted
+from agent_ls.protocol.events import Notice, TurnChanges, TurnEnded, TurnStarted, Usage
 from agent_ls.sessions.status_line import StatusLine
+from agent_ls.sessions.waiting import WaitingMessages
 
 Work = Callable[[], Awaitable[StopReason | None]]
 
@@ -43,6 +44,7 @@ class Scheduler:
     ) -> None:
         self.running: Turn | None = None
         """This is the latest turn that has not ended, immediate commands aside."""
+        self.waiting = WaitingMessages()
         self._status_line, self._before_each_turn = status_line, before_each_turn
         self._changes_of = changes_of
         self._jobs: dict[Turn, _Job] = {}
@@ -74,6 +76,7 @@ class Scheduler:
             self._jobs[self.running].cancel()
 
     async def close(self) -> None:
+        self.waiting.withdraw(None)
         for job in self._jobs.values():
             job.cancel()
         await asyncio.gather(*self._tasks.values())
@@ -95,5 +98,10 @@ class Scheduler:
         if self.running is turn:
             self.running = None
             self._status_line.progress = None
+        usage = Usage.total(turn.usages)
+        if not self.running:  # Before the end is told, so that no newer message can overtake it.
+            self.waiting.start_next()
         turn.send_status()
-        turn.emit(TurnEnded(stop_reason=reason, error=problem, duration_ms=turn.elapsed_ms, changes=changes))
+        turn.emit(
+            TurnEnded(stop_reason=reason, error=problem, duration_ms=turn.elapsed_ms, changes=changes, usage=usage)
+        )

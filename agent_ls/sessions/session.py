@@ -86,7 +86,7 @@ class Session:
         models = runtime.exec_models if in_a_plan else runtime.models
         info = models.current.info if models.current else None
         tools = runtime.toolbox.offered_to(models.current)
-        use = context.measure(self.history.items, context.fixed_tokens(self.system.text(models.window), tools))
+        use = context.measure(self.history.items, context.fixed_tokens(self.system.text(models), tools))
         return Status(
             conversation_id=self.conversation.id,
             workspace=str(runtime.workspace.roots.primary),
@@ -99,6 +99,8 @@ class Session:
             context_tokens=use.tokens,
             context_estimated=use.estimated,
             context_window=models.window,
+            waiting=[each.shown for each in self.turns.waiting.all] or None,
+            usage=self.conversation.usage,
             **self.status_line.activity(),
         )
 
@@ -131,6 +133,7 @@ class Session:
         runtime = self.runtime
         self.conversation = conversation
         self.system = runtime.system_prompt()
+        self.has_greeted_hooks = False
         close_what_a_crash_left_open(conversation)
         self._conversation_subscribers = [MemoRefresher(self.system, runtime.memory).hear]
         if runtime.transcript:

@@ -31,7 +31,7 @@ async def read_ahead(session: Session, model: Model) -> None:
             await understanding.read_examples(model.decoder)
             await judging.read_examples(model.decoder)
     elif model.decoder:
-        messages = history.to_messages(session.system.text(model.info.window), session.history.items)
+        messages = history.to_messages(session.system.text(runtime.models), session.history.items)
         await model.decoder.read_ahead(messages, context.tool_specs(runtime.toolbox.offered_to(model)), None)
 
 
@@ -57,6 +57,10 @@ class _SwitchingDriver(Driver):
             self._driver = self._guided(model.decoder, can_hand_over=can_hand_over)
         else:
             self._driver = NativeDriver(run, model)
+
+    @property
+    def can_be_steered(self) -> bool:
+        return self._driver.can_be_steered
 
     async def make_room(self) -> None:
         await self._driver.make_room()

@@ -95,7 +95,7 @@ class Settings(BaseModel):
     system: str | None = _setting(None, "conversation", "TEXT", "replace the system prompt")
     system_file: UserPath | None = _setting(None, "conversation", "F", "replace the system prompt by this file")
     max_steps: int = _setting(25, "conversation", "N", "pause a turn after this many steps", ge=1)
-    resume: str | None = _setting(None, "conversation", "ID|last", "continue a stored conversation")
+    resume: str | None = _setting(None, "conversation", "ID|last", "continue a stored conversation; alone, pick one")
     fork: bool = _setting(False, "conversation", None, "with --resume, continue in a copy")
     no_save: bool = _setting(False, "conversation", None, "store nothing")
     transcript: UserPath | None = _setting(None, "conversation", "F", "append a Markdown transcript to this file")

@@ -11,6 +11,7 @@ from pydantic.alias_generators import to_snake
 from agent_ls.errors import UsageError
 from agent_ls.settings.config_file import read_config
 from agent_ls.settings.fields import Settings, flag_name
+from agent_ls.settings.hooks import load_hooks
 from agent_ls.settings.outranking import without_outranked
 from agent_ls.store.home import Home
 
@@ -26,8 +27,11 @@ def load_with_origins(
     """Also says, for each field that was given, where and under which name."""
     home = Home.locate()
     variables = {field: os.environ.get(f"AGENT_LS_{field.upper()}") or None for field in Settings.model_fields}
+    config = read_config(home.settings_file)
+    if config.pop("hooks", None):
+        load_hooks(home)  # They are no setting, but a mistake in them is reported with those of the settings.
     layers = (
-        (f"{{}} in {home.settings_file}", str, read_config(home.settings_file)),
+        (f"{{}} in {home.settings_file}", str, config),
         ("AGENT_LS_{}", str.upper, variables),
         ("{} in the editor's settings", str, editor_options or {}),
         ("{}", flag_name, flags),

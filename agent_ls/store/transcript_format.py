@@ -27,6 +27,7 @@ from agent_ls.workspace.text import normalise
 
 VERSION = 1
 _REDONE = "and redone"
+_STEERS = "during the turn"
 _KINDS = "agent-ls transcript|You|Attached|Agent|Call|Note|Undone|Retried"
 _HEADING_LINE = rf"#{{1,3}}[ \t\xa0]+({_KINDS})[ \t\xa0]*+(?:\((.*)\))?[ \t\xa0]*$"
 _HEADING = re.compile(f"^{_HEADING_LINE}", re.MULTILINE)
@@ -64,13 +65,10 @@ class TranscriptRenderer:
         match event:
             case UserMessage(repeats=int()):
                 return self._section(Rewound(to_seq=0, reason="retry"))
-            case UserMessage(automatic=True):
-                return _section("### Note", f"The model was told: {event.text}")
+            case UserMessage():
+                return _message_section(event)
             case AskResolved(markdown=str(question), answer=str(answer)):
                 return _section("### Note", f"{question}\n\nYour answer: {answer}")
-            case UserMessage(text=text, context=context, sent_at=sent_at):
-                asked = _section("## You", text, sent_at and sent_at.replace("T", " "))
-                return asked + (_section("### Attached", context) if context else "")
             case ToolResult():
                 return _section("### Call", fenced(event.content), self._summaries.pop(event.call_id, event.tool))
             case ToolCancelled():
@@ -87,6 +85,15 @@ class TranscriptRenderer:
             case Rewound():
                 return _section("### Retried", "The last answer was taken back.")
         return ""
+
+
+def _message_section(message: UserMessage) -> str:
+    if message.automatic:
+        return _section("### Note", f"The model was told: {message.text}")
+    if message.steers:
+        return _section("## You", "\n\n".join(filter(None, [message.text, message.context])), _STEERS)
+    asked = _section("## You", message.text, message.sent_at and message.sent_at.replace("T", " "))
+    return asked + (_section("### Attached", message.context) if message.context else "")
 
 
 def _section(heading: str, body: str, details: str | None = None) -> str:
@@ -135,7 +142,9 @@ def _without_blank_ends(body: str) -> str:
 
 
 def _read_section(exchanges: list[Exchange], kind: str, details: str | None, body: str) -> None:
-    if kind == "you":
+    if kind == "you" and details == _STEERS and exchanges:  # An undo takes both messages back.
+        exchanges[-1].question += f"\n\n{body}"
+    elif kind == "you":
         exchanges.append(Exchange(body, details and details.replace(" ", "T")))
     elif not exchanges:
         return

@@ -6,8 +6,17 @@ import time
 from collections.abc import Sequence
 
 from agent_ls.ports import IN_PROCESS, Client
-from agent_ls.protocol.events import CodeBlock, ConversationChanged, Status, TurnEnded
-from agent_ls.protocol.methods import Attachment, CancelParams, EventParams, PromptParams, PromptResult, SessionParams
+from agent_ls.protocol.base import Delivery
+from agent_ls.protocol.events import CodeBlock, ConversationChanged, Status, TurnEnded, TurnStarted
+from agent_ls.protocol.methods import (
+    Attachment,
+    CancelParams,
+    EventParams,
+    PromptParams,
+    PromptResult,
+    SessionParams,
+    WithdrawParams,
+)
 from agent_ls.service import Service
 from agent_ls.settings import Settings
 from agent_ls.terminal.printer import Printer
@@ -24,10 +33,13 @@ OWN_COMMANDS = {
     "/exit": "Save and leave.",
     "/quit": "Save and leave.",
 }
+_SHELL_ESCAPE = ("!command", "Run it yourself, and attach its output to your next message.")
 
 
 def own_command(text: str) -> tuple[str, str] | None:
     """Returns the command and its argument, if the text is a command of the terminal and not of the service."""
+    if text.startswith("!") and text[1:].strip() and not text.startswith("!["):  # That begins an image in Markdown.
+        return "!", text[1:].strip()
     word, _, argument = text.strip().partition(" ")
     takes_it = word.lower() == "/run" or not argument
     return (word.lower(), argument.strip()) if word.lower() in OWN_COMMANDS and takes_it else None
@@ -48,6 +60,11 @@ class Chat:
     def running(self) -> OpenTurn | None:
         """Returns the oldest open turn. A later one is an immediate command, or waits for this one to stop."""
         return next(iter(self.turns.values()), None)
+
+    @property
+    def has_a_running_call(self) -> bool:
+        calls = self._printer.transcript.started_calls(self.running.id) if self.running else []
+        return any(call.is_open for call in calls)
 
     @property
     def blocks(self) -> list[CodeBlock]:
@@ -84,10 +101,23 @@ class Chat:
         params = PromptParams(session_id=self.session_id, text=text, attachments=list(attachments), pasted=list(pasted))
         return self._follow(self.service.prompt(params), silent=silent)
 
+    def send_soon(
+        self, text: str, attachments: Sequence[Attachment], pasted: Sequence[str], delivery: Delivery
+    ) -> None:
+        """During a turn, the message waits."""
+        params = PromptParams(
+            session_id=self.session_id, text=text, attachments=list(attachments), pasted=list(pasted), delivery=delivery
+        )
+        prompted = self.service.prompt(params)
+        if prompted.waiting_id is None:
+            self._follow(prompted)
+
+    def withdraw(self, waiting_id: str | None = None) -> list[PromptParams]:
+        return self.service.withdraw(WithdrawParams(session_id=self.session_id, id=waiting_id)).messages
+
     def stop(self, *, innermost: bool = False) -> None:
         """Stops the turn, or with `innermost` only its running tool if it has one."""
-        calls = self._printer.transcript.started_calls(self.running.id) if self.running else []
-        only_tool = innermost and any(call.is_open for call in calls)
+        only_tool = innermost and self.has_a_running_call
         self.service.cancel(CancelParams(session_id=self.session_id, scope="tool" if only_tool else "turn"))
 
     def is_second_interrupt(self) -> bool:
@@ -96,6 +126,8 @@ class Chat:
 
     def show(self, params: EventParams) -> None:
         event, turn = params.event, self.turns.get(params.turn_id)
+        if isinstance(event, TurnStarted) and params.turn_id and not turn:  # It has been waiting.
+            turn = self._follow(PromptResult(turn_id=params.turn_id))
         if turn:
             turn.track(event)
         if isinstance(event, Status):
@@ -116,14 +148,15 @@ class Chat:
 
     def _close_turn(self, turn: OpenTurn, ended: TurnEnded) -> None:
         if turn.command == "help":
-            self._writer.line(f"\nIn this terminal:\n{columns(list(OWN_COMMANDS.items()))}")
+            self._writer.line(f"\nIn this terminal:\n{columns([*OWN_COMMANDS.items(), _SHELL_ESCAPE])}")
             self._writer.write(self._keys, "dim")
         if turn.command not in (None, "retry") and not turn.asked_the_model:
             return
         if ended.stop_reason == "cancelled" and any(not other.has_started for other in self.turns.values()):
             self._writer.line("Interrupted by your next message.", "yellow")
         calls = self._printer.transcript.started_calls(turn.id)
-        self._writer.line(f"{(ended.duration_ms or 0) / 1000:.1f}s · {plural(len(calls), 'tool call')}", "dim")
+        facts = [f"{(ended.duration_ms or 0) / 1000:.1f}s", plural(len(calls), "tool call")]
+        self._writer.line(" · ".join([*facts, *([ended.usage.in_words()] if ended.usage else [])]), "dim")
         if runnable := [block for block in self._printer.transcript.blocks(turn.id) if block.argv]:
             remark = " (the last is cut off)" if runnable[-1].cut_off else ""
             self._writer.line(

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Sequence
 from functools import partial
 
 from agent_ls.ports import IN_PROCESS, NobodyToAsk
@@ -11,6 +12,7 @@ from agent_ls.protocol.methods import (
     ApproveResult,
     AskParams,
     AskResult,
+    Attachment,
     CancelParams,
     EventParams,
     PromptParams,
@@ -49,7 +51,9 @@ class OneShot:
     async def ask(self, params: AskParams) -> AskResult:
         return await self._questions().ask(params)
 
-    async def run(self, settings: Settings, text: str, *, is_typed: bool = False) -> int:
+    async def run(
+        self, settings: Settings, text: str, attachments: Sequence[Attachment] = (), *, is_typed: bool = False
+    ) -> int:
         service = Service(settings, self)
         try:
             service.require_model(for_a_brief=self._runs_a_brief)
@@ -59,7 +63,9 @@ class OneShot:
             if status.location not in (None, IN_PROCESS) and not settings.base_url:
                 self._side.line(banner(status)[0], "dim")
             stop = partial(service.cancel, CancelParams(session_id=session_id))
-            prompt = PromptParams(session_id=session_id, text=text, pasted=None if is_typed else [text])
+            prompt = PromptParams(
+                session_id=session_id, text=text, attachments=list(attachments), pasted=None if is_typed else [text]
+            )
             with handling_signals(stop, stop):
                 turn = self._turn = OpenTurn(service.prompt(prompt).turn_id)
                 ended = await turn.wait()

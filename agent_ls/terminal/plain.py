@@ -12,7 +12,7 @@ from agent_ls.terminal.chat import FENCE, Chat, own_command
 from agent_ls.terminal.lines import LineReader, decode_input
 from agent_ls.terminal.printer import Printer
 from agent_ls.terminal.questions import Questions
-from agent_ls.terminal.running import BlockRunner, block_title, chosen_block
+from agent_ls.terminal.running import BlockRunner, block_title, chosen_block, typed_block
 from agent_ls.terminal.status import status_lines
 from agent_ls.terminal.text import Writer, harmless
 
@@ -51,7 +51,8 @@ class PlainRepl:
             return AskResult()
         return answer
 
-    async def run(self) -> int:
+    async def run(self, first: str | None = None) -> int:
+        self._held_back = first
         conversing, status = asyncio.create_task(self._converse()), 130
         with handling_signals(lambda: self._interrupt(conversing), conversing.cancel):
             try:
@@ -74,6 +75,9 @@ class PlainRepl:
                 await self._send(text)
             elif command[0] == "/run":
                 await self._run_block(command[1])
+            elif command[0] == "!":
+                run = await self._runner.run(typed_block(command[1]), self._chat.status.workspace)
+                self._attach(run.attachment, wanted=True)
             elif command[0] == "/cls":
                 self._writer.line("Plain mode does not wipe the screen.", "dim")
             else:

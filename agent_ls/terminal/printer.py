@@ -105,6 +105,7 @@ class Printer:
             self._print_output(call.take_text())
             if call.is_open:
                 return
+            self._end_output()
             self._unfinished_calls.popleft()
             if isinstance(call.outcome, ToolResult):
                 self._print_result(call.outcome)
@@ -115,6 +116,9 @@ class Printer:
 
     def _print_output(self, text: str) -> None:
         self._side.write(self._clean(text.replace("\r\n", "\n").replace("\r", "\n")), "dim")
+
+    def _end_output(self) -> None:
+        """The call whose output was being printed is over."""
 
     def _print_result(self, result: ToolResult) -> None:
         if result.call_id not in self._approved_call_ids:  # Otherwise the question has shown the diffs.

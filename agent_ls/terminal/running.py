@@ -58,7 +58,8 @@ class Run:
     @property
     def attachment(self) -> OutputAttachment:
         chip = f"[ Output: {one_line(harmless(self.command), 30)} · {self.amount} ]"
-        return OutputAttachment(command=self.command, text=self.output, placeholder=chip)
+        failure = f"\n[Exit code {self.status}.]" if self.status else ""
+        return OutputAttachment(command=self.command, text=self.output + failure, placeholder=chip)
 
 
 def block_title(block: CodeBlock) -> tuple[str, str]:
@@ -66,6 +67,11 @@ def block_title(block: CodeBlock) -> tuple[str, str]:
     lines = block.code.split("\n")
     facts = f"{harmless(block.language) or 'shell'} · {plural(len(lines), 'line')}"
     return revealed(lines[0].strip()), f"{facts} · cut off" if block.cut_off else facts
+
+
+def typed_block(command: str) -> CodeBlock:
+    shell = os.environ.get("SHELL") or "/bin/sh"
+    return CodeBlock(language="sh", code=command, line=0, end_line=0, argv=[shell, "-c", command])
 
 
 def chosen_block(blocks: list[CodeBlock], number: str) -> CodeBlock | str:

@@ -10,7 +10,7 @@ from agent_ls.protocol.events import Status, ToolStarted
 from agent_ls.terminal.text import harmless
 from agent_ls.terminal.transcript import Item
 from agent_ls.terminal.turns import OpenTurn
-from agent_ls.wording import one_line, plural
+from agent_ls.wording import dollars, one_line, plural
 
 _LONG_PATH = 30
 _SPINNER_WORDS = (
@@ -34,6 +34,8 @@ def status_lines(status: Status) -> list[str]:
     context = f"ctx {'~' if status.context_estimated else ''}{_thousands(status.context_tokens)}"
     if status.context_window:
         context += f"/{_thousands(status.context_window)}"
+    if status.usage and status.usage.cost is not None:
+        context += f" · {dollars(status.usage.cost)}"
     place = "in-process" if status.location == IN_PROCESS else "remote"
 
     def model(length: int) -> str:

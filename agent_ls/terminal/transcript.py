@@ -16,6 +16,7 @@ from agent_ls.protocol.events import (
     ReasoningDelta,
     ReplyEnded,
     Rewound,
+    Steered,
     TextDelta,
     ToolCancelled,
     ToolOutput,
@@ -94,7 +95,7 @@ class Transcript:
     def _add_whole(self, entry: Entry) -> list[Item]:
         """Adds the item that this event makes by itself, if there is one."""
         match event := entry.event:
-            case TurnStarted() if event.text or event.attachments:
+            case TurnStarted() | Steered() if event.text or event.attachments:
                 return [self._begin(entry, "prompt", event.text)]
             case Notice():
                 return [self._begin(entry, "notice", event.text, event.level)]

@@ -16,6 +16,9 @@ from agent_ls.permissions.needs import Category, Need, path_needs
 from agent_ls.ports import ToolSpec
 from agent_ls.protocol.base import ToolKind
 from agent_ls.protocol.events import FileDiff, FileRecord, ShownLines
+from agent_ls.protocol.parts import ImagePart
+from agent_ls.store.scratch import Scratch
+from agent_ls.tools.background import BackgroundJobs
 from agent_ls.tools.seen import Seen
 from agent_ls.tools.shell import Shell
 from agent_ls.workspace.change import Change
@@ -36,6 +39,11 @@ class ToolContext:
     """A tool that is interrupted leaves here what it had so far."""
     code: Callable[[], Code] = field(kw_only=True)
     """This gives the code as it stands now, for questions about symbols and problems."""
+    scratch: Scratch = field(kw_only=True)
+    jobs: BackgroundJobs = field(kw_only=True)
+    delegate: Callable[[str], Awaitable["Outcome"]] = field(kw_only=True)
+    why_blind: str | None = field(kw_only=True)
+    """This sentence says that the model cannot see images, if it cannot."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +59,7 @@ class Outcome:
     new_errors: list[str] | None = None
     shown_lines: dict[str, ShownLines] | None = None
     """It says, by path, which lines of the `shown` texts the model was given."""
+    images: list[ImagePart] | None = None
 
     def followed_by(self, text: str) -> "Outcome":
         return replace(self, content=self.content + text)
@@ -69,6 +78,8 @@ class Tool(BaseModel, ABC):
     """These words go before the subject while a plan runs, as in "Reading app.py"."""
     call_verb: ClassVar[str | None] = None
     """This word goes before a path when the model asks ahead, as in "permission to edit app.py"."""
+    hook_name: ClassVar[str | None] = None
+    """Hooks that were written for other agents know such a tool by this name."""
     removes_files: ClassVar[bool] = False
     """This is set if every call deletes or moves a file."""
     is_extra: ClassVar[bool] = False
@@ -79,6 +90,11 @@ class Tool(BaseModel, ABC):
         schema = cls.model_json_schema()
         parameters = _compact(schema, schema.get("$defs", {}))
         return ToolSpec(cls.name, " ".join(inspect.cleandoc(cls.__doc__ or "").split()), parameters)
+
+    @classmethod
+    def short_form(cls) -> type["Tool"]:
+        """A model in-process is told of this one."""
+        return cls
 
     @classmethod
     def parse(cls, arguments: dict[str, Any]) -> Self:
@@ -104,6 +120,11 @@ class Tool(BaseModel, ABC):
     def may_change_files(cls) -> bool:
         """Nobody knows what a tool from outside does, so it is taken to."""
         return cls.category not in (Category.FILESYSTEM_READ, Category.HTTP_FETCH)
+
+    @classmethod
+    def only_reads(cls) -> bool:
+        """Such calls may run side by side."""
+        return issubclass(cls, DirectTool) and cls.category == Category.FILESYSTEM_READ
 
     @property
     def subject(self) -> str:
@@ -132,7 +153,8 @@ class DirectTool(Tool):
             return [Need(self.name, self.category, self.name)]
         roots = workspace.roots
         # A link may lead to a secret, or be named like one.
-        paths = dict.fromkeys([roots.resolve(self.main_file), roots.resolve(self.main_file, follow_link=False)])
+        resolve = roots.resolve if self.may_change_files() else roots.resolve_to_read
+        paths = dict.fromkeys([resolve(self.main_file), resolve(self.main_file, follow_link=False)])
         return [need for path in paths for need in path_needs(self.name, self.category, path, roots)]
 
     @abstractmethod
@@ -140,6 +162,8 @@ class DirectTool(Tool):
 
 
 class ChangingTool(Tool):
+    hook_name = "Edit"
+
     @abstractmethod
     async def propose(self, context: ToolContext) -> Change: ...
 

@@ -25,6 +25,7 @@ class WriteFile(ChangingTool):
     """Create a file, or replace all of one that you have read."""
 
     name = "write_file"
+    hook_name = "Write"
     category = Category.FILESYSTEM_WRITE
     call_kind = "edit"
     call_label = "Writing"

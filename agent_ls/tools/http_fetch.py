@@ -26,6 +26,7 @@ class HttpFetch(DirectTool):
     """Get the text of a web page. offset skips that many characters."""
 
     name = "http_fetch"
+    hook_name = "WebFetch"
     category = Category.HTTP_FETCH
     call_kind = "fetch"
     call_label = "Fetching"

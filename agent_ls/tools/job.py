@@ -19,7 +19,11 @@ _PATIENCE_SECONDS = 3 * supervisor.GRACE_SECONDS
 class Job:
     def __init__(self, on_output: Callable[[bytes], None]) -> None:
         self._on_output: Callable[[bytes], None] | None = on_output
-        self._news: asyncio.Queue[bytes] = asyncio.Queue()
+        self.status: int | None = None
+        """This is the exit code of the command itself, whose children may go on."""
+        self.is_paused = False
+        self._has_exited = asyncio.Event()
+        self._pauses: asyncio.Queue[bool] = asyncio.Queue()
         self._orders: asyncio.StreamWriter | None = None
         self._output: int | None = None
         self._process: asyncio.subprocess.Process | None = None
@@ -58,8 +62,12 @@ class Job:
 
     async def exit_code(self) -> int | None:
         """Gives the status of the command itself, whose children may go on, or None if its supervisor has died."""
-        line = await self._news.get()
-        return int(line) if line else None
+        await self._has_exited.wait()
+        return self.status
+
+    async def until_over(self) -> None:
+        if self._listener:
+            await asyncio.wait([self._listener])
 
     def mute(self) -> None:
         """The pipe stays open, or a background child would die on its next write."""
@@ -71,17 +79,23 @@ class Job:
         if self.is_over:
             return False
         self._order(supervisor.PAUSE)
+        self.is_paused = True
         with suppress(TimeoutError):
-            return bool(await asyncio.wait_for(self._news.get(), _PATIENCE_SECONDS))
+            return await asyncio.wait_for(self._pauses.get(), _PATIENCE_SECONDS)
         return True
 
     def go_on(self) -> None:
         self._order(supervisor.GO_ON)
+        self.is_paused = False
+
+    def order_to_end(self) -> None:
+        """One that is paused gets no time to clean up, because no checkpoint would see what it does then."""
+        self._order(supervisor.KILL if self.is_paused else supervisor.END)
 
     async def end(self) -> None:
         if not (self._listener and self._process):
             return
-        self._order(supervisor.END)
+        self.order_to_end()
         await asyncio.wait([self._listener], timeout=_PATIENCE_SECONDS)
         if not self.is_over:  # Something has stopped the supervisor.
             posix.signal_group(self._process.pid, posix.KILL)
@@ -95,11 +109,16 @@ class Job:
         try:
             with suppress(ConnectionError):
                 while line := await news.readline():
-                    self._news.put_nowait(line)
+                    if line.strip().isdigit():
+                        self.status = int(line)
+                        self._has_exited.set()
+                    else:
+                        self._pauses.put_nowait(True)
             await process.wait()
             self._read_output()
         finally:
-            self._news.put_nowait(b"")
+            self._has_exited.set()
+            self._pauses.put_nowait(False)
             self._release()
 
     def _read_output(self) -> None:

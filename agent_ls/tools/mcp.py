@@ -20,7 +20,8 @@ from agent_ls.errors import ToolError
 from agent_ls.ports import ToolSpec
 from agent_ls.settings import McpServer
 from agent_ls.tools.base import DirectTool, Outcome, ToolContext
-from agent_ls.wording import one_line, shortened
+from agent_ls.tools.long_output import head_and_tail
+from agent_ls.wording import one_line
 
 CATEGORY = "mcp"
 START_SECONDS = 20
@@ -133,7 +134,7 @@ class McpTool(DirectTool):
         result = await self.connection.call(self.listing.name, self.arguments)
         parts = (getattr(getattr(part, "resource", part), "text", None) or f"[{part.type}]" for part in result.content)
         text = "\n".join(parts) or json.dumps(result.structured_content or "[No output.]", ensure_ascii=False)
-        return Outcome(shortened(text, context.output_limit), result.is_error, one_line(text, 100))
+        return Outcome(head_and_tail(text, context.output_limit, context.scratch), result.is_error, one_line(text, 100))
 
 
 def tool_for(connection: Connection, listing: types.Tool, taken: Container[str]) -> type[McpTool]:
@@ -143,6 +144,5 @@ def tool_for(connection: Connection, listing: types.Tool, taken: Container[str])
     if name != wanted or len(name) > _LONGEST_NAME or name in taken:
         digest = hashlib.sha256(ascii((connection.name, listing.name)).encode()).hexdigest()[:6]
         name = f"{name[: _LONGEST_NAME - 7]}_{digest}"
-    return type(
-        "ServerTool", (McpTool,), {"name": name, "connection": connection, "listing": listing, "__module__": __name__}
-    )
+    fields = {"name": name, "hook_name": f"mcp__{wanted}", "connection": connection, "listing": listing}
+    return type("ServerTool", (McpTool,), fields | {"__module__": __name__})

@@ -9,6 +9,7 @@ from agent_ls.code.code import Code
 from agent_ls.errors import ToolError
 from agent_ls.permissions.needs import Category
 from agent_ls.protocol.events import ShownLines
+from agent_ls.protocol.parts import is_named_like_an_image
 from agent_ls.tools.base import DirectTool, Outcome, ToolContext
 from agent_ls.tools.coverage import shown_directly
 from agent_ls.tools.outlining import outline_text
@@ -23,6 +24,7 @@ class ReadFile(DirectTool):
     """Read a file. Each line starts with its number and a tab. offset is the first line, limit the count."""
 
     name = "read_file"
+    hook_name = "Read"
     category = Category.FILESYSTEM_READ
     call_kind = "read"
     call_label = "Reading"
@@ -40,7 +42,12 @@ class ReadFile(DirectTool):
         return self.path + (f":{self.offset}" if self.offset > 1 else "")
 
     async def run(self, context: ToolContext) -> Outcome:
-        path = context.workspace.roots.resolve(self.path)
+        path = context.workspace.roots.resolve_to_read(self.path)
+        if is_named_like_an_image(path.name):
+            if context.why_blind:
+                raise ToolError(f"{self.path} is an image, and {context.why_blind}")
+            image = await context.workspace.read_image(path)
+            return Outcome(image.as_text(), headline="An image", images=[image])
         _, text = await context.workspace.read_text(path)
         lines, first = split_lines(text), max(self.offset, 1)
         if lines and first > len(lines):

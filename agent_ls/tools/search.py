@@ -72,7 +72,7 @@ async def _search(
 ) -> Outcome:
     """Runs `report` in a thread, which gives up soon after the call is cancelled."""
     workspace, roots = context.workspace, context.workspace.roots
-    start = roots.resolve(path) if path and path != "." else None
+    start = roots.resolve_to_read(path) if path and path != "." else None
     if start and not os.path.exists(start) and not workspace.buffers.get(start):
         raise roots.missing(start)
     matcher = Glob(glob, roots, str(start or roots.primary)) if glob else None
@@ -87,6 +87,7 @@ class Grep(DirectTool):
     """Search files by regex."""
 
     name = "grep"
+    hook_name = "Grep"
     category = Category.FILESYSTEM_READ
     call_kind = "search"
     call_label = "Searching for"
@@ -135,6 +136,7 @@ class ListFiles(DirectTool):
     """List files."""
 
     name = "list_files"
+    hook_name = "Glob"
     category = Category.FILESYSTEM_READ
     call_kind = "search"
     call_label = "Listing the files in"

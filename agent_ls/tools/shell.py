@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 from collections.abc import AsyncIterator, Callable, Collection
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from pathlib import Path
 
 from agent_ls.cancelling import to_the_end
@@ -22,6 +22,10 @@ _NO_INTERACTION = {
     "PYTHONUNBUFFERED": "1",
     "TERM": "dumb",
 }
+
+
+def shell_arguments(command: str) -> list[str]:
+    return [shutil.which("bash") or "/bin/sh", "-c", command]
 
 
 class Shell:
@@ -59,6 +63,21 @@ class Shell:
                 self._confined_jobs.append(job)
         return _KILLED if status is None else status
 
+    @asynccontextmanager
+    async def start_in_background(
+        self, command: str, roots: Roots, on_output: Callable[[bytes], None], cell: Cell | None, death_mark: Path | None
+    ) -> AsyncIterator[Job]:
+        """A job that can write in the sandbox is paused after this block, like the children of other commands."""
+        async with self._background_running(cell):
+            job = await self._start(command, roots, on_output, cell, death_mark)
+            if cell and cell.access == Access.WRITE:
+                self._confined_jobs.append(job)
+            yield job
+
+    @property
+    def has_confined_jobs(self) -> bool:
+        return any(not job.is_over for job in self._confined_jobs)
+
     def environment(self, roots: Roots) -> dict[str, str]:
         environment = {key: value for key, value in os.environ.items() if key not in self._hidden_variables}
         own = Path(sys.prefix)
@@ -77,7 +96,7 @@ class Shell:
     async def _start(
         self, command: str, roots: Roots, on_output: Callable[[bytes], None], cell: Cell | None, death_mark: Path | None
     ) -> Job:
-        arguments = [shutil.which("bash") or "/bin/sh", "-c", command]
+        arguments = shell_arguments(command)
         job = Job(on_output)
         self._jobs = [*(each for each in self._jobs if not each.is_over), job]
         try:
@@ -92,12 +111,12 @@ class Shell:
             raise ToolError(f"The command could not start: {reason}.") from error
         return job
 
+    def _background_running(self, cell: Cell | None) -> AbstractAsyncContextManager[None]:
+        return self.confined_jobs_running() if cell and cell.access == Access.WRITE else nullcontext()
+
     @asynccontextmanager
-    async def _background_running(self, cell: Cell | None) -> AsyncIterator[None]:
-        """Between two commands no checkpoint would see what a background process does, so it is paused then."""
-        if not cell or cell.access != Access.WRITE:
-            yield
-            return
+    async def confined_jobs_running(self) -> AsyncIterator[None]:
+        """Use it between two checkpoints. None would see what these processes do at other times, so they are paused."""
         self._watched_commands += 1
         for job in self._confined_jobs:
             job.go_on()

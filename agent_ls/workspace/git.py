@@ -28,6 +28,8 @@ _WRITES_NOTHING = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1"}
 @dataclass(frozen=True)
 class Git:
     program: str | None
+    overrides: tuple[tuple[str, str], ...] = ()
+    """These settings outrank any config file's."""
 
     @classmethod
     def outside(cls, roots: Roots) -> "Git":
@@ -40,6 +42,9 @@ class Git:
         environment = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_INDEX_FILE")}
         if index:
             environment["GIT_INDEX_FILE"] = str(index)
+        for number, (key, value) in enumerate(self.overrides):  # Unlike `-c`, these take a key with `=` in it.
+            environment |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+            environment["GIT_CONFIG_COUNT"] = str(number + 1)
         try:
             done = subprocess.run(
                 [self.program, *_RUNS_NOTHING, *arguments],

@@ -36,6 +36,8 @@ class Roots:
     folders: Sequence[Path]
     private: Sequence[Path] = ()
     """These folders hold our own stored state, which is out of reach even inside the workspace."""
+    lent: Sequence[Path] = ()
+    """These folders hold skills and long output. They may be read wherever they lie."""
 
     @property
     def primary(self) -> Path:
@@ -59,6 +61,11 @@ class Roots:
         if not self.contains(real):
             raise ToolError(f"{name} is outside the workspace.", f"Use a path inside {self.primary}.")
         return real
+
+    def resolve_to_read(self, name: str, *, follow_link: bool = True) -> Path:
+        real = Path(os.path.realpath(self.anchored(name))) if "\0" not in name else None
+        is_lent = real and not self.contains(real) and any(map(real.is_relative_to, self.lent))
+        return real if real and is_lent else self.resolve(name, follow_link=follow_link)
 
     def contains(self, real: Path) -> bool:
         return any(real.is_relative_to(folder) for folder in self.folders) and not self.is_private(real)

@@ -10,9 +10,11 @@ from pathlib import Path
 from agent_ls.errors import ToolError, os_errors_as
 from agent_ls.ports import Buffer, Editor, EditorFiles
 from agent_ls.protocol.code import FileEvent
+from agent_ls.protocol.parts import ImagePart
 from agent_ls.workspace import disk
 from agent_ls.workspace.buffers import Buffers
 from agent_ls.workspace.disk import Content
+from agent_ls.workspace.images import image_part
 from agent_ls.workspace.roots import Roots
 from agent_ls.workspace.walk import walk
 
@@ -64,6 +66,12 @@ class Workspace:
         if content.text is None:
             raise ToolError(f"{self.roots.name(path)} is a binary file of {len(content.data):,} bytes.")
         return content, content.text
+
+    async def read_image(self, path: Path) -> ImagePart:
+        content = await self.read_disk(path)
+        if content is None:
+            raise self.roots.missing(path)
+        return await asyncio.to_thread(image_part, self.roots.name(path), content.data)
 
     def tell_of_changes(self, existed: Mapping[Path, bool]) -> None:
         """Tells the editor that these files may have changed on disk. Each comes with whether it was there before."""

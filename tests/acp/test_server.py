@@ -128,9 +128,9 @@ async def test_mentions_become_attachments_and_each_session_has_its_own_folder(a
         {"type": "resource", "resource": {"uri": f"{part.as_uri()}#L3:4", "text": "three\nfour\n"}},
         {"type": "resource", "resource": {"uri": "notes://1", "text": "a note"}},
         {"type": "resource_link", "uri": root.as_uri() + "/", "name": "project"},
-        {"type": "image", "data": "", "mimeType": "image/png"},
+        {"type": "audio", "data": "", "mimeType": "audio/wav"},
     )
-    assert reply.text == "Warning: Not attached: agent-ls reads only text, and this image is not.\n\nok"
+    assert reply.text == "Warning: Not attached: agent-ls reads only text and images, unlike this audio.\n\nok"
     told = model.dialogue[0][1]
     for piece in ("Compare a b.py, whole.py part.py notes://1", "1\ttyped", "1\twhole", "part.py, lines 3-4", "a note"):
         assert piece in told

@@ -20,7 +20,7 @@ async def chat(user, model, *pairs):
 
 async def test_help_lists_every_command_and_sends_nothing(editor, model):
     shown = (await editor.says("/help")).notices
-    assert [info.name for info in commands.listing() if f"/{info.name}" not in shown] == []
+    assert [info.name for info in commands.BUILT_IN.listing() if f"/{info.name}" not in shown] == []
     assert model.requests == []
 
 

@@ -77,6 +77,8 @@ def request_problem(messages):
     roles, waiting, ids = "", [], set()
     for position, message in enumerate(messages):
         role = message["role"]
+        if role != "user" and not isinstance(message["content"], str):
+            return f"only a user's message may have images, unlike that at {position}"
         if role == "tool":
             if not waiting or message["tool_call_id"] != waiting.pop(0):
                 return f"result without its call at {position}"
@@ -84,7 +86,7 @@ def request_problem(messages):
             return f"calls without results before {position}"
         elif role == "system" and position:
             return "a system message that is not the first"
-        elif role != "system" and not (message["content"].strip() or message.get("tool_calls")):
+        elif role != "system" and not (str(message["content"]).strip() or message.get("tool_calls")):
             return f"empty message at {position}"
         for each in message.get("tool_calls", ()):
             if each["id"] in ids or not isinstance(json.loads(each["function"]["arguments"]), dict):

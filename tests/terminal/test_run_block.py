@@ -97,7 +97,7 @@ def test_piped_input_runs_a_block_without_giving_it_the_next_lines(cli, model):
     assert shown.count("123456789\n") * 10 > MAX_CAPTURE_BYTES
     assert "the end\n[exit 143 · 300001 lines · 3.0 MB · capture stopped at 2 MB]" in shown
     assert model.dialogue[-1][1].startswith("why?\n\nI ran:")
-    assert model.dialogue[-1][1].endswith("[The capture stopped at 2.0 MB.]\n```")
+    assert model.dialogue[-1][1].endswith("[The capture stopped at 2.0 MB.]\n[Exit code 143.]\n```")
 
 
 def test_typing_on_at_the_card_attaches_nothing(running, model):

@@ -12,7 +12,7 @@ from tests.support.user import ALLOW
 
 BOM = b"\xef\xbb\xbf"
 
-READING = ["read_file", "grep", "list_files", "find_definition", "find_references", "diagnostics"]
+READING = ["read_file", "grep", "list_files", "find_definition", "find_references", "diagnostics", "task"]
 
 
 @pytest.mark.parametrize(
@@ -270,4 +270,4 @@ def test_a_direct_tool_that_may_write_is_left_out_where_nothing_may_change(monke
         category = "filesystem_write"
 
     monkeypatch.setattr(tools, "_DEFAULT", (*tools._DEFAULT, Touch))
-    assert list(tools.toolset(changing=False, shell=True)) == [*READING, "run_command"]
+    assert list(tools.toolset(changing=False, shell=True)) == [*READING, "command_output", "run_command"]

@@ -45,7 +45,7 @@ async def test_tools_are_listed_asked_about_cancelled_and_survive_their_servers_
     await until((root / "started").exists)
     await user.cancel("tool")
     turn = await user.ended(turn_id)
-    names = [tool["function"]["name"] for tool in model.requests[0]["tools"]][11:]
+    names = [tool["function"]["name"] for tool in model.requests[0]["tools"]][12:]
     assert re.fullmatch(r"s__add s__env_get_\w{6} s__wait s__crash", " ".join(names))
     assert [each["summary"] for each in user.approvals] == ['s__add {"a": 1, "b": 2}']
     assert model.results[0] == "3"

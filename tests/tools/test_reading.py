@@ -37,10 +37,10 @@ async def test_one_huge_line_does_not_fill_the_context(run, write):
 
 
 async def test_what_is_no_text_file_gets_a_clear_error(run, write, root):
-    write("sub/image.png", b"\x89PNG\0\0\0\rIHDR" + bytes(range(256)))
+    write("sub/image.bin", b"\x89PNG\0\0\0\rIHDR" + bytes(range(256)))
     os.mkfifo(root / "pipe")
     (root / "loop").symlink_to("loop")
-    assert "binary" in await run("read_file", path="sub/image.png")
+    assert "binary" in await run("read_file", path="sub/image.bin")
     assert "folder" in await run("read_file", path="sub")
     assert "not a regular file" in await run("read_file", path="pipe")
     assert "too long" in await run("read_file", path="x" * 300)

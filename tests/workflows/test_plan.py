@@ -59,7 +59,7 @@ async def test_from_a_wish_to_a_summary(launch, model, write, root):
     assert task["content"].startswith("add a file\n\n- Which name? new.txt\n- yes, but keep it short\n")
     await editor.says("thanks")
     planning = {"ask_clarification", "propose_plan", "start_execution", "summarize_result"}
-    reading = {"read_file", "grep", "list_files", "find_definition", "find_references", "diagnostics"}
+    reading = {"read_file", "grep", "list_files", "find_definition", "find_references", "diagnostics", "task"}
     assert tools(model.requests[0]) == planning | reading
     assert tools(model.requests[5]) == tools(model.requests[-1]) >= {"write_file"}
     assert not planning & tools(model.requests[-1])

@@ -10,7 +10,7 @@ from agent_ls.agent.turn import new_id
 from agent_ls.errors import StoreError
 from agent_ls.permissions.gate import Verdict, options_for
 from agent_ls.permissions.ledger import Rule
-from agent_ls.permissions.needs import NO_CHECKPOINT, UNCONFINED, UNREQUESTED, UNVERIFIED, Category, Need
+from agent_ls.permissions.needs import HOOK, NO_CHECKPOINT, UNCONFINED, UNREQUESTED, UNVERIFIED, Category, Need
 from agent_ls.ports import NobodyToAsk
 from agent_ls.protocol.events import ApprovalResolved
 from agent_ls.protocol.methods import ApproveParams, ApproveResult
@@ -137,7 +137,7 @@ def _checked(answer: ApproveResult, params: ApproveParams) -> ApproveResult:
 
 def _way_out(needs: list[Need], params: ApproveParams) -> str:
     categories = dict.fromkeys(need.category for need in needs)
-    if not categories.keys().isdisjoint((NO_CHECKPOINT, UNVERIFIED, UNREQUESTED)):
+    if not categories.keys().isdisjoint((HOOK, NO_CHECKPOINT, UNVERIFIED, UNREQUESTED)):
         return " ".join(params.warnings or ())
     flags = {str(category): f"--allow {category}" for category in Category} | {UNCONFINED: "--no-sandbox"}
     return f"It would take {' '.join(flags.get(category, 'a grant by name') for category in categories)}."

@@ -1,11 +1,13 @@
 """One call on its way, with the stages that all kinds of tool share: decide, checkpoint and report."""
 
 import asyncio
+import os
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from agent_ls.agent.calls.approval import Denied, pass_gate
@@ -13,16 +15,17 @@ from agent_ls.agent.calls.server_leave import ServerLeave
 from agent_ls.agent.calls.watching import Observed, Watch
 from agent_ls.agent.history import cut_short
 from agent_ls.agent.judging import Action, doubt_about
+from agent_ls.agent.nested_instructions import instructions_for
 from agent_ls.agent.repeats import Repeats
 from agent_ls.agent.run import Run
 from agent_ls.cancelling import to_the_end
 from agent_ls.errors import StoreError, ToolError
 from agent_ls.permissions.ledger import Rule
-from agent_ls.permissions.needs import NO_CHECKPOINT, UNREQUESTED, Category, Need
+from agent_ls.permissions.needs import HOOK, NO_CHECKPOINT, UNREQUESTED, Need
 from agent_ls.ports import Progress
 from agent_ls.protocol.events import ToolCall, ToolCancelled, ToolOutput, ToolResult, ToolStarted
 from agent_ls.protocol.methods import ApproveResult
-from agent_ls.tools.base import DirectTool, Outcome, Tool, ToolContext
+from agent_ls.tools.base import Outcome, Tool, ToolContext
 from agent_ls.wording import listed
 from agent_ls.workspace.change import Change
 
@@ -41,6 +44,10 @@ class Call:
     """A small model's call is judged against these words of the user. Without them it is not judged."""
     doubt: str | None = None
     """This sentence says that the wish may not cover the call."""
+    hook_question: str | None = None
+    """This sentence says that a hook wants the user to be asked."""
+    notes: list[str] = field(default_factory=list)
+    """The model gets these with the result."""
     next_may_start: asyncio.Event = field(default_factory=asyncio.Event)
     """This is set once the call is running, or will not run."""
     started_at: float | None = None
@@ -50,14 +57,16 @@ class Call:
     changed_files: list[str] = field(default_factory=list)
     reported: ToolResult | ToolCancelled | None = None
     _warnings: list[str] = field(default_factory=list)
-    _notes: list[str] = field(default_factory=list)
     _granted_by: Sequence[Rule] = ()
     _goes_without_checkpoint: bool = False
 
     @property
     def only_reads(self) -> bool:
-        tool = self.tool_type
-        return tool is not None and issubclass(tool, DirectTool) and tool.category == Category.FILESYSTEM_READ
+        return self.tool_type is not None and self.tool_type.only_reads()
+
+    @property
+    def must_be_seen(self) -> bool:
+        return bool(self.doubt or self.hook_question)
 
     @property
     def summary(self) -> str:
@@ -78,12 +87,20 @@ class Call:
     @cached_property
     def context(self) -> ToolContext:
         run = self.run
+
+        def show_output(text: str) -> None:
+            run.turn.emit(ToolOutput(call_id=self.request.id, text=text))
+
         return ToolContext(
             run.workspace,
             run.conversation.seen_now(),
             run.shell,
             run.output_limit,
-            show_output=lambda text: run.turn.emit(ToolOutput(call_id=self.request.id, text=text)),
+            show_output=show_output,
+            scratch=run.scratch,
+            jobs=run.conversation.jobs,
+            delegate=lambda task: run.delegate(run, task, show_output),
+            why_blind=run.models.why_blind,
             code=lambda: run.code(ServerLeave(run, self.description)),
             require=lambda summary, needs: pass_gate(run, self.description | {"summary": summary}, needs),
         )
@@ -108,16 +125,17 @@ class Call:
         same_arguments_only: bool = False,
     ) -> ApproveResult:
         """Raises `Denied` unless the call may go on."""
-        if self.doubt and not self.was_asked:
-            needs = [*needs, Need(self.request.name, UNREQUESTED, plain=False)]
-            warnings = [self.doubt, *warnings]
+        for category, reason in ((UNREQUESTED, self.doubt), (HOOK, self.hook_question)):
+            if reason and not self.was_asked:
+                needs = [*needs, Need(self.request.name, category, plain=False)]
+                warnings = [reason, *warnings]
         passed = await pass_gate(
             self.run, self.description, needs, change, warnings, same_arguments_only=same_arguments_only
         )
         self.was_asked |= passed.was_asked
         self._granted_by = passed.granted_by or self._granted_by
         if passed.answer.note:
-            self._notes.append(f"The user's note: {passed.answer.note}")
+            self.notes.append(f"The user's note: {passed.answer.note}")
         return passed.answer
 
     async def checkpoint_files(self, change: Change) -> None:
@@ -172,7 +190,7 @@ class Call:
         headline = outcome.headline or outcome.content.partition("\n")[0]
         if self.changed_files:
             headline += f" Changed: {listed(dict.fromkeys(self.changed_files))}."
-        content = "\n".join([outcome.content, *(f"[{warning}]" for warning in self._warnings), *self._notes])
+        content = "\n".join([outcome.content, *(f"[{warning}]" for warning in self._warnings), *self.notes])
         return ToolResult(
             **self.identity,
             content=content,
@@ -183,6 +201,7 @@ class Call:
             changes=outcome.changes,
             records=outcome.records,
             new_errors=outcome.new_errors,
+            images=outcome.images,
             seen=self.context.seen.keep(outcome.shown),
             shown_lines=outcome.shown_lines,
         )
@@ -202,7 +221,8 @@ class Call:
     def report(self, outcome: ToolResult | ToolCancelled) -> None:
         if isinstance(outcome, ToolResult):
             hint = self.repeats.notice(self.request, outcome.content)
-            outcome = outcome.model_copy(update={"content": outcome.content + hint})
+            instructions = instructions_for(self.run, self._touched(outcome)) or None
+            outcome = outcome.model_copy(update={"content": outcome.content + hint, "instructions": instructions})
         self.reported = outcome
         self.run.turn.emit(outcome)
 
@@ -211,6 +231,11 @@ class Call:
         if after_a_denial:
             outcome = outcome.model_copy(update={"reason": "An earlier call of the same reply was denied."})
         self.report(outcome)
+
+    def _touched(self, result: ToolResult) -> list[Path]:
+        if self.tool and self.tool.main_file and not (result.is_error or result.records):
+            return [Path(os.path.realpath(self.run.workspace.roots.anchored(self.tool.main_file)))]
+        return [Path(record.new_path or record.path) for record in result.records or ()]
 
     def _cancelled(self, **fields: Any) -> ToolCancelled:
         return ToolCancelled(**self.identity, summary=self.summary, **fields)

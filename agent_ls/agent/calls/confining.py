@@ -46,8 +46,9 @@ class _Command:
                 return await self._asking_to_leave("The model asks to run this outside the sandbox.")
             if self._confinement.is_read_only:
                 return await self._only_reading()
-            if verdict.to_ask or verdict.unseen or self._call.doubt:
-                return await self._after_a_rehearsal(verdict)
+            if verdict.to_ask or verdict.unseen or self._call.must_be_seen:
+                # A job may never end, so no rehearsal can tell what it does.
+                return await (self._after_asking([]) if self._tool.background else self._after_a_rehearsal(verdict))
             return await self._unasked()
         except CannotConfine as error:
             return await self._without_a_sandbox(str(error))
@@ -64,7 +65,7 @@ class _Command:
 
     async def _after_a_rehearsal(self, verdict: Verdict) -> Outcome:
         """A command that only reads is done with that. So is one that a standing answer covers, if it only builds."""
-        must_ask = bool(verdict.to_ask or self._call.doubt)
+        must_ask = bool(verdict.to_ask or self._call.must_be_seen)
         access = Access.TRY if must_ask else Access.BUILD
         async with self._cell(await self._inventory(), access) as cell:
             if hidden := self._names_a_hidden_path(cell):
@@ -81,10 +82,13 @@ class _Command:
             names = listed(map(self._run.workspace.roots.name, rehearsal.overwritten))
             reason = rehearsal.obstacle or f"would overwrite or remove {names}"
             warnings.append(f"Your standing answer does not cover this, because it {reason}.")
+        return await self._after_asking(warnings)
+
+    async def _after_asking(self, warnings: Sequence[str]) -> Outcome:
         await self._call.decide(self._needs, warnings=warnings, same_arguments_only=True)
         if self._call.was_asked:
             return await self._as_approved([])
-        return await self._unasked()  # The mode has changed during the rehearsal.
+        return await self._unasked()  # The mode has changed meanwhile.
 
     async def _unasked(self) -> Outcome:
         await self._call.decide(self._needs)
@@ -103,6 +107,8 @@ class _Command:
         return outcome.followed_by(remarks)
 
     async def _only_reading(self) -> Outcome:
+        if self._call.hook_question:
+            await self._call.decide([])
         async with self._cell(await self._inventory(), Access.READ) as cell:
             return self._explained(cell, await self._run_confined(cell, None))
 

@@ -3,8 +3,10 @@
 import asyncio
 import json
 
+from agent_ls.agent.calls import hooking
 from agent_ls.agent.calls.approval import Denied
 from agent_ls.agent.calls.asking_ahead import ask_ahead
+from agent_ls.agent.calls.background import jobs_at_work
 from agent_ls.agent.calls.call import Call
 from agent_ls.agent.calls.changing import apply_accepted, change_needs
 from agent_ls.agent.calls.confining import run_command
@@ -13,6 +15,7 @@ from agent_ls.errors import ToolError, explain, os_reason
 from agent_ls.permissions.needs import INSIDE_WORKSPACE, Category
 from agent_ls.protocol.events import ToolCancelled, ToolResult
 from agent_ls.tools.base import ChangingTool, DirectTool, Outcome, Tool
+from agent_ls.tools.command_output import CommandOutput
 from agent_ls.tools.request_permission import RequestPermission
 from agent_ls.tools.run_command import RunCommand
 
@@ -36,6 +39,17 @@ async def perform(call: Call) -> ToolResult | ToolCancelled:
 
 async def _through_the_stages(call: Call) -> Outcome:
     tool = call.tool or _parse(call)
+    if not isinstance(tool, ChangingTool):  # A change is put to the hooks once its files are known.
+        await hooking.before(call, tool)
+    outcome = await _by_kind(call, tool)
+    try:
+        await hooking.after(call, tool, outcome)
+    except (Denied, asyncio.CancelledError):  # The call has been made, and its result must be told.
+        call.notes.append("The hooks after this call did not run to their end.")
+    return outcome
+
+
+async def _by_kind(call: Call, tool: Tool) -> Outcome:
     match tool:
         case ChangingTool():
             return await _change_files(call, tool)
@@ -44,6 +58,11 @@ async def _through_the_stages(call: Call) -> Outcome:
         case RunCommand():
             await call.judge([Action("run", tool.command)])
             return await run_command(call, tool)
+        case CommandOutput():
+            await call.decide([])
+            call.start()
+            async with jobs_at_work(call.run):
+                return await tool.run(call.context)
         case RequestPermission():
             return await ask_ahead(call, tool)
     raise TypeError(f"{tool.name} is neither a DirectTool nor a ChangingTool.")
@@ -68,6 +87,7 @@ def _parse(call: Call) -> Tool:
 
 async def _change_files(call: Call, tool: ChangingTool) -> Outcome:
     proposed = await tool.propose(call.context)
+    await hooking.before(call, tool, list(proposed.paths))
     await call.judge(actions_in(proposed, call.run.workspace.roots))
     answer = await call.decide(change_needs(tool, proposed, call.run.workspace.roots), proposed)
     accepted = proposed if answer.hunks is None else proposed.only(answer.hunks)

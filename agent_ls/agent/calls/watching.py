@@ -57,7 +57,7 @@ class _Pending:
 
 
 class Watch:
-    def __init__(self, run: Run, call_id: str) -> None:
+    def __init__(self, run: Run, call_id: str | None) -> None:
         self._run, self._call_id = run, call_id
         self._copies, self._roots = run.conversation.copies, run.workspace.roots
         self._pending = _Pending.of(run.conversation)

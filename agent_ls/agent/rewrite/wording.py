@@ -59,7 +59,7 @@ def request(run: Run, selection: Selection, instruction: str = "", problems: Seq
     else:
         task = prompt("insert").format(name=name, code=quoted(before + CURSOR + after), cursor=CURSOR)
     question = "\n\n".join([task, *problems, f"Instruction: {instruction}"])
-    system = run.system.text(run.models.window, prompt("rewrite_system"))
+    system = run.system.text(run.models, prompt("rewrite_system"))
     return [*([Message("system", system)] if system else []), Message("user", mask(question))]
 
 

@@ -66,14 +66,19 @@ class Anthropic(Api):
 
 
 def _blocks(message: Message, origin: str) -> list[Json]:
+    images: list[Json] = [
+        {"type": "image", "source": {"type": "base64", "media_type": each.media_type, "data": each.data}}
+        for each in message.images
+    ]
     if message.answers:
-        return [{"type": "tool_result", "tool_use_id": _legal_id(message.answers.id), "content": message.text}]
+        content = [{"type": "text", "text": message.text}, *images] if images else message.text
+        return [{"type": "tool_result", "tool_use_id": _legal_id(message.answers.id), "content": content}]
     calls: list[Json] = [
         {"type": "tool_use", "id": _legal_id(call.id), "name": call.name, "input": call.arguments}
         for call in message.calls
     ]
     layout = replayed(message, origin) or [{"type": "text", "text": message.text}]
-    blocks = []
+    blocks = images
     for block in layout:
         if block["type"] != "tool_use":
             blocks.append(block)
@@ -126,8 +131,13 @@ class AnthropicReader(Reader):
 
 def _usage(counts: Json) -> Usage:
     cached = count_at(counts, "cache_read_input_tokens")
-    fresh = count_at(counts, "input_tokens") + count_at(counts, "cache_creation_input_tokens")
-    return Usage(input_tokens=fresh + cached, cached_tokens=cached, output_tokens=count_at(counts, "output_tokens"))
+    written = count_at(counts, "cache_creation_input_tokens")
+    return Usage(
+        input_tokens=count_at(counts, "input_tokens") + written + cached,
+        cached_tokens=cached,
+        cache_write_tokens=written or None,
+        output_tokens=count_at(counts, "output_tokens"),
+    )
 
 
 def _to_replay(block: Json) -> Json | None:

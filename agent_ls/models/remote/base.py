@@ -3,13 +3,14 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from agent_ls.models.endpoint import Endpoint
-from agent_ls.models.loose_json import Json, count_at, objects_at, text_at
+from agent_ls.models.loose_json import Json, count_at, object_at, objects_at, text_at
 from agent_ls.ports import Finish, Message, Part, ToolSpec
 from agent_ls.protocol.base import Reasoning, well_formed
 from agent_ls.protocol.events import ReasoningDelta, Replay, TextDelta, Usage
+from agent_ls.protocol.parts import ImagePart
 
 LookUp = Callable[[str, Json | None], Awaitable[Json]]
 """A look-up gets a page, or posts to it. The result is empty if the server does not offer the page."""
@@ -75,6 +76,8 @@ class Reader(ABC):
 
 class Api(ABC):
     _models_page = "models"
+    sees_images: bool | None = None
+    """Looking up the window sets this, if the server says."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
@@ -101,6 +104,7 @@ class Api(ABC):
 
     async def window(self, look_up: LookUp, model: str, listed: Json) -> int | None:
         """`listed` is the model's entry in `models`."""
+        self.sees_images = says_it_sees(listed)
         keys = ("max_model_len", "context_length", "context_window", "max_input_tokens", "inputTokenLimit")
         return next(filter(None, (count_at(listed, key) for key in keys)), None)
 
@@ -111,6 +115,30 @@ class Api(ABC):
     def origin(self, request: Request) -> str:
         """Signed reasoning is good only for the model that wrote it."""
         return f"{self.endpoint.provider.name} {request.model}"
+
+
+def says_it_sees(entry: Json) -> bool | None:
+    """Reads a server's entry for a model, as OpenRouter, xAI, Mistral, LM Studio and llama-server write it."""
+    inputs = object_at(entry, "architecture").get("input_modalities", entry.get("input_modalities"))
+    if isinstance(inputs, list):
+        return "image" in inputs
+    vision = (object_at(entry, "capabilities") | object_at(entry, "modalities")).get("vision")
+    return vision if isinstance(vision, bool) else None
+
+
+def with_images_from_the_user(messages: Sequence[Message]) -> list[Message]:
+    """Where a call's result cannot hold an image, a message after the results does. Roles still alternate."""
+    result: list[Message] = []
+    images: list[ImagePart] = []
+    for message, following in zip(messages, [*messages[1:], None], strict=False):
+        is_moved = message.role == "tool" and message.images
+        result.append(replace(message, images=()) if is_moved else message)
+        images += message.images if is_moved else ()
+        if images and not (following and following.role == "tool"):
+            shown = Message("user", " ".join(each.as_text() for each in images), images=tuple(images))
+            result += [Message("assistant", "(Show me the images.)"), shown]
+            images = []
+    return result
 
 
 def replayed(message: Message, origin: str) -> list[Json]:

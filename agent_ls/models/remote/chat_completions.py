@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import json
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,7 +15,17 @@ from agent_ls.models.dialects.base import Dialect
 from agent_ls.models.dialects.reply_parser import ReplyParser
 from agent_ls.models.loose_json import Json, count_at, object_at, objects_at, text_at
 from agent_ls.models.reasoning import template_variables
-from agent_ls.models.remote.base import Api, LookUp, Reader, Request, efforts, replayed, without_none
+from agent_ls.models.remote.base import (
+    Api,
+    LookUp,
+    Reader,
+    Request,
+    efforts,
+    replayed,
+    says_it_sees,
+    with_images_from_the_user,
+    without_none,
+)
 from agent_ls.ports import Message, Part, ToolSpec
 from agent_ls.protocol.base import Reasoning
 from agent_ls.protocol.events import ReasoningDelta, TextDelta, ToolCall, Usage
@@ -40,6 +51,9 @@ def render_messages(messages: Sequence[Message], origin: str = "", *, with_reaso
     rendered = []
     for message in messages:
         item: Json = {"role": message.role, "content": message.text}
+        if message.images:
+            images = [{"type": "image_url", "image_url": {"url": each.url}} for each in message.images]
+            item["content"] = [{"type": "text", "text": message.text}, *images]
         if message.role == "assistant" and with_reasoning:
             item["reasoning_content"] = message.reasoning
         if details := replayed(message, origin):
@@ -77,7 +91,7 @@ class ChatCompletions(Api):
         provider = self.endpoint.provider
         wanted = self._wants_reasoning
         self._sent_reasoning = _likely_wants_reasoning(request.messages, origin) if wanted is None else wanted
-        messages = self._render(list(request.messages), origin)
+        messages = self._render(with_images_from_the_user(request.messages), origin)
         body: Json = {"model": request.model, "messages": messages, "stream": True, **request.reasoning}
         if provider.name != "mistral":
             body["stream_options"] = {"include_usage": True}
@@ -124,11 +138,13 @@ class ChatCompletions(Api):
             return window or count_at(listed, "max_context_length") or None
         root = self.endpoint.url.removesuffix("/v1")
         properties = await look_up(f"{root}/props", None)  # llama-server
+        self.sees_images = says_it_sees(properties)
         if template := text_at(properties, "chat_template"):
             self._dialect = await asyncio.to_thread(_dialect_in_text, template)
         if window := count_at(properties, "default_generation_settings", "n_ctx"):
             return window
         known = objects_at(await look_up(f"{root}/api/v1/models", None), "models")  # LM Studio
+        self.sees_images = says_it_sees(next((each for each in known if each.get("key") == model), {}))
         instances = (each for entry in known for each in objects_at(entry, "loaded_instances"))
         loaded = next((each for each in instances if each.get("id") == model), {})
         return count_at(loaded, "config", "context_length") or None
@@ -204,7 +220,9 @@ class ChatReader(Reader):
             cached = cached or count_at(usage, "prompt_cache_hit_tokens") or count_at(frame, "timings", "cache_n")
             # xAI leaves reasoning out of the completion, but not out of the total.
             written = max(count_at(usage, "completion_tokens"), count_at(usage, "total_tokens") - read)
-            self._usage = Usage(input_tokens=read, output_tokens=written, cached_tokens=cached)
+            cost = usage.get("cost")  # OpenRouter says what it has charged.
+            cost = cost if isinstance(cost, int | float) and 0 <= cost < math.inf else None
+            self._usage = Usage(input_tokens=read, output_tokens=written, cached_tokens=cached, cost=cost)
 
     def _read_detail(self, detail: Json) -> None:
         """OpenRouter streams a signed thought in pieces."""

@@ -6,7 +6,7 @@ from urllib.parse import quote
 from agent_ls.models.calls import make_call
 from agent_ls.models.loose_json import Json, count_at, object_at, objects_at, text_at
 from agent_ls.models.reasoning import HOSTED_BUDGETS
-from agent_ls.models.remote.base import Api, LookUp, Reader, Request, replayed, without_none
+from agent_ls.models.remote.base import Api, LookUp, Reader, Request, replayed, with_images_from_the_user, without_none
 from agent_ls.ports import Message, Part
 from agent_ls.protocol.base import Reasoning, well_formed
 from agent_ls.protocol.events import Notice, Usage
@@ -38,7 +38,7 @@ class Gemini(Api):
     def prepare(self, request: Request) -> tuple[str, Json, Reader]:
         origin = self.origin(request)
         contents: list[Json] = []
-        for message in (each for each in request.messages if each.role != "system"):
+        for message in (each for each in with_images_from_the_user(request.messages) if each.role != "system"):
             role = "model" if message.role == "assistant" else "user"
             if not (contents and contents[-1]["role"] == role):
                 contents.append({"role": role, "parts": []})
@@ -63,6 +63,7 @@ def _parts(message: Message, origin: str) -> list[Json]:
         response = {"id": message.answers.id, "name": message.answers.name, "response": {"output": message.text}}
         return [{"functionResponse": response}]
     parts: list[Json] = [{"text": message.text}] if message.text else []
+    parts += [{"inlineData": {"mimeType": each.media_type, "data": each.data}} for each in message.images]
     parts += [{"functionCall": {"id": call.id, "name": call.name, "args": call.arguments}} for call in message.calls]
     first_call = len(parts) - len(message.calls)
     if message.calls:

@@ -22,6 +22,7 @@ from agent_ls.models.remote.encoding import RequestEncoder
 from agent_ls.models.remote.failures import BadRequest, NoNetwork, TransientFailure, UnknownModel, Unreachable, failure
 from agent_ls.models.remote.gemini import Gemini
 from agent_ls.models.remote.ollama import Ollama
+from agent_ls.models.remote.prices import biller, priced
 from agent_ls.models.remote.responses import Responses
 from agent_ls.models.remote.silence import SilenceWatch
 from agent_ls.models.remote.sse import DONE, read_frames
@@ -80,7 +81,9 @@ class RemoteModel:
         # llama-server answers with its only model, whatever name it is asked for.
         answering = next(iter(offered.values())) if len(offered) == 1 else listed
         size = self._api.parameter_count(answering)
-        self.info = ModelInfo(name, self.endpoint.host, self.info.window or window, size)
+        self.info = ModelInfo(
+            name, self.endpoint.host, self.info.window or window, size, sees_images=self._api.sees_images
+        )
         self._prepared = True
 
     async def offered_names(self) -> list[str]:
@@ -93,10 +96,30 @@ class RemoteModel:
     def stream(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Parts:
         request = Request(self.info.name, messages, tools, self._settings.temperature, self.info.window)
         watch = SilenceWatch(self.endpoint)
-        return watch.over(self._with_retries(request, watch))
+        return watch.over(self._with_or_without_images(request, watch))
 
     async def close(self) -> None:
         await self._http.aclose()
+
+    async def _with_or_without_images(self, request: Request, watch: SilenceWatch) -> Parts:
+        """Many servers do not say whether a model sees. It does not if they refuse a request only for its images."""
+        refusal = None
+        if any(message.images for message in request.messages):
+            try:
+                async with aclosing(self._with_retries(request, watch)) as parts:
+                    async for part in parts:
+                        yield part
+                return
+            except BadRequest as error:
+                refusal = error
+                request = replace(request, messages=[each.without_images() for each in request.messages])
+        async with aclosing(self._with_retries(request, watch)) as parts:
+            async for part in parts:
+                if refusal:
+                    self.info = replace(self.info, sees_images=False)
+                    yield Notice(level="warning", text=f"{self.info.name} gets no images from now on. {refusal}")
+                    refusal = None
+                yield part
 
     async def _with_retries(self, request: Request, watch: SilenceWatch) -> Parts:
         has_adapted = False
@@ -172,6 +195,8 @@ class RemoteModel:
                 warning = _truncation_warning(request.messages, part.usage.input_tokens)
                 if warning:
                     yield warning
+                if part.usage.cost is None and (provider := biller(self.endpoint, request.model)):
+                    part = replace(part, usage=await asyncio.to_thread(priced, part.usage, provider, request.model))
             yield part
 
     async def _offered(self, look_up: LookUp) -> dict[str, Json]:

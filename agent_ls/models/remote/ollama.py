@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from agent_ls.models.calls import make_call
 from agent_ls.models.loose_json import Json, count_at, object_at, objects_at, text_at
-from agent_ls.models.remote.base import Api, LookUp, Reader, Request, without_none
+from agent_ls.models.remote.base import Api, LookUp, Reader, Request, with_images_from_the_user, without_none
 from agent_ls.models.remote.chat_completions import render_tools
 from agent_ls.ports import Message, Part
 from agent_ls.protocol.base import Reasoning
@@ -21,7 +21,10 @@ class Ollama(Api):
         return {text_at(model, "name").removesuffix(":latest"): model for model in listed}
 
     async def window(self, look_up: LookUp, model: str, listed: Json) -> int | None:
-        facts = object_at(await look_up(f"{self.endpoint.url}/api/show", {"model": model}), "model_info")
+        shown = await look_up(f"{self.endpoint.url}/api/show", {"model": model})
+        if isinstance(capabilities := shown.get("capabilities"), list):
+            self.sees_images = "vision" in capabilities
+        facts = object_at(shown, "model_info")
         most = [count_at(value) for key, value in facts.items() if key.endswith(".context_length")]
         return min([DEFAULT_WINDOW, *filter(None, most)])
 
@@ -34,7 +37,11 @@ class Ollama(Api):
 
     def prepare(self, request: Request) -> tuple[str, Json, Reader]:
         options = {"num_ctx": request.window} | without_none(temperature=request.temperature)
-        body: Json = {"model": request.model, "messages": list(map(_message, request.messages)), "options": options}
+        body: Json = {
+            "model": request.model,
+            "messages": list(map(_message, with_images_from_the_user(request.messages))),
+            "options": options,
+        }
         body |= {"stream": True, "truncate": False, "shift": False, **request.reasoning}
         body |= without_none(tools=render_tools(request.tools) or None)
         return f"{self.endpoint.url}/api/chat", body, OllamaReader(self.origin(request))
@@ -44,6 +51,7 @@ def _message(message: Message) -> Json:
     calls = [{"function": {"name": call.name, "arguments": call.arguments}} for call in message.calls]
     tool_name = message.answers.name if message.answers else None
     optional = without_none(thinking=message.reasoning or None, tool_name=tool_name, tool_calls=calls or None)
+    optional |= without_none(images=[each.data for each in message.images] or None)
     return {"role": message.role, "content": message.text} | optional
 
 

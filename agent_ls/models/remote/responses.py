@@ -32,10 +32,12 @@ class Responses(Api):
 
 
 def _items(message: Message, origin: str) -> list[Json]:
+    images = [{"type": "input_image", "image_url": each.url, "detail": "auto"} for each in message.images]
+    content = [{"type": "input_text", "text": message.text}, *images] if images else message.text
     if message.answers:
-        return [{"type": "function_call_output", "call_id": message.answers.id, "output": message.text}]
+        return [{"type": "function_call_output", "call_id": message.answers.id, "output": content}]
     if message.role != "assistant":
-        return [{"role": "user", "content": message.text}] if message.role == "user" else []
+        return [{"role": "user", "content": content}] if message.role == "user" else []
     calls = [{"type": "function_call", "call_id": call.id, **function_of(call)} for call in message.calls]
     layout = replayed(message, origin)
     if not layout and message.text:

@@ -16,8 +16,9 @@ from prompt_toolkit.history import FileHistory, InMemoryHistory
 from prompt_toolkit.layout.processors import Processor, Transformation, TransformationInput
 from prompt_toolkit.layout.utils import explode_text_fragments
 
-from agent_ls.protocol.methods import CompleteResult, OutputAttachment
+from agent_ls.protocol.methods import Attachment, CompleteResult, ImageAttachment, OutputAttachment, PromptParams
 from agent_ls.terminal.chat import FENCE, OWN_COMMANDS
+from agent_ls.terminal.screen.pasting import dropped_images
 from agent_ls.terminal.text import harmless
 from agent_ls.wording import byte_size, plural
 
@@ -25,7 +26,7 @@ LONG_PASTE_LINES = 10
 LONG_PASTE_CHARACTERS = 1000
 _FIRST_CHIP = 0x10F000
 """A chip is one private-use character in the text, so that it is moved over and deleted as one."""
-_WORTH_A_MENU = re.compile(r"\A/\w*\Z|(?<![\w@])@\S*\Z")
+_WORTH_A_MENU = re.compile(r"\A/[\w.:-]*\Z|(?<![\w@])@\S*\Z")
 
 Complete = Callable[[str], Awaitable[CompleteResult]]
 
@@ -33,7 +34,7 @@ Complete = Callable[[str], Awaitable[CompleteResult]]
 @dataclass(frozen=True)
 class Submission:
     text: str
-    outputs: list[OutputAttachment] = field(default_factory=list)
+    attachments: list[Attachment] = field(default_factory=list)
     pasted: list[str] = field(default_factory=list)
     """The user did not type these parts of the text."""
 
@@ -45,7 +46,7 @@ class Draft(Processor):
             history=_PrivateHistory(history) if history else InMemoryHistory(),
             complete_while_typing=Condition(self._wants_menu),
         )
-        self._chips: dict[str, tuple[str, str | OutputAttachment]] = {}
+        self._chips: dict[str, tuple[str, str | Attachment]] = {}
         """Each chip's character leads to its label and to what it stands for."""
         self._inserted: list[str] = []
         """These texts came into the draft without being typed, and are not chips."""
@@ -65,16 +66,40 @@ class Draft(Processor):
     def paste(self, text: str) -> None:
         text = re.sub(r"\r\n?", "\n", text)
         lines = text.removesuffix("\n").count("\n") + 1
-        if lines > LONG_PASTE_LINES or len(text) > LONG_PASTE_CHARACTERS:
+        if images := dropped_images(text):
+            for image in images:
+                self.attach(image)
+        elif lines > LONG_PASTE_LINES or len(text) > LONG_PASTE_CHARACTERS:
             size = byte_size(len(text.encode("utf-8", "replace")))
             self._insert_chip(f"[ Pasted: {plural(lines, 'line')} · {size} ]", text)
         else:
             self.buffer.insert_text(text, fire_event=False)
             self._inserted.append(text)
 
-    def attach(self, output: OutputAttachment) -> None:
-        self._insert_chip(output.placeholder or "", output)
+    def attach(self, attachment: Attachment) -> None:
+        self._insert_chip(_label(attachment), attachment)
         self.buffer.insert_text(" ")
+
+    def take_back(self, messages: list[PromptParams]) -> None:
+        """Puts messages that were waiting before what the user has typed since."""
+        texts = []
+        for message in messages:
+            text = message.text
+            for attachment in message.attachments or ():
+                text = text.replace(_label(attachment), self._new_chip(_label(attachment), attachment), 1)
+            texts.append(text)
+        if texts:
+            pasted = [*self._inserted, *(part for message in messages for part in message.pasted or ())]
+            self.buffer.document = Document("\n".join(filter(None, [*texts, self.buffer.text])))
+            self._inserted = pasted
+
+    async def edit_with(self, edit: Callable[[str], Awaitable[str]]) -> None:
+        """The editor gets each chip as its label. One that is still there afterwards is a chip again."""
+        chips = [character for character in self.buffer.text if character in self._chips]
+        text = await edit(self.shown)
+        for character in chips:
+            text = text.replace(self._chips[character][0], character, 1)
+        self.buffer.document = Document(text)
 
     def append(self, text: str, separator: str = " ") -> None:
         self.buffer.document = Document(separator.join(filter(None, (self.buffer.text, text))))
@@ -82,6 +107,10 @@ class Draft(Processor):
     def append_code(self, code: str) -> None:
         self.append(code, "\n")
         self._inserted.append(code)
+
+    @property
+    def can_be_completed(self) -> bool:
+        return self._wants_menu() or self.buffer.complete_state is not None
 
     async def complete_first(self) -> None:
         """Takes the first completion. The buffer's own way ignores a Tab that comes while it is still searching."""
@@ -93,26 +122,26 @@ class Draft(Processor):
 
     def take(self) -> Submission:
         """Empties the draft, and gives what to send."""
-        text, outputs, pasted = "", [], list(self._inserted)
+        text, attachments, pasted = "", [], list(self._inserted)
         for character in self.buffer.text:
             if character not in self._chips:
                 text += character
                 continue
             label, content = self._chips[character]
-            if isinstance(content, OutputAttachment):
-                outputs.append(content)
+            if not isinstance(content, str):
+                attachments.append(content)
             pasted.append(content if isinstance(content, str) else label)
             text += pasted[-1]
         lines = text.strip().split("\n")
         fenced = len(lines) > 1 and lines[0].strip() == lines[-1].strip() == FENCE
         text = "\n".join(lines[1:-1]) if fenced else text.rstrip()
         self.buffer.text = text
-        for output in outputs:  # Recalled, a label would be sent as mere text.
-            self.buffer.text = self.buffer.text.replace(output.placeholder or "", "").strip()
+        for attachment in attachments:  # Recalled, a label would be sent as mere text.
+            self.buffer.text = self.buffer.text.replace(_label(attachment), "").strip()
         if pasted:
             self._sent_pastes[self.buffer.text] = pasted
         self.clear(keep_in_history=bool(self.buffer.text.strip()))
-        return Submission(text, outputs, pasted)
+        return Submission(text, attachments, pasted)
 
     def clear(self, *, keep_in_history: bool = False) -> None:
         self.buffer.reset(append_to_history=keep_in_history)
@@ -136,13 +165,23 @@ class Draft(Processor):
         if not buffer.text or buffer.text in self._sent_pastes:
             self._inserted = list(self._sent_pastes.get(buffer.text, ()))
 
-    def _insert_chip(self, label: str, content: str | OutputAttachment) -> None:
+    def _insert_chip(self, label: str, content: str | Attachment) -> None:
+        self.buffer.insert_text(self._new_chip(label, content), fire_event=False)
+
+    def _new_chip(self, label: str, content: str | Attachment) -> str:
         character = chr(_FIRST_CHIP + len(self._chips))
         self._chips[character] = label, content
-        self.buffer.insert_text(character, fire_event=False)
+        return character
 
     def _wants_menu(self) -> bool:
         return bool(_WORTH_A_MENU.search(self.buffer.document.text_before_cursor))
+
+
+def _label(attachment: Attachment) -> str:
+    if isinstance(attachment, ImageAttachment):
+        return f"[ Image: {harmless(attachment.name)} ]"
+    assert isinstance(attachment, OutputAttachment)
+    return attachment.placeholder or ""
 
 
 class _ServiceCompleter(Completer):

@@ -50,6 +50,7 @@ HINT_SECONDS = 2
 FRAME_SECONDS = 0.1
 PAUSE_SECONDS = 1.5
 _UNREAD_KEYS_SECONDS = 0.05
+_WHEN = {"steer": "↳ at the next step: ", "queue": "↳ after this turn: "}
 _FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 
 
@@ -75,7 +76,7 @@ class LiveArea:
     """A question waits for a pause in the user's typing."""
     answer: Buffer = field(default_factory=lambda: Buffer(multiline=False))
     _answered: asyncio.Future[str] | None = None
-    _last_key_at: float = 0
+    last_key_at: float = 0
     _hint: str = ""
     _hinted_at: float = 0
 
@@ -96,15 +97,15 @@ class LiveArea:
         return self.panel is not None or (self.chat.running is not None and not is_typing)
 
     def notice_key(self, sender: object) -> None:
-        self._last_key_at = time.monotonic()
+        self.last_key_at = time.monotonic()
 
     async def wait_for_a_pause(self) -> None:
         """Holds a question back, so that keys meant for the next message never answer it."""
-        self._last_key_at = time.monotonic()  # They may have paused in the middle of a sentence.
+        self.last_key_at = time.monotonic()  # They may have paused in the middle of a sentence.
         self.question_held = bool(self.draft.buffer.text or self.panel)
         try:
             await asyncio.sleep(_UNREAD_KEYS_SECONDS)
-            while self.panel or (self.draft.buffer.text and time.monotonic() - self._last_key_at < PAUSE_SECONDS):
+            while self.panel or (self.draft.buffer.text and time.monotonic() - self.last_key_at < PAUSE_SECONDS):
                 self.question_held = True
                 await asyncio.sleep(_UNREAD_KEYS_SECONDS)
         finally:
@@ -180,7 +181,29 @@ class LiveArea:
             frame = _FRAMES[int(time.monotonic() / FRAME_SECONDS) % len(_FRAMES)]
             doing = spinner_text(turn, self.printer.transcript.started_calls(turn.id), self.chat.status)
             rows.insert(0, Text.assemble((f"{frame} ", "cyan"), (doing, "dim")))
+            rows[1:1] = self._other_calls(turn.id)
+        if not self.panel:
+            rows += self._waiting()
         return [self.formatter.row(row) for row in rows]
+
+    def _other_calls(self, turn_id: str) -> list[Text]:
+        """Calls that run together are printed one after another, so the later ones show their progress here."""
+        calls = [call for call in self.printer.transcript.started_calls(turn_id) if call.is_open]
+        rows = []
+        for call in calls[1 : 1 + self._share(6)]:
+            latest = call.text[-500:].rstrip().rpartition("\n")[2]
+            rows.append(
+                Text.assemble((f"● {one_line(harmless(call.summary), 50)}  ", "cyan"), (harmless(latest), "dim"))
+            )
+        return rows
+
+    def _waiting(self) -> list[Text]:
+        waiting = self.chat.status.waiting or []
+        rows = [
+            Text.assemble((_WHEN[each.delivery], "dim"), harmless(each.text)) for each in waiting[-self._share(6) :]
+        ]
+        earlier = f"{len(waiting) - len(rows)} more · " if len(waiting) > len(rows) else ""
+        return [*rows, Text(f"  {earlier}↑ takes the last back", "dim")] if rows else []
 
     def _status(self) -> list[str]:
         if time.monotonic() - self._hinted_at > HINT_SECONDS:

@@ -4,6 +4,7 @@ from rich.text import Text
 
 from agent_ls.protocol.events import Status
 from agent_ls.terminal.printer import Printer
+from agent_ls.terminal.screen.folding import Fold
 from agent_ls.terminal.screen.formatter import Formatter
 from agent_ls.terminal.screen.markdown import LONGEST_PREVIEW, MarkdownStream
 from agent_ls.terminal.screen.scrollback import Scrollback
@@ -20,8 +21,19 @@ class ScreenPrinter(Printer):
         self._markdown = MarkdownStream(formatter)
         self._replying_turn_id: str | None = None
         self._overwrites_line = False
+        self._fold = Fold()
+        self._last_folded: Fold | None = None
+
+    def unfold(self) -> bool:
+        """Prints all of the latest output that was folded, and says whether there is one."""
+        fold = self._fold if self._fold.is_folded else self._last_folded
+        if fold:
+            self._print_lines(list(fold.lines))
+        return fold is not None
 
     def preview(self, most_rows: int) -> list[str]:
+        if held_back := self._fold.held_back():
+            return [self._formatter.row(Text(line[-LONGEST_PREVIEW:], "dim")) for line in held_back[-most_rows:]]
         unfinished = harmless(self._scrollback.unfinished)[-LONGEST_PREVIEW:]
         rows = self._formatter.wrapped(Text(unfinished, "dim")) if unfinished else self._markdown.preview(most_rows)
         return rows[-most_rows:]
@@ -52,9 +64,19 @@ class ScreenPrinter(Printer):
                 self._overwrites_line = True
             if cleaned := self._clean(piece):
                 if self._overwrites_line and not cleaned.startswith("\n"):
-                    self._scrollback.unfinished = ""
+                    self._fold.unfinished = ""
                 self._overwrites_line = False
-                self._side.write(cleaned, "dim")
+                self._print_lines(self._fold.feed(cleaned))
+
+    def _end_output(self) -> None:
+        self._print_lines(self._fold.held_back())
+        if self._fold.is_folded:
+            self._last_folded = self._fold
+        self._fold = Fold()
+
+    def _print_lines(self, lines: list[str]) -> None:
+        if lines:
+            self._side.line("\n".join(lines), "dim")
 
     def _print_notice(self, item: Item) -> None:
         if item.level != "info" and item.turn_id == self._replying_turn_id:

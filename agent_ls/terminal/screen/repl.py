@@ -1,6 +1,7 @@
 """Joins the service, the scrollback, the live area and the keys."""
 
 import asyncio
+import time
 from collections.abc import Coroutine
 from contextlib import suppress
 from pathlib import Path
@@ -18,8 +19,8 @@ from prompt_toolkit.styles import DummyStyle
 from agent_ls import posix
 from agent_ls.errors import UsageError, explain
 from agent_ls.posix.terminal import handling_signals
-from agent_ls.protocol.base import MODES, Mode
-from agent_ls.protocol.events import CodeBlock, ConversationChanged
+from agent_ls.protocol.base import MODES, Delivery, Mode
+from agent_ls.protocol.events import CodeBlock, ConversationChanged, TurnEnded
 from agent_ls.protocol.methods import (
     ApproveParams,
     ApproveResult,
@@ -28,13 +29,17 @@ from agent_ls.protocol.methods import (
     CompleteParams,
     CompleteResult,
     EventParams,
+    ImageAttachment,
+    PromptParams,
     WarmUpParams,
 )
 from agent_ls.settings import Settings
+from agent_ls.terminal import clipboard
 from agent_ls.terminal.chat import Chat, own_command
 from agent_ls.terminal.questions import APPROVAL_PROMPT, Questions
-from agent_ls.terminal.running import BlockRunner, chosen_block
+from agent_ls.terminal.running import BlockRunner, chosen_block, typed_block
 from agent_ls.terminal.screen.draft import Draft, Submission
+from agent_ls.terminal.screen.external_editor import edited
 from agent_ls.terminal.screen.formatter import Formatter
 from agent_ls.terminal.screen.live_area import FRAME_SECONDS, STYLE, LiveArea
 from agent_ls.terminal.screen.panels import Card, Palette, Picker
@@ -46,7 +51,10 @@ from agent_ls.terminal.turns import OpenTurn
 _KEYS = (
     "Alt+Enter new line · Tab complete · Shift+Tab mode · Ctrl+K palette\n"
     "Ctrl+G run a block · Esc stop the turn · Ctrl+C stop the innermost thing\n"
+    "Ctrl+V paste an image · Ctrl+X Ctrl+E edit in $EDITOR · Ctrl+O unfold output\n"
+    "During a turn: Enter steer · Tab queue · ↑ take back\n"
 )
+BELL_AFTER_SECONDS = 10
 
 
 class ScreenRepl:
@@ -76,9 +84,11 @@ class ScreenRepl:
         self._questions = Questions(self._writer, self.area.read_answer, self._set_mode, self._draft.append)
         self._runner = BlockRunner(stdin, stdout)
         self._begun = asyncio.Event()
+        self._first: str | None = None
         self._last_switch: tuple[Mode, OpenTurn] | None = None
 
-    async def run(self, keys: KeyBindings) -> int:
+    async def run(self, keys: KeyBindings, first: str | None = None) -> int:
+        self._first = first
         self._app.key_bindings = keys
         self._scrollback.start_at_bottom()
         with handling_signals(self.interrupt, self._hang_up):
@@ -97,6 +107,8 @@ class ScreenRepl:
         turn = self._chat.turns.get(params.turn_id)
         if isinstance(params.event, ConversationChanged) and turn and turn.command == "clear":
             self._scrollback.clear()
+        if isinstance(params.event, TurnEnded) and turn and not turn.is_silent:
+            self._ring_after_a_wait(turn)
         # Drawing takes many times as long as the rest of the work on a token.
         streams = params.event.type in ("text_delta", "reasoning_delta")
         self._scrollback.waits_for_frame = streams and self.area.is_moving
@@ -107,17 +119,19 @@ class ScreenRepl:
             self._scrollback.waits_for_frame = False
 
     async def approve(self, params: ApproveParams) -> ApproveResult:
+        self._ring_after_a_wait(self._chat.running)
         await self.area.wait_for_a_pause()
         return await self._questions.approve(params)
 
     async def ask(self, params: AskParams) -> AskResult:
+        self._ring_after_a_wait(self._chat.running)
         await self.area.wait_for_a_pause()
         self._printer.show_markdown(params.markdown)
         return await self._questions.ask(params.model_copy(update={"markdown": ""}))
 
     # What keys can do.
 
-    def take_draft(self) -> None:
+    def take_draft(self, delivery: Delivery = "steer") -> None:
         buffer, menu = self._draft.buffer, self._draft.buffer.complete_state
         if menu and menu.current_completion and menu.current_completion.text.startswith("@"):
             buffer.insert_text(" ")
@@ -126,32 +140,37 @@ class ScreenRepl:
         elif not self.area.question_held:
             if menu and len(menu.completions) == 1 and buffer.text.startswith("/"):
                 buffer.go_to_completion(0)
-            self._submit(self._draft.take())
+            self._submit(self._draft.take(), delivery)
 
     def take_answer(self) -> None:
         line = self.area.answer.text
         self.area.answer.reset()
         is_no_answer = self.area.question == APPROVAL_PROMPT and line.startswith("/")
         if is_no_answer or own_command(line) or self._chat.service.is_command(line):
-            self.submit(line)
+            self._submit(Submission(line), "interrupt")  # It would wait for ever behind the question.
         else:
             self.area.give_answer(line)
 
     def submit(self, text: str) -> None:
         self._submit(Submission(text))
 
-    def _submit(self, submission: Submission) -> None:
+    def _submit(self, submission: Submission, delivery: Delivery = "steer") -> None:
         text = submission.text
         match own_command(text):
             case ("/run", number):
                 self._choose_block(number)
+            case ("!", _) if self._chat.running or submission.attachments:
+                self._draft.take_back([PromptParams(session_id="", **vars(submission))])
+                self.area.hint("A !command runs between turns, and takes no attachment.")
+            case ("!", command):
+                self._spawn(self._run_block(typed_block(command), attaches=True))
             case ("/cls", _):
                 self._scrollback.clear()
             case (_, _):
                 self.leave(0)
             case None if text.strip() and self._begun.is_set():  # At once, so that the very next key can stop it.
                 try:
-                    self._send(submission)
+                    self._send(submission, delivery)
                 except UsageError as error:
                     self._writer.line(harmless(str(error)), "red")
             case None if text.strip():
@@ -166,10 +185,36 @@ class ScreenRepl:
         elif self.area.panel:
             self.area.panel = None
         elif self._chat.running:
-            self._chat.stop(innermost=True)
+            self.stop(innermost=True)
         else:
             self._draft.clear()
         self.area.hint("Press Ctrl-C again to save and leave.")
+
+    def stop(self, *, innermost: bool = False) -> None:
+        """What was waiting goes back to the draft, because it may count on work that is now not done."""
+        if not (innermost and self._chat.has_a_running_call):
+            self._draft.take_back(self._chat.withdraw())
+        self._chat.stop(innermost=innermost)
+
+    def take_back_the_last(self) -> None:
+        if waiting := self._chat.status.waiting:
+            self._draft.take_back(self._chat.withdraw(waiting[-1].id))
+
+    def paste_image(self) -> None:
+        async def paste() -> None:
+            if data := await clipboard.image():
+                self._draft.attach(ImageAttachment.of_bytes("clipboard", data))
+            else:
+                self.area.hint("The clipboard has no image, or wl-paste, xclip or pngpaste is missing.")
+
+        self._spawn(paste())
+
+    def edit_draft(self) -> None:
+        self._spawn(self._draft.edit_with(edited))
+
+    def unfold(self) -> None:
+        if not self._printer.unfold():
+            self.area.hint("No output is folded.")
 
     def leave(self, status: int) -> None:
         if self._app.is_running and not self._app.is_done:
@@ -203,6 +248,7 @@ class ScreenRepl:
             self.leave(failure)
         else:
             self._begun.set()
+            self.submit(self._first or "")
 
     async def _animate(self) -> None:
         while True:
@@ -210,8 +256,13 @@ class ScreenRepl:
             if self.area.is_moving:
                 self._app.invalidate()
 
-    def _send(self, submission: Submission) -> None:
-        self._chat.send(submission.text, submission.outputs, pasted=submission.pasted)
+    def _ring_after_a_wait(self, turn: OpenTurn | None) -> None:
+        """A user who has pressed no key for so long has probably looked away."""
+        if turn and time.monotonic() - max(turn.began_at, self.area.last_key_at) > BELL_AFTER_SECONDS:
+            self._app.output.write_raw("\a")
+
+    def _send(self, submission: Submission, delivery: Delivery = "steer") -> None:
+        self._chat.send_soon(submission.text, submission.attachments, submission.pasted, delivery)
 
     async def _send_when_ready(self, submission: Submission) -> None:
         self.area.hint("Your message goes out when the model is ready.")
@@ -245,8 +296,11 @@ class ScreenRepl:
         else:
             self._spawn(self._run_block(chosen))
 
-    async def _run_block(self, block: CodeBlock) -> None:
+    async def _run_block(self, block: CodeBlock, *, attaches: bool = False) -> None:
         async with in_terminal():
             run = await self._runner.run(block, self._chat.status.workspace)
             self._scrollback.count_printed([*block.code.split("\n"), *run.output.splitlines(), run.outcome])
-            self.area.panel = Card(self.area, run)
+            if attaches:
+                self._draft.attach(run.attachment)
+            else:
+                self.area.panel = Card(self.area, run)

@@ -18,6 +18,10 @@ export interface Methods {
       params: PromptParams;
       result: PromptResult;
     };
+    "agent/withdraw": {
+      params: WithdrawParams;
+      result: Withdrawn;
+    };
     "agent/cancel": {
       params: CancelParams;
       result: Empty;
@@ -104,7 +108,9 @@ export interface Entry {
   turnId?: string;
   event:
     | TurnStarted
+    | Steered
     | UserMessage
+    | SideUsage
     | TextDelta
     | ReasoningDelta
     | CodeBlocks
@@ -144,6 +150,17 @@ export interface TurnStarted {
   attachments?: string[];
 }
 /**
+ * A message that was waiting has joined the running turn. Show it as a prompt.
+ */
+export interface Steered {
+  type: "steered";
+  text: string;
+  /**
+   * A label for each attachment.
+   */
+  attachments?: string[];
+}
+/**
  * This message is for the model. Screens show `turn_started` instead.
  */
 export interface UserMessage {
@@ -153,7 +170,16 @@ export interface UserMessage {
    * What follows the text, such as attachments.
    */
   parts?: (
-    TextPart | AttachmentsPart | StepsPart | FilePart | SelectionPart | OutputPart | CursorPart | ProblemsPart
+    | TextPart
+    | InstructionsPart
+    | ImagePart
+    | AttachmentsPart
+    | StepsPart
+    | FilePart
+    | SelectionPart
+    | OutputPart
+    | CursorPart
+    | ProblemsPart
   )[];
   /**
    * The parts in one text, as the model reads them.
@@ -181,6 +207,10 @@ export interface UserMessage {
    */
   automatic?: boolean;
   /**
+   * It adds to the question that the turn is working on.
+   */
+  steers?: boolean;
+  /**
    * In ISO 8601 form.
    */
   sentAt?: string;
@@ -191,6 +221,23 @@ export interface UserMessage {
 export interface TextPart {
   type: "text";
   text: string;
+}
+/**
+ * These hold in a subfolder, where a file has just been touched.
+ */
+export interface InstructionsPart {
+  type: "instructions";
+  path: string;
+  text: string;
+}
+export interface ImagePart {
+  type: "image";
+  name: string;
+  mediaType: string;
+  /**
+   * In base64.
+   */
+  data: string;
 }
 /**
  * This attachment is only text: the list of a folder's files, or all that came with a message in a transcript.
@@ -274,6 +321,23 @@ export interface LineRun {
   oldStart?: number;
   oldEnd?: number;
 }
+/**
+ * A request that is not in the history, such as a subagent's, has used this much.
+ */
+export interface SideUsage {
+  type: "side_usage";
+  usage: Usage;
+}
+export interface Usage {
+  inputTokens: number;
+  outputTokens: number;
+  cachedTokens?: number;
+  cacheWriteTokens?: number;
+  /**
+   * In US dollars. Left out if no price is known.
+   */
+  cost?: number;
+}
 export interface TextDelta {
   type: "text_delta";
   text: string;
@@ -346,11 +410,6 @@ export interface ToolCall {
    * Why the call cannot run, if its arguments were unusable.
    */
   problem?: string;
-}
-export interface Usage {
-  inputTokens: number;
-  outputTokens: number;
-  cachedTokens?: number;
 }
 /**
  * The model that wrote this signed or encrypted reasoning wants it back unchanged.
@@ -446,7 +505,7 @@ export interface Copy {
 export interface ChangesObserved {
   type: "changes_observed";
   /**
-   * Left out if the call was cut short by a crash.
+   * Left out after a crash, and for the work of background jobs.
    */
   callId?: string;
   /**
@@ -481,6 +540,11 @@ export interface ToolResult {
    * The errors that the change has brought, a line each.
    */
   newErrors?: string[];
+  images?: ImagePart[];
+  /**
+   * The model gets these after the content.
+   */
+  instructions?: InstructionsPart[];
   records?: FileRecord[];
   /**
    * A digest of each file that it shows, by path.
@@ -687,6 +751,19 @@ export interface Status {
    * How fast a local model is writing, while it is.
    */
   tokensPerSecond?: number;
+  /**
+   * The messages that wait, the oldest first.
+   */
+  waiting?: WaitingMessage[];
+  usage?: Usage;
+}
+export interface WaitingMessage {
+  id: string;
+  /**
+   * Its start, on one line.
+   */
+  text: string;
+  delivery: "steer" | "queue";
 }
 /**
  * A notice is plain text from agent-ls itself, such as a warning or the answer to a command.
@@ -711,6 +788,7 @@ export interface TurnEnded {
   error?: string;
   durationMs?: number;
   changes?: TurnChanges;
+  usage?: Usage;
 }
 /**
  * A turn has changed these files, with its own tools or with commands. A command's ignored files are left out.
@@ -845,11 +923,15 @@ export interface SessionInfo {
 export interface PromptParams {
   sessionId: string;
   text: string;
-  attachments?: (FileAttachment | SelectionAttachment | OutputAttachment | CursorAttachment)[];
+  attachments?: (FileAttachment | ImageAttachment | SelectionAttachment | OutputAttachment | CursorAttachment)[];
   /**
    * The parts of the text that the user did not type. An `@path` in them attaches nothing.
    */
   pasted?: string[];
+  /**
+   * What becomes of it while a turn is running.
+   */
+  delivery?: "interrupt" | "steer" | "queue";
 }
 export interface FileAttachment {
   type: "file";
@@ -857,6 +939,17 @@ export interface FileAttachment {
    * A file URI, or a path in the workspace.
    */
   uri: string;
+}
+/**
+ * This image was pasted or dropped. One in the workspace can be a file attachment instead.
+ */
+export interface ImageAttachment {
+  type: "image";
+  name?: string;
+  /**
+   * The bytes of a PNG, JPEG, GIF, WebP, BMP or TIFF file, in base64.
+   */
+  data: string;
 }
 export interface SelectionAttachment {
   type: "selection";
@@ -883,11 +976,31 @@ export interface CursorAttachment {
   line?: number;
 }
 export interface PromptResult {
+  /**
+   * For a message that waits to steer, this is the running turn.
+   */
   turnId: string;
+  /**
+   * The message waits under this id. If it becomes a turn of its own, that has the same id.
+   */
+  waitingId?: string;
   /**
    * It is a command that puts no question, so the attachments should wait for the next one.
    */
   attachmentsUnused?: boolean;
+}
+export interface WithdrawParams {
+  sessionId: string;
+  /**
+   * Left out to take back every waiting message.
+   */
+  id?: string;
+}
+export interface Withdrawn {
+  /**
+   * They are as they were sent. One that was due is not among them.
+   */
+  messages: PromptParams[];
 }
 export interface CancelParams {
   sessionId: string;
@@ -1001,7 +1114,9 @@ export interface EventParams {
   turnId?: string;
   event:
     | TurnStarted
+    | Steered
     | UserMessage
+    | SideUsage
     | TextDelta
     | ReasoningDelta
     | CodeBlocks

@@ -6,7 +6,7 @@ import pytest
 
 from agent_ls.sandbox.sandbox import Sandbox
 from tests.support.commands import state
-from tests.support.model_server import calls, say
+from tests.support.model_server import call, calls, edit, say
 from tests.support.user import ALLOW
 
 ALWAYS = {"decision": "allow", "scope": "session"}
@@ -138,3 +138,19 @@ async def test_a_long_timeout_is_shown_and_one_in_milliseconds_is_refused(agent)
     assert "in seconds, not milliseconds" in await user.runs("touch f", timeout=30000)
     await user.runs("touch f", timeout=900)
     assert [each["summary"] for each in user.approvals] == ["run_command touch f  (for up to 900 seconds)"]
+
+
+async def test_a_change_to_four_files_with_its_tests_asks_once_in_edits_mode(agent, model, write, repository):
+    names = ["a.py", "b.py", "c.py", "test_it.py"]
+    for name in names:
+        write(name, "OLD = 1\n")
+    tests = "python3 -m compileall -q ."
+    user = agent(mode="edits")
+    user.will_answer({"decision": "allow", "scope": "session"})
+    model.script(call("run_command", command="git status --short && git log --oneline | head -3"))
+    model.script(call("grep", pattern="OLD"), *(edit(name, "OLD", "NEW") for name in names))
+    model.script(call("run_command", command=tests), edit("a.py", "1", "2"), call("run_command", command=tests))
+    model.script(call("run_command", command="git diff"), say("ok"))
+    turn = await user.says("rename OLD")
+    assert [each["summary"] for each in user.approvals] == [f"run_command {tests}"]
+    assert not any(each["isError"] for each in turn.of("tool_result"))

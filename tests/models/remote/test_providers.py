@@ -9,7 +9,8 @@ from pydantic import TypeAdapter
 from agent_ls.errors import UsageError
 from agent_ls.models.endpoint import endpoint_for
 from agent_ls.settings import load_settings
-from tests.support.model_server import DONE, Reply, call, calls, delta, say
+from tests.support.images import PNG, PNG_TEXT
+from tests.support.model_server import DONE, Reply, call, calls, delta, say, usage
 from tests.support.user import never, until
 
 READ, DELETE = ("read_file", {"path": "a"}), ("delete", {"path": "a"})
@@ -261,3 +262,33 @@ async def test_a_server_on_this_machine_is_not_reached_through_a_proxy(start, mo
 def test_one_turn_says_where_a_provider_gets_the_code(cli, monkeypatch):
     monkeypatch.setenv("XAI_API_KEY", "x")
     assert "(remote, at api.x.ai)" in cli("--provider", "xai", "--prompt", "/help").stderr  # A command sends nothing.
+
+
+@pytest.mark.parametrize("provider", APIS)
+async def test_images_reach_every_api_from_the_user_and_from_a_call(start, model, write, provider):
+    reply, check, *_ = APIS[provider]
+    write("a.png", PNG)
+    model.script(reply("Look.", [("read_file", {"path": "a.png"}), READ], "SIG1"), reply("Red.", [], "SIG2"))
+    assert (await start(provider=provider, model="m").says("see @a.png")).stop_reason == "end_turn"
+    check(model.requests[-1])
+    assert [json.dumps(request).count(PNG_TEXT) for request in model.requests] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("flags", "reported", "cost"),
+    [
+        ({"model": "gpt-4o"}, {}, 0.003),
+        ({"model": "gpt-4o", "provider": "llama-server"}, {}, None),
+        ({"model": "unheard-of", "provider": "mistral"}, {}, None),
+        ({"model": "m", "provider": "openrouter"}, {"cost": 0.5}, 0.5),
+    ],
+)
+async def test_the_cost_of_a_turn_and_of_a_conversation(start, model, flags, reported, cost):
+    counts = usage(1000, 100, cached=400)
+    counts["usage"] |= reported
+    model.fallback = lambda request: Reply([delta("stop", content="ok"), counts, DONE])
+    user = start(**flags)
+    assert (await user.says("one")).of("turn_ended")[0]["usage"].get("cost") == cost
+    await user.says("two")
+    await user.close()
+    assert start(resume="last", **flags).snapshot["status"]["usage"].get("cost") == (cost and 2 * cost)

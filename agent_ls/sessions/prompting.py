@@ -1,0 +1,51 @@
+"""A message of the user's on its way into the history: its mentions, its attachments and its hooks."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from agent_ls.agent import asking
+from agent_ls.agent.mentions import Mention, attachments_for, find_mentions
+from agent_ls.agent.run import Run
+from agent_ls.errors import UsageError
+from agent_ls.protocol.base import well_formed
+from agent_ls.protocol.events import Steered
+from agent_ls.protocol.methods import Attachment, PromptParams
+from agent_ls.sessions.session import Session
+from agent_ls.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Prompt:
+    text: str
+    attachments: list[Attachment]
+    mentions: list[Mention]
+    labels: list[str]
+
+    @classmethod
+    def of(cls, params: PromptParams, workspace: Workspace) -> Self:
+        text, attachments = well_formed(params.text), params.attachments or []
+        mentions = find_mentions(workspace, text, [well_formed(part) for part in params.pasted or ()])
+        labels = [*asking.labels(attachments, workspace.roots), *(each.label for each in mentions if each.exists)]
+        return cls(text, attachments, mentions, list(dict.fromkeys(labels)))
+
+    async def admit(self, session: Session, run: Run) -> list[Attachment]:
+        """Gives all that it attaches, or raises UsageError if a hook objects. What hooks add goes with the question."""
+        if not session.has_greeted_hooks:
+            session.has_greeted_hooks = True
+            source = "resume" if run.history.whole else "startup"
+            run.system.news += (await run.hooks.run("SessionStart", [source], source=source)).context
+        answer = await run.hooks.run("UserPromptSubmit", prompt=self.text)
+        if answer.objection:
+            raise UsageError(f"Your message was not sent, because your hook has blocked it: {answer.objection}")
+        run.system.news += answer.context
+        return [*self.attachments, *await attachments_for(run, self.mentions)]
+
+    async def steer(self, session: Session, run: Run) -> bool:
+        """Adds it to the turn that is running, and says whether the model gets it."""
+        run.turn.emit(Steered(text=self.text, attachments=self.labels or None))
+        try:
+            await asking.record_question(run, self.text, await self.admit(session, run), steers=True)
+        except UsageError as error:
+            run.turn.warn(str(error))
+            return False
+        return True
