@@ -16,7 +16,7 @@ from agent_ls.commands.registry import Invocation
 from agent_ls.commands.starting import start_turn
 from agent_ls.errors import AgentError, ConversationInUse, UsageError
 from agent_ls.ports import Client, Editor, EditorFiles, Model
-from agent_ls.protocol.base import Mode, well_formed
+from agent_ls.protocol.base import Mode, StopReason, well_formed
 from agent_ls.protocol.events import Status, TurnStarted
 from agent_ls.protocol.limits import MAX_PROMPT_LENGTH, PROMPT_TOO_LONG
 from agent_ls.protocol.methods import (
@@ -42,7 +42,7 @@ from agent_ls.protocol.methods import (
 )
 from agent_ls.sessions import rewriting, styles
 from agent_ls.sessions.finding import find_conversation, holder_of
-from agent_ls.sessions.prompting import Prompt
+from agent_ls.sessions.prompting import Prompt, put_to_hooks, steer
 from agent_ls.sessions.runs import new_run
 from agent_ls.sessions.runtime import Runtime
 from agent_ls.sessions.session import Session
@@ -94,6 +94,11 @@ class Service:
         """A command is never the answer to a question."""
         return self._invocation(text) is not None
 
+    def interrupts(self, text: str) -> bool:
+        """Says whether this is a command that cannot run beside a turn."""
+        invocation = self._invocation(text)
+        return invocation is not None and not invocation.immediate
+
     async def complete(self, params: CompleteParams) -> CompleteResult:
         return await commands.complete(self._session(params), params.text)
 
@@ -114,17 +119,17 @@ class Service:
             and asking.labels(prompt.attachments, self._runtime.workspace.roots)
         )
         turn_id, running = new_id(), session.turns.running
-        start = partial(start_turn, session, turn_id, prompt, invocation)
+        start = partial(start_turn, session, turn_id, params, invocation)
         result = PromptResult(turn_id=turn_id, attachments_unused=True if has_unused else None)
         if not running or params.delivery == "interrupt" or (invocation and invocation.immediate):
             start()
             return result
         if len(session.turns.waiting.all) >= MAX_WAITING:
             raise UsageError(f"{MAX_WAITING} messages are waiting already.")
-        steer = partial(prompt.steer, session) if params.delivery == "steer" and is_a_message else None
-        session.turns.waiting.all.append(Waiting(turn_id, params, prompt.labels, start, steer))
+        steering = partial(steer, session, params) if params.delivery == "steer" and is_a_message else None
+        session.turns.waiting.all.append(Waiting(turn_id, params, prompt.labels, start, steering))
         asyncio.get_running_loop().call_soon(session.status_line.send)  # No event may overtake the answer.
-        return result.model_copy(update={"waiting_id": turn_id, "turn_id": running.id if steer else turn_id})
+        return result.model_copy(update={"waiting_id": turn_id, "turn_id": running.id if steering else turn_id})
 
     def withdraw(self, params: WithdrawParams) -> Withdrawn:
         session = self._session(params)
@@ -144,11 +149,13 @@ class Service:
         turn.lists_its_changes = False  # The list would take the place of one that the user may still be reviewing.
         selection = rewriting.selection_now(turn.workspace, params.uri, params.range, encoding)
         labels = asking.labels([rewriting.as_attachment(selection)], turn.workspace.roots)
-        session.turns.start(
-            turn,
-            TurnStarted(text=instruction, attachments=labels or None),
-            lambda: rewriting.rewrite(new_run(session, turn), selection, instruction, always_asks=always_asks),
-        )
+
+        async def work() -> StopReason:
+            run = new_run(session, turn)
+            await put_to_hooks(session, run, instruction)
+            return await rewriting.rewrite(run, selection, instruction, always_asks=always_asks)
+
+        session.turns.start(turn, TurnStarted(text=instruction, attachments=labels or None), work)
         return PromptResult(turn_id=turn.id)
 
     async def review(self, params: ReviewParams) -> ReviewResult:

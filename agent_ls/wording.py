@@ -33,6 +33,10 @@ def without_fenced_blocks(text: str) -> str:
     return _FENCED.sub(" ", text)
 
 
+def without_code(text: str) -> str:
+    return re.sub(r"`[^`\n]*`", " ", without_fenced_blocks(text))
+
+
 def shortened(text: str, limit: int, note: str = "") -> str:
     """Keeps the start and the end of a text that is longer than `limit`. The note stands at the cut."""
     if len(text) <= limit:

@@ -22,6 +22,7 @@ class RecordedChange:
     copies: Copies = field(compare=False)
     is_certain: bool = True
     """A change is not certain if nobody has seen it arrive: the journal is written before the file."""
+    may_be_the_users: bool = False
 
     @cached_property
     def file(self) -> FileChange:
@@ -69,7 +70,8 @@ def changes_made(
                 RecordedChange(seq, each, copies, not each.unconfirmed) for each in records
             ]
         elif isinstance(event, ChangesObserved):
-            by_call.append([RecordedChange(seq, record, copies) for record in event.files])
+            in_doubt = bool(event.during_jobs)
+            by_call.append([RecordedChange(seq, each, copies, may_be_the_users=in_doubt) for each in event.files])
         elif isinstance(event, FilesRestored):
             for made in by_call:
                 made[:] = [each for each in made if each.seq < event.from_seq or not each.lies_in(event.paths)]

@@ -124,8 +124,10 @@ class Compactor:
 def _fitted(items: Sequence[Item], room: float) -> tuple[list[Item], int | None]:
     """Keeps the first item, and as much as fits of the rest: the oldest go first, and then results are cut."""
     kept = list(items)
-    while len(kept) > 2 and estimate_items(kept) > room:
-        del kept[1]
+    for item in items[1:-1]:
+        is_a_correction = isinstance(item, Question) and item.asked.steers
+        if not is_a_correction and estimate_items(kept) > room:
+            kept = [each for each in kept if each is not item]
     if estimate_items(kept) <= room:
         return kept, None
     limit = max(len(message.text) for item in kept for message in item.messages)

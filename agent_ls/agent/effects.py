@@ -10,11 +10,13 @@ from agent_ls.protocol.events import ToolCancelled, ToolResult
 @dataclass(frozen=True)
 class Effects:
     replies: list[Reply]
-    """These are the replies since the user last spoke, the latest first."""
+    """These are the replies since the question, the latest first."""
 
     @classmethod
     def of(cls, history: History) -> "Effects":
-        since_the_question = takewhile(lambda item: isinstance(item, Reply), reversed(history.whole))
+        since_the_question = takewhile(
+            lambda item: isinstance(item, Reply) or item.asked.steers, reversed(history.whole)
+        )
         return cls([item for item in since_the_question if isinstance(item, Reply)])
 
     @property

@@ -6,7 +6,8 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryFile
+from typing import IO, Any
 
 from agent_ls import posix
 from agent_ls.agent.turn import Turn
@@ -19,6 +20,7 @@ from agent_ls.tools.shell import Shell, shell_arguments
 from agent_ls.wording import one_line, shortened
 
 MAX_CHARACTERS = 10_000
+_MAX_READ_BYTES = 2**20
 _BLOCKS = 2
 _WITH_PLAIN_CONTEXT = ("UserPromptSubmit", "SessionStart")
 
@@ -41,8 +43,8 @@ class Hooks:
     conversation_id: str
 
     def matching(self, event: HookEvent, names: Collection[str] = ()) -> list[Hook]:
-        groups = self.table.get(event, ())
-        return [hook for each in groups if not names or any(map(each.matcher.fullmatch, names)) for hook in each.hooks]
+        groups = [each for each in self.table.get(event, ()) if not names or any(map(each.matcher.fullmatch, names))]
+        return [hook for group in groups for hook in group.hooks if hook.type == "command"]
 
     async def run(self, event: HookEvent, names: Collection[str] = (), **facts: Any) -> Answer:
         """A hook that fails is reported, and stops nothing."""
@@ -64,19 +66,26 @@ class Hooks:
 
     async def _start(self, hook: Hook, folder: Path, facts: Mapping[str, Any]) -> tuple[int, str, str]:
         environment = self.shell.environment(self.turn.workspace.roots) | {"CLAUDE_PROJECT_DIR": str(folder)}
-        pipe = asyncio.subprocess.PIPE
-        process = await posix.start_in_own_session(
-            *shell_arguments(hook.command), cwd=folder, env=environment, stdin=pipe, stdout=pipe, stderr=pipe
-        )
-        try:
-            with posix.ending_with_us(process.pid):
-                printed = await asyncio.wait_for(process.communicate(json.dumps(facts).encode()), hook.timeout)
-        except BaseException:
-            posix.signal_group(process.pid, posix.KILL)
-            await to_the_end(process.wait())
-            raise
-        output, complaint = (each.decode("utf-8", "replace").strip() for each in printed)
-        return process.returncode or 0, output, shortened(complaint, MAX_CHARACTERS)
+        # A child that it leaves in the background would hold a pipe open.
+        with TemporaryFile() as given, TemporaryFile() as output, TemporaryFile() as complaint:
+            given.write(json.dumps(facts).encode())
+            given.seek(0)
+            process = await posix.start_in_own_session(
+                *shell_arguments(hook.command),
+                cwd=folder,
+                env=environment,
+                stdin=given,
+                stdout=output,
+                stderr=complaint,
+            )
+            try:
+                with posix.ending_with_us(process.pid):
+                    status = await asyncio.wait_for(process.wait(), hook.timeout)
+            except BaseException:
+                posix.signal_group(process.pid, posix.KILL)
+                await to_the_end(process.wait())
+                raise
+            return status, _text_in(output), shortened(_text_in(complaint), MAX_CHARACTERS)
 
     def _heed(self, answer: Answer, event: HookEvent, status: int, output: str, complaint: str) -> str | None:
         """Adds what one hook has said to the answer, or says how it has failed."""
@@ -106,3 +115,8 @@ class Hooks:
         if message := text_at(said, "systemMessage"):
             self.turn.say(shortened(message, MAX_CHARACTERS))
         return None
+
+
+def _text_in(file: IO[bytes]) -> str:
+    file.seek(0)
+    return file.read(_MAX_READ_BYTES).decode("utf-8", "replace").strip()

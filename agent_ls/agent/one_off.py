@@ -12,6 +12,7 @@ from agent_ls.protocol.events import Notice, TextDelta
 class Said(NamedTuple):
     text: str
     finish: Finish
+    is_too_long: bool = False
 
 
 async def ask_once(run: Run, chat: list[Message], activity: str, most_tokens: int) -> Said:
@@ -28,6 +29,6 @@ async def ask_once(run: Run, chat: list[Message], activity: str, most_tokens: in
                 finish = part
             elif isinstance(part, TextDelta):
                 text += part.text
-            if estimate(text) > most_tokens:
-                break  # A small model can go round in circles until the window is full.
+            if estimate(text) > most_tokens:  # A small model can go round in circles until the window is full.
+                return Said(text.strip(), finish, is_too_long=True)
     return Said(text.strip(), finish)

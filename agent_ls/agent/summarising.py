@@ -61,7 +61,7 @@ class Summariser:
 
     async def _complete(self, conversation: str) -> str:
         chat = [Message("user", self._request(conversation))]
-        text, finish = await ask_once(self.run, chat, ACTIVITY, self.limit)
+        text, finish, _ = await ask_once(self.run, chat, ACTIVITY, self.limit)
         self.usages += [finish.usage] if finish.usage else []
         if finish.reason != "end_turn":
             raise ModelError("The model did not finish its summary.")

@@ -7,6 +7,7 @@ from agent_ls.agent.instructions import Instructions
 from agent_ls.agent.prompts import prompt
 from agent_ls.agent.surroundings import describe_surroundings
 from agent_ls.models.selection import ModelSelection
+from agent_ls.protocol.base import well_formed
 from agent_ls.workspace.roots import Roots
 from agent_ls.workspace.secrets import Secrets
 
@@ -35,7 +36,7 @@ class SystemPrompt:
 
     async def look_around(self, models: ModelSelection, roots: Roots) -> None:
         if models.has_room and self.custom is None and not self._surroundings:
-            self._surroundings = await asyncio.to_thread(describe_surroundings, roots)
+            self._surroundings = well_formed(await asyncio.to_thread(describe_surroundings, roots))
 
     def new_warnings(self, models: ModelSelection) -> list[str]:
         return self.not_yet_said(self.instructions.warnings(models.window, with_skills=models.has_room))

@@ -59,6 +59,8 @@ class Turn:
     own_mode: Mode | None = None
     """The user has agreed to this mode for this turn alone."""
     lists_its_changes: bool = True
+    corrections: list[str] = field(default_factory=list)
+    """The user has steered the turn with these words."""
     usages: list[Usage] = field(default_factory=list)
     _running_calls: set[asyncio.Task[object]] = field(default_factory=set)
     _aborted: asyncio.Event = field(default_factory=asyncio.Event)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from agent_ls.agent.undo import UndoPlan, changes_in_place
 from agent_ls.cancelling import to_the_end
 from agent_ls.commands.registry import command
 from agent_ls.errors import NothingChanged, ToolError, UsageError
+from agent_ls.ports import NobodyToAsk
 from agent_ls.protocol.events import (
     ConversationChanged,
     Entry,
@@ -26,7 +28,7 @@ from agent_ls.protocol.events import (
 from agent_ls.protocol.log import last_undo, turn_holding
 from agent_ls.sessions.masking import learn_secrets
 from agent_ls.sessions.session import Session
-from agent_ls.wording import listed, one_line, plural
+from agent_ls.wording import fenced, listed, one_line, plural
 
 _SKIP = "skip"
 _MAX_NAMED_FILES = 20
@@ -87,7 +89,8 @@ async def redo(session: Session, turn: Turn, argument: str) -> None:
 
 async def _undo_turn(session: Session, turn: Turn, question: Question, *, skips: bool) -> None:
     entries = turn_holding(session.conversation.entries, question.first_seq)  # A loop asks many times in one.
-    plan = await UndoPlan.to_undo(turn.workspace, changes_made(session.conversation, entries[0].seq))
+    made = await _without_the_users_own(turn, changes_made(session.conversation, entries[0].seq))
+    plan = await UndoPlan.to_undo(turn.workspace, made)
     if plan.conflicts and not skips:
         names = _conflicts(plan)
         raise UsageError(f"Nothing was undone. Changed since that turn: {names}. /undo skip takes back the rest.")
@@ -96,6 +99,22 @@ async def _undo_turn(session: Session, turn: Turn, question: Question, *, skips:
     await to_the_end(_carry_out(session, turn, plan, rewound, f'Took back "{one_line(asked, 60)}".'))
     if any(isinstance(entry.event, ToolStarted) and entry.event.kind == "execute" for entry in entries):
         turn.answer("What its commands did beyond the workspace's files stays, such as commits or a switch of branch.")
+
+
+async def _without_the_users_own(turn: Turn, made: list[RecordedChange]) -> list[RecordedChange]:
+    """Nobody saw who changed a file while only jobs ran. Bringing back a deleted one loses nothing, so that is done."""
+    doubtful = [each for each in made if each.may_be_the_users and each.record.after and not each.record.ignored]
+    if not doubtful:
+        return made
+    names = listed(dict.fromkeys(turn.workspace.roots.name(each.record.path) for each in doubtful))
+    question = (
+        f"These changed while a background job ran, so the changes may be yours:\n{fenced(names)}\nTake them back too?"
+    )
+    with suppress(NobodyToAsk):
+        if (await turn.ask(question, ["yes", "no"]) or "").lower() in ("y", "yes"):
+            return made
+    turn.answer(f"What changed in {names} while a job ran stays.")
+    return [each for each in made if each not in doubtful]
 
 
 async def _undo_path(session: Session, turn: Turn, path: Path) -> None:

@@ -17,16 +17,18 @@ from agent_ls.wording import one_line
 from agent_ls.workspace.roots import Roots
 
 _HELP_CHARACTERS = 100
+_THE_TERMINALS = ("run", "cls", "exit", "quit")
 
 
 def commands_in(roots: Roots) -> Commands:
     """Gives the built-in commands with the user's own. A file may replace only one that is a prompt itself."""
     by_name, found = dict(BUILT_IN.by_name), PromptFiles.find(roots)
+    reserved = {*_THE_TERMINALS, *(name for name, known in by_name.items() if not known.is_replaceable)}
     last_parts = Counter(name.rpartition(":")[2] for name in found.by_name)
     for name, file in found.by_name.items():
         short = name.rpartition(":")[2]
         aliases = [short] if short != name and last_parts[short] == 1 and short not in BUILT_IN.by_name else []
-        if name in BUILT_IN.by_name and not BUILT_IN.by_name[name].is_replaceable:
+        if name in reserved:
             name = f"{'project' if file.is_the_projects else 'user'}:{name}"
         by_name |= dict.fromkeys([name, *aliases], _command_for(file, name, aliases))
     for name, problem in found.broken.items():

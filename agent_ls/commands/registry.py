@@ -88,7 +88,13 @@ def command(
             name=name, aliases=list(aliases), argument=argument, help=handler.__doc__ or "", immediate=immediate is True
         )
         registered = Command(
-            info, handler, choices, immediate == "when bare", takes_attachments, is_a_prompt, is_replaceable
+            info,
+            handler,
+            choices,
+            only_shows_when_bare=immediate == "when bare",
+            takes_attachments=takes_attachments,
+            is_a_prompt=is_a_prompt,
+            is_replaceable=is_replaceable,
         )
         BUILT_IN.by_name.update(dict.fromkeys((name, *aliases), registered))
         return handler

@@ -4,15 +4,17 @@ from agent_ls.agent import asking
 from agent_ls.commands.registry import Invocation
 from agent_ls.protocol.base import StopReason
 from agent_ls.protocol.events import TurnStarted
+from agent_ls.protocol.methods import PromptParams
 from agent_ls.sessions.answering import answer
 from agent_ls.sessions.prompting import Prompt
 from agent_ls.sessions.runs import new_run, run_with_all_tools
 from agent_ls.sessions.session import Session
 
 
-def start_turn(session: Session, turn_id: str, prompt: Prompt, invocation: Invocation | None) -> None:
+def start_turn(session: Session, turn_id: str, params: PromptParams, invocation: Invocation | None) -> None:
     turn = session.new_turn(invocation.name if invocation and not invocation.is_a_prompt else None)
     turn.id = turn_id
+    prompt = Prompt.of(params, turn.workspace)  # A file that it mentions may have been made while it waited.
     takes_attachments = invocation is None or invocation.takes_attachments
 
     async def work() -> StopReason | None:

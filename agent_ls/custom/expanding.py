@@ -4,6 +4,7 @@ import re
 import shlex
 
 from agent_ls.custom.prompt_files import PromptFile
+from agent_ls.wording import without_code
 
 _PLACEHOLDER = re.compile(r"\$ARGUMENTS\[(?P<index>\d{1,3})\]|\$ARGUMENTS\b|\$(?P<digit>\d)(?!\w|[.,]\d)")
 _SHELL_DIRECTIVE = re.compile(r"(?<!\S)!`[^`\n]+`")
@@ -12,8 +13,8 @@ _NOT_RUN = "(The commands written as !`…` have not been run. Run them if you n
 
 def expanded(file: PromptFile, argument: str) -> str:
     words = _words(argument)
-    # Claude Code counts from 0 and others from 1. Only a file of the first kind has a `$0`.
-    first = 0 if any(match["digit"] == "0" for match in _PLACEHOLDER.finditer(file.body)) else 1
+    digits = _digits_that_are_arguments(file)
+    first = 0 if "0" in digits else 1  # Claude Code counts from 0, and others from 1.
     is_used = False
 
     def filled(match: re.Match[str]) -> str:
@@ -22,8 +23,8 @@ def expanded(file: PromptFile, argument: str) -> str:
             is_used = True
             return argument
         position = int(match["index"]) if match["index"] else int(match["digit"]) - first
-        if position >= len(words):
-            return match[0]  # It may be a price, or part of a script.
+        if position >= len(words) or (match["digit"] and match["digit"] not in digits):
+            return match[0]
         is_used |= position == len(words) - 1
         return words[position]
 
@@ -37,8 +38,21 @@ def expanded(file: PromptFile, argument: str) -> str:
     return "\n\n".join(paragraphs)
 
 
+def _digits_that_are_arguments(file: PromptFile) -> set[str]:
+    """A `$1` that stands only in code is a script's or a query's own, if the file has another use for arguments."""
+    prose = without_code(file.body)
+    may_be_in_code = "$ARGUMENTS" not in file.body and (file.argument_hint or not file.skill_folder)
+    return _digits_in(prose) or (_digits_in(file.body) if may_be_in_code else set())
+
+
+def _digits_in(text: str) -> set[str]:
+    return {match["digit"] for match in _PLACEHOLDER.finditer(text) if match["digit"]}
+
+
 def _words(argument: str) -> list[str]:
+    lexer = shlex.shlex(argument, posix=True)
+    lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", ""  # A backslash may be part of a pattern.
     try:
-        return shlex.split(argument)
+        return list(lexer)
     except ValueError:  # It has an apostrophe.
         return argument.split()

@@ -8,14 +8,13 @@ from typing import Self
 
 from agent_ls.custom.places import Place, home_place, project_places
 from agent_ls.errors import UsageError
-from agent_ls.wording import without_fenced_blocks
+from agent_ls.wording import without_code
 from agent_ls.workspace.roots import Roots
 
 FILE_NAMES = ("AGENTS.md", "CLAUDE.md")
 GLOBAL_FOLDERS = (".agents", ".claude", ".codex")
 MAX_IMPORT_DEPTH = 5
 MAX_FILES = 100
-_INLINE_CODE = re.compile(r"`[^`\n]*`")
 _IMPORT = re.compile(r'(?<![^\s(*])@(?:"([^"\n]+)"|((?:\\ |\S)+))')
 
 
@@ -65,11 +64,12 @@ class InstructionFiles:
 
 def _imports(text: str, folder: Path) -> list[Path]:
     """`@name` may be a handle or a package, so it is an import only if there is such a file."""
-    prose = _INLINE_CODE.sub(" ", without_fenced_blocks(text))
-    names = dict.fromkeys(quoted or bare.replace("\\ ", " ") for quoted, bare in _IMPORT.findall(prose))
-    readings = ((name, name.rstrip(".,;:!?)*")) for name in names)
-    paths = ([Path(os.path.normpath(folder / os.path.expanduser(each))) for each in both] for both in readings)
-    return [path for both in paths for path in dict.fromkeys(both) if os.path.isfile(path)]
+    names = []
+    for quoted, bare in _IMPORT.findall(without_code(text)):
+        name = quoted or bare.replace("\\ ", " ")
+        names += [name, name.rstrip(".,;:!?)*")]
+    paths = (Path(os.path.normpath(folder / os.path.expanduser(name))) for name in dict.fromkeys(names))
+    return list(filter(os.path.isfile, paths))
 
 
 def _file_in(folder: Path) -> Path | None:

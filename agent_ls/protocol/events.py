@@ -231,6 +231,7 @@ class ChangesObserved(Wire):
     type: Literal["changes_observed"] = "changes_observed"
     call_id: str | None = Field(None, description="Left out after a crash, and for the work of background jobs.")
     files: list[FileRecord] = Field(description="One with neither `before` nor `after` stands for a folder.")
+    during_jobs: bool | None = Field(None, description="Only jobs were running, so the user may have made them.")
 
 
 class ToolResult(Wire):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from agent_ls.agent import asking, loop
+from agent_ls.agent.calls.approval import Denied
 from agent_ls.agent.conversation import Conversation
 from agent_ls.agent.driver import Driver
 from agent_ls.agent.native import NativeDriver
@@ -41,6 +42,8 @@ async def delegate(parent: Run, task: str, show: Callable[[str], None]) -> Outco
             ending = await loop.work(replace(run, max_steps=1))
     except ModelError as error:
         raise ToolError(f"The subagent failed. {error}") from error
+    if ending.reason == "cancelled":
+        raise Denied("The user stopped the turn.", stops_turn=True)
     if not ending.last_words.strip():
         raise ToolError("The subagent ended without an answer.", "Give it a narrower task, or look yourself.")
     answer = head_and_tail(ending.last_words.strip(), parent.output_limit, parent.scratch)

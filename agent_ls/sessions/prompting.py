@@ -1,5 +1,6 @@
 """A message of the user's on its way into the history: its mentions, its attachments and its hooks."""
 
+import asyncio
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,6 +12,7 @@ from agent_ls.protocol.base import well_formed
 from agent_ls.protocol.events import Steered
 from agent_ls.protocol.methods import Attachment, PromptParams
 from agent_ls.sessions.session import Session
+from agent_ls.settings.hooks import unused_hooks
 from agent_ls.workspace.workspace import Workspace
 
 
@@ -29,23 +31,37 @@ class Prompt:
         return cls(text, attachments, mentions, list(dict.fromkeys(labels)))
 
     async def admit(self, session: Session, run: Run) -> list[Attachment]:
-        """Gives all that it attaches, or raises UsageError if a hook objects. What hooks add goes with the question."""
-        if not session.has_greeted_hooks:
-            session.has_greeted_hooks = True
-            source = "resume" if run.history.whole else "startup"
-            run.system.news += (await run.hooks.run("SessionStart", [source], source=source)).context
-        answer = await run.hooks.run("UserPromptSubmit", prompt=self.text)
-        if answer.objection:
-            raise UsageError(f"Your message was not sent, because your hook has blocked it: {answer.objection}")
-        run.system.news += answer.context
+        """Gives all that it attaches, or raises UsageError if a hook objects."""
+        await put_to_hooks(session, run, self.text)
         return [*self.attachments, *await attachments_for(run, self.mentions)]
 
-    async def steer(self, session: Session, run: Run) -> bool:
-        """Adds it to the turn that is running, and says whether the model gets it."""
-        run.turn.emit(Steered(text=self.text, attachments=self.labels or None))
-        try:
-            await asking.record_question(run, self.text, await self.admit(session, run), steers=True)
-        except UsageError as error:
-            run.turn.warn(str(error))
-            return False
-        return True
+
+async def steer(session: Session, params: PromptParams, run: Run) -> bool:
+    """Adds the message to the turn that is running, and says whether the model gets it."""
+    prompt = Prompt.of(params, run.workspace)
+    run.turn.emit(Steered(text=prompt.text, attachments=prompt.labels or None))
+    try:
+        await asking.record_question(run, prompt.text, await prompt.admit(session, run), steers=True)
+    except UsageError as error:
+        run.turn.warn(str(error))
+        return False
+    run.turn.corrections.append(prompt.text)
+    return True
+
+
+async def put_to_hooks(session: Session, run: Run, text: str) -> None:
+    """Raises UsageError if one objects to the message. What they add goes with the next question."""
+    try:
+        if not session.has_greeted_hooks:
+            for warning in unused_hooks(run.hooks.table):
+                run.turn.warn(warning)
+            source = "resume" if run.history.whole else "startup"
+            run.system.news += (await run.hooks.run("SessionStart", [source], source=source)).context
+            session.has_greeted_hooks = True
+        answer = await run.hooks.run("UserPromptSubmit", prompt=text)
+    except asyncio.CancelledError:
+        run.turn.warn("Your message was not sent, because it was stopped before your hooks had passed it.")
+        raise
+    if answer.objection:
+        raise UsageError(f"Your message was not sent, because your hook has blocked it: {answer.objection}")
+    run.system.news += answer.context

@@ -22,7 +22,7 @@ def new_run(session: Session, turn: Turn) -> Run:
         max_steps=settings.max_steps,
         memory=MemoryLimits(settings.compact_at, settings.memory_tokens, settings.memory_mode == "summary"),
         workspace=turn.workspace,
-        shell=runtime.shell,
+        shell=session.shell,
         confinement=runtime.confinement,
         secrets=runtime.secrets,
         code_services=runtime.code_services,

@@ -41,6 +41,7 @@ class Session:
         self.runtime = runtime
         self.peers = peers
         """These are all the open sessions of this process, with this one among them."""
+        self.shell = runtime.shell.branch()
         self.connection = Connection(client, self.id)
         self.subscribers: list[Callable[[Entry], None]] = [self.connection.hear]
         """Each hears every entry, in whichever conversation the session holds."""

@@ -1,9 +1,9 @@
 """Reads the hooks in `config.toml`. They start programs, so no editor, variable or workspace can supply one."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
 
 from agent_ls.errors import UsageError, validation_problems
 from agent_ls.settings.config_file import read_config
@@ -17,9 +17,15 @@ def _any_name_if_blank(matcher: object) -> object:
 
 
 class Hook(BaseModel, defer_build=True):
-    type: Literal["command"] = "command"
-    command: str = Field(min_length=1)
+    type: str = "command"
+    command: str = ""
     timeout: float = Field(60, gt=0, allow_inf_nan=False)
+
+    @model_validator(mode="after")
+    def _has_its_command(self) -> Self:
+        if self.type == "command" and not self.command:
+            raise ValueError("it has no command")
+        return self
 
 
 class HookGroup(BaseModel, extra="forbid", defer_build=True):
@@ -27,7 +33,7 @@ class HookGroup(BaseModel, extra="forbid", defer_build=True):
     hooks: list[Hook]
 
 
-HookTable = dict[HookEvent, list[HookGroup]]
+HookTable = dict[str, list[HookGroup]]
 
 
 def load_hooks(home: Home) -> HookTable:
@@ -36,3 +42,13 @@ def load_hooks(home: Home) -> HookTable:
         return TypeAdapter(HookTable).validate_python(given) if given else {}
     except ValidationError as error:
         raise UsageError(f"The hooks in {home.settings_file} are wrong ({validation_problems(error)}).") from error
+
+
+def unused_hooks(table: HookTable) -> list[str]:
+    """Settings that are copied from another agent may have more than agent-ls knows. That is no reason not to start."""
+    events = get_args(HookEvent)
+    kinds = {hook.type for groups in table.values() for group in groups for hook in group.hooks} - {"command"}
+    return [
+        *(f"Your {name} hooks never run. The events are {', '.join(events)}." for name in table if name not in events),
+        *(f"Your hooks of the type {kind} never run. Only commands do." for kind in sorted(kinds)),
+    ]

@@ -36,9 +36,11 @@ OWN_COMMANDS = {
 _SHELL_ESCAPE = ("!command", "Run it yourself, and attach its output to your next message.")
 
 
-def own_command(text: str) -> tuple[str, str] | None:
+def own_command(text: str, pasted: Sequence[str] = ()) -> tuple[str, str] | None:
     """Returns the command and its argument, if the text is a command of the terminal and not of the service."""
-    if text.startswith("!") and text[1:].strip() and not text.startswith("!["):  # That begins an image in Markdown.
+    # A pasted log may begin with `!` too, and `![` begins an image in Markdown.
+    is_typed = not any(part.startswith("!") for part in pasted)
+    if text.startswith("!") and is_typed and text[1:].strip() and not text.startswith("!["):
         return "!", text[1:].strip()
     word, _, argument = text.strip().partition(" ")
     takes_it = word.lower() == "/run" or not argument

@@ -46,7 +46,7 @@ class PlainRepl:
     async def ask(self, params: AskParams) -> AskResult:
         self._set_aside_typing()
         answer = await self._questions.ask(params)
-        if answer.text and (own_command(answer.text) or self._chat.service.is_command(answer.text)):
+        if answer.text and (own_command(answer.text, [answer.text]) or self._chat.service.is_command(answer.text)):
             self._held_back = answer.text
             return AskResult()
         return answer
@@ -71,7 +71,7 @@ class PlainRepl:
             offered, self._offered = self._offered, None
             if offered and text.strip().lower() in ("a", "d", "q"):
                 self._attach(offered, wanted=text.strip().lower() == "a")
-            elif not (command := own_command(text)):
+            elif not (command := own_command(text, [text] if "\n" in text else ())):
                 await self._send(text)
             elif command[0] == "/run":
                 await self._run_block(command[1])

@@ -74,9 +74,11 @@ class Shell:
                 self._confined_jobs.append(job)
             yield job
 
-    @property
-    def has_confined_jobs(self) -> bool:
-        return any(not job.is_over for job in self._confined_jobs)
+    def branch(self) -> "Shell":
+        """Gives a shell whose commands wake only its own paused processes. Closing this one ends those too."""
+        branch = Shell(self._hidden_variables)
+        branch._jobs = self._jobs
+        return branch
 
     def environment(self, roots: Roots) -> dict[str, str]:
         environment = {key: value for key, value in os.environ.items() if key not in self._hidden_variables}
@@ -98,7 +100,7 @@ class Shell:
     ) -> Job:
         arguments = shell_arguments(command)
         job = Job(on_output)
-        self._jobs = [*(each for each in self._jobs if not each.is_over), job]
+        self._jobs[:] = [*(each for each in self._jobs if not each.is_over), job]
         try:
             if cell:
                 await job.start(

@@ -13,7 +13,7 @@ from agent_ls.agent.run import Run
 from agent_ls.agent.turn import Turn
 from agent_ls.errors import ModelError, UsageError
 from agent_ls.ports import Message
-from agent_ls.protocol.base import StopReason
+from agent_ls.protocol.base import StopReason, well_formed
 from agent_ls.protocol.events import SideUsage, ToolResult
 from agent_ls.sessions.runs import new_run
 from agent_ls.sessions.session import Session
@@ -22,9 +22,10 @@ from agent_ls.wording import fenced, listed, shortened
 from agent_ls.workflows.git_changes import diff_of_new_files, tree_and_status
 from agent_ls.workspace.roots import Roots, looks_secret
 
-_MESSAGE_TOKENS = 500
+_MESSAGE_TOKENS = 1500
 _HOOK_SECONDS = 600
-_FENCED = re.compile(r"^```\w*\n(.*?)\n```$", re.DOTALL | re.MULTILINE)
+_FENCED = re.compile(r"(?:[^\n]*:\s+)?```\w*\n(.*)\n```", re.DOTALL)
+"""This matches a reply that is only a fence, perhaps after a line that announces it."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ async def commit_changes(session: Session, turn: Turn, wish: str) -> StopReason 
                 raise UsageError("The commit failed. Its output says why.")
             session.system.news.append(f"(I have committed the changes, as: {message.splitlines()[0]})")
             return None
-        if not outcome.note:
+        if outcome.headline or not outcome.note:  # With a headline, a rule has answered, and would again.
             turn.answer(f"Nothing was committed. The message was:\n\n{message}")
             return None if outcome.source == "denied" else "cancelled"
         chat += [Message("assistant", message), Message("user", f"{outcome.note}\nReply with the new message alone.")]
@@ -80,6 +81,8 @@ def _what_to_commit(roots: Roots) -> _Commit:
     inside = [each for each in status if tree.holds(each) and roots.contains(tree.top / each.path)]
     secrets = [each for each in inside if looks_secret(each.path)]
     kept = [each for each in inside if each not in secrets]
+    if odd := [each.path for each in kept if well_formed(each.path) != each.path]:
+        raise UsageError(f"The name {odd[0]!a} is not UTF-8. Stage the changes yourself first.")
     remarks = [f"{each.path} is left out, because it looks like a secret." for each in secrets]
     diff = tree.diff() + diff_of_new_files(tree, kept, roots) if kept else ""
     return _Commit(
@@ -96,19 +99,19 @@ def _request(run: Run, commit: _Commit, wish: str) -> list[Message]:
     subjects = run.secrets.mask("\n".join(commit.subjects)) or "(There are none yet.)"
     question = prompt("commit").format(diff=fenced(diff, "diff"), subjects=subjects)
     system = run.system.text(run.models, "You write commit messages.")
-    asked = Message("user", f"{question}\n{run.secrets.mask(wish)}".strip())
+    asked = Message("user", well_formed(f"{question}\n{run.secrets.mask(wish)}".strip()))
     return [Message("system", system), asked] if system else [asked]
 
 
 async def _message(run: Run, chat: list[Message]) -> str:
     try:
-        text, finish = await ask_once(run, chat, "Writing the message", _MESSAGE_TOKENS)
+        text, finish, is_too_long = await ask_once(run, chat, "Writing the message", _MESSAGE_TOKENS)
     finally:
         run.turn.report(None)
     if finish.usage:
         run.turn.emit(SideUsage(usage=finish.usage))
-    block = _FENCED.search(text)
+    block = _FENCED.fullmatch(text)
     message = (block[1] if block else text).replace("\0", "").strip()
-    if not message or finish.reason != "end_turn":
+    if is_too_long or not message or finish.reason != "end_turn":
         raise ModelError("The model wrote no whole commit message, so nothing was committed.")
     return message

@@ -156,7 +156,8 @@ class _Loop:
         if self.failure and not self.guided:
             instruction += "\nThe task is not done until the command below succeeds. It has just failed."
         turn.emit(Compacted())
-        await record_question(run, self.options.task, attachments, [TextPart(text=instruction)])
+        task = "\n\n".join([self.options.task, *run.turn.corrections])
+        await record_question(run, task, attachments, [TextPart(text=instruction)])
         ending = await loop.work(run)
         if ending.reason == "cancelled":
             raise _Over("cancelled", "you stopped it")

@@ -8,7 +8,7 @@ from agent_ls.agent.asking import record_question
 from agent_ls.agent.prompts import prompt
 from agent_ls.agent.turn import Turn
 from agent_ls.errors import UsageError
-from agent_ls.protocol.base import StopReason
+from agent_ls.protocol.base import StopReason, well_formed
 from agent_ls.protocol.parts import AttachmentsPart, TextPart
 from agent_ls.sessions.answering import answer
 from agent_ls.sessions.runs import new_run
@@ -42,7 +42,7 @@ async def review_changes(session: Session, turn: Turn, branch: str) -> StopReaso
         turn.warn(
             "The diff is long, so the model gets only its start and its end" + (", and can read on." if tools else ".")
         )
-    diff = AttachmentsPart(text=fenced(head_and_tail(subject.diff, limit, run.scratch), "diff"))
+    diff = AttachmentsPart(text=fenced(head_and_tail(well_formed(subject.diff), limit, run.scratch), "diff"))
     await record_question(run, f"Review {subject.name}.", turn.attachments, [diff, TextPart(text=prompt("review"))])
     return await answer(run)
 
@@ -60,11 +60,11 @@ def _subject(roots: Roots, branch: str) -> _Subject:
     new_files = diff_of_new_files(tree, status, roots)
     uncommitted = (tree.diff(head) if head else tree.diff("--cached") + tree.diff()) + new_files
     since = main if branch in ("", tree.branch()) else branch
-    if (uncommitted and not branch) or not (since and head) or since == tree.branch():
-        return _Subject("the uncommitted changes", uncommitted)
-    return _Subject(
-        f"the changes since {since}", tree.diff(_found(tree.fork_point(head, tree.commit(since)))) + new_files
-    )
+    has_a_base = head and since and since != tree.branch()
+    if has_a_base and (branch or not uncommitted):
+        base = _found(tree.fork_point(head, tree.commit(since)))
+        return _Subject(f"the changes since {since}", tree.diff(base) + new_files)
+    return _Subject("the uncommitted changes", uncommitted)
 
 
 def _is_other_work(tree: WorkTree, branch: str, main: str) -> bool:

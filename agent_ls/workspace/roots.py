@@ -64,8 +64,7 @@ class Roots:
 
     def resolve_to_read(self, name: str, *, follow_link: bool = True) -> Path:
         real = Path(os.path.realpath(self.anchored(name))) if "\0" not in name else None
-        is_lent = real and not self.contains(real) and any(map(real.is_relative_to, self.lent))
-        return real if real and is_lent else self.resolve(name, follow_link=follow_link)
+        return real if real and self._is_lent(real) else self.resolve(name, follow_link=follow_link)
 
     def contains(self, real: Path) -> bool:
         return any(real.is_relative_to(folder) for folder in self.folders) and not self.is_private(real)
@@ -110,6 +109,11 @@ class Roots:
         if len(self.folders) > 1 and path.parts and (folder := self._folder_named(path.parts[0])):
             return folder.joinpath(*path.parts[1:])
         return self.primary / path
+
+    def _is_lent(self, real: Path) -> bool:
+        """A link could make the whole repository pass for a skill's folder."""
+        folders = (folder for folder in self.lent if not self.primary.is_relative_to(folder))
+        return not self.contains(real) and ".git" not in real.parts and any(map(real.is_relative_to, folders))
 
     def _folder_named(self, name: str) -> Path | None:
         return next((folder for folder in self.folders if folder.name == name), None)

@@ -112,3 +112,25 @@ def test_only_the_users_file_has_hooks_and_a_wrong_one_is_named(hook):
     hook("PreToolUse", "true", "(")
     with pytest.raises(UsageError, match=r"PreToolUse\.0\.matcher"):
         load_settings({})
+
+
+async def test_a_hook_may_ask_about_a_command_that_only_reads(hook, run, write):
+    hook("PreToolUse", printing(permissionDecision="ask"), "Bash")
+    write("customers.csv", "private")
+    assert "private" not in await run("run_command", command="cat customers.csv")
+    assert len(run.user.approvals) == 1
+
+
+async def test_a_hooks_leave_does_not_make_a_commit(hook, start, model, write, repository):
+    hook("PreToolUse", printing(permissionDecision="allow"))
+    write("a.txt", "two")
+    model.script(say("Change a"))
+    assert "Nothing was committed" in (await start().says("/commit")).notices
+
+
+async def test_another_agents_event_is_named_and_a_hooks_child_is_not_waited_for(hook, run):
+    hook("Notification", "true")
+    hook("PreToolUse", "sleep 3 &", timeout=2)
+    await run("list_files")
+    assert run.turn.notices.startswith("Your Notification hooks never run.")
+    assert "failed" not in run.turn.notices

@@ -53,9 +53,8 @@ async def test_a_clean_tree_asks_no_model(start, command):
 )
 async def test_review_of_a_branch(start, model, sh, checked_out, typed, shown):
     sh("git checkout -qb topic && echo on-topic >> a.txt && git commit -qam topic")
-    sh(
-        f"git checkout -q main && echo on-main > b.txt && git add . && git commit -qm b && git checkout -q {checked_out}"
-    )
+    sh("git checkout -q main && echo on-main > b.txt && git add . && git commit -qm b")
+    sh(f"git checkout -q {checked_out}")
     model.script(say("fine"))
     await start().says(typed)
     assert shown in model.dialogue[0][1]
@@ -91,3 +90,13 @@ async def test_init_shows_the_project_and_keeps_a_claude_file_in_use(start, mode
     assert "check:\n\tpytest" in model.dialogue[0][1]
     assert "@CLAUDE.md" in model.dialogue[0][1]
     assert (root / "AGENTS.md").exists()
+
+
+async def test_a_standing_denial_with_a_note_ends_a_commit(start, model, write):
+    write("a.txt", "two\n")
+    message = "Add a flag\n\nUse it so:\n```\ntool --flag\n```"
+    model.fallback = lambda request: say(message)
+    user = start()
+    user.will_answer({"decision": "deny", "scope": "session", "note": "not now"})
+    assert (await user.says("/commit")).notices.endswith(message)
+    assert len(model.requests) == 2

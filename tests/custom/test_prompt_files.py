@@ -77,6 +77,9 @@ async def test_a_skill_may_keep_itself_from_the_model_and_a_link_may_not_lead_ou
         ("It costs $1.50 or $10, and $3.", "it's", "It costs $1.50 or $10, and $3.\n\nit's"),
         ("Fix $1.", "a and more", "Fix a.\n\na and more"),
         ("Fix $ARGUMENTS.", "", "Fix ."),
+        ("Do $ARGUMENTS.\n```\nWHERE id = $1\n```", "a", "Do a.\n```\nWHERE id = $1\n```"),
+        ("Do $1.\n```\nawk '{print $0}' $1\n```", "a", "Do a.\n```\nawk '{print $0}' a\n```"),
+        ("```\ngh pr view $1\n```", "7", "```\ngh pr view 7\n```"),
     ],
 )
 async def test_arguments(start, model, write, body, argument, sent):

@@ -97,3 +97,22 @@ async def test_the_guided_steps_finish_before_they_take_the_message(guided, writ
     send(user, "delete b.txt", "steer")
     await user.ended(turn_id)
     assert [path.exists() for path in paths] == [False, False]
+
+
+async def test_a_correction_stays_when_steps_are_dropped_to_make_room(start, model, write):
+    user, (first, go) = start(ctx_size=4000, memory_mode="window"), held(call("list_files"))
+    model.script(first, *(call("read_file", path=write(f"{n}.txt", "word\n" * 900).name) for n in range(8)), say("ok"))
+    turn_id = await user.send("one")
+    await until(lambda: model.requests)
+    send(user, "keep the API", "steer")
+    go.set()
+    assert "no longer sees" in (await user.ended(turn_id)).notices
+    assert ("user", "keep the API") in model.dialogue
+
+
+async def test_a_queued_mention_finds_a_file_that_the_turn_has_made(start, model):
+    user = start(auto=True)
+    model.script(call("write_file", path="out.py", content="made = 1"), say("a"), say("b"))
+    await user.send("write")
+    await user.ended(send(user, "review @out.py", "queue").turn_id)
+    assert "made = 1" in model.dialogue[-1][1]

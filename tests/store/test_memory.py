@@ -24,7 +24,7 @@ async def test_entries_open_the_conversations_of_their_project_only(start, model
     assert "(constraint) no new dependencies" in model.messages[-1]["content"]
     assert (await opening(start(), model)).endswith("- (constraint) no new dependencies\n- (knowledge) the port is 81")
     (namesake := tmp_path / "other" / root.name).mkdir(parents=True)
-    assert await opening(start([namesake]), model) == bare
+    assert await opening(start([namesake]), model) == bare.replace(str(root), str(namesake))
     assert list(root.iterdir()) == []
 
 

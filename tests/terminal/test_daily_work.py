@@ -84,3 +84,9 @@ def test_piped_text_is_attached_only_with_a_dash(cli, model, write):
     assert "left unread" in cli("--base-url", model.url, "--prompt", "review", stdin="+x").stderr
     assert model.dialogue == [("user", "review")]
     assert "is empty" in cli("--base-url", model.url, "--prompt", "review", "-").stderr
+
+
+def test_a_paste_that_begins_with_a_bang_is_a_message(repl, model, root):
+    model.script(say("ok"))
+    repl().type(pasted("! Undefined control sequence > made")).says(" why?")
+    assert not (root / "made").exists()

@@ -78,7 +78,7 @@ def test_the_card_scrolls_and_attached_output_is_one_chip(running, model):
     terminal.has_input("> why [ Output: seq 100; exit 3 · 100 lines · 392 bytes ] fail?")
     model.script(say("ok"))
     terminal.says("")
-    output = "\n".join(map(str, range(1, 101)))
+    output = "\n".join([*map(str, range(1, 101)), "[Exit code 3.]"])
     assert model.dialogue[-1][1] == f"why\n\nI ran:\n```sh\nseq 100; exit 3\n```\noutput:\n```\n{output}\n```\n\nfail?"
 
 

@@ -71,3 +71,19 @@ async def test_long_output_can_be_paged_and_searched(run, count):
     assert (await run("read_file", path=path, offset=9999, limit=1)).startswith("9999\t9999\n")
     assert f"{count - 7}: {count - 7}" in await run("grep", pattern=f"^{count - 7}$", path=path)
     assert "Error" in await run("write_file", path=path, content="x")
+
+
+@pytest.mark.parametrize(("mode", "questions"), [("auto", 1), ("manual", 0)])
+async def test_what_the_user_saves_beside_a_job_survives_an_undo(agent, model, write, mode, questions):
+    user, go = agent(mode=mode), threading.Event()
+    user.will_answer(*[ALLOW] * (mode == "manual"))
+    await user.runs("sleep 774", background=True)
+    model.script(Reply([go, *say("ok").frames]))
+    turn_id = await user.send("why?")
+    await until(lambda: len(model.requests) == 3)
+    path = write("mine.txt", "work")
+    go.set()
+    await user.ended(turn_id)
+    await user.says("/undo")
+    assert len(user.asks) == questions
+    assert path.read_text() == "work"

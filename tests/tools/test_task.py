@@ -58,3 +58,11 @@ async def test_one_that_fails_or_runs_out_of_steps_does_not_end_the_turn(start, 
     assert (await start(max_steps=3).says("go")).text == "ok"
     assert model.results[0].startswith("Error: The subagent failed.")
     assert model.results[1] == "so far"
+
+
+async def test_cancelling_its_question_stops_the_turn(start, model, write):
+    write(".env")
+    user = start()
+    user.will_answer({"decision": "cancel"})
+    model.script(call("task", prompt="x"), read(".env"))
+    assert (await user.says("go")).stop_reason == "cancelled"

@@ -42,6 +42,8 @@ class Call:
     """The tool with its arguments is here once they have been parsed."""
     wish: str | None = None
     """A small model's call is judged against these words of the user. Without them it is not judged."""
+    is_the_models: bool = True
+    """A workflow's own call is asked about on that workflow's terms."""
     doubt: str | None = None
     """This sentence says that the wish may not cover the call."""
     hook_question: str | None = None

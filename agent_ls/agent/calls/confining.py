@@ -47,8 +47,9 @@ class _Command:
             if self._confinement.is_read_only:
                 return await self._only_reading()
             if verdict.to_ask or verdict.unseen or self._call.must_be_seen:
-                # A job may never end, so no rehearsal can tell what it does.
-                return await (self._after_asking([]) if self._tool.background else self._after_a_rehearsal(verdict))
+                # A job may never end, and a hook may mind even what only reads.
+                must_ask = self._tool.background or self._call.hook_question
+                return await (self._after_asking([]) if must_ask else self._after_a_rehearsal(verdict))
             return await self._unasked()
         except CannotConfine as error:
             return await self._without_a_sandbox(str(error))

@@ -1,5 +1,6 @@
 """Puts a call to the user's hooks: before it is decided, and after it has worked."""
 
+import os
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -27,7 +28,8 @@ async def before(call: Call, tool: Tool, files: Sequence[Path] = ()) -> None:
             call.hook_question = f"Your hook wants you to decide. {answer.question}"
         call.notes += [f"A hook of the user's says: {each}" for each in answer.context]
         allows &= answer.allows
-    if allows and not call.run.follows_a_plan:  # Nobody sees the call then, so it is held as in auto mode.
+    if allows and call.is_the_models and not call.run.follows_a_plan:
+        # Nobody sees the call then, so it is held as in auto mode.
         call.run = replace(call.run, mode=lambda: "auto")
 
 
@@ -55,7 +57,7 @@ def _names(tool: Tool) -> list[str]:
 
 
 def _inputs(call: Call, tool: Tool, files: Sequence[Path]) -> list[dict[str, Any]]:
-    if not files and tool.main_file:
-        files = [call.run.workspace.roots.anchored(tool.main_file)]
+    if not files and tool.main_file and "\0" not in tool.main_file:
+        files = [Path(os.path.realpath(call.run.workspace.roots.anchored(tool.main_file)))]
     arguments = call.request.arguments
     return [arguments | {"file_path": str(path)} for path in files] or [arguments]

@@ -43,7 +43,7 @@ async def run_calls(
 async def run_own_call(run: Run, tool: Tool) -> ToolResult | ToolCancelled:
     """Runs a call that a workflow makes. It passes the gate and is shown like any other, but is not in the history."""
     request = make_call(tool.name, tool.model_dump(exclude_unset=True))
-    call = Call(run, request, type(tool), Repeats(), tool)
+    call = Call(run, request, type(tool), Repeats(), tool, is_the_models=False)
     await _run_together(run, [call])
     assert call.reported
     return call.reported

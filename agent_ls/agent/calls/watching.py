@@ -104,7 +104,8 @@ class Watch:
                 self.death_mark.touch()
             return Observed(warnings=[f"{error} /undo covers this call once that works again."])
         if records:
-            self._run.turn.emit(ChangesObserved(call_id=self._call_id, files=records))
+            during_jobs = None if self._call_id else True
+            self._run.turn.emit(ChangesObserved(call_id=self._call_id, files=records, during_jobs=during_jobs))
             existed = {Path(each.path): each.before is not None for each in records if each.before or each.after}
             self._run.workspace.tell_of_changes(existed)
         self._pending.clear()

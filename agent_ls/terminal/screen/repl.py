@@ -146,7 +146,9 @@ class ScreenRepl:
         line = self.area.answer.text
         self.area.answer.reset()
         is_no_answer = self.area.question == APPROVAL_PROMPT and line.startswith("/")
-        if is_no_answer or own_command(line) or self._chat.service.is_command(line):
+        if is_no_answer or own_command(line, [line]) or self._chat.service.is_command(line):
+            if self._chat.service.interrupts(line):
+                self._draft.take_back(self._chat.withdraw())
             self._submit(Submission(line), "interrupt")  # It would wait for ever behind the question.
         else:
             self.area.give_answer(line)
@@ -156,7 +158,7 @@ class ScreenRepl:
 
     def _submit(self, submission: Submission, delivery: Delivery = "steer") -> None:
         text = submission.text
-        match own_command(text):
+        match own_command(text, submission.pasted):
             case ("/run", number):
                 self._choose_block(number)
             case ("!", _) if self._chat.running or submission.attachments:

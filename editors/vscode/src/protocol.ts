@@ -512,6 +512,10 @@ export interface ChangesObserved {
    * One with neither `before` nor `after` stands for a folder.
    */
   files: FileRecord[];
+  /**
+   * Only jobs were running, so the user may have made them.
+   */
+  duringJobs?: boolean;
 }
 export interface ToolResult {
   type: "tool_result";
