@@ -72,7 +72,8 @@ def _what_to_commit(roots: Roots) -> _Commit:
     tree, status = tree_and_status(roots)
     if conflicts := [each.path for each in status if each.is_in_conflict]:
         raise UsageError(f"Resolve the conflicts in {listed(conflicts)} first.")
-    subjects = tree.subjects(8)
+    # A model would make up the number of a pull request to match.
+    subjects = [re.sub(r" *\(#\d+\)$", "", subject) for subject in tree.subjects(8)]
     if staged := [each for each in status if each.is_staged]:
         remarks = [f"{each.path} is staged, and looks like a secret." for each in staged if looks_secret(each.path)]
         if outside := [each.path for each in staged if not tree.holds(each)]:

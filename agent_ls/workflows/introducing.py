@@ -19,7 +19,9 @@ from agent_ls.workspace.workspace import Scan
 
 _TELLING = "readme contributing makefile justfile pyproject package cargo go pom build cmakelists gemfile tox".split()
 _MAX_SCANNED = 5000
-_MAX_LISTED = 80
+_ROOM_IN_PROCESS = 1200
+"""Given more, a small model copies the README for minutes."""
+_CHARACTERS_FOR_A_NAME = 50
 
 
 async def write_instructions(session: Session, turn: Turn, wish: str) -> StopReason:
@@ -32,7 +34,8 @@ async def write_instructions(session: Session, turn: Turn, wish: str) -> StopRea
         request = f"Improve the file {existing.name}, and keep what still holds in it."
     elif filled_file(folder, "CLAUDE.md"):  # It is no longer read once there is an AGENTS.md.
         wish += ' Its last line must be "@CLAUDE.md", which imports that file. Repeat nothing from there.'
-    sketch = await asyncio.to_thread(_sketch, turn.workspace.scan(), run.output_limit // 2)
+    room = run.output_limit // 2 if run.models.has_room else _ROOM_IN_PROCESS
+    sketch = await asyncio.to_thread(_sketch, turn.workspace.scan(), room)
     parts = [AttachmentsPart(text=sketch), AttachmentsPart(text=f"{prompt('init')} {wish.strip()}".strip())]
     await record_question(run, request, turn.attachments, parts)
     return await answer(await run_with_all_tools(session, turn))
@@ -44,7 +47,12 @@ def _sketch(scan: Scan, room: int) -> str:
     telling = [path for path in paths if path.parent in scan.starts and _is_telling(path)]
     texts = {scan.roots.name(path): text for path in telling if (text := scan.text(path))}
     starts = [f"{name}:\n{fenced(text[: room // len(texts)])}" for name, text in texts.items()]
-    return "\n\n".join([f"The project's files: {listed(map(scan.roots.name, paths), _MAX_LISTED) or 'none'}", *starts])
+    return "\n\n".join(
+        [
+            f"The project's files: {listed(map(scan.roots.name, paths), room // _CHARACTERS_FOR_A_NAME) or 'none'}",
+            *starts,
+        ]
+    )
 
 
 def _is_telling(path: Path) -> bool:
