@@ -17,6 +17,7 @@ from tests.support.requirements import REPOSITORY, program
 
 PLUGIN = REPOSITORY / "editors" / "neovim"
 SERVER = [sys.executable, "-m", "agent_ls", "--stdio"]
+CHAT, INPUT = "agent-ls://chat", "agent-ls://input"
 on_both_versions = pytest.mark.parametrize("version", ["neovim", "neovim-oldest"])
 
 _RECORD_MESSAGES = """
@@ -93,19 +94,22 @@ class Neovim:
         self._nvim.input(keys)
         self.eval("1")
 
-    def paste(self, text):
-        self._nvim.api.paste(text, True, -1)
+    def paste(self, *chunks):
+        """A terminal may deliver one paste in several chunks."""
+        phases = [1, *[2] * (len(chunks) - 2), 3] if len(chunks) > 1 else [-1]
+        for chunk, phase in zip(chunks, phases, strict=True):
+            self._nvim.api.paste(chunk, True, phase)
 
     def text(self, name):
         return "\n".join(self.lua("return vim.fn.getbufline(vim.fn.bufnr('^' .. ... .. '$'), 1, '$')", name))
 
     @property
     def chat(self):
-        return self.text("agent-ls://chat")
+        return self.text(CHAT)
 
     @property
     def draft(self):
-        return self.text("agent-ls://input")
+        return self.text(INPUT)
 
     @property
     def status(self):

@@ -23,6 +23,8 @@ for _, name in ipairs({
   "open",
   "toggle",
   "attach",
+  "paste",
+  "withdraw",
   "allow",
   "deny",
   "review",

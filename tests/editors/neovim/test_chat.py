@@ -7,14 +7,12 @@ import pytest
 
 from tests.support import neovim
 from tests.support.model_server import DONE, Reply, call, calls, delta, say, stall
-from tests.support.neovim import SERVER, on_both_versions
+from tests.support.neovim import CHAT, INPUT, SERVER, on_both_versions
 from tests.support.planning import create, plan, start_execution, summary
 from tests.support.tiny_model import WITHOUT_END, write_tiny_model
 from tests.support.user import DENY
 
 nvim, version = neovim.nvim, neovim.version
-
-CHAT, INPUT = "agent-ls://chat", "agent-ls://input"
 
 
 def in_two_parts(first, second):

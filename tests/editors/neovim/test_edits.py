@@ -173,6 +173,7 @@ def test_a_standing_answer_holds_and_a_resolved_question_disappears(nvim, model,
     nvim.sees("Allow run_command")
     assert "echo two" in nvim.chat
     assert (root / "b.txt").exists()
+    nvim.keys("<C-c>")
     nvim.send("never mind")
     nvim.finishes("Other topic.")
     assert "Allow once" not in nvim.chat

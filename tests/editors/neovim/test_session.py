@@ -109,7 +109,7 @@ def test_a_turn_started_elsewhere_reveals_the_chat_and_leaves_the_focus(nvim, mo
     nvim.until(lambda: "manual" in nvim.status)
     nvim.keys(":edit a.txt<CR>ibefore ")
     model.script(say("Hello."))
-    nvim.lua('require("agent-ls.session").prompt("as a code action would")')
+    nvim.lua('require("agent-ls.session").prompt({ text = "as a code action would" })')
     nvim.finishes("Hello.")
     nvim.keys("after")
     assert nvim.windows == ["a.txt", "agent-ls://chat", "agent-ls://input"]

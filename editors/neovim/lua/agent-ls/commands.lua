@@ -29,14 +29,28 @@ local function answering(kind, act)
   end
 end
 
+--- Leaving the conversation stops its turn, and what was waiting must not run in the next one.
+---@param command string
+local function leave_with(command)
+  session.withdraw()
+  session.prompt({ text = command, delivery = "interrupt" })
+end
+
+--- The server runs it at once if it can run beside a turn.
+---@param command string
+local function queue(command)
+  session.prompt({ text = command, delivery = "queue" })
+end
+
 --- Sends `command` with the argument, or with one that the user picks from the server's list.
 ---@param command string
+---@param send fun(command: string)
 ---@param request { [1]: string, [2]: table }
 ---@param choices fun(result: table): { text: string, label: string }[]
-local function picking(command, request, choices)
+local function picking(command, send, request, choices)
   return function(argument)
     if argument ~= "" then
-      return session.prompt(command .. " " .. argument)
+      return send(command .. " " .. argument)
     end
     session.request(request[1], request[2], function(problem, result)
       local found = result and choices(result) or {}
@@ -48,7 +62,7 @@ local function picking(command, request, choices)
       end
       vim.ui.select(found, { prompt = "agent-ls " .. command, format_item = label }, function(choice)
         if choice then
-          session.prompt(command .. " " .. choice.text)
+          send(command .. " " .. choice.text)
         end
       end)
     end)
@@ -65,12 +79,24 @@ function subcommands.toggle()
   (panel.is_open() and panel.close or subcommands.open)()
 end
 
-function subcommands.ask(message)
-  if message == "" then
-    return subcommands.open()
+---@param delivery agent_ls.Delivery
+local function sending(delivery)
+  return function(message)
+    if message == "" then
+      return subcommands.open()
+    end
+    panel.open()
+    composer.submit({ text = message, delivery = delivery })
   end
+end
+
+subcommands.ask = sending("steer")
+subcommands.queue = sending("queue")
+subcommands.withdraw = session.withdraw_last
+
+function subcommands.paste()
+  attachments.add_clipboard_image()
   panel.open()
-  composer.submit(message)
 end
 
 function subcommands.attach(name, ranged)
@@ -128,22 +154,22 @@ function subcommands.stop(scope)
 end
 
 function subcommands.new()
-  session.prompt("/new")
+  leave_with("/new")
 end
 
-subcommands.resume = picking("/resume", { "agent/session/list", {} }, function(result)
+subcommands.resume = picking("/resume", leave_with, { "agent/session/list", {} }, function(result)
   return vim.tbl_map(function(stored)
     return { text = stored.sessionId, label = ("%s %s"):format(stored.updatedAt:sub(1, 10), stored.title) }
   end, result.sessions)
 end)
 
-subcommands.model = picking("/model", { "agent/complete", { text = "/model " } }, function(result)
+subcommands.model = picking("/model", queue, { "agent/complete", { text = "/model " } }, function(result)
   return vim.tbl_map(function(item)
     return { text = item.text, label = item.description ~= "" and item.description or item.text }
   end, result.items)
 end)
 
-subcommands.mode = picking("/mode", { "agent/complete", { text = "/mode " } }, function(result)
+subcommands.mode = picking("/mode", queue, { "agent/complete", { text = "/mode " } }, function(result)
   return vim.tbl_map(function(item)
     return { text = item.text, label = item.text .. " " .. item.description }
   end, result.items)
@@ -165,7 +191,7 @@ function subcommands.log()
   vim.cmd("tab sview + " .. vim.fn.fnameescape(vim.lsp.log.get_filename()))
 end
 
-local TAKES_RANGE = { open = true, ask = true, attach = true }
+local TAKES_RANGE = { open = true, ask = true, queue = true, attach = true }
 local ARGUMENTS = {
   allow = { "session", "project" },
   mode = { "manual", "edits", "auto" },

@@ -3,6 +3,7 @@
 local questions = require("agent-ls.questions")
 local signals = require("agent-ls.signals")
 local text = require("agent-ls.text")
+local windows = require("agent-ls.windows")
 
 local api = vim.api
 local M = {}
@@ -172,15 +173,11 @@ function M.open(question)
   go_to(1)
 
   local group, opened = api.nvim_create_augroup("agent-ls.review", {}), review
-  api.nvim_create_autocmd("WinClosed", {
-    group = group,
-    pattern = { tostring(old), tostring(new) },
-    callback = vim.schedule_wrap(function()
-      if review == opened then
-        close()
-      end
-    end),
-  })
+  windows.after_one_closes({ old, new }, group, function()
+    if review == opened then
+      close()
+    end
+  end)
   signals.on("Update", group, function()
     if review and not questions.is_pending(review.question) then
       close()

@@ -8,6 +8,7 @@ local questions = require("agent-ls.questions")
 local server = require("agent-ls.server")
 local signals = require("agent-ls.signals")
 local text = require("agent-ls.text")
+local waiting = require("agent-ls.waiting")
 
 local M = {
   ---@type "idle"|"starting"|"loading"|"ready"|"stopped"
@@ -28,13 +29,13 @@ local M = {
 ---@type string?, string?
 local session_id, conversation_id
 ---@type fun(problem?: string)[] Requests that wait for the session.
-local waiting = {}
+local held = {}
 local restart_wanted = false
 
 ---@param problem? string
-local function release_waiting(problem)
-  local released = waiting
-  waiting = {}
+local function release_held(problem)
+  local released = held
+  held = {}
   for _, send in ipairs(released) do
     send(problem)
   end
@@ -68,7 +69,7 @@ local function adopt(snapshot)
     M.transcript:apply(entry)
   end
   signals.emit("Update")
-  release_waiting()
+  release_held()
 end
 
 ---@param why_not_resumed? string
@@ -113,6 +114,7 @@ local function on_event(entry)
   if event.type == "approval_resolved" or event.type == "ask_resolved" then
     questions.withdraw(event.approvalId or event.askId)
   end
+  waiting.hear(entry)
   if entry.sessionId ~= session_id then
     return
   elseif event.type == "conversation_changed" then
@@ -173,12 +175,13 @@ local hooks = {
     M.state, M.running, session_id = "stopped", {}, nil
     M.transcript:close_all()
     questions.withdraw()
+    waiting.rescue()
     if restart_wanted then
       restart_wanted = false
       return M.start()
     end
     M.report(problem or "The server has stopped. :Agent restart resumes the conversation.")
-    release_waiting("The server is not running.")
+    release_held("The server is not running.")
   end,
 }
 
@@ -226,7 +229,7 @@ function M.request(method, params, callback)
   if M.state == "ready" then
     return send()
   end
-  table.insert(waiting, send)
+  table.insert(held, send)
   M.start()
 end
 
@@ -237,11 +240,15 @@ function M.warm_up()
   end
 end
 
----@param message string
----@param attachments? table[]
+---@param message agent_ls.Message
 ---@param on_reply? fun(result?: { attachmentsUnused?: boolean }) No result means that it was not sent.
-function M.prompt(message, attachments, on_reply)
-  M.request("agent/prompt", { text = text.well_formed(message), attachments = attachments }, function(problem, result)
+function M.prompt(message, on_reply)
+  message.text = text.well_formed(message.text)
+  message.pasted = message.pasted and vim.tbl_map(text.well_formed, message.pasted)
+  M.request("agent/prompt", message, function(problem, result)
+    if result then
+      waiting.keep(message, result)
+    end
     if on_reply then
       on_reply(not problem and result or nil)
     end
@@ -251,8 +258,40 @@ function M.prompt(message, attachments, on_reply)
   end)
 end
 
+--- The messages that wait for the next step or the next turn, the oldest first.
+---@return { id: string, text: string, delivery: "steer"|"queue" }[]
+function M.waiting()
+  return M.state == "ready" and M.status.waiting or {}
+end
+
+--- Takes a waiting message back into the draft, or with no id all of them.
+---@param id? string
+function M.withdraw(id)
+  if M.state == "ready" then
+    M.request("agent/withdraw", { id = id }, function(_, result)
+      if result then -- Otherwise the server has gone, and the copies come back.
+        waiting.withdrawn(result.messages, id)
+      end
+      if result and id and #result.messages == 0 then
+        text.notify("That message is no longer waiting.")
+      end
+    end)
+  end
+end
+
+function M.withdraw_last()
+  local all = M.waiting()
+  if #all == 0 then
+    return text.notify("No message is waiting.")
+  end
+  M.withdraw(all[#all].id)
+end
+
 ---@param scope "turn"|"tool"
 function M.cancel(scope)
+  if scope == "turn" then -- What is waiting would start at once, and may count on work that is now not done.
+    M.withdraw()
+  end
   if M.state == "ready" then
     M.request("agent/cancel", { scope = scope }, function() end)
   end

@@ -2,6 +2,7 @@
 local questions = require("agent-ls.questions")
 local session = require("agent-ls.session")
 local text = require("agent-ls.text")
+local usage = require("agent-ls.usage")
 
 local M = {}
 
@@ -25,15 +26,19 @@ function M.activity()
     local progress = session.status.progress
     return with_speed(session.status.activity .. (progress and (" %d%%"):format(100 * progress) or ""))
   elseif next(session.running) then
-    local call = vim.iter(session.transcript:standing("tool")):find(function(item)
+    local calls = vim.tbl_filter(function(item)
       return item.open == true
-    end)
-    return call and "Running " .. call.event.tool or with_speed("Working")
+    end, session.transcript:standing("tool"))
+    if #calls > 1 then
+      return "Running " .. text.plural(#calls, "call")
+    end
+    return calls[1] and "Running " .. calls[1].event.tool or with_speed("Working")
   end
 end
 
+---@param word_usage fun(usage: agent_ls.Usage): string?
 ---@return string[]
-local function facts()
+local function facts(word_usage)
   local status = session.status
   if not status then
     return {}
@@ -45,20 +50,22 @@ local function facts()
   if not vim.list_contains({ "in-process", "localhost", "127.0.0.1" }, host) then -- The code leaves this machine.
     parts[#parts + 1] = "at " .. status.location
   end
+  parts[#parts + 1] = status.usage and word_usage(status.usage)
   return parts
 end
 
 function M.text()
-  local parts = facts()
+  local parts = facts(usage.in_brief)
   parts[#parts + 1] = M.activity()
   return table.concat(parts, " · ")
 end
 
 function M.winbar()
   local group = (#questions.pending > 0 or session.state == "stopped") and "AgentLsWarning" or "AgentLsTitle"
+  local has_room = vim.fn.strwidth(M.text()) + #" Agent  " <= vim.fn.winwidth(0) -- The model matters more than tokens.
   local parts = vim.tbl_map(function(fact)
     return text.bar(fact, "AgentLsMuted")
-  end, facts())
+  end, facts(has_room and usage.in_brief or usage.cost))
   if parts[3] then -- In a narrow window the model's name is cut, and the mode stays.
     parts[3] = "%<" .. parts[3]
   end

@@ -11,6 +11,7 @@
 ---@field summary? string
 ---@field outcome? table A tool's `tool_result` or `tool_cancelled`.
 ---@field code_blocks? table[]
+---@field usage? agent_ls.Usage What the turn has used, if this is its last item.
 ---@field open? boolean More of it may come.
 ---@field taken_back? boolean
 ---@field expanded? boolean
@@ -19,7 +20,7 @@
 ---@class agent_ls.Transcript
 ---@field items agent_ls.Item[]
 ---@field had_question? boolean
----@field private turns table<string, { count: integer, slots: table<string, agent_ls.Item> }>
+---@field private turns table<string, { count: integer, last?: agent_ls.Item, slots: table<string, agent_ls.Item> }>
 local Transcript = {}
 Transcript.__index = Transcript
 
@@ -46,6 +47,7 @@ local function add(self, entry, kind, text, level)
   local item = { id = id, kind = kind, seq = entry.seq, turn = entry.turnId, event = entry.event }
   item.text, item.level = text, level
   table.insert(self.items, item)
+  turn.last = item
   return item
 end
 
@@ -83,6 +85,10 @@ function folds:turn_started(event, entry)
   if event.text ~= "" or next(event.attachments or {}) then
     add(self, entry, "prompt", event.text)
   end
+end
+
+function folds:steered(event, entry)
+  add(self, entry, "prompt", event.text)
 end
 
 function folds:reasoning_delta(event, entry)
@@ -146,12 +152,16 @@ function folds:ask_resolved(event, entry)
 end
 
 function folds:turn_ended(event, entry)
-  close(turn_of(self, entry))
+  local turn = turn_of(self, entry)
+  close(turn)
   if event.changes then
     add(self, entry, "notice", event.changes.text, "info")
   end
   if ENDINGS[event.stopReason] then
     add(self, entry, "ending", ENDINGS[event.stopReason], "warning")
+  end
+  if event.usage and turn.last then
+    turn.last.usage, turn.last.page = event.usage, nil
   end
 end
 

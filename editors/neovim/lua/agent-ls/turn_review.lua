@@ -1,6 +1,7 @@
 --- Reviews all that the last turn has changed: a quickfix list of its files, and a diff of the one that is shown.
 local session = require("agent-ls.session")
 local text = require("agent-ls.text")
+local windows = require("agent-ls.windows")
 
 local api = vim.api
 local M = {}
@@ -165,15 +166,11 @@ local function open(turn, files)
   end
   list_and_show(1)
   local opened = review
-  api.nvim_create_autocmd("WinClosed", {
-    group = group,
-    pattern = { tostring(old), tostring(new) },
-    callback = vim.schedule_wrap(function()
-      if review == opened then
-        close()
-      end
-    end),
-  })
+  windows.after_one_closes({ old, new }, group, function()
+    if review == opened then
+      close()
+    end
+  end)
   api.nvim_create_autocmd("BufWinEnter", {
     group = group,
     callback = function()

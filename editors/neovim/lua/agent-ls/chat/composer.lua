@@ -1,6 +1,7 @@
---- The input buffer: the draft, its history, and sending it.
+--- Sends the draft, and walks its history.
 local attachments = require("agent-ls.attachments")
 local completion = require("agent-ls.chat.completion")
+local draft = require("agent-ls.chat.draft")
 local questions = require("agent-ls.questions")
 local session = require("agent-ls.session")
 local signals = require("agent-ls.signals")
@@ -9,93 +10,65 @@ local text = require("agent-ls.text")
 local api = vim.api
 local M = {}
 
-local buffer = -1
-local kept_draft = "" -- While there is no buffer.
 ---@type string[] What was sent from this Neovim.
 local sent = {}
 ---@type { entries: string[], index: integer }? While the user walks the history. The last entry is their draft.
 local walk
 
---- The buffer, if it exists.
----@return integer?
-function M.buffer()
-  return api.nvim_buf_is_loaded(buffer) and buffer or nil
-end
-
-local function draft()
-  return M.buffer() and table.concat(api.nvim_buf_get_lines(buffer, 0, -1, true), "\n") or kept_draft
-end
-
----@param content string
-local function set_draft(content)
-  kept_draft = content
-  if M.buffer() then
-    api.nvim_buf_set_lines(buffer, 0, -1, true, vim.split(content, "\n", { plain = true }))
-  end
-end
-
 ---@return integer
 function M.create()
-  if api.nvim_buf_is_valid(buffer) then
-    api.nvim_buf_delete(buffer, { force = true })
-  end
-  buffer = api.nvim_create_buf(false, true)
-  api.nvim_buf_set_name(buffer, "agent-ls://input")
-  set_draft(kept_draft)
+  local buffer = draft.create()
   completion.attach(buffer)
   api.nvim_create_autocmd("InsertEnter", { buffer = buffer, callback = session.warm_up })
-  api.nvim_create_autocmd("BufUnload", {
-    buffer = buffer,
-    callback = function()
-      kept_draft = draft()
-    end,
-  })
   return buffer
 end
 
---- A path such as `/models/x.gguf` is not one.
+--- A path such as `/models/x.gguf` is not one, and neither is `/x.gguf` if that file exists.
 ---@param message string
+---@return boolean
 local function is_command(message)
-  return message:find("^/[%w-]+%f[%s%z]") ~= nil
+  local word = message:match("^/[%w_][%w_.:-]*%f[%s%z]")
+  return word ~= nil and not (word:find(".", 1, true) and vim.uv.fs_stat(word))
 end
 
 --- Sends a message with the chips. If it cannot be sent, both come back. Chips wait through a command.
----@param message string
+---@param message agent_ls.Message
 function M.submit(message)
-  table.insert(sent, message)
-  local chips, attached = attachments.take()
-  session.prompt(message, attached, function(result)
+  table.insert(sent, message.text)
+  message.attachments = attachments.take()
+  session.prompt(message, function(result)
     if not result then
-      set_draft(vim.trim(message .. "\n" .. draft()))
-    end
-    if not result or result.attachmentsUnused then
-      vim.iter(chips):each(attachments.add)
+      draft.restore({ message })
+    elseif result.attachmentsUnused then
+      attachments.restore(message.attachments)
     end
   end)
   signals.emit("Update")
 end
 
---- Sends the draft: as the answer if the agent has asked a question, else as a prompt.
-function M.send()
-  local message, question = draft():gsub("%s+$", ""), questions.first("ask")
-  if message == "" and (question or #attachments.chips == 0) then
+--- Sends the draft. If the agent has asked a question, it is the answer, unless it is queued.
+---@param delivery "steer"|"queue"
+function M.send(delivery)
+  local typed, pasted = draft.text():gsub("%s+$", ""), draft.pasted
+  local question = delivery == "steer" and questions.first("ask")
+  if typed == "" and (question or #attachments.chips == 0) then
     return
   end
-  walk = nil
-  set_draft("")
-  if question and not is_command(message) then
-    table.insert(sent, message)
-    local number = tonumber(message:match("^g?(%d+)$")) -- The choices are shown as g1, g2 and so on.
-    questions.answer(question, { text = (question.params.choices or {})[number] or message })
-  else
-    M.submit(message)
+  walk, draft.pasted = nil, {}
+  draft.set("")
+  if question and not is_command(typed) then
+    table.insert(sent, typed)
+    local number = tonumber(typed:match("^g?(%d+)$")) -- The choices are shown as g1, g2 and so on.
+    questions.answer(question, { text = (question.params.choices or {})[number] or typed })
+  else -- A command that is given in place of an answer must not wait for that answer.
+    M.submit({ text = typed, pasted = pasted, delivery = question and "interrupt" or delivery })
   end
 end
 
 --- Earlier prompts, the oldest first and each once, and then the draft.
 ---@return string[]
 local function history()
-  local entries, seen = { draft() }, { [""] = true }
+  local entries, seen = { draft.text() }, { [""] = true }
   local prompts = vim.tbl_map(function(item)
     return item.text
   end, session.transcript:standing("prompt"))
@@ -110,22 +83,27 @@ end
 
 ---@param step 1|-1
 function M.recall(step)
-  if not walk then
+  if step == -1 and draft.text() == "" and #session.waiting() > 0 then -- From the history it would be sent twice.
+    return session.withdraw_last()
+  elseif not walk then
     local entries = history()
     walk = { entries = entries, index = #entries }
   end
   if walk.entries[walk.index + step] then
-    walk.entries[walk.index] = draft()
+    walk.entries[walk.index] = draft.text()
     walk.index = walk.index + step
-    set_draft(walk.entries[walk.index])
-    api.nvim_win_set_cursor(0, { step == 1 and api.nvim_buf_line_count(buffer) or 1, vim.v.maxcol })
+    draft.set(walk.entries[walk.index])
+    api.nvim_win_set_cursor(0, { step == 1 and api.nvim_buf_line_count(0) or 1, vim.v.maxcol })
   end
 end
 
 function M.winbar()
-  return text.bar(questions.first("ask") and " Your answer " or " Message ", "AgentLsTitle")
-    .. "%*%<"
-    .. attachments.bar()
+  local is_asked = questions.first("ask")
+  local title = text.bar(is_asked and " Your answer " or " Message ", "AgentLsTitle") .. "%*"
+  if is_asked or not next(session.running) then
+    return title .. "%<" .. attachments.bar()
+  end
+  return title .. attachments.bar() .. "%=%<" .. text.bar(" <C-s> steer  <C-q> queue ", "AgentLsMuted")
 end
 
 return M

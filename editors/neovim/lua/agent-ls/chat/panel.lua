@@ -2,10 +2,13 @@
 local buffers = require("agent-ls.buffers")
 local composer = require("agent-ls.chat.composer")
 local config = require("agent-ls.config")
+local draft = require("agent-ls.chat.draft")
 local highlights = require("agent-ls.highlights")
 local keys = require("agent-ls.chat.keys")
+local pasting = require("agent-ls.chat.pasting")
 local signals = require("agent-ls.signals")
 local view = require("agent-ls.chat.view")
+local windows = require("agent-ls.windows")
 
 local api = vim.api
 local M = {}
@@ -59,25 +62,15 @@ function M.is_open()
   return window_of(view.buffer()) ~= nil
 end
 
----@param windows integer[]
-local function close_windows(windows)
-  for _, window in ipairs(windows) do
-    if api.nvim_win_is_valid(window) and not pcall(api.nvim_win_close, window, true) then
-      vim.wo[window].winfixbuf = false -- The last window cannot close.
-      api.nvim_win_call(window, vim.cmd.enew)
-    end
-  end
-end
-
 function M.close()
-  local windows, back = {}, buffers.file_window()
-  table.insert(windows, window_of(composer.buffer()))
-  table.insert(windows, window_of(view.buffer()))
-  if vim.list_contains(windows, api.nvim_get_current_win()) then
+  local ours, back = {}, buffers.file_window()
+  table.insert(ours, window_of(draft.buffer()))
+  table.insert(ours, window_of(view.buffer()))
+  if vim.list_contains(ours, api.nvim_get_current_win()) then
     vim.cmd.stopinsert()
     api.nvim_set_current_win(back or 0)
   end
-  close_windows(windows)
+  windows.close(ours)
 end
 
 ---@param buffer integer
@@ -98,14 +91,14 @@ end
 
 --- Shows both windows, and leaves the focus where it is.
 function M.open()
-  if M.is_open() and window_of(composer.buffer()) then
+  if M.is_open() and window_of(draft.buffer()) then
     return
   end
   M.close()
   if not view.buffer() then
     keys.map_chat(view.create())
   end
-  if not composer.buffer() then
+  if not draft.buffer() then
     keys.map_input(composer.create())
   end
   local options = config.options
@@ -113,21 +106,16 @@ function M.open()
   local chat =
     open_window(view.buffer(), { split = options.side, win = -1, width = width }, CHAT_OPTIONS, "agent-ls-chat")
   local place = { split = "below", win = chat, height = math.ceil(options.input_height) + 1 }
-  local input = open_window(composer.buffer(), place, INPUT_OPTIONS, "agent-ls-input")
-  api.nvim_create_autocmd("WinClosed", {
-    group = group,
-    pattern = { tostring(chat), tostring(input) },
-    once = true,
-    callback = vim.schedule_wrap(function()
-      close_windows({ input, chat })
-    end),
-  })
+  local input = open_window(draft.buffer(), place, INPUT_OPTIONS, "agent-ls-input")
+  windows.after_one_closes({ chat, input }, group, function()
+    windows.close({ input, chat })
+  end)
   view.draw(true)
 end
 
 function M.focus_input()
   buffers.remember_window()
-  local window = assert(window_of(composer.buffer()))
+  local window = assert(window_of(draft.buffer()))
   api.nvim_set_current_win(window)
   api.nvim_win_set_cursor(window, { vim.fn.line("$"), 0 })
   vim.cmd("startinsert!")
@@ -162,19 +150,19 @@ local function close_if_alone()
     return window ~= api.nvim_get_current_win() and api.nvim_win_get_config(window).relative == ""
   end, api.nvim_tabpage_list_wins(0))
   local only_ours = vim.iter(others):all(function(window)
-    return window == window_of(view.buffer()) or window == window_of(composer.buffer())
+    return window == window_of(view.buffer()) or window == window_of(draft.buffer())
   end)
   if only_ours and api.nvim_win_get_config(0).relative == "" then
-    close_windows(others)
+    windows.close(others)
   end
 end
 
 --- Despite 'winfixheight', Neovim gives the input the rows of a full-width window that closes below it.
 local function keep_input_height()
-  local input = window_of(composer.buffer())
+  local input = window_of(draft.buffer())
   local height = input and api.nvim_win_get_height(input)
   vim.schedule(function()
-    if input and input == window_of(composer.buffer()) and M.is_open() then
+    if input and input == window_of(draft.buffer()) and M.is_open() then
       api.nvim_win_set_height(input, height)
     end
   end)
@@ -185,6 +173,7 @@ function M.watch()
   if not watching then
     watching = true
     highlights.define()
+    pasting.watch()
     signals.on("Update", group, redraw_soon)
     signals.on("Attention", group, reveal)
     api.nvim_create_autocmd("QuitPre", { group = group, callback = close_if_alone })

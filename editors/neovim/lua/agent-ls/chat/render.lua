@@ -3,12 +3,14 @@ local Page = require("agent-ls.chat.page")
 local choices = require("agent-ls.chat.choices")
 local markdown = require("agent-ls.chat.markdown")
 local text = require("agent-ls.text")
+local usage = require("agent-ls.usage")
 
 local M = {}
 
 local OUTPUT_LINES = 6
 local DIFF_LINES = 16
 local CANCELLED = { denied = "Denied.", interrupted = "Interrupted.", not_run = "Not run." }
+local DUE = { steer = "At the next step: ", queue = "After this turn: " }
 local NOTICE_GROUPS = { warning = "AgentLsWarning", error = "AgentLsError" }
 
 ---@type table<string, fun(page: agent_ls.Page, item: agent_ls.Item|agent_ls.Question)>
@@ -87,8 +89,10 @@ end
 
 local function draw_result(page, item)
   local result = item.outcome
-  -- The rest of an error is advice for the model.
-  local shows_content = not result.changes and (result.kind == "execute" or (item.expanded and not result.isError))
+  -- The rest of an error, and of a job's start, is advice for the model.
+  local starts_a_job = vim.tbl_get(item.event, "arguments", "background") == true and not result.isError
+  local has_output = result.kind == "execute" and not starts_a_job
+  local shows_content = not result.changes and (has_output or (item.expanded and not result.isError))
   local lines, hidden = tail(shows_content and result.content or "", item.expanded)
   local headline = text.terminal_output(result.headline)
   if not table.concat(lines, "\n"):find(headline, 1, true) then -- Nothing is said twice.
@@ -108,11 +112,23 @@ local function duration(milliseconds)
   return milliseconds < 1000 and ("%d ms"):format(milliseconds) or ("%.1f s"):format(milliseconds / 1000)
 end
 
+--- A script, or a commit's message, keeps its lines.
+local function draw_summary(page, item)
+  local name, subject = item.summary:match("^(%S*)(.*)$")
+  local time = item.outcome and item.outcome.durationMs and "  " .. duration(item.outcome.durationMs) or ""
+  local lines = text.lines(subject)
+  for index, line in ipairs(lines) do
+    page:line(
+      index == 1 and { name, "AgentLsKey" } or { "  " },
+      { line },
+      { index == #lines and time or "", "AgentLsMuted" }
+    )
+  end
+end
+
 function draw.tool(page, item)
   local outcome = item.outcome
-  local name, subject = item.summary:match("^(%S*)(.*)$")
-  local time = outcome and outcome.durationMs and "  " .. duration(outcome.durationMs) or ""
-  page:line({ name, "AgentLsKey" }, { subject }, { time, "AgentLsMuted" })
+  draw_summary(page, item)
   local sign, group = "✓", "AgentLsOk"
   if item.open then
     sign, group = "●", "AgentLsKey"
@@ -195,6 +211,9 @@ function M.page(item)
   if not item.page then
     item.page = Page.new()
     draw[item.kind](item.page, item)
+    if item.usage then
+      item.page:line({ usage.in_full(item.usage), "AgentLsMuted" })
+    end
   end
   return item.page
 end
@@ -208,6 +227,21 @@ function M.activity(activity, progress)
     local done = math.floor(width * progress)
     page:line({ ("━"):rep(done), "AgentLsKey" }, { ("─"):rep(width - done), "AgentLsMuted" })
   end
+  return page
+end
+
+---@param messages { text: string, delivery: "steer"|"queue" }[]
+---@param is_held_up boolean A question is open, so the turn gets no further by itself.
+function M.waiting(messages, is_held_up)
+  local page = Page.new()
+  for _, message in ipairs(messages) do
+    local row = page:line({ DUE[message.delivery], "AgentLsMuted" }, { message.text })
+    page:mark(row, 0, { sign_text = "↳", sign_hl_group = "AgentLsKey" })
+  end
+  if is_held_up then
+    page:line({ "Nothing is sent until you answer the question above.", "AgentLsWarning" })
+  end
+  page:line({ "gb", "AgentLsKey" }, { #messages > 1 and "  Take the last back" or "  Take it back", "AgentLsMuted" })
   return page
 end
 

@@ -49,6 +49,9 @@ local function arrange()
   if session.state == "ready" and session.status.activity and #questions.pending == 0 then
     place(render.activity(status.activity(), session.status.progress))
   end
+  if #session.waiting() > 0 then
+    place(render.waiting(session.waiting(), #questions.pending > 0))
+  end
   if #placed == 0 then
     place(render.welcome())
   end

@@ -150,6 +150,7 @@ local function send(rewrite, instruction)
   end
   borrow(rewrite, "<Esc>", "Cancel the rewrite", cancel)
   signals.on("Update", group, update)
+  session.withdraw() -- A rewrite stops the running turn.
   session.request(
     "agent/rewrite",
     about(rewrite, { instruction = text.well_formed(instruction) }),
