@@ -27,6 +27,8 @@ class Window:
         self.composer = self.panel.get_by_label("Message", exact=True)
         self.transcript = self.panel.get_by_role("log")
         self.approval = self.panel.locator(".approval")
+        self.waiting = self.panel.get_by_label("Waiting messages")
+        self.chips = self.panel.locator(".composer .chip")
         self.diff = self.page.locator(".monaco-diff-editor")
         self.status_bar = self.page.locator(".statusbar-item", has_text="agent-ls:")
         self.page.goto(f"{server.url}/?{urlencode({'folder' if root.is_dir() else 'workspace': root})}")
@@ -105,9 +107,9 @@ class Window:
     def button(self, name):
         return self.panel.get_by_role("button", name=name, exact=True)
 
-    def send(self, text):
+    def send(self, text, key="Enter"):
         self.composer.fill(text)
-        self.composer.press("Enter")
+        self.composer.press(key)
 
     def expect_reply(self, text):
         """Also waits for the end of the turn."""

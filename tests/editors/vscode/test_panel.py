@@ -206,7 +206,7 @@ def test_the_model_hears_of_errors_that_its_edit_made(window, model):
     expect(window.transcript.locator(".new-error")).to_contain_text("Colon expected")
 
 
-def test_a_turn_is_stopped_or_interrupted_and_its_question_goes(window, model):
+def test_a_turn_is_stopped_and_its_question_goes(window, model):
     model.script(stall("First"), call("write_file", path="never.txt", content="x\n"), say("Third"))
     window.send("One")
     expect(window.transcript).to_contain_text("First")
@@ -215,6 +215,11 @@ def test_a_turn_is_stopped_or_interrupted_and_its_question_goes(window, model):
     window.send("Two")
     expect(window.diff).to_be_visible()
     window.keyboard.type("yes please\n")
+    expect(window.waiting).to_contain_text("The turn goes on when you have answered above.")
+    window.keyboard.press("Escape")
+    expect(window.composer).to_have_value("yes please")
+    window.wait_for_the_turn()
+    window.keyboard.press("Enter")
     window.expect_reply("Third")
     expect(window.approval).to_have_count(0)
     expect(window.diff).to_have_count(0)

@@ -5,6 +5,8 @@ import type { Actions } from "../panel-api";
 import type { CodeBlock } from "../protocol";
 import { insertAtCursor, openAtLine, workingEditor } from "./documents";
 import type { Draft } from "./draft";
+import { showError } from "./errors";
+import type { Outbox } from "./outbox";
 import type { Questions } from "./questions";
 import type { Review } from "./review";
 import type { Session } from "./session";
@@ -16,6 +18,7 @@ export function panelActions(
   questions: Questions,
   review: Review,
   draft: Draft,
+  outbox: Outbox,
   turnReview: TurnReview,
 ): Omit<Actions, "ready"> {
   async function run(block: CodeBlock): Promise<void> {
@@ -29,13 +32,17 @@ export function panelActions(
       if (text && !draft.texts[field]) session.warmUp();
       draft.keepText(field, text);
     },
-    send: (text, pasted) => draft.send(session, text, pasted),
+    send: (text, pasted, delivery) => outbox.send(text, pasted, delivery),
+    withdraw: (id) => outbox.takeBack(id),
+    restored: (id) => draft.noteRestored(id),
     // The panel already says that the server is down; an error for every key would not help.
     complete: (text) => session.complete(text).catch(() => ({})),
     approve: (id, answer) => questions.decide(id, answer),
     toggleHunk: (id, hunkId) => questions.toggleHunk(id, hunkId),
     openDiff: (id, uri) => review.open(id, uri),
     answer: (id, text) => questions.asks.settle(id, { text: text ?? undefined }),
+    attachImage: (name, base64) => draft.addImage(name, Buffer.from(base64, "base64")),
+    attachUris: (uris) => draft.addFiles(uris.map(droppedFile)),
     attachOffered: (id) => draft.attachOffered(id),
     removeChip: (id) => draft.remove(id),
     toggleActiveFile: () => draft.toggleActiveFile(),
@@ -48,9 +55,18 @@ export function panelActions(
     reviewFiles: (uri) => turnReview.open(uri ?? undefined),
     keepFiles: (uris) => turnReview.keep(uris),
     takeBackFile: (uri) => turnReview.takeBack(uri),
+    showError,
     openFolder: async () => commands.executeCommand("vscode.openFolder"),
     command: async (name) => commands.executeCommand(`agentLs.${name}`),
   };
+}
+
+/** A remote window has a scheme of its own for the files of the machine that the extension runs on. */
+function droppedFile(text: string): Uri {
+  const uri = Uri.parse(text);
+  if (uri.scheme === "vscode-remote") return Uri.file(uri.path);
+  if (uri.scheme !== "file") throw new Error("Only a saved file can be attached.");
+  return uri.with({ fragment: "" });
 }
 
 async function confirmCutOff({ code }: CodeBlock): Promise<boolean> {

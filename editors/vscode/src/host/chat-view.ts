@@ -45,7 +45,11 @@ export class ChatView implements WebviewViewProvider {
     const assets = Uri.joinPath(this.extension, "dist");
     this.view = view;
     this.loaded = false;
-    view.webview.options = { enableScripts: true, enableForms: false, localResourceRoots: [assets] };
+    view.webview.options = {
+      enableScripts: true,
+      enableForms: false,
+      localResourceRoots: [assets, this.draft.images.folder],
+    };
     view.webview.onDidReceiveMessage((message: ToHost) => this.perform(message));
     view.webview.html = page(view.webview, assets);
     view.onDidDispose(() => {
@@ -84,6 +88,7 @@ export class ChatView implements WebviewViewProvider {
       ...this.questionState(),
       ...this.draft.state,
       changes: this.turnReview.files,
+      imageFolder: this.view?.webview.asWebviewUri(this.draft.images.folder).toString(),
     });
     if (this.wantsFocus) this.post({ type: "focus" });
     this.wantsFocus = false;
@@ -133,6 +138,7 @@ function page(webview: Webview, assets: Uri): string {
     `script-src 'nonce-${nonce}'`,
     `style-src ${webview.cspSource}`,
     `font-src ${webview.cspSource}`,
+    `img-src ${webview.cspSource}`,
   ];
   return `<!doctype html>
 <html lang="en">

@@ -1,4 +1,14 @@
-import { commands, type CommentReply, type Disposable, env, type OutputChannel, Uri, window } from "vscode";
+import {
+  commands,
+  type CommentReply,
+  type Disposable,
+  env,
+  type OutputChannel,
+  TabInputCustom,
+  Uri,
+  window,
+  workspace,
+} from "vscode";
 import type { ChatView } from "./chat-view";
 import { workingEditor } from "./documents";
 import type { Draft } from "./draft";
@@ -21,6 +31,12 @@ interface Parts {
   log: OutputChannel;
 }
 
+/** An image is shown by a custom editor, which has no document. */
+function fileInFront(): Uri | undefined {
+  const shown = window.tabGroups.activeTabGroup.activeTab?.input;
+  return shown instanceof TabInputCustom ? shown.uri : workingEditor()?.document.uri;
+}
+
 export function registerCommands(parts: Parts): Disposable[] {
   const { session, chat, review, rewrite, turnReview, draft, installer, log } = parts;
 
@@ -32,22 +48,29 @@ export function registerCommands(parts: Parts): Disposable[] {
   }
 
   /** The explorer gives the clicked file and all selected ones, an editor only its own, the palette nothing. */
-  function attachFile(clicked: unknown, selected: unknown): Promise<void> {
-    const given: unknown[] = Array.isArray(selected) ? selected : [clicked ?? workingEditor()?.document.uri];
+  async function attachFile(clicked: unknown, selected: unknown): Promise<void> {
+    const given: unknown[] = Array.isArray(selected) ? selected : [clicked ?? fileInFront()];
     const files = given.filter((uri) => uri instanceof Uri).filter(({ scheme }) => scheme === "file");
     if (!files.length) throw new Error("Open a saved file first.");
-    for (const uri of files) draft.addFile(uri);
-    return chat.focus();
+    await draft.addFiles(files);
+    await chat.focus();
+  }
+
+  async function chooseFiles(): Promise<void> {
+    const defaultUri = workspace.workspaceFolders?.[0]?.uri;
+    const files = await window.showOpenDialog({ defaultUri, canSelectMany: true, openLabel: "Attach" });
+    if (files) await attachFile(undefined, files);
   }
 
   const handlers: Record<string, (...args: unknown[]) => unknown> = {
     focusChat: () => chat.focus(),
-    newConversation: () => chat.focus().then(() => session.prompt("/new")),
+    newConversation: () => chat.focus().then(() => session.interruptWith("/new")),
     resumeConversation: () => pickConversation(session),
     pickModel: () => pickModel(session),
     pickMode: () => pickMode(session),
     attachSelection,
     attachFile,
+    chooseFiles,
     stopTurn: () => session.cancel("turn"),
     stopTool: () => session.cancel("tool"),
     acceptChange: () => review.decide("allow"),

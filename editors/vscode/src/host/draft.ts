@@ -1,18 +1,31 @@
 /** What the user has not sent yet: texts, attachments, and the file that they are in. All of it survives a reload. */
 
 import { randomUUID } from "node:crypto";
+import { basename, parse } from "node:path";
 import { Disposable, EventEmitter, type Memento, type TextEditor, type Uri, window, workspace } from "vscode";
-import type { Chip, PanelState } from "../panel-api";
-import type { CursorAttachment, FileAttachment, OutputAttachment, SelectionAttachment } from "../protocol";
+import { isImage, whyRefused } from "../images";
+import type { Chip, PanelState, ReturnedText } from "../panel-api";
+import type {
+  CursorAttachment,
+  FileAttachment,
+  OutputAttachment,
+  PromptParams,
+  SelectionAttachment,
+} from "../protocol";
 import { workingEditor } from "./documents";
-import type { Session } from "./session";
+import { showError } from "./errors";
+import type { ImageStore, StoredImage } from "./image-store";
 import type { RunResult } from "./terminal";
 
-type Attachment = FileAttachment | SelectionAttachment | OutputAttachment;
+type Attachment = FileAttachment | SelectionAttachment | OutputAttachment | StoredImage;
 
 interface Item {
   chip: Chip;
   attachment: Attachment;
+}
+
+export interface Message extends ReturnedText {
+  items: Item[];
 }
 
 const HISTORY_LENGTH = 100;
@@ -27,7 +40,10 @@ export class Draft implements Disposable {
     window.onDidChangeVisibleTextEditors(() => this.changed.fire()),
   );
 
-  constructor(private readonly memory: Memento) {}
+  constructor(
+    private readonly memory: Memento,
+    readonly images: ImageStore,
+  ) {}
 
   dispose(): void {
     this.watchers.dispose();
@@ -45,13 +61,18 @@ export class Draft implements Disposable {
     return this.memory.get("includesActiveFile", true);
   }
 
-  get state(): Pick<PanelState, "chips" | "activeFile" | "history"> {
+  get state(): Pick<PanelState, "chips" | "activeFile" | "history" | "returned"> {
     const uri = projectEditor()?.document.uri;
     return {
       chips: this.items.map(({ chip }) => chip),
       activeFile: uri ? { label: nameOf(uri), included: this.includesActiveFile } : null,
       history: this.memory.get("history", []),
+      returned: this.memory.get("returned", []),
     };
+  }
+
+  get attached(): Item[] {
+    return this.items.filter(({ chip }) => !chip.offered);
   }
 
   /** By input field. */
@@ -65,8 +86,25 @@ export class Draft implements Disposable {
     void this.memory.update("texts", Object.fromEntries(texts.filter(([, kept]) => kept)));
   }
 
-  addFile(uri: Uri): void {
-    this.add(nameOf(uri), { type: "file", uri: uri.toString() });
+  /** One that is refused does not keep the others out. */
+  async addFiles(uris: Uri[]): Promise<void> {
+    for (const uri of uris) await this.addFile(uri).catch(showError);
+  }
+
+  private async addFile(uri: Uri): Promise<void> {
+    const name = basename(uri.fsPath);
+    if (!isImage(name)) {
+      this.add(nameOf(uri), { type: "file", uri: uri.toString() });
+      return;
+    }
+    const refusal = whyRefused(name, (await workspace.fs.stat(uri)).size);
+    if (refusal) throw new Error(refusal);
+    await this.addImage(name, await workspace.fs.readFile(uri));
+  }
+
+  async addImage(name: string, bytes: Uint8Array): Promise<void> {
+    const image = await this.images.keep(this.unusedName(name), bytes);
+    this.add(image.name, image);
   }
 
   addSelections({ document, selections }: TextEditor): void {
@@ -99,6 +137,7 @@ export class Draft implements Disposable {
   }
 
   remove(id: string): void {
+    this.discard(this.items.filter(({ chip }) => chip.id === id));
     this.items = this.items.filter(({ chip }) => chip.id !== id);
     this.changed.fire();
   }
@@ -108,18 +147,52 @@ export class Draft implements Disposable {
     this.changed.fire();
   }
 
-  /** The chips stay if sending fails, and wait through a command for the next question. */
-  async send(session: Session, text: string, pasted: string[]): Promise<void> {
-    const sent = this.items.filter(({ chip }) => !chip.offered);
-    const attachments = [...sent.map(({ attachment }) => attachment), ...this.cursor()];
-    const result = await session.prompt(text, attachments, pasted);
-    if (!result.attachmentsUnused)
-      this.items = this.items.filter((item) => !sent.some(({ chip }) => chip.id === item.chip.id));
+  /** They include the cursor. */
+  async attachmentsFor(items: Item[]): Promise<PromptParams["attachments"]> {
+    const cursor = this.cursor();
+    const loading = items.map(async ({ attachment }) =>
+      attachment.type === "image" ? this.images.load(attachment) : attachment,
+    );
+    return [...(await Promise.all(loading)), ...cursor];
+  }
+
+  noteSent(text: string, sent: Item[]): void {
+    this.items = this.items.filter((item) => !sent.some(({ chip }) => chip.id === item.chip.id));
     if (text.trim()) {
       const history = [...this.state.history.filter((earlier) => earlier !== text), text];
       void this.memory.update("history", history.slice(-HISTORY_LENGTH));
     }
     this.changed.fire();
+  }
+
+  takeBack(messages: Message[]): void {
+    const items = [...messages.flatMap((message) => message.items), ...this.items];
+    this.items = items.filter((item, index) => index === items.findIndex((other) => isSame(item, other)));
+    const texts = messages.map(({ id, text, pasted }) => ({ id, text, pasted }));
+    void this.memory.update("returned", [...this.state.returned, ...texts]);
+    this.changed.fire();
+  }
+
+  noteRestored(id: string): void {
+    void this.memory.update(
+      "returned",
+      this.state.returned.filter((returned) => returned.id !== id),
+    );
+    this.changed.fire();
+  }
+
+  /** These will not come back into the draft. */
+  discard(items: Item[]): void {
+    for (const { attachment } of items) if (attachment.type === "image") this.images.discard(attachment);
+  }
+
+  /** Every pasted image is called image.png, and the user must be able to tell the model which one they mean. */
+  private unusedName(wanted: string): string {
+    const { name, ext } = parse(wanted);
+    const taken = this.items.map(({ chip }) => chip.label);
+    let unused = wanted;
+    for (let number = 2; taken.includes(unused); number++) unused = `${name}-${number}${ext}`;
+    return unused;
   }
 
   private cursor(): CursorAttachment[] {
@@ -130,12 +203,14 @@ export class Draft implements Disposable {
   }
 
   private add(label: string, attachment: Attachment, offered = false): void {
-    const others = this.items.filter((item) => JSON.stringify(item.attachment) !== JSON.stringify(attachment));
-    this.items = [...others, { chip: { id: randomUUID(), kind: attachment.type, label, offered }, attachment }];
+    const thumbnail = attachment.type === "image" ? attachment.file : undefined;
+    const added = { chip: { id: randomUUID(), kind: attachment.type, label, offered, thumbnail }, attachment };
+    this.items = [...this.items.filter((item) => !isSame(item, added)), added];
     this.changed.fire();
   }
 }
 
+const isSame = (one: Item, other: Item) => JSON.stringify(one.attachment) === JSON.stringify(other.attachment);
 const nameOf = (uri: Uri) => workspace.asRelativePath(uri);
 
 function projectEditor(): TextEditor | undefined {

@@ -8,7 +8,9 @@ import { Diagnostics } from "./diagnostics";
 import { loadTabs } from "./documents";
 import { Draft } from "./draft";
 import { showError } from "./errors";
+import { ImageStore } from "./image-store";
 import { Installer } from "./installing";
+import { Outbox } from "./outbox";
 import { Questions } from "./questions";
 import { Review } from "./review";
 import { Rewrite } from "./rewrite";
@@ -25,7 +27,7 @@ export function activate(context: ExtensionContext): void {
   const { extensionUri, globalStorageUri, subscriptions, workspaceState } = context;
   const log = window.createOutputChannel("agent-ls");
   const questions = new Questions();
-  const draft = new Draft(workspaceState);
+  const draft = new Draft(workspaceState, new ImageStore(globalStorageUri));
   const review = new Review(questions, draft);
   const installer = new Installer(extensionUri.fsPath, globalStorageUri.fsPath, log);
   const saver = new Saver();
@@ -55,7 +57,8 @@ export function activate(context: ExtensionContext): void {
   const session = new Session(handlers, workspaceState, log, installer);
   const rewrite = new Rewrite(session, questions);
   const turnReview = new TurnReview(session, workspaceState);
-  const actions = panelActions(session, questions, review, draft, turnReview);
+  const outbox = new Outbox(session, draft, workspaceState);
+  const actions = panelActions(session, questions, review, draft, outbox, turnReview);
   const chat = new ChatView(extensionUri, session, questions, draft, turnReview, actions);
 
   subscriptions.push(

@@ -83,7 +83,8 @@ export class Installer {
       throw lastWords ? new Error(`The installation failed: ${lastWords} The log has the rest.`) : error;
     }
     await writeFile(join(folder, "complete"), "");
-    const older = (await readdir(this.storage)).map((name) => join(this.storage, name));
+    const servers = (await readdir(this.storage)).filter((name) => name.startsWith("server-"));
+    const older = servers.map((name) => join(this.storage, name));
     for (const each of older.filter((path) => path !== folder)) await rm(each, { recursive: true, force: true });
   }
 }

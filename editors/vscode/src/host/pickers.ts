@@ -14,7 +14,7 @@ export async function pickConversation(session: Session): Promise<void> {
   }));
   const placeHolder = items.length ? "Resume a conversation" : "No conversation is stored for this workspace yet";
   const picked = await window.showQuickPick(items, { placeHolder });
-  if (picked) await session.prompt(`/resume ${picked.sessionId}`);
+  if (picked) await session.interruptWith(`/resume ${picked.sessionId}`);
 }
 
 export async function pickModel(session: Session): Promise<void> {
@@ -30,7 +30,7 @@ export async function pickModel(session: Session): Promise<void> {
   const picked = await window.showQuickPick(items, { placeHolder: "Switch the model; the conversation stays" });
   const prompt = "A GGUF file, a hub repository, or a name on the server";
   const name = picked === another ? await window.showInputBox({ prompt }) : picked?.label;
-  if (name?.trim()) await session.prompt(`/model ${name}`);
+  if (name?.trim()) await session.prompt({ text: `/model ${name}`, delivery: "queue" });
 }
 
 export async function pickMode(session: Session): Promise<void> {
@@ -41,5 +41,5 @@ export async function pickMode(session: Session): Promise<void> {
     description: current(text === session.status?.mode),
   }));
   const picked = await window.showQuickPick(modes, { placeHolder: "Switch the mode" });
-  if (picked) await session.prompt(`/mode ${picked.label}`);
+  if (picked) await session.prompt({ text: `/mode ${picked.label}` });
 }

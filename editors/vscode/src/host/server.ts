@@ -45,7 +45,7 @@ export class Server {
   stderr = "";
   private readonly client: AgentClient;
 
-  static async spawn(installer: Installer, log: OutputChannel): Promise<Server> {
+  static async spawn(installer: Installer, log: OutputChannel, beforeCodeAction: () => Promise<void>): Promise<Server> {
     const { program: configured, args } = serverCommand();
     const program = configured === PROGRAM ? await installer.find() : configured;
     // Not in the workspace, where a relative path or `python -m` would find the project's own files.
@@ -60,12 +60,13 @@ export class Server {
           "or reset that setting, and the extension finds or installs it.",
       );
     }
-    return new Server(child, log);
+    return new Server(child, log, beforeCodeAction);
   }
 
   private constructor(
     private readonly child: ChildProcessWithoutNullStreams,
     log: OutputChannel,
+    beforeCodeAction: () => Promise<void>,
   ) {
     child.stderr.setEncoding("utf8").on("data", (text: string) => {
       this.stderr = (this.stderr + text).slice(-STDERR_KEPT);
@@ -82,6 +83,9 @@ export class Server {
         documentSelector: [{ scheme: "file" }],
         initializationOptions: initializationOptions(),
         initializationFailedHandler: () => false,
+        middleware: {
+          executeCommand: (command, args, next) => beforeCodeAction().then((): unknown => next(command, args)),
+        },
         outputChannel: log,
         revealOutputChannelOn: RevealOutputChannelOn.Never,
         errorHandler: {

@@ -30,6 +30,8 @@ export class Session {
   status: Status | null = null;
   /** The latest snapshot's entries and all since, from which a new panel is drawn. */
   entries: Entry[] = [];
+  /** What waits for a turn may count on work that is then not done, so it must be taken back first. */
+  beforeInterrupting = () => Promise.resolve();
 
   private readonly changed = new EventEmitter<void>();
   private readonly appended = new EventEmitter<Entry>();
@@ -68,18 +70,26 @@ export class Session {
     await server?.stop();
   }
 
-  async prompt(
-    text: string,
-    attachments: PromptParams["attachments"] = [],
-    pasted: string[] = [],
-  ): Promise<PromptResult> {
+  async prompt(message: Omit<PromptParams, "sessionId">): Promise<PromptResult> {
     const server = await this.connected();
     await loadTabs();
-    return server.request("agent/prompt", { sessionId: this.id, text, attachments, pasted });
+    return server.request("agent/prompt", { sessionId: this.id, ...message });
+  }
+
+  async interruptWith(command: string): Promise<void> {
+    await this.beforeInterrupting();
+    await this.prompt({ text: command, delivery: "interrupt" });
+  }
+
+  /** It gives nothing if the message no longer waits. */
+  async withdraw(id: string): Promise<PromptParams[]> {
+    const server = await this.connected();
+    return (await server.request("agent/withdraw", { sessionId: this.id, id })).messages;
   }
 
   /** The place is read at the last moment, because the user may type while the server starts. */
   async rewrite(place: () => Place, instruction: string): Promise<string> {
+    await this.beforeInterrupting();
     const server = await this.connected();
     return (await server.request("agent/rewrite", { sessionId: this.id, ...place(), instruction })).turnId;
   }
@@ -101,7 +111,9 @@ export class Session {
   }
 
   async cancel(scope: "turn" | "tool"): Promise<void> {
-    if (this.running) await this.server?.request("agent/cancel", { sessionId: this.id, scope });
+    if (this.connection.state !== "ready") return;
+    if (scope === "turn") await this.beforeInterrupting();
+    await this.server?.request("agent/cancel", { sessionId: this.id, scope });
   }
 
   async complete(text: string): Promise<CompleteResult> {
@@ -133,7 +145,7 @@ export class Session {
     }
     let server: Server | undefined;
     try {
-      server = this.server = await Server.spawn(this.installer, this.log);
+      server = this.server = await Server.spawn(this.installer, this.log, () => this.beforeInterrupting());
       await server.initialize(this.handlers, (params) => this.receive(params));
       this.adopt(await this.withSwitchedModel(server, await this.reopen(server)));
       void this.watch(server);
@@ -182,6 +194,7 @@ export class Session {
   private disconnect(connection: Connection): void {
     this.server = undefined;
     this.connection = connection;
+    if (this.status) this.status = { ...this.status, waiting: undefined };
     const seq = this.entries.at(-1)?.seq ?? 0;
     for (const turnId of this.openTurns) {
       this.append({ seq, turnId, event: { type: "turn_ended", stopReason: "cancelled" } });

@@ -8,6 +8,7 @@ import { Icon } from "./controls";
 import type { Item } from "./items";
 import { Activity, ConnectionProblem, StatusLine } from "./status";
 import { Transcript } from "./transcript";
+import { Waiting } from "./waiting";
 
 const NEAR_THE_END = 24;
 
@@ -37,6 +38,7 @@ export function App({ state, items }: { state: PanelState; items: Item[] }) {
       </main>
       <Activity state={state} items={items} />
       {state.changes.length > 0 && !state.running && <Changes files={state.changes} />}
+      {state.status?.waiting && <Waiting messages={state.status.waiting} isBlocked={needsUser} />}
       <Composer state={state} onSend={follow} />
       {state.status && <StatusLine status={state.status} />}
     </>

@@ -1,18 +1,25 @@
+import { useState } from "preact/hooks";
 import type { Chip, PanelState } from "../panel-api";
 import { focusComposer, Icon, IconButton } from "./controls";
 import { act } from "./host";
 
-const ICONS = { file: "file", selection: "list-selection", output: "terminal" };
+const ICONS = { file: "file", selection: "list-selection", output: "terminal", image: "file-media" };
 
 function change(action: "removeChip" | "attachOffered", chip: Chip) {
   act(action, chip.id);
   focusComposer();
 }
 
-export function AttachedChip({ chip }: { chip: Chip }) {
+export function AttachedChip({ chip, imageFolder }: { chip: Chip; imageFolder: string }) {
+  // A browser cannot draw every format that can be sent.
+  const [canDraw, setCanDraw] = useState(true);
   return (
     <span class="chip" title={chip.label}>
-      <Icon name={ICONS[chip.kind]} />
+      {chip.thumbnail && canDraw ? (
+        <img src={`${imageFolder}/${chip.thumbnail}`} alt="" draggable={false} onError={() => setCanDraw(false)} />
+      ) : (
+        <Icon name={ICONS[chip.kind]} />
+      )}
       <span class="fill">{chip.label}</span>
       <IconButton icon="close" label={`Remove ${chip.label}`} onClick={() => change("removeChip", chip)} />
     </span>

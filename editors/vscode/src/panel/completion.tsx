@@ -13,6 +13,16 @@ export interface Suggestions {
 /** Only spares the server a request for each key of plain prose. What completes is its decision. */
 const MAY_COMPLETE = /^\/|@[^\n]*$/;
 
+/** Gives the item that Enter picks, or -1 if Enter sends the draft as it is. */
+function preselected(items: Completion[], typed: string): number {
+  // A bare command is whole, and so is one with a number: `/jobs 1` must not turn into `/jobs stop 1`.
+  if (/^\d*$/.test(typed)) return -1;
+  return Math.max(
+    items.findIndex(({ text }) => text === typed),
+    0,
+  );
+}
+
 export function useSuggestions() {
   const [shown, setShown] = useState<Suggestions | null>(null);
   const latest = useRef(0);
@@ -27,14 +37,7 @@ export function useSuggestions() {
     const reply = MAY_COMPLETE.test(before) ? await request("complete", before) : null;
     if (asked !== latest.current) return;
     const { replaces = "", items = [] } = reply && !reply.failed ? reply.result : {};
-    // With nothing typed, Enter must send the bare command rather than pick an argument.
-    const selected = replaces
-      ? Math.max(
-          items.findIndex(({ text }) => text === replaces),
-          0,
-        )
-      : -1;
-    setShown(items.length ? { before, replaces, items, selected } : null);
+    setShown(items.length ? { before, replaces, items, selected: preselected(items, replaces) } : null);
   }
 
   function move(step: 1 | -1) {

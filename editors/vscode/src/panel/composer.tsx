@@ -1,12 +1,18 @@
-import { useRef } from "preact/hooks";
-import type { PanelState } from "../panel-api";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import type { Delivery, PanelState } from "../panel-api";
 import type { Completion } from "../protocol";
+import { allAttached, pasteImages } from "./attaching";
 import { ActiveFile, AttachedChip, OutputOffer } from "./chips";
 import { SuggestionList, useSuggestions } from "./completion";
 import { IconButton, isSubmit } from "./controls";
 import { act, request, useKeptText } from "./host";
 
-const COMMAND = /^\s*\/[\w-]+(\s|$)/;
+const COMMAND = /^\s*\/\w[\w.:-]*(\s|$)/;
+
+function placeholderFor({ asks, running }: PanelState): string {
+  if (asks.length) return "Your answer…";
+  return running ? "Enter steers, Alt+Enter queues" : "Ask, / for commands, @ for files";
+}
 
 export function Composer({ state, onSend }: { state: PanelState; onSend: () => void }) {
   const [text, setText] = useKeptText("composer");
@@ -20,6 +26,19 @@ export function Composer({ state, onSend }: { state: PanelState; onSend: () => v
   /** What the user has pasted into this draft. An `@path` in it attaches nothing. */
   const pasted = useRef<string[]>([]);
   const attached = state.chips.filter((chip) => !chip.offered);
+  const isEmpty = !text.trim() && !attached.length;
+  const steers = state.running && !state.asks.length;
+  /** The host lists a returned text until it has heard that the draft has it. */
+  const restored = useRef(new Set<string>());
+
+  useLayoutEffect(() => {
+    const fresh = state.returned.filter(({ id }) => !restored.current.has(id));
+    if (fresh.length) putBack(fresh);
+    for (const { id } of fresh) {
+      restored.current.add(id);
+      act("restored", id);
+    }
+  }, [state.returned]);
 
   function write(next: string, cursor = next.length) {
     setText(next);
@@ -28,7 +47,17 @@ export function Composer({ state, onSend }: { state: PanelState; onSend: () => v
     input.current.setSelectionRange(cursor, cursor);
   }
 
-  async function send() {
+  /** They go before what has been typed since, and the cursor stays where it was in that. */
+  function putBack(messages: { text: string; pasted: string[] }[]) {
+    const typed = input.current?.value ?? "";
+    const afterCursor = typed.length - (input.current?.selectionEnd ?? 0);
+    const whole = [...messages.map((message) => message.text), typed].filter(Boolean).join("\n\n");
+    pasted.current.push(...messages.flatMap((message) => message.pasted));
+    suggestions.close();
+    write(whole, whole.length - afterCursor);
+  }
+
+  async function send(wanted: Delivery) {
     const sent = input.current?.value ?? "";
     if (!sent.trim() && !attached.length) return;
     write(recalled.current.depth ? setAside : "");
@@ -38,11 +67,22 @@ export function Composer({ state, onSend }: { state: PanelState; onSend: () => v
     onSend();
     const [ask] = state.asks;
     const untyped = pasted.current.splice(0);
-    if (ask && sent.trim() && !COMMAND.test(sent)) act("answer", ask.askId, sent.trim());
-    else if ((await request("send", sent, untyped)).failed) {
-      pasted.current.push(...untyped);
-      write([sent, input.current?.value].filter(Boolean).join("\n"));
+    const isCommand = COMMAND.test(sent);
+    const isForTheQuestion = ask !== undefined && wanted !== "queue";
+    if (isForTheQuestion && sent.trim() && !isCommand) {
+      act("answer", ask.askId, sent.trim());
+      return;
     }
+    await allAttached();
+    // A command in place of an answer, such as /model, must not wait for that answer.
+    const reply = await request("send", sent, untyped, isForTheQuestion && isCommand ? "interrupt" : wanted);
+    if (reply.failed) putBack([{ text: sent, pasted: untyped }]);
+  }
+
+  function paste(event: ClipboardEvent) {
+    if (!event.clipboardData) return;
+    if (pasteImages(event.clipboardData)) event.preventDefault();
+    else pasted.current.push(event.clipboardData.getData("text/plain"));
   }
 
   function pick(item: Completion) {
@@ -80,10 +120,15 @@ export function Composer({ state, onSend }: { state: PanelState; onSend: () => v
 
   function draftKey(event: KeyboardEvent, field: HTMLTextAreaElement): boolean {
     const browsing = recalled.current.depth > 0 && field.selectionStart === field.value.length;
+    const lastWaiting = state.status?.waiting?.at(-1);
     if (event.shiftKey) return false;
+    if (event.key === "ArrowUp" && !field.value && lastWaiting) {
+      act("withdraw", lastWaiting.id);
+      return true;
+    }
     if (event.key === "ArrowUp") return (browsing || field.selectionEnd === 0) && recall(1);
     if (event.key === "ArrowDown") return browsing && recall(-1);
-    if (isSubmit(event)) void send();
+    if (isSubmit(event)) void send(event.altKey ? "queue" : "steer");
     return isSubmit(event);
   }
 
@@ -99,7 +144,7 @@ export function Composer({ state, onSend }: { state: PanelState; onSend: () => v
         {attached.length > 0 && (
           <div class="chips">
             {attached.map((chip) => (
-              <AttachedChip key={chip.id} chip={chip} />
+              <AttachedChip key={chip.id} chip={chip} imageFolder={state.imageFolder} />
             ))}
           </div>
         )}
@@ -111,16 +156,10 @@ export function Composer({ state, onSend }: { state: PanelState; onSend: () => v
           aria-autocomplete="list"
           aria-controls={shown ? "suggestions" : undefined}
           aria-activedescendant={shown && shown.selected >= 0 ? `suggestion-${shown.selected}` : undefined}
-          placeholder={
-            state.asks.length
-              ? "Your answer…"
-              : state.running
-                ? "Send to interrupt, Esc to stop"
-                : "Ask, / for commands, @ for files"
-          }
+          placeholder={placeholderFor(state)}
           value={text}
           onBlur={suggestions.close}
-          onPaste={({ clipboardData }) => pasted.current.push(clipboardData?.getData("text/plain") ?? "")}
+          onPaste={paste}
           onInput={({ currentTarget: field }) => {
             if (!field.value) pasted.current = [];
             setText(field.value);
@@ -134,14 +173,23 @@ export function Composer({ state, onSend }: { state: PanelState; onSend: () => v
         />
         <div class="row">
           <span class="fill">{state.activeFile && <ActiveFile file={state.activeFile} />}</span>
+          <IconButton icon="attach" label="Attach a file or an image" onClick={() => act("command", "chooseFiles")} />
           {state.running && (
-            <IconButton icon="stop-circle" label="Stop the turn" onClick={() => act("command", "stopTurn")} />
+            <IconButton icon="stop-circle" label="Stop the turn (Esc)" onClick={() => act("command", "stopTurn")} />
+          )}
+          {state.running && (
+            <IconButton
+              icon="watch"
+              label="Send after this turn (Alt+Enter)"
+              disabled={isEmpty}
+              onClick={() => void send("queue")}
+            />
           )}
           <IconButton
             icon="send"
-            label="Send"
-            disabled={!text.trim() && !attached.length}
-            onClick={() => void send()}
+            label={steers ? "Send at the next step (Enter)" : "Send"}
+            disabled={isEmpty}
+            onClick={() => void send("steer")}
           />
         </div>
       </div>

@@ -1,17 +1,28 @@
 /** Folds a conversation's events into the items that the chat draws. A changed item is a new object. */
 
-import type { CodeBlock, Entry, Notice, ToolCancelled, ToolResult, TurnStarted } from "../protocol";
+import type {
+  CodeBlock,
+  Entry,
+  Notice,
+  Steered,
+  ToolCancelled,
+  ToolResult,
+  ToolStarted,
+  TurnStarted,
+  Usage,
+} from "../protocol";
 
 export interface ToolItem {
   kind: "tool";
   summary: string;
+  callKind?: ToolStarted["kind"];
   arguments?: Record<string, unknown>;
   output: string;
   outcome?: ToolResult | ToolCancelled;
 }
 
 type Content =
-  | { kind: "prompt"; started: TurnStarted }
+  | { kind: "prompt"; started: TurnStarted | Steered }
   | { kind: "reply"; text: string; blocks: CodeBlock[] }
   | { kind: "reasoning"; text: string }
   | { kind: "notice"; notice: Notice }
@@ -27,6 +38,8 @@ export type Item = Content & {
   /** More of it may come. */
   open: boolean;
   takenBack?: boolean;
+  /** The last item of a turn has what the whole turn has used. */
+  turnUsage?: Usage;
 };
 
 const LIVE_OUTPUT_KEPT = 20_000;
@@ -41,6 +54,7 @@ export class Items {
     const { event, turnId } = entry;
     switch (event.type) {
       case "turn_started":
+      case "steered":
         if (event.text || event.attachments?.length) this.push(entry, { kind: "prompt", started: event });
         break;
       case "reasoning_delta":
@@ -60,8 +74,8 @@ export class Items {
         this.close(entry, "reasoning", "reply");
         break;
       case "tool_started": {
-        const { callId, summary } = event;
-        this.open(entry, `call ${callId}`, { kind: "tool", summary, arguments: event.arguments, output: "" });
+        const { callId, summary, kind: callKind } = event;
+        this.open(entry, `call ${callId}`, { kind: "tool", summary, callKind, arguments: event.arguments, output: "" });
         break;
       }
       case "tool_output":
@@ -102,9 +116,16 @@ export class Items {
         if (event.changes)
           this.push(entry, { kind: "notice", notice: { type: "notice", level: "info", text: event.changes.text } });
         if (text) this.push(entry, { kind: "ending", text });
+        if (event.usage) this.noteUsage(entry, event.usage);
         break;
       }
     }
+  }
+
+  private noteUsage({ turnId }: Entry, turnUsage: Usage): void {
+    const index = this.all.findLastIndex((item) => item.turnId === turnId);
+    const last = this.all[index];
+    if (last) this.all[index] = { ...last, turnUsage };
   }
 
   private turnOf({ turnId }: Entry) {

@@ -1,6 +1,7 @@
 import { render } from "preact";
 import type { PanelState, ToPanel } from "../panel-api";
 import { App } from "./app";
+import { acceptDrops } from "./attaching";
 import { focusComposer } from "./controls";
 import { act, connect } from "./host";
 import { Items } from "./items";
@@ -14,6 +15,8 @@ let state: PanelState = {
   chips: [],
   activeFile: null,
   history: [],
+  returned: [],
+  imageFolder: "",
   changes: [],
 };
 let items = new Items();
@@ -42,6 +45,8 @@ function draw(): void {
 document.addEventListener("keydown", ({ key, defaultPrevented, isComposing }) => {
   if (key === "Escape" && state.running && !defaultPrevented && !isComposing) act("command", "stopTurn");
 });
+
+acceptDrops();
 
 void connect(receive).then(() => {
   connected = true;

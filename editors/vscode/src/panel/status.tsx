@@ -3,11 +3,12 @@ import type { Status } from "../protocol";
 import { Icon } from "./controls";
 import { act } from "./host";
 import type { Item } from "./items";
+import { usageInFull, usageInShort } from "./usage";
 
 const MODE_ICONS: Record<Status["mode"], string> = { manual: "shield", edits: "edit", auto: "zap" };
 
 export function StatusLine({ status }: { status: Status }) {
-  const { mode, model, location, contextTokens, contextWindow, contextEstimated } = status;
+  const { mode, model, location, contextTokens, contextWindow, contextEstimated, usage } = status;
   const about = contextEstimated ? "~" : "";
   const tokens = about + contextTokens.toLocaleString("en");
   return (
@@ -24,11 +25,20 @@ export function StatusLine({ status }: { status: Status }) {
         <span class="fill">{model ?? location ?? "Choose a model"}</span>
         <Icon name="chevron-down" />
       </button>
-      <span
-        class="context"
-        title={`Context in use: ${tokens}${contextWindow ? ` of ${contextWindow.toLocaleString("en")}` : ""} tokens`}
-      >
-        {contextWindow ? `${about}${Math.round((100 * contextTokens) / contextWindow)}% context` : `${tokens} tokens`}
+      <span class="figures">
+        {usage && (
+          <span class="usage" title={`Tokens of this conversation: ${usageInFull(usage)}`}>
+            {usageInShort(usage)}
+          </span>
+        )}
+        <span
+          class="context"
+          title={`Context in use: ${tokens}${contextWindow ? ` of ${contextWindow.toLocaleString("en")}` : ""} tokens`}
+        >
+          {contextWindow
+            ? `${about}${Math.round((100 * contextTokens) / contextWindow)}% context`
+            : `${tokens} context`}
+        </span>
       </span>
     </div>
   );
@@ -38,8 +48,8 @@ function activityOf({ connection, running, status, approvals, asks }: PanelState
   if (connection.state === "starting") return "Starting the server";
   if (!running) return undefined;
   if (approvals.length + asks.length) return "Waiting for you";
-  const calls = items.filter((item) => item.kind === "tool");
-  return status?.activity ?? calls.find((call) => call.open)?.summary ?? "Working";
+  const calls = items.filter((item) => item.kind === "tool").filter((call) => call.open);
+  return status?.activity ?? (calls.length > 1 ? `Running ${calls.length} tools` : calls[0]?.summary) ?? "Working";
 }
 
 export function Activity({ state, items }: { state: PanelState; items: Item[] }) {

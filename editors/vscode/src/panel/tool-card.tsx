@@ -7,12 +7,14 @@ import type { ToolItem } from "./items";
 import { duration, plainOutput, revealed } from "./text";
 
 const LIVE_LINES = 10;
+/** Eight subagents may be at work, and all should stay in view. */
+const LIVE_CALLS = 2;
 const CANCELLED = { denied: "Denied", interrupted: "Interrupted", not_run: "Not run" };
 
-export function ToolCard({ item, running }: { item: ToolItem; running: boolean }) {
+export function ToolCard({ item, running, withOthers }: { item: ToolItem; running: boolean; withOthers: boolean }) {
   const { outcome } = item;
   if (outcome?.type === "tool_result") return <Finished item={item} result={outcome} />;
-  return running ? <Running item={item} /> : <Cancelled item={item} outcome={outcome} />;
+  return running ? <Running item={item} withOthers={withOthers} /> : <Cancelled item={item} outcome={outcome} />;
 }
 
 function Title({ summary }: { summary: string }) {
@@ -24,14 +26,17 @@ function Title({ summary }: { summary: string }) {
   );
 }
 
-function Running({ item }: { item: ToolItem }) {
+function Running({ item, withOthers }: { item: ToolItem; withOthers: boolean }) {
   const [seconds, setSeconds] = useState(0);
   useEffect(() => {
     const began = Date.now();
     const timer = setInterval(() => setSeconds(Math.round((Date.now() - began) / 1000)), 1000);
     return () => clearInterval(timer);
   }, []);
-  const output = plainOutput(item.output).split("\n").slice(-LIVE_LINES).join("\n");
+  const lines = item.callKind === "execute" ? LIVE_LINES : LIVE_CALLS;
+  const output = plainOutput(item.output).split("\n").slice(-lines).join("\n");
+  // The server can only stop all running calls together.
+  const stop = withOthers ? "Stop all running tools" : "Stop this tool";
   return (
     <div class="tool running">
       <div class="row">
@@ -42,7 +47,7 @@ function Running({ item }: { item: ToolItem }) {
             {seconds} s
           </span>
         )}
-        <IconButton icon="debug-stop" label="Stop this tool" onClick={() => act("command", "stopTool")} />
+        <IconButton icon="debug-stop" label={stop} onClick={() => act("command", "stopTool")} />
       </div>
       {output && <pre>{output}</pre>}
     </div>
@@ -72,7 +77,9 @@ function Finished({ item, result }: { item: ToolItem; result: ToolResult }) {
         <>
           <Arguments values={item.arguments} />
           {/* The rest of an error is advice for the model. */}
-          {(!result.isError || result.kind === "execute") && <pre>{plainOutput(result.content)}</pre>}
+          {(!result.isError || result.kind === "execute") && (
+            <pre class={result.kind === "search" ? "wrapped" : undefined}>{plainOutput(result.content)}</pre>
+          )}
         </>
       )}
     </Fold>

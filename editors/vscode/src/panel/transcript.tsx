@@ -1,35 +1,43 @@
 import type { ComponentChild } from "preact";
 import { useMemo } from "preact/hooks";
-import type { Notice, TurnStarted } from "../protocol";
+import type { Notice, Steered, TurnStarted } from "../protocol";
 import { Fold, Icon } from "./controls";
 import { Diff } from "./diff";
 import type { Item } from "./items";
 import { Markdown } from "./markdown";
 import { withReferences } from "./references";
+import { plainOutput } from "./text";
 import { ToolCard } from "./tool-card";
+import { usageInFull } from "./usage";
 
 export function Transcript({ items, busy }: { items: Item[]; busy: boolean }) {
+  const severalRun = items.filter((item) => item.kind === "tool" && item.open).length > 1;
   return (
     <div class="transcript" role="log" aria-label="Conversation" aria-busy={busy}>
       {items.map((item) => (
-        <Row key={item.id} item={item} />
+        <Row key={item.id} item={item} withOthers={item.open && severalRun} />
       ))}
     </div>
   );
 }
 
-function Row({ item }: { item: Item }) {
+function Row({ item, withOthers }: { item: Item; withOthers: boolean }) {
   return useMemo(
     () => (
       <div class={item.takenBack ? "item taken-back" : "item"} title={item.takenBack ? "Taken back" : undefined}>
-        {draw(item)}
+        {draw(item, withOthers)}
+        {item.turnUsage && (
+          <div class="usage muted" title="Tokens of this turn">
+            {usageInFull(item.turnUsage)}
+          </div>
+        )}
       </div>
     ),
-    [item],
+    [item, withOthers],
   );
 }
 
-function draw(item: Item): ComponentChild {
+function draw(item: Item, withOthers: boolean): ComponentChild {
   switch (item.kind) {
     case "prompt":
       return <Prompt started={item.started} />;
@@ -56,7 +64,7 @@ function draw(item: Item): ComponentChild {
         </Fold>
       );
     case "tool":
-      return <ToolCard item={item} running={item.open} />;
+      return <ToolCard item={item} running={item.open} withOthers={withOthers} />;
     case "notice":
       return <NoticeText notice={item.notice} />;
     case "ending":
@@ -69,7 +77,7 @@ function draw(item: Item): ComponentChild {
   }
 }
 
-function Prompt({ started: { text, attachments } }: { started: TurnStarted }) {
+function Prompt({ started: { text, attachments } }: { started: TurnStarted | Steered }) {
   return (
     <div class="prompt">
       {text}
@@ -93,11 +101,11 @@ function NoticeText({ notice: { text, kind, level = "info", syntax } }: { notice
         <Diff lines={text.trimEnd().split("\n")} />
       </div>
     );
-  // A command's answer may be laid out in columns.
+  // A command's answer may be laid out in columns, or be a job's output.
   if (kind === "answer" && text.includes("\n"))
     return (
       <div class="notice boxed">
-        <pre class="columns">{text.split("\n").map(inColumns)}</pre>
+        <pre class="columns">{plainOutput(text).split("\n").map(inColumns)}</pre>
       </div>
     );
   return (
