@@ -88,7 +88,11 @@ class Service:
         return SessionList(sessions=self._runtime.store.list())
 
     def list_commands(self) -> CommandList:
-        return CommandList(commands=commands.commands_in(self._runtime.workspace.roots).listing())
+        return CommandList(commands=commands.all_commands(self._runtime).listing())
+
+    async def start_servers(self) -> None:
+        """Starts the MCP servers now, for a front end that must list their prompts before the user types one."""
+        await self._runtime.mcp.start()
 
     def is_command(self, text: str) -> bool:
         """A command is never the answer to a question."""
@@ -106,7 +110,7 @@ class Service:
         if len(params.text) > MAX_PROMPT_LENGTH:
             raise UsageError(PROMPT_TOO_LONG)
         session = self._session(params)
-        prompt = Prompt.of(params, self._runtime.workspace)
+        prompt = Prompt.of(params, session, self._runtime.workspace)
         if not (prompt.text.strip() or prompt.labels):
             raise UsageError("The prompt is empty.")
         invocation = self._invocation(prompt.text)
@@ -256,7 +260,7 @@ class Service:
 
     def _invocation(self, text: str) -> Invocation | None:
         is_worth_looking = text.lstrip().startswith("/")
-        return commands.commands_in(self._runtime.workspace.roots).find(text) if is_worth_looking else None
+        return commands.all_commands(self._runtime).find(text) if is_worth_looking else None
 
     def _attach(self, conversation: Conversation) -> Snapshot:
         session = Session(self._runtime, self._client, conversation, self._sessions)

@@ -91,7 +91,7 @@ class Server:
             agent_capabilities=schema.AgentCapabilities(
                 load_session=True,
                 prompt_capabilities=schema.PromptCapabilities(embedded_context=True, image=True),
-                mcp_capabilities=schema.McpCapabilities(http=True),
+                mcp_capabilities=schema.McpCapabilities(http=True, sse=True),
                 session_capabilities=schema.SessionCapabilities(
                     list=schema.SessionListCapabilities(),
                     additional_directories=schema.SessionAdditionalDirectoriesCapabilities(),
@@ -205,10 +205,11 @@ def _usable(offered: Sequence[OfferedServer]) -> tuple[dict[str, McpServer], lis
             if isinstance(server, schema.McpServerStdio):
                 env = {each.name: each.value for each in server.env}
                 servers[server.name] = McpServer(command=server.command, args=server.args, env=env)
-            elif isinstance(server, schema.HttpMcpServer):
-                servers[server.name] = McpServer(url=server.url, headers={h.name: h.value for h in server.headers})
+            elif isinstance(server, schema.HttpMcpServer | schema.SseMcpServer):
+                headers = {each.name: each.value for each in server.headers}
+                servers[server.name] = McpServer(type=server.type, url=server.url, headers=headers)
             else:
-                warnings.append(f"The MCP server {server.name} is not used: only stdio and HTTP servers are.")
+                warnings.append(f"The MCP server {server.name} is not used: only stdio, HTTP and SSE servers are.")
         except ValidationError as error:
             warnings.append(f"The MCP server {server.name} is not used ({validation_problems(error)}).")
     return servers, warnings

@@ -56,6 +56,8 @@ class Session:
         """The service's name for the session. It changes with `/reset`, and the editor's cannot."""
         self.view = View(partial(peer.send, self.id), folders, snapshot.status)
         self._turns: dict[str | None, _Turn] = {}
+        self._commands: list[CommandInfo] = []
+        self._starting_servers: asyncio.Task[None] | None = None
 
     def draw(self, warnings: Sequence[str]) -> None:
         """Sends the conversation so far, the warnings and the commands."""
@@ -63,8 +65,9 @@ class Session:
         if (status := snapshot.status).location and not is_this_machine(status.location):
             self.view.say(content.verbatim(f"The model is {model_and_place(status.model, status.location)}."))
         self._warn(warnings)
-        commands = [_available(info) for info in self._service.list_commands().commands]
-        self.peer.send(self.id, schema.AvailableCommandsUpdate(available_commands=commands))
+        self._commands = []
+        self._send_commands()
+        self._starting_servers = self._starting_servers or asyncio.create_task(self._start_servers())
 
     async def prompt(self, blocks: Sequence[Block]) -> schema.StopReason:
         prompt = Prompt.of(blocks, self.folders, sees_buffers=self.peer.can_read)
@@ -105,6 +108,7 @@ class Session:
             turn.is_command = event.command is not None
         elif turn and isinstance(event, TurnEnded):
             del self._turns[turn.id]
+            self._send_commands()
             if not turn.pause.done():
                 turn.pause.set_result(event)
 
@@ -125,6 +129,18 @@ class Session:
         if choices and (text := await self._choose(caption, choices)) != _OTHER:
             return AskResult(text=text)
         return AskResult(text=await self._wait_for_next_prompt())
+
+    async def _start_servers(self) -> None:
+        """An editor completes only the commands that it has been sent, and MCP servers add their prompts."""
+        await self._service.start_servers()
+        self._send_commands()
+
+    def _send_commands(self) -> None:
+        """Sends them if they have changed."""
+        before, self._commands = self._commands, self._service.list_commands().commands
+        if self._commands != before:
+            available = [_available(info) for info in self._commands]
+            self.peer.send(self.id, schema.AvailableCommandsUpdate(available_commands=available))
 
     def _warn(self, warnings: Sequence[str]) -> None:
         for warning in warnings:

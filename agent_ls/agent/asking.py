@@ -22,6 +22,7 @@ from agent_ls.protocol.methods import (
     ImageAttachment,
     OutputAttachment,
     SelectionAttachment,
+    TextAttachment,
 )
 from agent_ls.protocol.parts import (
     PIPED,
@@ -37,7 +38,7 @@ from agent_ls.protocol.parts import (
 )
 from agent_ls.tools.long_output import head_and_tail
 from agent_ls.tools.read_file import MAX_LINES, outlined_excerpt
-from agent_ls.wording import shortened
+from agent_ls.wording import fenced, shortened
 from agent_ls.workspace.images import image_part
 from agent_ls.workspace.roots import Roots
 from agent_ls.workspace.text import normalise
@@ -51,7 +52,7 @@ def labels(attachments: Sequence[Attachment], roots: Roots) -> list[str]:
     for attachment in attachments:
         if isinstance(attachment, OutputAttachment):
             found.append("piped text" if attachment.command == PIPED else f"output of {attachment.command}")
-        elif isinstance(attachment, ImageAttachment):
+        elif isinstance(attachment, ImageAttachment | TextAttachment):
             found.append(attachment.name)
         elif not isinstance(attachment, CursorAttachment):
             name = _name_of(attachment.uri, roots)
@@ -129,6 +130,9 @@ class _Draft:
             case OutputAttachment():
                 text = head_and_tail(normalise(attachment.text), limit, self.run.scratch)
                 self._add_output(OutputPart(command=attachment.command, text=text), attachment.placeholder)
+            case TextAttachment():
+                text = head_and_tail(normalise(attachment.text), limit, self.run.scratch)
+                self.parts.append(AttachmentsPart(text=f"The content of {attachment.name}:\n{fenced(text)}"))
             case ImageAttachment():
                 self.parts.append(await asyncio.to_thread(_decoded, attachment))
             case FileAttachment() if _is_an_image(attachment):

@@ -1,11 +1,11 @@
-"""Finds the files that the user has attached by typing `@path`."""
+"""Finds the files that the user has attached by typing `@path`, and the resources that `@SERVER:URI` names."""
 
 import asyncio
 import mimetypes
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,10 +43,35 @@ class Mention:
         return f"{self.name}:{self.lines[0]}-{self.lines[1]}" if self.lines else self.name
 
 
-def find_mentions(workspace: Workspace, text: str, pasted: Sequence[str]) -> list[Mention]:
-    """`pasted` holds the parts of the text that the user did not type."""
-    found = (_mention(workspace, name) for name in _typed_names(text, pasted))
-    return list(dict.fromkeys(filter(None, found)))
+@dataclass(frozen=True)
+class ResourceMention:
+    server: str
+    typed: str
+    """This follows the colon, and may end with the punctuation of the user's sentence."""
+
+    @property
+    def uri(self) -> str:
+        return self.typed.rstrip(_PUNCTUATION)
+
+    @property
+    def label(self) -> str:
+        return f"{self.server}:{self.uri}"
+
+
+def find_mentions(
+    workspace: Workspace, text: str, pasted: Sequence[str], servers: Container[str]
+) -> tuple[list[Mention], list[ResourceMention]]:
+    """`pasted` holds the parts of the text that the user did not type. A file wins over a server of its name."""
+    files, resources = [], {}
+    for name in _typed_names(text, pasted):
+        file = _mention(workspace, name)
+        server, _, rest = name.partition(":")
+        resource = ResourceMention(server.lower(), rest)
+        if resource.server in servers and resource.uri and not (file and file.exists):
+            resources[resource.label] = resource
+        elif file:
+            files.append(file)
+    return list(dict.fromkeys(files)), list(resources.values())
 
 
 async def attachments_for(run: Run, mentions: Sequence[Mention]) -> list[Attachment]:

@@ -4,6 +4,7 @@ from agent_ls.commands import (  # noqa: F401
     changes,
     conversations,
     jobs,
+    mcp,
     memory,
     overview,
     permissions,
@@ -13,7 +14,7 @@ from agent_ls.commands import (  # noqa: F401
     workflows,
 )
 from agent_ls.commands.completion import complete
-from agent_ls.commands.prompt_files import commands_in
+from agent_ls.commands.known import all_commands
 from agent_ls.commands.registry import BUILT_IN, planned
 
-__all__ = ["BUILT_IN", "commands_in", "complete", "planned"]
+__all__ = ["BUILT_IN", "all_commands", "complete", "planned"]

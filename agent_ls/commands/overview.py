@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from agent_ls.agent.history import Question, Summary
 from agent_ls.agent.turn import Turn
-from agent_ls.commands.prompt_files import commands_in
+from agent_ls.commands.known import all_commands
 from agent_ls.commands.registry import command
 from agent_ls.errors import UsageError
 from agent_ls.ports import IN_PROCESS, model_and_place
@@ -37,7 +37,7 @@ async def show_help(session: Session, turn: Turn, argument: str) -> None:
             one_line(f"/{info.name} {info.argument or ''}", 56),
             info.help + "".join(f" Also /{alias}." for alias in info.aliases),
         ]
-        for info in commands_in(turn.workspace.roots).listing()
+        for info in all_commands(session.runtime).listing()
     ]
     turn.answer(f"{columns(rows)}\nAnything else goes to the model. @path attaches a file.")
 

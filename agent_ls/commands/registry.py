@@ -3,13 +3,13 @@
 import difflib
 import re
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from agent_ls.agent.turn import Turn
 from agent_ls.errors import UsageError
 from agent_ls.protocol.base import StopReason
-from agent_ls.protocol.methods import CommandInfo
+from agent_ls.protocol.methods import CommandInfo, CompleteResult
 from agent_ls.sessions.session import Session
 
 Handler = Callable[[Session, Turn, str], Awaitable[StopReason | None]]
@@ -28,6 +28,8 @@ class Command:
     is_a_prompt: bool = False
     """It only words a message, so its turn is an ordinary one, and any text may follow its name."""
     is_replaceable: bool = False
+    complete: Callable[[Session, str], Awaitable[CompleteResult]] | None = None
+    """It completes an argument whose values cannot be listed beforehand."""
 
 
 @dataclass(frozen=True)
@@ -47,12 +49,18 @@ _INVOCATION = re.compile(r"\s*/(\w[\w.:-]*)(?:\s+(.*))?", re.DOTALL)
 class Commands:
     by_name: dict[str, Command]
     """It has the aliases too."""
+    by_prefix: Mapping[str, Callable[[str], Command]] = field(default_factory=dict)
+    """Any name that starts so is a command, which is made from the rest of the name."""
 
     def listing(self) -> list[CommandInfo]:
         return [known.info for name, known in sorted(self.by_name.items()) if name == known.info.name]
 
     def named(self, word: str) -> Command | None:
-        return self.by_name.get(word.lower())
+        word = word.lower()
+        if word in self.by_name:
+            return self.by_name[word]
+        prefix = max(filter(word.startswith, self.by_prefix), key=len, default=None)
+        return self.by_prefix[prefix](word.removeprefix(prefix)) if prefix else None
 
     def find(self, text: str) -> Invocation | None:
         """Gives None for text that is meant for the model, such as `/usr/bin/env python fails`."""

@@ -14,7 +14,7 @@ from agent_ls.sessions.session import Session
 def start_turn(session: Session, turn_id: str, params: PromptParams, invocation: Invocation | None) -> None:
     turn = session.new_turn(invocation.name if invocation and not invocation.is_a_prompt else None)
     turn.id = turn_id
-    prompt = Prompt.of(params, turn.workspace)  # A file that it mentions may have been made while it waited.
+    prompt = Prompt.of(params, session, turn.workspace)  # A file that it mentions may have been made while it waited.
     takes_attachments = invocation is None or invocation.takes_attachments
 
     async def work() -> StopReason | None:

@@ -51,6 +51,14 @@ class OutputAttachment(Wire):
     placeholder: str | None = Field(None, description="The part of the prompt that it replaces; else it follows.")
 
 
+class TextAttachment(Wire):
+    """This text is no file of the workspace. It may be an issue, a page, or a resource of an MCP server."""
+
+    type: Literal["text"] = "text"
+    name: str
+    text: str
+
+
 class CursorAttachment(Wire):
     """This is the active file. Only its name and the line are sent to the model."""
 
@@ -78,7 +86,7 @@ class ImageAttachment(Wire):
 
 
 Attachment = Annotated[
-    FileAttachment | ImageAttachment | SelectionAttachment | OutputAttachment | CursorAttachment,
+    FileAttachment | ImageAttachment | SelectionAttachment | OutputAttachment | TextAttachment | CursorAttachment,
     Field(discriminator="type"),
 ]
 

@@ -89,7 +89,7 @@ class ProblemsPart(Wire):
 
 
 class AttachmentsPart(Wire):
-    """This attachment is only text: the list of a folder's files, or all that came with a message in a transcript."""
+    """This attachment is only text: a named one, the list of a folder's files, or all that a transcript kept."""
 
     type: Literal["attachments"] = "attachments"
     text: str

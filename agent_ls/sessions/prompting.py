@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from typing import Self
 
 from agent_ls.agent import asking
-from agent_ls.agent.mentions import Mention, attachments_for, find_mentions
+from agent_ls.agent.mentions import Mention, ResourceMention, attachments_for, find_mentions
 from agent_ls.agent.run import Run
 from agent_ls.errors import UsageError
 from agent_ls.protocol.base import well_formed
 from agent_ls.protocol.events import Steered
 from agent_ls.protocol.methods import Attachment, PromptParams
+from agent_ls.sessions.mcp_resources import attachments_from
 from agent_ls.sessions.session import Session
 from agent_ls.settings.hooks import unused_hooks
 from agent_ls.workspace.workspace import Workspace
@@ -21,24 +22,29 @@ class Prompt:
     text: str
     attachments: list[Attachment]
     mentions: list[Mention]
+    resources: list[ResourceMention]
     labels: list[str]
 
     @classmethod
-    def of(cls, params: PromptParams, workspace: Workspace) -> Self:
+    def of(cls, params: PromptParams, session: Session, workspace: Workspace) -> Self:
         text, attachments = well_formed(params.text), params.attachments or []
-        mentions = find_mentions(workspace, text, [well_formed(part) for part in params.pasted or ()])
+        pasted = [well_formed(part) for part in params.pasted or ()]
+        mentions, resources = find_mentions(workspace, text, pasted, session.runtime.mcp.words)
         labels = [*asking.labels(attachments, workspace.roots), *(each.label for each in mentions if each.exists)]
-        return cls(text, attachments, mentions, list(dict.fromkeys(labels)))
+        labels += [each.label for each in resources]
+        return cls(text, attachments, mentions, resources, list(dict.fromkeys(labels)))
 
     async def admit(self, session: Session, run: Run) -> list[Attachment]:
         """Gives all that it attaches, or raises UsageError if a hook objects."""
         await put_to_hooks(session, run, self.text)
-        return [*self.attachments, *await attachments_for(run, self.mentions)]
+        files = await attachments_for(run, self.mentions)
+        resources = await attachments_from(session.runtime.mcp, run.turn, self.resources)
+        return [*self.attachments, *files, *resources]
 
 
 async def steer(session: Session, params: PromptParams, run: Run) -> bool:
     """Adds the message to the turn that is running, and says whether the model gets it."""
-    prompt = Prompt.of(params, run.workspace)
+    prompt = Prompt.of(params, session, run.workspace)
     run.turn.emit(Steered(text=prompt.text, attachments=prompt.labels or None))
     try:
         await asking.record_question(run, prompt.text, await prompt.admit(session, run), steers=True)

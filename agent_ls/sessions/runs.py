@@ -1,5 +1,7 @@
 """Makes the `Run` of an ordinary turn. A workflow changes it with `dataclasses.replace`."""
 
+from types import MappingProxyType
+
 from agent_ls.agent.hooks import Hooks
 from agent_ls.agent.run import MemoryLimits, Run
 from agent_ls.agent.turn import Turn
@@ -9,7 +11,7 @@ from agent_ls.sessions.styles import StyleChoice
 
 
 def new_run(session: Session, turn: Turn) -> Run:
-    """Gives a run at once. It has only those MCP tools whose servers have started by now."""
+    """Gives a run at once. It does not start the MCP servers, but has whatever tools they offer at each step."""
     runtime, settings = session.runtime, session.runtime.settings
     return Run(
         turn=turn,
@@ -17,7 +19,7 @@ def new_run(session: Session, turn: Turn) -> Run:
         models=runtime.models,
         start_driver=StyleChoice(settings.style, may_leave_guided=True).start,
         system=session.system,
-        tools=dict(runtime.toolbox.tools),
+        tools=MappingProxyType(runtime.toolbox.tools),
         requested_tools=settings.tool,
         max_steps=settings.max_steps,
         memory=MemoryLimits(settings.compact_at, settings.memory_tokens, settings.memory_mode == "summary"),
@@ -36,5 +38,6 @@ def new_run(session: Session, turn: Turn) -> Run:
 
 
 async def run_with_all_tools(session: Session, turn: Turn) -> Run:
-    await session.runtime.toolbox.start_servers(turn)
+    # A command that runs beside a turn must not ask, because that turn may be asking too.
+    await session.runtime.mcp.prepare(turn, may_ask=turn is session.turns.running)
     return new_run(session, turn)

@@ -18,6 +18,7 @@ from agent_ls.permissions.ledger import Ledger, ProjectRules, Rule
 from agent_ls.ports import Editor, EditorFiles
 from agent_ls.providers import KEY_VARIABLES
 from agent_ls.sandbox.sandbox import Sandbox
+from agent_ls.sessions.mcp_servers import McpServers
 from agent_ls.sessions.toolbox import Toolbox
 from agent_ls.settings import Settings, read_user_text
 from agent_ls.settings.hooks import load_hooks
@@ -53,7 +54,7 @@ class Runtime:
             is_read_only=settings.no_fs_write,
         )
         self.code_services = CodeServices(ServerPool(self.shell.environment), self.scratch)
-        self.secrets = _known_secrets(settings, key_variables)
+        self.secrets = _known_secrets(key_variables)
         self.gate = Gate(Ledger(DocumentFile(home.project(self.project) / "grants.json", ProjectRules)))
         for category in dict.fromkeys(settings.allow):
             self.gate.ledger.add(Rule(effect="allow", scope="session", categories=[str(category)]))
@@ -64,7 +65,10 @@ class Runtime:
         for_execution = settings.for_execution()
         self.exec_models = ModelSelection(for_execution, home) if for_execution else self.models
         self.memory = Memory(home.project(self.project) / "memory.jsonl")
-        self.toolbox = Toolbox(settings, self.gate.ledger)
+        self.toolbox = Toolbox(settings)
+        self.mcp = McpServers(
+            settings, home, self.secrets, self.gate.ledger, self.toolbox.tools, lambda: self.workspace.roots.primary
+        )
 
     def system_prompt(self) -> SystemPrompt:
         """The skills that it names can be read from now on, wherever they lie."""
@@ -73,7 +77,7 @@ class Runtime:
         folders = filter(None, (skill.skill_folder for skill in instructions.skills))
         lent = tuple(dict.fromkeys([self.scratch.path / long_output.FOLDER, *roots.lent, *folders]))
         self.workspace = replace(self.workspace, roots=replace(roots, lent=lent))
-        return SystemPrompt(self._custom_system, instructions, self.secrets)
+        return SystemPrompt(self._custom_system, instructions, self.secrets, self.mcp.instructions)
 
     def open_conversation(self, conversation_id: str | None = None, *, fork: bool = False) -> Conversation:
         """Opens a stored conversation, or without an id a new one."""
@@ -89,7 +93,7 @@ class Runtime:
         self.workspace = replace(self.workspace, roots=replace(self._roots(folders), lent=self.workspace.roots.lent))
 
     async def close(self) -> None:
-        await self.toolbox.close()
+        await self.mcp.close()
         await self.code_services.servers.close()
         await self.shell.close()
         await self.confinement.sandbox.close()
@@ -114,13 +118,11 @@ class Runtime:
         return roots
 
 
-def _known_secrets(settings: Settings, key_variables: list[str]) -> Secrets:
+def _known_secrets(key_variables: list[str]) -> Secrets:
     secrets = Secrets()
     for variable in key_variables:
         secrets.learn_key(variable, os.environ.get(variable, ""))
     secrets.learn_environment(os.environ)
-    for server in settings.mcp_servers.values():
-        secrets.learn_environment({**server.env, **server.headers})
     return secrets
 
 

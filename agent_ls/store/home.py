@@ -20,6 +20,7 @@ class Home:
         self.settings_file = config / "config.toml"
         self.sessions = data / "sessions"
         self.briefs = data / "briefs"
+        self.mcp_tokens = data / "mcp-tokens"
         self.models = data / "models"
         self.log_file = data / "agent-ls.log"
         self.input_history = data / "history"

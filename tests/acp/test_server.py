@@ -16,6 +16,7 @@ from agent_ls.acp.folders import Folders
 from agent_ls.protocol.events import PhaseChanged, Status
 from tests.support import acp_editor
 from tests.support.acp_editor import choose
+from tests.support.mcp_fixtures import over_stdio
 from tests.support.model_server import DONE, Reply, call, delta, edit, fail, read, say, stall
 from tests.support.processes import is_gone
 from tests.support.user import never, until
@@ -175,6 +176,14 @@ async def test_a_turn_stops_while_it_talks_asks_or_runs(attach, model, root):
     editor.will_answer(lambda request: editor.process.terminate() or never(request))
     assert (await editor.says("go")).stop_reason == "cancelled"
     assert await editor.process.wait() == 0
+
+
+async def test_the_prompts_of_mcp_servers_are_sent_as_commands_before_any_message(attach, root):
+    entry = over_stdio()
+    env = [{"name": name, "value": value} for name, value in entry["env"].items()]
+    editor = await attach(opens=False)
+    await editor.open(root, mcp_servers=[{"name": "s", "command": entry["command"], "args": entry["args"], "env": env}])
+    await until(lambda: "s:sum_up" in json.dumps(editor.updates), 30)
 
 
 async def test_the_editors_mcp_servers_are_used_and_no_process_is_left(attach, model, root):

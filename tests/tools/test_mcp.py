@@ -53,7 +53,9 @@ async def test_tools_are_listed_asked_about_cancelled_and_survive_their_servers_
     assert turn.text == "ok"
     assert turn.of("tool_cancelled")[0]["source"] == "interrupted"
     assert (root / "stopped").exists()
-    assert all("The MCP server s failed" in result for result in model.results[3:])
+    assert "The call may have had an effect" in model.results[3]
+    assert ("it cannot be reached" if "url" in server else "earlier ones.]\n2") in model.results[4]
+    assert "may have had an effect" not in model.results[4]
 
 
 async def test_a_server_gets_its_own_variables_and_no_key(start, model, monkeypatch, write):
@@ -66,9 +68,8 @@ async def test_a_server_gets_its_own_variables_and_no_key(start, model, monkeypa
     assert model.results == ["yes", "unset"]
 
 
-async def test_a_dead_or_slow_server_costs_a_notice(start, model, monkeypatch):
-    monkeypatch.setattr("agent_ls.tools.mcp.START_SECONDS", 1)
-    servers = {"gone": {"command": "no-such-program"}, "slow": {"command": "sleep", "args": ["60"]}}
+async def test_a_dead_or_slow_server_costs_a_notice(start, model):
+    servers = {"gone": {"command": "no-such-program"}, "slow": {"command": "sleep", "args": ["60"], "start_timeout": 1}}
     model.script(say("ok"))
     turn = await (user := start(mcp_servers=servers)).says("go")
     await user.close()

@@ -240,7 +240,7 @@ export interface ImagePart {
   data: string;
 }
 /**
- * This attachment is only text: the list of a folder's files, or all that came with a message in a transcript.
+ * This attachment is only text: a named one, the list of a folder's files, or all that a transcript kept.
  */
 export interface AttachmentsPart {
   type: "attachments";
@@ -927,7 +927,9 @@ export interface SessionInfo {
 export interface PromptParams {
   sessionId: string;
   text: string;
-  attachments?: (FileAttachment | ImageAttachment | SelectionAttachment | OutputAttachment | CursorAttachment)[];
+  attachments?: (
+    FileAttachment | ImageAttachment | SelectionAttachment | OutputAttachment | TextAttachment | CursorAttachment
+  )[];
   /**
    * The parts of the text that the user did not type. An `@path` in them attaches nothing.
    */
@@ -970,6 +972,14 @@ export interface OutputAttachment {
    * The part of the prompt that it replaces; else it follows.
    */
   placeholder?: string;
+}
+/**
+ * This text is no file of the workspace. It may be an issue, a page, or a resource of an MCP server.
+ */
+export interface TextAttachment {
+  type: "text";
+  name: string;
+  text: string;
 }
 /**
  * This is the active file. Only its name and the line are sent to the model.
