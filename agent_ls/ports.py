@@ -109,6 +109,10 @@ class ModelInfo:
         return self.parameter_count is not None and self.parameter_count < SMALL_MODEL_PARAMETERS
 
     @property
+    def needs_guiding(self) -> bool:
+        return self.is_small or not self.calls_tools
+
+    @property
     def is_tiny(self) -> bool:
         """Such a model can chat, but can neither follow the guided steps nor judge a call."""
         return self.parameter_count is not None and self.parameter_count < MIN_WORKING_PARAMETERS
@@ -148,6 +152,10 @@ class Fork(NamedTuple):
 
 class Decoder(Protocol):
     """A decoder gives direct control of decoding. Text shared with the previous call is not read again."""
+
+    @property
+    def gives_probabilities(self) -> bool:
+        """Without them, `choose` counts a few samples, which is too rough to let a file be deleted on its word."""
 
     def sample(self, messages: Sequence[Message], sample: Sample) -> Parts:
         """Yields text and progress, then one `Finish`."""
@@ -226,6 +234,10 @@ class LanguageServers(Protocol):
 
 class Editor(LanguageServers, Protocol):
     """Only the editor may change a file that is open. Each change gives the editor's answer, or None for none."""
+
+    @property
+    def checks_versions(self) -> bool:
+        """An editor that does not makes an edit at the given positions, even if the text has changed since."""
 
     async def edit(self, buffer: Buffer, splices: Sequence[Splice]) -> bool | None: ...
 

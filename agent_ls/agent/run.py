@@ -108,7 +108,8 @@ class Run:
     @property
     def guards_files(self) -> bool:
         """A small model may take "delete the print" for deleting the file. Without a score, only the user can tell."""
-        return self.models.is_small and self.judging_decoder is None
+        judge = self.judging_decoder
+        return self.models.is_small and not (judge and judge.gives_probabilities)
 
     def judge(self, needs: list[Need]) -> Verdict:
         return self.gate.judge(needs, self.mode(), self.plan_grants or (), guards_files=self.guards_files)

@@ -36,8 +36,6 @@ def check_model(settings: Settings | None, flags: Mapping[str, Any], home: Home)
     if endpoint:
         name = endpoint.model or "The first model"
         yield fine(f"{name} at {endpoint.host} ({endpoint.provider.name}), chosen by {origins}.")
-        if settings.style == "guided":
-            yield problem("--style guided needs an in-process model.", "Use --style auto, or a local model.")
         yield asyncio.run(_ask_server(endpoint, settings))
     elif settings.model:
         source = ModelSource.parse(settings.model, home.models)

@@ -49,6 +49,9 @@ class LspClient:
         plugin = experimental.get("agent") if isinstance(experimental, dict) else None
         self.has_plugin = plugin not in (None, False)
         self._shares_its_servers = isinstance(plugin, dict) and bool(plugin.get("code"))
+        edits = capabilities.workspace and capabilities.workspace.workspace_edit
+        # Operations on files exist only within `documentChanges`, so announcing them announces that too.
+        self.checks_versions = self.has_plugin or bool(edits and (edits.document_changes or edits.resource_operations))
         self._activities: dict[str, tuple[str, str]] = {}
         """Each session that shows progress has its token and its title here."""
         self._messages = MessageView(protocol, capabilities)
@@ -91,6 +94,8 @@ class LspClient:
             types.TextEdit(types.Range(positions.position(start), positions.position(end)), text)
             for start, end, text in splices
         ]
+        if not self.checks_versions:
+            return await self._apply_edit(types.WorkspaceEdit(changes={buffer.uri: edits}))
         document = types.OptionalVersionedTextDocumentIdentifier(uri=buffer.uri, version=buffer.version)
         return await self._apply(types.TextDocumentEdit(document, edits))
 
@@ -129,8 +134,11 @@ class LspClient:
         return bool(edits and operation in (edits.resource_operations or ()))
 
     async def _apply(self, change: types.TextDocumentEdit | types.RenameFile | types.DeleteFile) -> bool | None:
+        return await self._apply_edit(types.WorkspaceEdit(document_changes=[change]))
+
+    async def _apply_edit(self, edit: types.WorkspaceEdit) -> bool | None:
         """Gives None if the editor stays silent: it may yet make the change."""
-        params = types.ApplyWorkspaceEditParams(types.WorkspaceEdit(document_changes=[change]), label="agent-ls")
+        params = types.ApplyWorkspaceEditParams(edit, label="agent-ls")
         try:
             result = await asyncio.wait_for(self._protocol.request(types.WORKSPACE_APPLY_EDIT, params), EDIT_SECONDS)
         except (JsonRpcException, TimeoutError) as error:

@@ -16,6 +16,8 @@ class Endpoint:
     model: str
     key_variable: str
     key: str = field(repr=False)
+    query: str = field(default="", repr=False)
+    """Every request carries this, such as Azure's `api-version`."""
 
     @property
     def host(self) -> str:
@@ -71,8 +73,11 @@ def _endpoint(settings: Settings, provider: Provider, name: str | None) -> Endpo
         raise UsageError(f"{variable} holds characters that cannot be part of a key.")
     if provider.model and url == provider.url and not key:
         raise UsageError(f"{provider.name} needs a key. Set {variable}.")
+    url, _, query = url.partition("?")
+    url = url.rstrip("/").removesuffix("/chat/completions").removesuffix("/responses")
     if provider.api == "ollama":
         url = url.removesuffix("/v1").removesuffix("/api")
     elif url != provider.url and not urlsplit(url).path:
         url += urlsplit(provider.url).path or "/v1"
-    return Endpoint(provider, url, name or provider.model, variable or "the variable that --api-key-env names", key)
+    variable = variable or "the variable that --api-key-env names"
+    return Endpoint(provider, url, name or provider.model, variable, key, query)

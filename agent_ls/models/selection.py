@@ -8,6 +8,7 @@ from agent_ls.models import hosted
 from agent_ls.models.endpoint import Endpoint, endpoint_for
 from agent_ls.models.local import catalog
 from agent_ls.models.local.source import ModelSource
+from agent_ls.models.remote.failures import DefaultGone
 from agent_ls.ports import IN_PROCESS, Model, NobodyToAsk, ReportProgress
 from agent_ls.protocol.base import Reasoning
 from agent_ls.providers import LOCAL
@@ -31,6 +32,7 @@ class ModelSelection:
         self.switched_to: str | None = None
         """With this name, another process finds the model that the user has switched to."""
         self._unavailable: set[str] = set()
+        self._chosen_name = settings.model
         self._endpoint = endpoint_for(settings, settings.model)
         if self._endpoint or settings.model:
             self.current = self._open(settings.model or "", self._endpoint)
@@ -38,7 +40,10 @@ class ModelSelection:
     async def ready(self, report: ReportProgress, ask: Ask, warn: Warn) -> Model:
         while self.current is None:
             await self._choose(report, ask, warn)
-        await self.current.prepare(report)
+        try:
+            await self.current.prepare(report)
+        except DefaultGone as gone:
+            return await self._choose_a_successor(gone, report, ask, warn)
         return self.current
 
     async def switch(self, name: str, report: ReportProgress) -> Model:
@@ -134,8 +139,6 @@ class ModelSelection:
         if endpoint:
             from agent_ls.models.remote.model import RemoteModel
 
-            if self._settings.style == "guided":
-                raise UsageError("--style guided needs an in-process model, because it steers the decoder.")
             return RemoteModel(endpoint, self._settings)
         from agent_ls.models.local.model import LocalModel
 
@@ -168,8 +171,27 @@ class ModelSelection:
         except AgentError as error:
             warn(str(error))
         else:
+            self._chosen_name = name
             if not self._settings.no_save:
                 self._remember(name, warn)
+
+    async def _choose_a_successor(self, gone: DefaultGone, report: ReportProgress, ask: Ask, warn: Warn) -> Model:
+        assert self._endpoint
+        provider = self._endpoint.provider
+        try:
+            answer = await ask(f"{gone.problem} Which model should agent-ls use?", gone.names)
+        except NobodyToAsk:
+            answer = None
+        if not answer:
+            raise UsageError(str(gone))
+        name = f"{provider.name}:{answer.removeprefix(f'{provider.name}:')}"
+        model = await self.switch(name, report)
+        # After `--provider` alone, the stored model may be another provider's, and must stay.
+        if self._chosen_name == f"{provider.name}:{provider.model}" and not self._settings.no_save:
+            self._remember(name, warn)
+        else:
+            warn(f"Give --model {name} to use it without this question.")
+        return model
 
     def _remember(self, name: str, warn: Warn) -> None:
         try:

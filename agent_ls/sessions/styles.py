@@ -17,8 +17,7 @@ FAILURES_UNTIL_GUIDED = 3
 
 
 def is_guided(style: str, model: Model) -> bool:
-    needs_guiding = model.info.is_small or not model.info.calls_tools
-    return model.decoder is not None and (style == "guided" or (style == "auto" and needs_guiding))
+    return model.decoder is not None and (style == "guided" or (style == "auto" and model.info.needs_guiding))
 
 
 async def read_ahead(session: Session, model: Model) -> None:

@@ -46,11 +46,11 @@ class HttpFetch(DirectTool):
         return _needs(self.url)
 
     async def run(self, context: ToolContext) -> Outcome:
-        import httpx2
+        from agent_ls.http_client import http_client
 
         url, seconds_left = self.url, float(TIME_LIMIT_SECONDS)
         headers = {"User-Agent": f"agent-ls/{__version__}", "Accept-Encoding": "gzip"}
-        async with httpx2.AsyncClient(headers=headers, timeout=None) as client:
+        async with http_client(url, headers=headers, timeout=None) as client:
             for _ in range(MAX_REDIRECTS + 1):
                 began = time.monotonic()
                 response, body = await _get(client, url, seconds_left)

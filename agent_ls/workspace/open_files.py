@@ -14,7 +14,7 @@ from agent_ls.workspace.buffers import OpenFile
 from agent_ls.workspace.change import FileChange
 from agent_ls.workspace.diff import carry_over, distance
 from agent_ls.workspace.disk import Content, Overtaken
-from agent_ls.workspace.landing import Journal, Unconfirmed, change_on_disk, needs_the_disk
+from agent_ls.workspace.landing import Journal, PartlyApplied, Unconfirmed, change_on_disk, needs_the_disk
 from agent_ls.workspace.text import apply_splices
 from agent_ls.workspace.workspace import Workspace
 
@@ -84,6 +84,12 @@ class OpenFileWriter:
         if await wait_until(lambda: opened.buffer != sent, REPORT_SECONDS if answer else SETTLE_SECONDS):
             if await wait_until(has_arrived, 3 * SETTLE_SECONDS if answer else 0):
                 return
+            if answer and not self.editor.checks_versions:  # Sending it again would make it twice.
+                raise PartlyApplied(
+                    f"{self._name(file)} changed in the editor during the edit, which may be in the wrong place. "
+                    "It was not saved. Read the file again before you go on.",
+                    [file.landed_as("unconfirmed")],
+                )
             if answer is not False and distance(text, opened.text) < distance(old_text, opened.text):
                 return  # The user typed right beside our edit.
             if answer is not None:

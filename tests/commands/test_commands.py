@@ -119,7 +119,7 @@ async def test_retry_removes_the_last_answer_with_its_calls(editor, model, write
 
 async def test_retry_of_an_unanswered_question_removes_nothing(editor, model):
     await chat(editor, model, ("one", "1"))
-    model.script(fail(400, "no"), say("2"))
+    model.script(fail(403, "no"), say("2"))
     await editor.says("two")
     await editor.says("/retry")
     assert [text for _, text in model.dialogue] == ["one", "1", "two"]

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.models.remote.test_providers import APIS
-from tests.support.model_server import fail, say
+from tests.support.model_server import fail, refusing, say
 
 
 @pytest.fixture
@@ -65,16 +65,19 @@ async def test_an_unknown_level_is_refused(start):
 
 
 async def test_a_refused_form_gives_way_to_the_next_which_is_kept(hosted, model):
-    reply = APIS["anthropic"][0]
-    model.script(fail(400, "adaptive thinking is not supported"), reply("One.", [], "A"), reply("Two.", [], "B"))
+    model.fallback = refusing(
+        lambda request: "output_config" in request and fail(400, "adaptive thinking is not supported"),
+        APIS["anthropic"][0]("Hi.", [], "SIG"),
+    )
     user = hosted("anthropic", reasoning="low")
     assert (await user.says("Hello")).notices == ""
+    model.requests.clear()
     await user.says("Again")
-    assert [request["thinking"]["type"] for request in model.requests] == ["adaptive", "enabled", "enabled"]
+    assert [request["thinking"]["type"] for request in model.requests] == ["enabled"]
 
 
 async def test_a_model_that_takes_no_form_answers_anyway_and_the_user_is_told_once(hosted, model):
-    model.script(fail(400, "Unsupported parameter"), say("One."), say("Two."))
+    model.fallback = refusing(lambda request: "reasoning_effort" in request and fail(400, "Unsupported"), say("One."))
     user = hosted("xai", reasoning="high")
     first, second = await user.says("Hello"), await user.says("Again")
     assert first.text == "One."
@@ -83,8 +86,9 @@ async def test_a_model_that_takes_no_form_answers_anyway_and_the_user_is_told_on
 
 
 async def test_a_refusal_for_another_reason_does_not_cost_the_level(hosted, model):
-    model.script(fail(400, "Bad tool"), fail(400, "Bad tool"), say("Hi."))
+    model.fallback = lambda request: fail(400, "Bad tool")
     user = hosted("xai", reasoning="high")
     assert "Bad tool" in (await user.says("Hello")).notices
+    model.script(say("Hi."))
     await user.says("Again")
     assert model.requests[-1]["reasoning_effort"] == "high"

@@ -17,6 +17,7 @@ def keys(model, monkeypatch):
     for name in ("xai", "mistral"):
         monkeypatch.setitem(PROVIDERS, name, replace(PROVIDERS[name], url=model.url))
         monkeypatch.setenv(PROVIDERS[name].keys[0], "a-key")
+        model.pages["/v1/models"]["data"].append({"id": PROVIDERS[name].model})
 
 
 def hosted_choices(question):

@@ -54,6 +54,7 @@ class Editor(User):
 
     async def start(self, folders, flags, *, plugin=True, options=None):
         await self.client.start_io(sys.executable, "-m", "agent_ls", "--stdio", *flags)
+        self.takes_document_changes = plugin
         operations = types.WorkspaceEditClientCapabilities(resource_operations=["rename", "delete"] if plugin else [])
         capabilities = types.ClientCapabilities(
             experimental={"agent": {}} if plugin else None,
@@ -130,7 +131,11 @@ class Editor(User):
         return {"saved": params["uris"]}
 
     def _apply_edit(self, params):
-        (change,) = params.edit.document_changes
+        if self.takes_document_changes:
+            (change,) = params.edit.document_changes
+        else:
+            ((uri, edits),) = params.edit.changes.items()
+            change = types.TextDocumentEdit(types.OptionalVersionedTextDocumentIdentifier(uri=uri), edits)
         self.edits.append(change)
         if isinstance(change, types.RenameFile):
             _path(change.old_uri).rename(_path(change.new_uri))
@@ -141,7 +146,7 @@ class Editor(User):
             path, hook, self.before_edit = _path(change.text_document.uri), self.before_edit, None
             if hook:
                 hook()
-            if change.text_document.version != self.versions[path]:
+            if change.text_document.version not in (None, self.versions[path]):
                 return types.ApplyWorkspaceEditResult(self.lies_about_stale_edits)
             text = self.texts[path]
             for edit in reversed(change.edits):

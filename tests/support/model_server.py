@@ -68,6 +68,11 @@ def fail(status, message, **fields):
     return Reply([json.dumps({"error": {"message": message, **fields}}).encode()], status)
 
 
+def refusing(refusal_of, reply=None):
+    """Makes a fallback that refuses as a real server does: by what a request holds, however often it is sent."""
+    return lambda request: refusal_of(request) or reply or say("ok")
+
+
 def request_tokens(request):
     """Four bytes a token, which is about what real tokenizers reach."""
     return len(json.dumps([request["messages"], request.get("tools")], ensure_ascii=False).encode()) // 4
@@ -154,13 +159,13 @@ class _Handler(BaseHTTPRequestHandler):
         server.posted_to.append(self.path)
         server.headers.append(dict(self.headers))
         server.requests.append(body)
-        if self.path.endswith("/chat/completions") and (problem := request_problem(body["messages"])):
+        if self.path.partition("?")[0].endswith("/chat/completions") and (problem := request_problem(body["messages"])):
             server.problems.append(problem)
             self._send(fail(400, problem))
         elif server.replies:
             self._send(server.replies.popleft())
-        else:
-            self._send(server.fallback(body) if server.fallback else fail(400, "the script has run out"))
+        else:  # A 400 would be followed by trials.
+            self._send(server.fallback(body) if server.fallback else fail(404, "the script has run out"))
 
     def _send(self, reply):
         self.send_response(reply.status)

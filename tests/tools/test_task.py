@@ -54,7 +54,7 @@ async def test_they_are_cancelled_with_the_turn(start, model):
 
 async def test_one_that_fails_or_runs_out_of_steps_does_not_end_the_turn(start, model):
     looks = [call("list_files", glob=each) for each in "abc"]
-    model.script(call("task", prompt="x"), fail(400, "no"), call("task", prompt="y"), *looks, say("so far"), say("ok"))
+    model.script(call("task", prompt="x"), fail(403, "no"), call("task", prompt="y"), *looks, say("so far"), say("ok"))
     assert (await start(max_steps=3).says("go")).text == "ok"
     assert model.results[0].startswith("Error: The subagent failed.")
     assert model.results[1] == "so far"

@@ -123,7 +123,7 @@ async def test_it_can_be_stopped_at_any_moment(launch, model, options, reply, si
 
 
 async def test_an_error_ends_it(launch, model):
-    model.script(fail(400, "boom"))
+    model.script(fail(403, "boom"))
     turn = await (await launch("--auto")).says("/loop go")
     assert turn.stop_reason == "error"
     assert "after 1 step: an error stopped it" in last_line(turn)

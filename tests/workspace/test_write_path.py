@@ -70,6 +70,8 @@ async def work(user, model, *replies):
 class Editor:
     """Holds one file, and does as it should until a test says otherwise."""
 
+    checks_versions = True
+
     def __init__(self, root, path, text=None):
         self.path, self.buffer = path, Buffer(path.as_uri(), text or path.read_text(), 1)
         self.workspace = replace(workspace_at(root), editor=self)

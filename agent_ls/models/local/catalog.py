@@ -75,6 +75,7 @@ def _stored(models_folder: Path) -> list[Path]:
     folders = (models_folder, Path(HF_HUB_CACHE), cache / "llama.cpp", home / ".lmstudio/models", home / "models")
     found: dict[str, Path] = {}
     for path in (path for folder in folders for path in sorted(folder.rglob("*.gguf"))):
-        if is_language_model(path.name) and path.is_file() and path.stat().st_size >= _MIN_MODEL_BYTES:
+        name = f"{path.parent.name}/{path.name}"
+        if is_language_model(name) and path.is_file() and path.stat().st_size >= _MIN_MODEL_BYTES:
             found.setdefault(path.name, path)
     return list(found.values())

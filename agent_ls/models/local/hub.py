@@ -1,30 +1,33 @@
 """Downloads from the Hugging Face hub.
 
-huggingface_hub finds the files and supplies the address and credentials. The transfer is ours, because
-its downloader can be neither cancelled nor resumed by a later run.
+huggingface_hub supplies the address and credentials. The requests are ours, because its own can be neither cancelled
+nor resumed by a later run, and would reach a mirror on this machine through a proxy.
 """
 
 import asyncio
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import httpx2
 from filelock import AsyncFileLock
-from huggingface_hub import HfApi, constants, hf_hub_url
-from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
-from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
+from huggingface_hub import constants, get_token, hf_hub_url
 
+from agent_ls import __version__
 from agent_ls.errors import DownloadError, DownloadRefused, os_errors_as
+from agent_ls.http_client import http_client
 from agent_ls.models.local.conversion import read_config, require_space, space_to_convert
 from agent_ls.models.local.model_files import is_language_model
+from agent_ls.models.loose_json import count_at, objects_at, text_at
 from agent_ls.ports import Progress, ReportProgress
 from agent_ls.wording import byte_size
 
 _PREFERRED = ("q4_k_m", "q4_k_s", "q5_k_m", "q4_0", "q8_0")
 _CONVERSION_FILES = ("tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
+_LEAST_SHARE = 0.1
+"""A usual quantisation has more than this share of the size of the largest. A drafting head has less."""
 _TIMEOUT = httpx2.Timeout(60, connect=15)
 
 
@@ -47,16 +50,17 @@ def find_copy(repository: str, selector: str, folder: Path) -> Path | None:
     """Looks for a whole GGUF file or folder of safetensors, in our `folder` and in the cache of the hub's client."""
     snapshots = Path(constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}", "snapshots")
     for candidate in (folder, *snapshots.glob("*")):
-        present = [path.relative_to(candidate).as_posix() for path in candidate.rglob("*") if path.is_file()]
-        if (names := _needed(present, selector)) and _is_complete(candidate, names):
+        present = [path for path in candidate.rglob("*") if path.is_file() and path.suffix != ".part"]
+        sizes = {path.relative_to(candidate).as_posix(): path.stat().st_size for path in present}
+        if (names := _needed(sizes, selector)) and _is_complete(candidate, names):
             return _entry_point(candidate, names)
     return None
 
 
 async def download_repository(repository: str, selector: str, folder: Path, report: ReportProgress) -> Path:
     report(Progress(f"Looking up {repository}"))
-    remote = await asyncio.to_thread(_list_files, repository)
-    names = _needed(remote, selector)
+    remote = await _list_files(repository)
+    names = _needed({name: file.size for name, file in remote.items()}, selector)
     if not names:
         offered = ", ".join(name for name in remote if is_language_model(name)) or "no GGUF file"
         like = f" like {selector}" if selector else ""
@@ -72,14 +76,17 @@ async def download_repository(repository: str, selector: str, folder: Path, repo
     return _entry_point(folder, names)
 
 
-def _needed(names: Iterable[str], selector: str) -> list[str]:
+def _needed(sizes: Mapping[str, int], selector: str) -> list[str]:
     """Lists the files to have, in the order to fetch them. The last one marks the set as whole."""
-    names = sorted(name for name in names if ".." not in name and not name.startswith("/"))
+    names = sorted(name for name in sizes if ".." not in name and not name.startswith("/"))
     selected = re.compile(rf"(?<![a-z]){re.escape(selector)}", re.IGNORECASE)
     models = [name for name in names if is_language_model(name) and selected.search(name)]
+    if selector in names and selector.endswith(".gguf"):
+        models = [selector]
     if models:
+        least = _LEAST_SHARE * max(sizes[name] for name in models)
+        models = [name for name in models if sizes[name] >= least or "-00001-of-" in name]
         best = next((name for kind in _PREFERRED for name in models if kind in name.lower()), models[0])
-        best = selector if selector in models else best
         parts = re.search(r"-00001-of-(\d{5})", best)
         count = int(parts[1]) if parts else 1
         return [best.replace("-00001-of-", f"-{number:05}-of-") for number in range(count, 0, -1)]
@@ -101,23 +108,36 @@ def _entry_point(folder: Path, names: list[str]) -> Path:
     return folder / names[-1] if names[-1].endswith(".gguf") else folder
 
 
-def _list_files(repository: str) -> dict[str, _Remote]:
+def _client() -> httpx2.AsyncClient:
+    # The library's `build_hf_headers` makes a request of its own, for its telemetry.
+    headers = {"User-Agent": f"agent-ls/{__version__}"}
+    if not constants.HF_HUB_DISABLE_IMPLICIT_TOKEN and (token := get_token()):
+        headers["Authorization"] = f"Bearer {token}"
+    return http_client(constants.ENDPOINT, headers=headers, timeout=_TIMEOUT, follow_redirects=True)
+
+
+async def _list_files(repository: str) -> dict[str, _Remote]:
+    if constants.HF_HUB_OFFLINE:
+        raise DownloadError(f"{repository} is not on this machine, and HF_HUB_OFFLINE forbids a download.")
     try:
-        info = HfApi().model_info(repository, files_metadata=True, timeout=30)
-    except HfHubHTTPError as error:
+        async with _client() as http:
+            response = await http.get(f"{constants.ENDPOINT}/api/models/{repository}", params={"blobs": True})
+        info = response.raise_for_status().json()
+        revision = text_at(info, "sha") or None
+        return {
+            name: _Remote(
+                url=hf_hub_url(repository, name, revision=revision),
+                size=count_at(file, "size"),
+                sha256=text_at(file, "lfs", "sha256") or None,
+            )
+            for file in objects_at(info, "siblings")
+            if (name := text_at(file, "rfilename"))
+        }
+    except httpx2.HTTPStatusError as error:
         raise _refusal(repository, error.response.status_code) from error
-    except OfflineModeIsEnabled as error:
-        raise DownloadError(f"{repository} is not on this machine, and HF_HUB_OFFLINE forbids a download.") from error
-    except Exception as error:  # The library's own HTTP client has changed between its versions.
-        raise DownloadError(f"Cannot reach {constants.ENDPOINT} to download {repository}: {error}.") from error
-    return {
-        file.rfilename: _Remote(
-            url=hf_hub_url(repository, file.rfilename, revision=info.sha),
-            size=file.size or 0,
-            sha256=file.lfs.sha256 if file.lfs else None,
-        )
-        for file in info.siblings or ()
-    }
+    except (httpx2.HTTPError, httpx2.InvalidURL, ValueError) as error:
+        reason = str(error) or type(error).__name__
+        raise DownloadError(f"Cannot reach {constants.ENDPOINT} to download {repository}: {reason}.") from error
 
 
 def _refusal(repository: str, status: int) -> DownloadError:
@@ -139,7 +159,7 @@ def _space_needed(files: dict[Path, _Remote]) -> int:
 
 
 async def _download_all(repository: str, files: dict[Path, _Remote], report: ReportProgress) -> None:
-    async with httpx2.AsyncClient(headers=build_hf_headers(), timeout=_TIMEOUT, follow_redirects=True) as http:
+    async with _client() as http:
         for path, remote in files.items():
             try:
                 if not path.exists():

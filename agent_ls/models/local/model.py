@@ -37,6 +37,8 @@ CHAT_TEMPERATURE = 0.3
 
 
 class LocalModel:
+    gives_probabilities = True
+
     def __init__(self, source: ModelSource, settings: Settings, home: Home) -> None:
         self._source = source
         self._settings = settings

@@ -5,10 +5,14 @@ from pathlib import Path
 
 from agent_ls.errors import UsageError, os_errors_as
 
+_COMPANION = re.compile(r"(mmproj|imatrix)[^/]*$|(^|/)(mmproj|mtp|eagle3|dflash|dspark)(-[^/]*$|/)", re.IGNORECASE)
+"""These are the vision projectors, importance matrices and drafting heads that are published beside a model."""
+
 
 def is_language_model(name: str) -> bool:
-    """Tells a model's GGUF file from a vision projector, and from a later part of a split file."""
-    return name.endswith(".gguf") and "mmproj" not in name and not re.search(r"-(?!00001)\d{5}-of-\d{5}", name)
+    """Tells a model's GGUF file from a companion, and from a later part of a split file."""
+    is_a_later_part = re.search(r"-(?!00001)\d{5}-of-\d{5}", name)
+    return name.endswith(".gguf") and not _COMPANION.search(name) and not is_a_later_part
 
 
 def model_in(folder: Path) -> Path:

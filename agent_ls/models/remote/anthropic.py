@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from agent_ls.models.calls import make_call
 from agent_ls.models.loose_json import Json, count_at, object_at, text_at
 from agent_ls.models.reasoning import HOSTED_BUDGETS
-from agent_ls.models.remote.base import Api, LookUp, Reader, Request, replayed, without_none
+from agent_ls.models.remote.base import Api, LookUp, Reader, Request, replayed
+from agent_ls.models.remote.facts import Facts
 from agent_ls.ports import Message, Part
 from agent_ls.protocol.base import Reasoning
 from agent_ls.protocol.events import Usage
@@ -17,6 +18,8 @@ VERSION = "2023-06-01"
 MAX_REPLY_TOKENS = 32_000
 _CACHED = {"cache_control": {"type": "ephemeral"}}
 _THOUGHTS = ("thinking", "redacted_thinking")
+_CUT_OFF = ("max_tokens", "model_context_window_exceeded")
+_ENDINGS = ("end_turn", "tool_use", "stop_sequence", "refusal", *_CUT_OFF)
 
 
 class Anthropic(Api):
@@ -27,9 +30,9 @@ class Anthropic(Api):
     def headers(self) -> dict[str, str]:
         return {"x-api-key": self.endpoint.key, "anthropic-version": VERSION}
 
-    async def window(self, look_up: LookUp, model: str, listed: Json) -> int | None:
-        self._reply_tokens = min(count_at(listed, "max_tokens") or self._reply_tokens, MAX_REPLY_TOKENS)
-        return await super().window(look_up, model, listed)
+    async def facts(self, look_up: LookUp, model: str, offered: dict[str, Json], entry: Json) -> Facts:
+        self._reply_tokens = min(count_at(entry, "max_tokens") or self._reply_tokens, MAX_REPLY_TOKENS)
+        return await super().facts(look_up, model, offered, entry)
 
     def reasoning_forms(self, level: Reasoning) -> list[Json]:
         if level == "off":
@@ -50,7 +53,7 @@ class Anthropic(Api):
                 for tool in request.tools
             ]
         # A thought is bound to all that came before it, so after a compaction it must be left out.
-        before = hashlib.sha256(json.dumps([self.origin(request), request.system, body.get("tools")]).encode())
+        before = hashlib.sha256(json.dumps([self.origin(request.model), request.system, body.get("tools")]).encode())
         messages: list[Json] = []
         for message in (each for each in request.messages if each.role != "system"):
             role = "assistant" if message.role == "assistant" else "user"
@@ -61,7 +64,7 @@ class Anthropic(Api):
             else:
                 messages.append({"role": role, "content": blocks})
         messages[-1]["content"][-1] |= _CACHED
-        body |= without_none(messages=messages, temperature=request.temperature)
+        body |= {"messages": messages, **request.optional}
         return f"{self.endpoint.url}/messages", body, AnthropicReader(before.hexdigest())
 
 
@@ -116,17 +119,18 @@ class AnthropicReader(Reader):
         yield from self._text.of(delta.get("text"))
 
     def finish(self) -> Iterator[Part]:
+        self._check_ending(self._stop_reason, _ENDINGS)
         blocks = list(self._blocks.values())
-        cut_off = self._stop_reason in ("max_tokens", "model_context_window_exceeded")
-        has_usable_calls = self._stop_reason not in ("schema_enforcement_failed", "refusal")
+        cut_off = self._stop_reason in _CUT_OFF
+        refused = self._stop_reason == "refusal"
         for block in blocks:
-            if has_usable_calls and block.get("type") == "tool_use":
+            if not refused and block.get("type") == "tool_use":
                 arguments = block.get("partial_json") or block.get("input")
                 yield make_call(block.get("name"), arguments, block.get("id"), cut_off=cut_off and block is blocks[-1])
         layout = [block for block in map(_to_replay, blocks) if block]
         to_replay = layout if any(block["type"] in _THOUGHTS for block in layout) else []
         usage = _usage(self._usage) if self._usage else None
-        yield self._ending(usage, to_replay, cut_off=cut_off, refused=self._stop_reason == "refusal")
+        yield self._ending(usage, to_replay, cut_off=cut_off, refused=refused)
 
 
 def _usage(counts: Json) -> Usage:

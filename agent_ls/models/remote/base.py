@@ -2,11 +2,14 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from urllib.parse import quote
 
 from agent_ls.models.endpoint import Endpoint
-from agent_ls.models.loose_json import Json, count_at, object_at, objects_at, text_at
+from agent_ls.models.loose_json import Json, objects_at, text_at
+from agent_ls.models.remote.facts import Facts, can_chat, has_item, listed_facts
+from agent_ls.models.remote.failures import TransientFailure
 from agent_ls.ports import Finish, Message, Part, ToolSpec
 from agent_ls.protocol.base import Reasoning, well_formed
 from agent_ls.protocol.events import ReasoningDelta, Replay, TextDelta, Usage
@@ -35,14 +38,24 @@ class Request:
     model: str
     messages: Sequence[Message]
     tools: Sequence[ToolSpec]
-    temperature: float | None
     window: int | None
+    optional: Json = field(default_factory=dict)
+    """The request can do without these parameters."""
+    echoes_reasoning: bool | None = None
+    """It says whether earlier replies go back with their reasoning, and is None where the API leaves no choice."""
     reasoning: Json = field(default_factory=dict)
     """This is one of the API's `reasoning_forms`."""
 
     @property
     def system(self) -> str:
         return "".join(message.text for message in self.messages if message.role == "system")
+
+    @property
+    def has_images(self) -> bool:
+        return any(message.images for message in self.messages)
+
+    def without_images(self) -> "Request":
+        return replace(self, messages=[message.without_images() for message in self.messages])
 
 
 class Reader(ABC):
@@ -58,7 +71,14 @@ class Reader(ABC):
     def read(self, frame: Json) -> Iterator[Part]: ...
 
     @abstractmethod
-    def finish(self) -> Iterator[Part]: ...
+    def finish(self) -> Iterator[Part]:
+        """Raises ModelError if the generation has failed."""
+
+    def _check_ending(self, reason: object, good: Collection[str]) -> None:
+        """Servers have many words for a failure and few for an end, so only an end is recognised. Some give none."""
+        if reason and str(reason).lower() not in good:
+            shown = well_formed(str(reason))[:100]
+            raise TransientFailure(f"The model's reply failed: its server ended it with {shown!r}.")
 
     def _ending(self, usage: Usage | None, to_replay: list[Json], *, cut_off: bool, refused: bool) -> Finish:
         replay = self._replay(to_replay)
@@ -76,15 +96,17 @@ class Reader(ABC):
 
 class Api(ABC):
     _models_page = "models"
-    sees_images: bool | None = None
-    """Looking up the window sets this, if the server says."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
 
     @property
     def headers(self) -> dict[str, str]:
-        return {"Authorization": f"Bearer {self.endpoint.key}"} if self.endpoint.key else {}
+        key = self.endpoint.key
+        if not key:
+            return {}
+        is_azure = "api-version=" in self.endpoint.query
+        return {"Authorization": f"Bearer {key}"} | ({"api-key": key} if is_azure else {})
 
     @abstractmethod
     def prepare(self, request: Request) -> tuple[str, Json, Reader]:
@@ -94,36 +116,39 @@ class Api(ABC):
     def reasoning_forms(self, level: Reasoning) -> list[Json]:
         """Lists the ways to ask for this level, the best first. Which of them a model takes shows only by trying."""
 
-    def parameter_count(self, listed: Json) -> int | None:
-        """Reads the size from the model's entry in `models`, where llama-server puts it."""
-        return count_at(listed, "meta", "n_params") or None
+    def optional_parameters(self, model: str) -> Json:
+        """Gives those that are worth sending, but that some servers or models refuse."""
+        return {}
+
+    def echoes_reasoning(self, model: str, messages: Sequence[Message]) -> bool | None:
+        """Gives the first guess for `Request.echoes_reasoning`."""
+        return None
 
     async def models(self, look_up: LookUp) -> dict[str, Json]:
+        """Gives the entry of each model that can chat, by name."""
         listed = objects_at(await look_up(f"{self.endpoint.url}/{self._models_page}", None), "data")
-        return {str(model["id"]): model for model in listed if model.get("id")}
+        return {str(model["id"]): model for model in listed if model.get("id") and can_chat(model)}
 
-    async def window(self, look_up: LookUp, model: str, listed: Json) -> int | None:
-        """`listed` is the model's entry in `models`."""
-        self.sees_images = says_it_sees(listed)
-        keys = ("max_model_len", "context_length", "context_window", "max_input_tokens", "inputTokenLimit")
-        return next(filter(None, (count_at(listed, key) for key in keys)), None)
+    async def first_model(self, look_up: LookUp, offered: dict[str, Json]) -> str | None:
+        """Picks one for a user who has named none."""
+        return next(iter(offered), None)
 
-    def adapts_to(self, refusal: str) -> bool:
-        """Returns whether requests are put another way from now on, so that this one is worth sending again."""
-        return False
+    async def entry(self, look_up: LookUp, model: str, offered: dict[str, Json]) -> Json:
+        """Gives the model's entry, which is empty if the server does not know the name."""
+        if model in offered:
+            return offered[model]
+        if not self.endpoint.provider.model:
+            return next((each for each in offered.values() if has_item(each.get("aliases"), model)), {})
+        # A hosted provider resolves an alias when it is asked for that one model.
+        entry = await look_up(f"{self.endpoint.url}/models/{quote(model)}", None)
+        return entry if can_chat(entry) else {}
 
-    def origin(self, request: Request) -> str:
+    async def facts(self, look_up: LookUp, model: str, offered: dict[str, Json], entry: Json) -> Facts:
+        return listed_facts(entry)
+
+    def origin(self, model: str) -> str:
         """Signed reasoning is good only for the model that wrote it."""
-        return f"{self.endpoint.provider.name} {request.model}"
-
-
-def says_it_sees(entry: Json) -> bool | None:
-    """Reads a server's entry for a model, as OpenRouter, xAI, Mistral, LM Studio and llama-server write it."""
-    inputs = object_at(entry, "architecture").get("input_modalities", entry.get("input_modalities"))
-    if isinstance(inputs, list):
-        return "image" in inputs
-    vision = (object_at(entry, "capabilities") | object_at(entry, "modalities")).get("vision")
-    return vision if isinstance(vision, bool) else None
+        return f"{self.endpoint.provider.name} {model}"
 
 
 def with_images_from_the_user(messages: Sequence[Message]) -> list[Message]:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+from urllib.parse import urlencode
 
 from agent_ls.models.calls import make_call
 from agent_ls.models.dialects import DIALECTS, dialect_by_name, parser_for
@@ -22,13 +23,20 @@ from agent_ls.models.remote.base import (
     Request,
     efforts,
     replayed,
-    says_it_sees,
     with_images_from_the_user,
     without_none,
 )
+from agent_ls.models.remote.facts import Facts, listed_facts
+from agent_ls.models.remote.own_servers import llama_server_facts, lm_studio_embedders, lm_studio_facts
 from agent_ls.ports import Message, Part, ToolSpec
 from agent_ls.protocol.base import Reasoning
 from agent_ls.protocol.events import ReasoningDelta, TextDelta, ToolCall, Usage
+
+_CUT_OFF = ("length", "model_length", "max_tokens")
+_STOPS = ("stop", "eos", "eos_token", "stop_sequence", "end_turn", "complete", "completed")
+_ENDINGS = (*_STOPS, *_CUT_OFF, "tool_calls", "tool_use", "function_call", "content_filter")
+_EXTRA = "extra_content"
+"""Gemini signs a call in this field, and wants it back."""
 
 
 def render_tools(tools: Sequence[ToolSpec]) -> list[Json]:
@@ -37,12 +45,6 @@ def render_tools(tools: Sequence[ToolSpec]) -> list[Json]:
 
 def function_of(call: ToolCall) -> Json:
     return {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
-
-
-def _likely_wants_reasoning(messages: Sequence[Message], origin: str) -> bool:
-    """A server that streams reasoning may demand the field back on every assistant message, even if empty."""
-    has_reasoned = any(message.reasoning for message in messages)
-    return origin.startswith("deepseek") or (has_reasoned and not origin.startswith("mistral "))  # Mistral refuses it.
 
 
 def render_messages(messages: Sequence[Message], origin: str = "", *, with_reasoning: bool = False) -> list[Json]:
@@ -56,11 +58,14 @@ def render_messages(messages: Sequence[Message], origin: str = "", *, with_reaso
             item["content"] = [{"type": "text", "text": message.text}, *images]
         if message.role == "assistant" and with_reasoning:
             item["reasoning_content"] = message.reasoning
-        if details := replayed(message, origin):
+        to_replay = replayed(message, origin)
+        if details := [each for each in to_replay if _EXTRA not in each]:
             item["reasoning_details"] = details
         if message.calls:
+            extras = {each.get("call"): {_EXTRA: each[_EXTRA]} for each in to_replay if _EXTRA in each}
             item["tool_calls"] = [
-                {"id": id_for(call.id), "type": "function", "function": function_of(call)} for call in message.calls
+                {"id": id_for(call.id), "type": "function", "function": function_of(call)} | extras.get(position, {})
+                for position, call in enumerate(message.calls)
             ]
         if message.answers:
             item["tool_call_id"] = id_for(message.answers.id)
@@ -81,35 +86,41 @@ class _Rendering(NamedTuple):
 class ChatCompletions(Api):
     _dialect: Dialect | None = None
     """The dialect is learned from the server's template, if the server shows one."""
-    _wants_reasoning: bool | None = None
-    """It stays None until the server has objected."""
-    _sent_reasoning = False
     _last_rendering = _Rendering(("", False), [], [])
 
+    def optional_parameters(self, model: str) -> Json:
+        provider = self.endpoint.provider.name
+        optional: Json = {}
+        if provider != "mistral":
+            optional["stream_options"] = {"include_usage": True}
+        if provider == "openrouter" and model.startswith("anthropic/"):
+            optional["cache_control"] = {"type": "ephemeral"}
+        return optional
+
+    def echoes_reasoning(self, model: str, messages: Sequence[Message]) -> bool:
+        """A server that streams reasoning may demand the field back on every assistant message, even if empty."""
+        provider = self.endpoint.provider.name
+        has_reasoned = any(message.reasoning for message in messages)
+        return provider == "deepseek" or (has_reasoned and provider != "mistral")  # Mistral refuses it.
+
     def prepare(self, request: Request) -> tuple[str, Json, Reader]:
-        origin = self.origin(request)
+        origin = self.origin(request.model)
         provider = self.endpoint.provider
-        wanted = self._wants_reasoning
-        self._sent_reasoning = _likely_wants_reasoning(request.messages, origin) if wanted is None else wanted
-        messages = self._render(with_images_from_the_user(request.messages), origin)
-        body: Json = {"model": request.model, "messages": messages, "stream": True, **request.reasoning}
-        if provider.name != "mistral":
-            body["stream_options"] = {"include_usage": True}
-        body |= without_none(tools=render_tools(request.tools) or None, temperature=request.temperature)
-        if provider.name == "openrouter" and request.model.startswith("anthropic/"):
-            body["cache_control"] = {"type": "ephemeral"}
+        messages = self._render(with_images_from_the_user(request.messages), origin, bool(request.echoes_reasoning))
+        body: Json = {"model": request.model, "messages": messages, "stream": True}
+        body |= request.reasoning | request.optional | without_none(tools=render_tools(request.tools) or None)
         parser = None
         if provider.text_calls and request.tools:
             dialect = self._dialect or dialect_by_name(request.model)
             parser = parser_for(dialect, {tool.name: tool.parameters for tool in request.tools})
         return f"{self.endpoint.url}/chat/completions", body, ChatReader(origin, parser)
 
-    def _render(self, messages: list[Message], origin: str) -> list[Json]:
+    def _render(self, messages: list[Message], origin: str, with_reasoning: bool) -> list[Json]:
         """A request mostly begins with the last one, so only the rest is rendered."""
         last = self._last_rendering
-        form = (origin, self._sent_reasoning)
+        form = (origin, with_reasoning)
         kept = last.rendered if last.form == form and messages[: len(last.messages)] == last.messages else []
-        rendered = kept + render_messages(messages[len(kept) :], origin, with_reasoning=self._sent_reasoning)
+        rendered = kept + render_messages(messages[len(kept) :], origin, with_reasoning=with_reasoning)
         self._last_rendering = _Rendering(form, messages, rendered)
         return rendered
 
@@ -126,28 +137,34 @@ class ChatCompletions(Api):
             return [forms[0] | for_the_template, for_the_template, *forms]
         return forms
 
-    def adapts_to(self, refusal: str) -> bool:
-        is_about_reasoning = "reasoning_content" in refusal
-        if is_about_reasoning:
-            self._wants_reasoning = not self._sent_reasoning
-        return is_about_reasoning
+    async def first_model(self, look_up: LookUp, offered: dict[str, Json]) -> str | None:
+        """One that is loaded comes first, because loading another may push it out."""
+        page = await self._lm_studio_page(look_up) if len(offered) > 1 else {}
+        names = [name for name in offered if name not in lm_studio_embedders(page)]
+        loaded = [name for name in names if listed_facts(offered[name]).over(lm_studio_facts(page, name)).is_loaded]
+        return next(iter(loaded or names), None)
 
-    async def window(self, look_up: LookUp, model: str, listed: Json) -> int | None:
-        window = await super().window(look_up, model, listed)
-        if window or not self.endpoint.provider.text_calls:
-            return window or count_at(listed, "max_context_length") or None
-        root = self.endpoint.url.removesuffix("/v1")
-        properties = await look_up(f"{root}/props", None)  # llama-server
-        self.sees_images = says_it_sees(properties)
+    async def facts(self, look_up: LookUp, model: str, offered: dict[str, Json], entry: Json) -> Facts:
+        facts = listed_facts(entry)
+        if not self.endpoint.provider.text_calls:
+            return facts.over(Facts(window=count_at(entry, "max_context_length") or None))  # Mistral
+        if facts.is_loaded is False:  # Asking a router for more would load the model, which outlasts a look-up.
+            return facts
+        of_model = f"?{urlencode({'model': model})}" if facts.is_loaded else ""
+        properties = await look_up(f"{self._root}/props{of_model}", None)
         if template := text_at(properties, "chat_template"):
             self._dialect = await asyncio.to_thread(_dialect_in_text, template)
-        if window := count_at(properties, "default_generation_settings", "n_ctx"):
-            return window
-        known = objects_at(await look_up(f"{root}/api/v1/models", None), "models")  # LM Studio
-        self.sees_images = says_it_sees(next((each for each in known if each.get("key") == model), {}))
-        instances = (each for entry in known for each in objects_at(entry, "loaded_instances"))
-        loaded = next((each for each in instances if each.get("id") == model), {})
-        return count_at(loaded, "config", "context_length") or None
+        if not entry and len(offered) == 1:  # llama-server answers with its only model, whatever name it is asked for.
+            facts = listed_facts(*offered.values())
+        facts = llama_server_facts(properties).over(facts)
+        return facts if facts.window else lm_studio_facts(await self._lm_studio_page(look_up), model).over(facts)
+
+    @property
+    def _root(self) -> str:
+        return self.endpoint.url.removesuffix("/v1")
+
+    async def _lm_studio_page(self, look_up: LookUp) -> Json:
+        return await look_up(f"{self._root}/api/v1/models", None)
 
 
 def _dialect_in_text(template: str) -> Dialect | None:
@@ -169,6 +186,7 @@ class _OpenCall:
     id: object = None
     name: object = None
     arguments: Any = ""
+    extra: object = None
 
 
 class ChatReader(Reader):
@@ -197,14 +215,18 @@ class ChatReader(Reader):
                 self._read_call(fragment)
 
     def finish(self) -> Iterator[Part]:
-        cut_off = self._finish_reason == "length"
-        yield from self._holding_calls(self._parser.finish(cut_off) if self._parser else ())
-        for call in self._calls:
-            yield make_call(call.name, call.arguments, call.id, cut_off=cut_off and call is self._calls[-1])
-        if not self._calls:  # A server may leave in the text what it has parsed, too.
-            yield from self._calls_in_text
+        self._check_ending(self._finish_reason, _ENDINGS)
+        cut_off = self._finish_reason in _CUT_OFF
         refused = self._refused or self._finish_reason == "content_filter"
-        yield self._ending(self._usage, self._details, cut_off=cut_off, refused=refused)
+        yield from self._holding_calls(self._parser.finish(cut_off) if self._parser else ())
+        calls = [
+            make_call(call.name, call.arguments, call.id, cut_off=cut_off and call is self._calls[-1])
+            for call in self._calls
+        ]
+        if not refused:
+            yield from calls or self._calls_in_text  # A server may leave in the text what it has parsed, too.
+        extras = [{"call": position, _EXTRA: call.extra} for position, call in enumerate(self._calls) if call.extra]
+        yield self._ending(self._usage, self._details + extras, cut_off=cut_off, refused=refused)
 
     def _holding_calls(self, parts: Iterable[Part]) -> Iterator[Part]:
         for part in parts:
@@ -255,6 +277,7 @@ class ChatReader(Reader):
             self._calls.append(call)
         call.id = call.id or call_id
         call.name = call.name or name
+        call.extra = call.extra or fragment.get(_EXTRA)
         if isinstance(arguments, str) and isinstance(call.arguments, str):
             call.arguments += arguments
         elif arguments:

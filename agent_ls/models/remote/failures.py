@@ -13,8 +13,9 @@ from agent_ls.protocol.base import well_formed
 
 _OVERFLOW = re.compile(
     "context_length_exceeded|exceed_context_size|maximum context length|prompt (is )?too long|maximum prompt length|"
-    "exceeds the (maximum number of tokens|context (length|window))"
+    "exceeds the (maximum number of tokens|context (length|window))|context size has been exceeded"
 )
+"""These spare the trials in `mending.py`, which cannot be made at all once an answer has begun."""
 _NO_MONEY = re.compile("insufficient[_ ](quota|balance|credits)|credit balance|spend(ing)?[_ ]limit|usage limits")
 _BAD_KEY = re.compile("(invalid|incorrect)[_ ](x-)?api[_ -]key|api[_ ]key[_ ](not valid|invalid)|authentication_error")
 _NO_MODEL = re.compile(
@@ -32,12 +33,25 @@ class TransientFailure(ModelError):
         self.wait_seconds = wait_seconds
 
 
+class ServerFault(TransientFailure):
+    """The server has failed on this request. Some answer so to one that is too long."""
+
+
 class BadRequest(ModelError):
     """Something in the request is not to the server's liking."""
 
 
 class UnknownModel(ModelError):
     """The server does not have the model, or the page."""
+
+
+class DefaultGone(ModelError):
+    """The provider no longer has the model that agent-ls takes by default."""
+
+    def __init__(self, problem: str, names: list[str]) -> None:
+        super().__init__(f"{problem} Pick one with /model or --model: {', '.join(names)}")
+        self.problem = problem
+        self.names = names
 
 
 class BadKey(ModelError):
@@ -57,12 +71,13 @@ def failure(endpoint: Endpoint, body: str, status: int | None, headers: Mapping[
     body = body.replace(endpoint.key, "[key]") if len(endpoint.key) > 3 else body
     answered = f"answered {status}" if status else "answered"
     said = f"The server at {endpoint.host} {answered}: {_error_text(body)}."
-    signs = body.lower()
+    # OpenRouter's moderation quotes the user's text beside its message.
+    signs = (said if status == 403 else body).lower()
     if _OVERFLOW.search(signs):
         return ContextOverflow(said)
     if status == 402 or _NO_MONEY.search(signs):
         return ModelError(f"{said} The account has run out of credit: add some, or switch with /model.")
-    if status in (401, 403) or _BAD_KEY.search(signs):
+    if status == 401 or (status == 403 and not endpoint.key) or _BAD_KEY.search(signs):
         return BadKey(f"{said} Check the key in {endpoint.key_variable}.")
     if status == 404 or _NO_MODEL.search(signs):
         return UnknownModel(said)
@@ -70,8 +85,9 @@ def failure(endpoint: Endpoint, body: str, status: int | None, headers: Mapping[
         return ModelError(f"{said} Start llama-server with --jinja.")
     is_transient = (status in (408, 409, 429) or status >= 500) if status else _TRANSIENT.search(signs)
     if headers.get("x-should-retry", "true" if is_transient else "false") == "true":
-        return TransientFailure(said, _wait_asked_for(body, headers))
-    return BadRequest(said) if status in (400, 422) else ModelError(said)
+        kind = ServerFault if status in (None, 500) else TransientFailure
+        return kind(said, _wait_asked_for(body, headers))
+    return BadRequest(said) if status in (None, 400, 413, 422) else ModelError(said)
 
 
 def _wait_asked_for(body: str, headers: Mapping[str, str]) -> float | None:

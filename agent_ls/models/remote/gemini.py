@@ -8,13 +8,14 @@ from agent_ls.models.loose_json import Json, count_at, object_at, objects_at, te
 from agent_ls.models.reasoning import HOSTED_BUDGETS
 from agent_ls.models.remote.base import Api, LookUp, Reader, Request, replayed, with_images_from_the_user, without_none
 from agent_ls.ports import Message, Part
-from agent_ls.protocol.base import Reasoning, well_formed
-from agent_ls.protocol.events import Notice, Usage
+from agent_ls.protocol.base import Reasoning
+from agent_ls.protocol.events import Usage
 
 _UNSIGNED = "skip_thought_signature_validator"
 """This stands in for the signature of a call that another model made."""
 _METHODS = "supportedGenerationMethods"
 _REFUSALS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII")
+_ENDINGS = [reason.lower() for reason in ("STOP", "MAX_TOKENS", *_REFUSALS)]
 
 
 class Gemini(Api):
@@ -36,7 +37,7 @@ class Gemini(Api):
         return [{"thinkingConfig": config} for config in configs]
 
     def prepare(self, request: Request) -> tuple[str, Json, Reader]:
-        origin = self.origin(request)
+        origin = self.origin(request.model)
         contents: list[Json] = []
         for message in (each for each in with_images_from_the_user(request.messages) if each.role != "system"):
             role = "model" if message.role == "assistant" else "user"
@@ -46,7 +47,7 @@ class Gemini(Api):
         body: Json = {"contents": contents}
         if request.system:
             body["systemInstruction"] = {"parts": [{"text": request.system}]}
-        if generation := request.reasoning | without_none(temperature=request.temperature):
+        if generation := request.reasoning | request.optional:
             body["generationConfig"] = generation
         if request.tools:
             declared = [
@@ -100,14 +101,13 @@ class GeminiReader(Reader):
                 yield from deltas.of(part.get("text"))
 
     def finish(self) -> Iterator[Part]:
-        for call in self._calls:
+        self._check_ending(self._reason, _ENDINGS)
+        refused = self._reason in _REFUSALS
+        for call in () if refused else self._calls:
             yield make_call(call.get("name"), call.get("args"), call.get("id"))
-        if self._reason not in ("STOP", "MAX_TOKENS", *_REFUSALS):
-            reason = well_formed(self._reason)
-            yield Notice(level="warning", text=f"Gemini ended its reply with {reason}. /retry asks again.")
         read = count_at(self._usage, "promptTokenCount")
         cached = count_at(self._usage, "cachedContentTokenCount")
         written = count_at(self._usage, "candidatesTokenCount") + count_at(self._usage, "thoughtsTokenCount")
         usage = Usage(input_tokens=read, cached_tokens=cached, output_tokens=written) if read else None
         cut_off = self._reason == "MAX_TOKENS"
-        yield self._ending(usage, self._signatures, cut_off=cut_off, refused=self._reason in _REFUSALS)
+        yield self._ending(usage, self._signatures, cut_off=cut_off, refused=refused)

@@ -1,33 +1,42 @@
 """Talks to a model over HTTP, with one stream reader and one retry policy for every API."""
 
 import asyncio
-import json
 import math
-import ssl
-from collections.abc import AsyncIterator, Sequence
-from contextlib import aclosing, asynccontextmanager, suppress
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
 from dataclasses import replace
+from functools import partial
 from itertools import count
-from typing import Any
 
 import httpx2
 
-from agent_ls.errors import ModelError
+from agent_ls.errors import ContextOverflow, ModelError, UsageError
 from agent_ls.models.endpoint import Endpoint
-from agent_ls.models.loose_json import Json, object_at
+from agent_ls.models.loose_json import Json
 from agent_ls.models.remote.anthropic import Anthropic
-from agent_ls.models.remote.base import Api, LookUp, Request
+from agent_ls.models.remote.base import Api, LookUp, Request, without_none
 from agent_ls.models.remote.chat_completions import ChatCompletions
-from agent_ls.models.remote.encoding import RequestEncoder
-from agent_ls.models.remote.failures import BadRequest, NoNetwork, TransientFailure, UnknownModel, Unreachable, failure
+from agent_ls.models.remote.concessions import Concessions
+from agent_ls.models.remote.connection import Connection
+from agent_ls.models.remote.decoding import continuers
+from agent_ls.models.remote.decoding.decoder import RemoteDecoder
+from agent_ls.models.remote.facts import Facts
+from agent_ls.models.remote.failures import (
+    DefaultGone,
+    NoNetwork,
+    ServerFault,
+    TransientFailure,
+    UnknownModel,
+    Unreachable,
+)
 from agent_ls.models.remote.gemini import Gemini
+from agent_ls.models.remote.mending import Mending
 from agent_ls.models.remote.ollama import Ollama
 from agent_ls.models.remote.prices import biller, priced
 from agent_ls.models.remote.responses import Responses
 from agent_ls.models.remote.silence import SilenceWatch
-from agent_ls.models.remote.sse import DONE, read_frames
-from agent_ls.ports import Finish, Message, ModelInfo, Parts, Progress, ReportProgress, ToolSpec, is_this_machine
-from agent_ls.protocol.base import Reasoning
+from agent_ls.models.remote.sse import DONE
+from agent_ls.ports import Finish, Message, ModelInfo, Parts, Progress, ReportProgress, ToolSpec
 from agent_ls.protocol.events import Notice
 from agent_ls.settings import Settings
 
@@ -39,94 +48,112 @@ APIS: dict[str, type[Api]] = {
     "ollama": Ollama,
 }
 LONGEST_WAIT_SECONDS = 120
-# No read timeout: `SilenceWatch` decides how long to wait.
-_TIMEOUT = httpx2.Timeout(None, connect=10)
-_SENDS_JSON = {"Content-Type": "application/json"}
-_ERROR_KINDS = ("error", "response.failed")
-_LOOKUP_SECONDS = 5
-_WHOLE_LOOKUP_SECONDS = 30
-_MAX_ERROR_BYTES = 64 * 2**10
-_MAX_LOOKUP_BYTES = 8 * 2**20
 _MAX_NAMED_MODELS = 30
 
 
 class RemoteModel:
-    decoder = None
+    decoder: RemoteDecoder | None = None
 
     def __init__(
         self, endpoint: Endpoint, settings: Settings, transport: httpx2.AsyncBaseTransport | None = None
     ) -> None:
         self._api = APIS[endpoint.provider.api](endpoint)
         self._settings = settings
-        self.info = ModelInfo(endpoint.model, endpoint.host, settings.ctx_size)
-        headers = self._api.headers | {"Accept-Encoding": "gzip"}
-        # Redirects are not followed, so the key cannot be led to another host.
-        self._http = httpx2.AsyncClient(headers=headers, timeout=_TIMEOUT, transport=transport or _direct(endpoint))
-        self._encoder = RequestEncoder()
-        self._prepared = False
+        self._connection = Connection(endpoint, self._api.headers, transport)
+        self._name = endpoint.model
+        self._facts = Facts()
+        self._concessions = Concessions()
+        self._is_described = False
+        self._was_busy = False
+        self._needed_guiding: bool | None = None
+        """It is None until the model is prepared."""
         self.reasoning = settings.reasoning
-        self._accepted_forms: dict[Reasoning, Json] = {}
 
     @property
     def endpoint(self) -> Endpoint:
         return self._api.endpoint
 
-    async def prepare(self, report: ReportProgress) -> None:
-        if self._prepared:
-            return
-        offered = await self._offered(self._look_up)
-        name = self.info.name or next(iter(offered), "default")
-        listed = offered.get(name) or offered.get(name.removesuffix(":latest"), {})
-        window = await self._api.window(self._look_up, name, listed)
-        # llama-server answers with its only model, whatever name it is asked for.
-        answering = next(iter(offered.values())) if len(offered) == 1 else listed
-        size = self._api.parameter_count(answering)
-        self.info = ModelInfo(
-            name, self.endpoint.host, self.info.window or window, size, sees_images=self._api.sees_images
+    @property
+    def info(self) -> ModelInfo:
+        facts, concessions = self._facts, self._concessions
+        return ModelInfo(
+            self._name,
+            self.endpoint.host,
+            self._settings.ctx_size or facts.window,
+            facts.parameter_count,
+            calls_tools=concessions.takes_tools and facts.calls_tools is not False,
+            sees_images=concessions.takes_images and facts.sees_images,
         )
-        self._prepared = True
+
+    async def prepare(self, report: ReportProgress) -> None:
+        if not self._is_described:
+            await self._describe()
+            if self._facts.is_loaded is False:
+                await self._load(report)
+                await self._describe()
+            self._is_described = not self._was_busy
+        if self._needed_guiding != self.info.needs_guiding:  # A refusal of tools may show the need later.
+            await self._find_a_decoder(report)
+            self._needed_guiding = self.info.needs_guiding
 
     async def offered_names(self) -> list[str]:
         return list(await self._offered(self._look_up))
 
     async def probe(self) -> list[str]:
         """Lists the models as `offered_names` does, but a refusal or silence is an error too."""
-        return list(await self._offered(self._fetch))
+        return list(await self._offered(self._connection.fetch))
 
     def stream(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Parts:
-        request = Request(self.info.name, messages, tools, self._settings.temperature, self.info.window)
+        api, name, level = self._api, self._name, self.reasoning
+        optional = without_none(temperature=self._settings.temperature) | api.optional_parameters(name)
+        request = Request(name, messages, tools, self.info.window, optional, api.echoes_reasoning(name, messages))
         watch = SilenceWatch(self.endpoint)
-        return watch.over(self._with_or_without_images(request, watch))
+        forms = api.reasoning_forms(level) if level else []
+        mending = Mending(partial(self._attempt, watch), self._concessions, request, level, forms)
+        return watch.over(self._with_retries(mending))
+
+    def frames(self, url: str, body: Json) -> AsyncGenerator[Json, None]:
+        """Posts the body, and yields the frames of the answer. One that is not streamed is a single frame."""
+        return self._connection.frames(url, body)
 
     async def close(self) -> None:
-        await self._http.aclose()
+        await self._connection.close()
 
-    async def _with_or_without_images(self, request: Request, watch: SilenceWatch) -> Parts:
-        """Many servers do not say whether a model sees. It does not if they refuse a request only for its images."""
-        refusal = None
-        if any(message.images for message in request.messages):
-            try:
-                async with aclosing(self._with_retries(request, watch)) as parts:
-                    async for part in parts:
-                        yield part
-                return
-            except BadRequest as error:
-                refusal = error
-                request = replace(request, messages=[each.without_images() for each in request.messages])
-        async with aclosing(self._with_retries(request, watch)) as parts:
-            async for part in parts:
-                if refusal:
-                    self.info = replace(self.info, sees_images=False)
-                    yield Notice(level="warning", text=f"{self.info.name} gets no images from now on. {refusal}")
-                    refusal = None
-                yield part
+    async def _describe(self) -> None:
+        self._was_busy = False
+        offered = await self._offered(self._look_up)
+        api, provider = self._api, self.endpoint.provider
+        name = self.endpoint.model or await api.first_model(self._look_up, offered) or "default"
+        entry = await api.entry(self._look_up, name, offered)
+        if offered and not entry and name == provider.model and self.endpoint.is_providers_own:
+            # A provider also lists its models for speech and pictures.
+            names = [each for each in offered if each.startswith(tuple(provider.model_prefixes))] or list(offered)
+            raise DefaultGone(f"{provider.name} no longer lists {name}, its default.", names[:_MAX_NAMED_MODELS])
+        self._facts = await api.facts(self._look_up, name, offered, entry)
+        self._name = name
 
-    async def _with_retries(self, request: Request, watch: SilenceWatch) -> Parts:
-        has_adapted = False
+    async def _load(self, report: ReportProgress) -> None:
+        """A server loads a model for its first request, and only then knows the window."""
+        report(Progress(f"Loading {self._name}", is_long=True))
+        greeting = Request(self._name, [Message("user", "Reply only with OK.")], [], None)
+        async with aclosing(self._attempt(SilenceWatch(self.endpoint), greeting)) as parts:
+            await anext(parts)
+
+    async def _find_a_decoder(self, report: ReportProgress) -> None:
+        style = self._settings.style
+        if style == "guided" or (style == "auto" and self.info.needs_guiding):
+            report(Progress("Trying what the server can do"))
+            self.decoder = await RemoteDecoder.try_out(continuers(self, self.endpoint), self.stream)
+        if style == "guided" and self.decoder is None:
+            raise UsageError(
+                f"--style guided needs a server that goes on with a begun reply, unlike {self.info.location}."
+            )
+
+    async def _with_retries(self, mending: Mending) -> Parts:
         for tries in count():
             has_begun = False
             try:
-                async with aclosing(self._with_reasoning(request, watch)) as parts:
+                async with aclosing(mending.stream()) as parts:
                     async for part in parts:
                         has_begun = True
                         yield part
@@ -137,52 +164,22 @@ class RemoteModel:
                 seconds = 2**tries if error.wait_seconds is None else error.wait_seconds
                 if seconds > LONGEST_WAIT_SECONDS:
                     raise ModelError(f"{error} It asks for a wait of {seconds:.0f} seconds.") from error
-                if has_begun or tries >= self._settings.retries:  # What the user has seen must not come twice.
+                if has_begun:  # What the user has seen must not come twice.
+                    raise
+                if tries >= self._settings.retries:
+                    is_unexplained = isinstance(error, ServerFault) and not self.endpoint.is_providers_own
+                    if is_unexplained and await mending.is_too_long():
+                        raise ContextOverflow(str(error)) from error
                     raise
                 yield Notice(kind="retry", level="warning", text=f"{error} Trying again in {math.ceil(seconds)} s.")
                 for left in range(math.ceil(seconds), 0, -1):
                     yield Progress(f"Trying again in {left} s")
                     await asyncio.sleep(min(1, seconds - left + 1))
-            except ModelError as error:
-                if has_begun or has_adapted or not self._api.adapts_to(str(error)):
-                    raise
-                has_adapted = True
 
-    async def _with_reasoning(self, request: Request, watch: SilenceWatch) -> Parts:
-        """Asks for the user's level in one form after another, and at last without, until the server takes one."""
-        level = self.reasoning
-        forms = self._forms_to_try(level)
-        for form in forms:
-            async with aclosing(self._attempt(replace(request, reasoning=form), watch)) as parts:
-                try:
-                    first = await anext(parts)
-                except BadRequest as error:
-                    if form is forms[-1]:
-                        raise
-                    refusal = error
-                    continue
-                if level:
-                    self._accepted_forms[level] = form
-                if not form and len(forms) > 1:
-                    yield Notice(level="warning", text=f"Reasoning cannot be set to {level} for this model. {refusal}")
-                yield first
-                async for part in parts:
-                    yield part
-            return
-
-    def _forms_to_try(self, level: Reasoning | None) -> list[Json]:
-        if level is None:
-            return [{}]
-        if level in self._accepted_forms:
-            return [self._accepted_forms[level]]
-        return [*self._api.reasoning_forms(level), {}]
-
-    async def _attempt(self, request: Request, watch: SilenceWatch) -> Parts:
+    async def _attempt(self, watch: SilenceWatch, request: Request) -> Parts:
         url, body, reader = self._api.prepare(request)
-        async with self._response("POST", url, content=self._encoder.encode(body), headers=_SENDS_JSON) as response:
-            async for frame in read_frames(response.aiter_bytes()):
-                if frame.get("error") or frame.get("object") in _ERROR_KINDS or frame.get("type") in _ERROR_KINDS:
-                    raise failure(self.endpoint, json.dumps(frame)[:_MAX_ERROR_BYTES], None, {})
+        async with aclosing(self.frames(url, body)) as frames:
+            async for frame in frames:
                 if frame.get("type") != "ping":  # A gateway sends these for a model that hangs, too.
                     watch.hear()
                 for part in reader.read(frame):
@@ -209,6 +206,7 @@ class RemoteModel:
         other = type(self._api)(replace(self.endpoint, url=provider.other_url))
         offered = await other.models(look_up)
         self._api = other
+        self._connection.endpoint = other.endpoint
         return offered
 
     async def _what_is_offered(self) -> str:
@@ -222,60 +220,13 @@ class RemoteModel:
     async def _look_up(self, url: str, body: Json | None) -> Json:
         """Fetches a page, which is empty if the server refuses it. Only a dead server is an error."""
         try:
-            return await self._fetch(url, body)
+            return await self._connection.fetch(url, body)
         except (Unreachable, NoNetwork):
             raise
-        except ModelError:
+        except ModelError as error:
+            # llama-server answers 503 to everything while it loads, so it is asked again before the next request.
+            self._was_busy |= isinstance(error, TransientFailure) and not isinstance(error, ServerFault)
             return {}
-
-    async def _fetch(self, url: str, body: Json | None) -> Json:
-        """A page that is too large is cut, and then counts like any other that is not JSON."""
-        request = self._response("POST" if body else "GET", url, json=body, timeout=_LOOKUP_SECONDS)
-        try:
-            async with asyncio.timeout(_WHOLE_LOOKUP_SECONDS), request as response:
-                page = await _start_of(response, _MAX_LOOKUP_BYTES)
-        except TimeoutError as error:
-            raise ModelError(f"The server at {self.info.location} did not finish its answer.") from error
-        try:
-            return object_at(json.loads(page))
-        except (ValueError, RecursionError):
-            return {}
-
-    @asynccontextmanager
-    async def _response(self, method: str, url: str, **options: Any) -> AsyncIterator[httpx2.Response]:
-        """Gives a successful response to read. A refusal, or a failure of the connection, becomes one of our errors."""
-        try:
-            async with self._http.stream(method, url, **options) as response:
-                if not response.is_success:
-                    raise failure(self.endpoint, await _error_text(response), response.status_code, response.headers)
-                yield response
-        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
-            problem = f"Cannot reach the model server at {self.info.location} ({str(error) or 'timed out'})."
-            if self.endpoint.is_providers_own:
-                raise NoNetwork(f"{problem} Check the network.") from error
-            raise Unreachable(f"{problem} Start it, or correct --base-url.") from error
-        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-            problem = f"The connection to {self.info.location} broke: {str(error) or type(error).__name__}."
-            is_transient = isinstance(error, httpx2.NetworkError | httpx2.RemoteProtocolError)
-            raise (TransientFailure if is_transient else ModelError)(problem) from error
-
-
-async def _start_of(response: httpx2.Response, limit: int) -> bytes:
-    """Reads the body up to the limit. The rest is never received, nor unpacked."""
-    body = bytearray()
-    async with aclosing(response.aiter_bytes()) as pieces:
-        async for piece in pieces:
-            body += piece
-            if len(body) >= limit:
-                break
-    return bytes(body[:limit])
-
-
-async def _error_text(response: httpx2.Response) -> str:
-    """The status still tells much when the body cannot be read."""
-    with suppress(httpx2.DecodingError):
-        return (await _start_of(response, _MAX_ERROR_BYTES)).decode(response.encoding or "utf-8", "replace")
-    return ""
 
 
 def _truncation_warning(messages: Sequence[Message], read_tokens: int) -> Notice | None:
@@ -292,12 +243,3 @@ def _truncation_warning(messages: Sequence[Message], read_tokens: int) -> Notice
         "(OLLAMA_CONTEXT_LENGTH, or use --provider ollama; --ctx-size for llama-server), or give its real one "
         "to agent-ls as --ctx-size.",
     )
-
-
-def _direct(endpoint: Endpoint) -> httpx2.AsyncBaseTransport | None:
-    """With a transport of its own, httpx2 ignores the proxy variables. This machine is never behind a proxy."""
-    is_here = is_this_machine(endpoint.host)
-    if is_here and endpoint.url.startswith("http://"):
-        # Loading the certificates is slow, and plain HTTP needs none. This context trusts nobody.
-        return httpx2.AsyncHTTPTransport(verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
-    return httpx2.AsyncHTTPTransport() if is_here else None

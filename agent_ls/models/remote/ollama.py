@@ -7,36 +7,59 @@ from agent_ls.models.calls import make_call
 from agent_ls.models.loose_json import Json, count_at, object_at, objects_at, text_at
 from agent_ls.models.remote.base import Api, LookUp, Reader, Request, with_images_from_the_user, without_none
 from agent_ls.models.remote.chat_completions import render_tools
+from agent_ls.models.remote.facts import Facts, can_chat, has_item, size_in
 from agent_ls.ports import Message, Part
 from agent_ls.protocol.base import Reasoning
 from agent_ls.protocol.events import Usage
 
 DEFAULT_WINDOW = 16384
-_SCALES = {"M": 10**6, "B": 10**9, "T": 10**12}
+_ENDINGS = ("stop", "length")
+_NUM_CTX = re.compile(r"^num_ctx\s+(\d{1,9})\s*$", re.MULTILINE)
 
 
 class Ollama(Api):
     async def models(self, look_up: LookUp) -> dict[str, Json]:
         listed = objects_at(await look_up(f"{self.endpoint.url}/api/tags", None), "models")
-        return {text_at(model, "name").removesuffix(":latest"): model for model in listed}
+        return {_name_of(model): model for model in listed if can_chat(model)}
 
-    async def window(self, look_up: LookUp, model: str, listed: Json) -> int | None:
-        shown = await look_up(f"{self.endpoint.url}/api/show", {"model": model})
-        if isinstance(capabilities := shown.get("capabilities"), list):
-            self.sees_images = "vision" in capabilities
-        facts = object_at(shown, "model_info")
-        most = [count_at(value) for key, value in facts.items() if key.endswith(".context_length")]
-        return min([DEFAULT_WINDOW, *filter(None, most)])
+    async def first_model(self, look_up: LookUp, offered: dict[str, Json]) -> str | None:
+        for name in offered:
+            if can_chat(await self._show(look_up, name)):  # An older server's list does not say.
+                return name
+        return None
 
-    def parameter_count(self, listed: Json) -> int | None:
-        size = re.fullmatch(r"(\d{1,4}(?:\.\d+)?)([MBT])", text_at(listed, "details", "parameter_size"))
-        return round(float(size[1]) * _SCALES[size[2]]) if size else None
+    async def entry(self, look_up: LookUp, model: str, offered: dict[str, Json]) -> Json:
+        return offered.get(model.removesuffix(":latest"), {})
+
+    async def facts(self, look_up: LookUp, model: str, offered: dict[str, Json], entry: Json) -> Facts:
+        shown = await self._show(look_up, model)
+        info = object_at(shown, "model_info")
+        size = count_at(info, "general.parameter_count") or size_in(text_at(entry, "details", "parameter_size"))
+        most = [count_at(value) for key, value in info.items() if key.endswith(".context_length")]
+        return Facts(
+            window=min([await self._chosen_window(look_up, model, shown), *filter(None, most)]),
+            parameter_count=size,
+            calls_tools=has_item(shown.get("capabilities"), "tools"),
+            sees_images=has_item(shown.get("capabilities"), "vision"),
+        )
+
+    async def _show(self, look_up: LookUp, model: str) -> Json:
+        return await look_up(f"{self.endpoint.url}/api/show", {"model": model})
+
+    async def _chosen_window(self, look_up: LookUp, model: str, shown: Json) -> int:
+        """A Modelfile's window is the user's choice. That of a loaded model may be only Ollama's small default."""
+        in_modelfile = _NUM_CTX.search(text_at(shown, "parameters"))
+        if in_modelfile and int(in_modelfile[1]):
+            return int(in_modelfile[1])
+        running = objects_at(await look_up(f"{self.endpoint.url}/api/ps", None), "models")
+        loaded = next((each for each in running if _name_of(each) == model.removesuffix(":latest")), None)
+        return max(DEFAULT_WINDOW, count_at(loaded, "context_length"))
 
     def reasoning_forms(self, level: Reasoning) -> list[Json]:
         return [{"think": False}] if level == "off" else [{"think": level}, {"think": True}]
 
     def prepare(self, request: Request) -> tuple[str, Json, Reader]:
-        options = {"num_ctx": request.window} | without_none(temperature=request.temperature)
+        options = {"num_ctx": request.window} | request.optional
         body: Json = {
             "model": request.model,
             "messages": list(map(_message, with_images_from_the_user(request.messages))),
@@ -44,7 +67,11 @@ class Ollama(Api):
         }
         body |= {"stream": True, "truncate": False, "shift": False, **request.reasoning}
         body |= without_none(tools=render_tools(request.tools) or None)
-        return f"{self.endpoint.url}/api/chat", body, OllamaReader(self.origin(request))
+        return f"{self.endpoint.url}/api/chat", body, OllamaReader(self.origin(request.model))
+
+
+def _name_of(entry: Json) -> str:
+    return text_at(entry, "name").removesuffix(":latest")
 
 
 def _message(message: Message) -> Json:
@@ -69,6 +96,7 @@ class OllamaReader(Reader):
         yield from self._text.of(text_at(frame, "message", "content"))
 
     def finish(self) -> Iterator[Part]:
+        self._check_ending(self._last.get("done_reason"), _ENDINGS)
         for call in self._calls:
             function = object_at(call, "function")
             yield make_call(function.get("name"), function.get("arguments"), call.get("id"))

@@ -10,24 +10,29 @@ from agent_ls.ports import Message, Part
 from agent_ls.protocol.base import Reasoning
 from agent_ls.protocol.events import Usage
 
+_ENDINGS = ("completed", "max_output_tokens", "content_filter")
+
 
 class Responses(Api):
+    def optional_parameters(self, model: str) -> Json:
+        return {"include": ["reasoning.encrypted_content"]}
+
     def reasoning_forms(self, level: Reasoning) -> list[Json]:
         return [{"reasoning": {"effort": effort}} for effort in efforts(level)]
 
     def prepare(self, request: Request) -> tuple[str, Json, Reader]:
-        origin = self.origin(request)
+        origin = self.origin(request.model)
         body: Json = {
             "model": request.model,
             "input": [item for message in request.messages for item in _items(message, origin)],
             "stream": True,
             "store": False,
-            "include": ["reasoning.encrypted_content"],
+            **request.optional,
             **request.reasoning,
         }
         # Strict mode would make every parameter required.
         tools = [{"type": "function", **vars(tool), "strict": False} for tool in request.tools]
-        body |= without_none(instructions=request.system or None, tools=tools or None, temperature=request.temperature)
+        body |= without_none(instructions=request.system or None, tools=tools or None)
         return f"{self.endpoint.url}/responses", body, ResponsesReader(origin)
 
 
@@ -64,14 +69,16 @@ class ResponsesReader(Reader):
         elif kind == "output_item.done":
             self._items.append(object_at(frame, "item"))
         elif kind in ("completed", "incomplete"):
-            self._response = object_at(frame, "response")
+            self._response = {"status": kind} | object_at(frame, "response")
             self.is_complete = True
 
     def finish(self) -> Iterator[Part]:
         reason = object_at(self._response, "incomplete_details").get("reason")
+        self._check_ending(reason or self._response.get("status"), _ENDINGS)
         cut_off = reason == "max_output_tokens"
+        refused = self._refused or reason == "content_filter"
         for item in self._items:
-            if item.get("type") == "function_call":
+            if not refused and item.get("type") == "function_call":
                 is_cut = cut_off and item is self._items[-1]
                 yield make_call(item.get("name"), item.get("arguments"), item.get("call_id"), cut_off=is_cut)
         usage = None
@@ -84,7 +91,7 @@ class ResponsesReader(Reader):
         layout = [item for item in map(_to_replay, self._items) if item]
         while layout and layout[-1].get("type") == "reasoning":  # It is refused without what it led to.
             layout.pop()
-        yield self._ending(usage, layout, cut_off=cut_off, refused=self._refused or reason == "content_filter")
+        yield self._ending(usage, [] if refused else layout, cut_off=cut_off, refused=refused)
 
 
 def _to_replay(item: Json) -> Json | None:

@@ -83,6 +83,14 @@ def test_a_broken_download_resumes_and_a_finished_one_needs_no_hub(cli, hub, ggu
     assert cli("--repl", "--model", "org/m").returncode == 0
 
 
+@pytest.mark.parametrize("selector", ["", ":Q8_0"])
+def test_a_drafter_or_another_companion_is_not_taken_for_the_model(cli, hub, gguf, selector):
+    by_name = ["MTP/m-Q8_0-MTP.gguf", "mtp-m-Q4_K_M.gguf", "eagle3-m-Q8_0.gguf", "dflash-m-Q8_0.gguf", "imatrix.gguf"]
+    hub.repositories["org/m"] = dict.fromkeys([*by_name, "z-MTP-Q8_0.gguf"], gguf) | {"m-draft-Q8_0.gguf": gguf[:100]}
+    assert cli("--repl", "--model", f"org/m{selector}").returncode == 0
+    assert hub.fetched == [("z-MTP-Q8_0.gguf", 0)]
+
+
 def test_a_damaged_download_is_thrown_away(cli, hub, gguf, home):
     hub.repositories["org/m"] = {"a-Q4_K_M.gguf": b"", "a-Q8_0.gguf": gguf}
     hub.mishaps.append(lambda body: body[::-1])

@@ -78,6 +78,7 @@ def hosted(monkeypatch, model):
     """The flags of a provider whose own address is the scripted server's."""
     monkeypatch.setitem(PROVIDERS, "xai", replace(PROVIDERS["xai"], url=model.url))
     monkeypatch.setenv("XAI_API_KEY", "a-key")
+    model.pages["/v1/models"] = {"data": [{"id": PROVIDERS["xai"].model}]}
     return {"provider": "xai", "base_url": None}
 
 

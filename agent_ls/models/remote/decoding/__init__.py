@@ -1,0 +1,13 @@
+"""Gives the guided style what it needs from a model on a server, out of whatever that server offers."""
+
+from agent_ls.models.endpoint import Endpoint
+from agent_ls.models.remote.decoding.continuing import ChatServer, Continuer, LlamaServer, OllamaServer, Server
+
+
+def continuers(server: Server, endpoint: Endpoint) -> list[Continuer]:
+    """Lists the ways to try, the best first. The hosted APIs have none, and no small models either."""
+    if endpoint.provider.api == "ollama":
+        return [OllamaServer(server, endpoint.url)]
+    if endpoint.provider.text_calls:
+        return [LlamaServer(server, endpoint.url.removesuffix("/v1")), ChatServer(server, endpoint.url)]
+    return []

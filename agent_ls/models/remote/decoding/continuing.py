@@ -1,0 +1,138 @@
+"""Has a server go on with a reply whose start is dictated. Each kind of server has its own way."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from typing import Protocol
+
+from agent_ls.models.loose_json import Json, count_at, objects_at, text_at
+from agent_ls.models.reasoning import template_variables
+from agent_ls.models.remote.base import Reader, without_none
+from agent_ls.models.remote.chat_completions import ChatReader
+from agent_ls.models.remote.ollama import OllamaReader
+from agent_ls.ports import Finish, Message, ModelInfo, Parts
+from agent_ls.protocol.events import TextDelta, Usage
+
+_MOST_IN_A_CHAT = 20
+"""The chat APIs refuse to list more tokens."""
+
+
+class Server(Protocol):
+    @property
+    def info(self) -> ModelInfo: ...
+
+    def frames(self, url: str, body: Json) -> AsyncGenerator[Json, None]:
+        """Posts the body, and yields the frames of the answer. Raises ModelError."""
+
+
+class Continuer(ABC):
+    def __init__(self, server: Server, url: str) -> None:
+        self._server, self._url = server, url
+
+    @abstractmethod
+    def write(self, messages: Sequence[Message], forced: str, max_tokens: int | None, temperature: float) -> Parts:
+        """Yields text, and then a `Finish`."""
+
+    @abstractmethod
+    async def next_tokens(self, messages: Sequence[Message], forced: str) -> dict[str, float]:
+        """Gives the likeliest next tokens with their probabilities, or nothing if the server keeps those to itself."""
+
+    async def _answer(self, path: str, body: Json) -> Json:
+        frames = [frame async for frame in self._server.frames(self._url + path, body)]
+        return frames[0] if frames else {}
+
+
+class LlamaServer(Continuer):
+    """It takes a bare prompt, so the model sees just what it would see in-process."""
+
+    async def write(
+        self, messages: Sequence[Message], forced: str, max_tokens: int | None, temperature: float
+    ) -> Parts:
+        body = await self._body(messages, forced) | {"n_predict": max_tokens or -1, "temperature": temperature}
+        async with aclosing(self._server.frames(f"{self._url}/completion", body | {"stream": True})) as frames:
+            async for frame in frames:
+                yield TextDelta(text=text_at(frame, "content"))
+                if frame.get("stop"):
+                    usage = Usage(
+                        input_tokens=count_at(frame, "tokens_evaluated"),
+                        cached_tokens=count_at(frame, "timings", "cache_n"),
+                        output_tokens=count_at(frame, "tokens_predicted"),
+                    )
+                    yield Finish("max_tokens" if frame.get("stop_type") == "limit" else "end_turn", usage)
+
+    async def next_tokens(self, messages: Sequence[Message], forced: str) -> dict[str, float]:
+        body = await self._body(messages, forced) | {"n_predict": 1, "n_probs": 200, "temperature": 0}
+        return _probabilities(objects_at(await self._answer("/completion", body), "completion_probabilities"))
+
+    async def _body(self, messages: Sequence[Message], forced: str) -> Json:
+        model = {"model": self._server.info.name}  # A server with several models goes by this.
+        chat = {"messages": _chat(messages, ""), "chat_template_kwargs": template_variables("off")}
+        return model | {"prompt": text_at(await self._answer("/apply-template", model | chat), "prompt") + forced}
+
+
+class ChatServer(Continuer):
+    """Many servers go on with an assistant's message that comes last. vLLM has to be told to."""
+
+    async def write(
+        self, messages: Sequence[Message], forced: str, max_tokens: int | None, temperature: float
+    ) -> Parts:
+        body = self._body(messages, forced, max_tokens, temperature) | {"stream": True}
+        async with aclosing(_read(self._server.frames(f"{self._url}/chat/completions", body), ChatReader(""))) as parts:
+            async for part in parts:
+                yield part
+
+    async def next_tokens(self, messages: Sequence[Message], forced: str) -> dict[str, float]:
+        body = self._body(messages, forced, 1, 0) | {"logprobs": True, "top_logprobs": _MOST_IN_A_CHAT}
+        choices = objects_at(await self._answer("/chat/completions", body), "choices")
+        return _probabilities([token for choice in choices for token in objects_at(choice, "logprobs", "content")])
+
+    def _body(self, messages: Sequence[Message], forced: str, max_tokens: int | None, temperature: float) -> Json:
+        body: Json = {"model": self._server.info.name, "messages": _chat(messages, forced), "temperature": temperature}
+        body |= {"chat_template_kwargs": template_variables("off")} | without_none(max_tokens=max_tokens)
+        return body | {"continue_final_message": True, "add_generation_prompt": False} if forced else body
+
+
+class OllamaServer(Continuer):
+    async def write(
+        self, messages: Sequence[Message], forced: str, max_tokens: int | None, temperature: float
+    ) -> Parts:
+        body = self._body(messages, forced, max_tokens, temperature) | {"stream": True}
+        async with aclosing(_read(self._server.frames(f"{self._url}/api/chat", body), OllamaReader(""))) as parts:
+            async for part in parts:
+                yield part
+
+    async def next_tokens(self, messages: Sequence[Message], forced: str) -> dict[str, float]:
+        body = self._body(messages, forced, 1, 0) | {"stream": False, "logprobs": True, "top_logprobs": _MOST_IN_A_CHAT}
+        return _probabilities(objects_at(await self._answer("/api/chat", body), "logprobs"))
+
+    def _body(self, messages: Sequence[Message], forced: str, max_tokens: int | None, temperature: float) -> Json:
+        info = self._server.info
+        # A penalty on repeats would keep the model from copying code.
+        options = without_none(num_ctx=info.window, num_predict=max_tokens, temperature=temperature, repeat_penalty=1)
+        body: Json = {"model": info.name, "messages": _chat(messages, forced), "options": options}
+        return body | {"think": False, "truncate": False, "shift": False}
+
+
+def _chat(messages: Sequence[Message], forced: str) -> list[Json]:
+    begun = [Message("assistant", forced)] if forced else []
+    return [{"role": each.role, "content": each.text} for each in (*messages, *begun)]
+
+
+async def _read(frames: AsyncGenerator[Json, None], reader: Reader) -> Parts:
+    async with aclosing(frames):
+        async for frame in frames:
+            for part in reader.read(frame):
+                yield part
+    for part in reader.finish() if reader.is_complete else ():
+        yield part
+
+
+def _probabilities(written: list[Json]) -> dict[str, float]:
+    """All three list the rivals of each token that was written in the same form."""
+    probabilities: dict[str, float] = {}
+    for rival in objects_at(written[0], "top_logprobs") if written else ():
+        token, logarithm = text_at(rival, "token"), rival.get("logprob")
+        if isinstance(logarithm, int | float) and logarithm <= 0:
+            probabilities[token] = probabilities.get(token, 0) + math.exp(logarithm)
+    return probabilities

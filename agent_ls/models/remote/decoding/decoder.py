@@ -1,0 +1,120 @@
+"""The decoder of a model on a server. It tries out what the server can do, and does without the rest."""
+
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+from agent_ls.errors import ModelError
+from agent_ls.models.remote.decoding.choosing import by_probabilities, by_votes
+from agent_ls.models.remote.decoding.continuing import Continuer
+from agent_ls.models.remote.failures import BadRequest, UnknownModel
+from agent_ls.ports import Dictation, Finish, Fork, Message, Part, Parts, Sample, ToolSpec
+from agent_ls.protocol.events import TextDelta
+from agent_ls.workspace.diff import find_hunks
+
+VOTES = 5
+CANDIDATES = 4
+_VARIED = 0.8
+_PROBE = [Message("user", "Count to twenty, with commas.")]
+_PROBE_START = "1, 2, 3, 4, 5, 6,"
+_PROBE_TOKENS = 3
+
+
+@dataclass(frozen=True)
+class RemoteDecoder:
+    _continuer: Continuer
+    _stream: Callable[[Sequence[Message], Sequence[ToolSpec]], Parts]
+    gives_probabilities: bool = False
+    _repeats_the_start: bool = False
+
+    @classmethod
+    async def try_out(
+        cls, continuers: Sequence[Continuer], stream: Callable[[Sequence[Message], Sequence[ToolSpec]], Parts]
+    ) -> Self | None:
+        """Takes the first way by which the model goes on counting, where it would otherwise start at 1."""
+        for continuer in continuers:
+            with suppress(BadRequest, UnknownModel):
+                decoder = cls(continuer, stream)
+                text = await decoder._text(_PROBE, Sample(_PROBE_START, max_tokens=_PROBE_TOKENS), 0)
+                if text.removeprefix(_PROBE_START).lstrip().startswith("7"):
+                    return replace(
+                        decoder,
+                        gives_probabilities=await _gives_probabilities(continuer),
+                        _repeats_the_start=text.startswith(_PROBE_START),
+                    )
+        return None
+
+    def sample(self, messages: Sequence[Message], sample: Sample) -> Parts:
+        """No server takes a draft with a request. llama-server finds its own in the prompt, if it is started so."""
+        return self._sample(messages, sample, 0)
+
+    async def choose(self, messages: Sequence[Message], forced: str, options: Sequence[str]) -> list[float]:
+        if self.gives_probabilities:
+            return await by_probabilities(partial(self._continuer.next_tokens, messages), forced, options)
+        sample = Sample(forced, ["\n"], max_tokens=2 + max(map(len, options)) // 3)
+        return by_votes([await self._text(messages, sample, _VARIED) for _ in range(VOTES)], options)
+
+    async def forks(self, messages: Sequence[Message], dictation: Dictation) -> AsyncGenerator[Fork | Part, None]:
+        """No server scores a dictated text. So the model writes it several times, and each difference is a fork."""
+        sample = Sample(dictation.forced, ["\n```"], max_tokens=50 + len(dictation.text) // 2)
+        found: set[Fork] = set()
+        for number in range(CANDIDATES):
+            written = await self._text(messages, sample, _VARIED if number else 0)
+            for fork in _differences(dictation, f"{written}\n"):
+                if fork not in found and len(found) < dictation.most:
+                    found.add(fork)
+                    yield fork
+        yield Finish()
+
+    def call(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Parts:
+        """Not every server can be made to call, so whoever asks must be ready for words."""
+        return self._stream(messages, tools)
+
+    async def read_ahead(self, messages: Sequence[Message], tools: Sequence[ToolSpec], forced: str | None) -> None:
+        """A server keeps what it has read by itself."""
+
+    async def _text(self, messages: Sequence[Message], sample: Sample, temperature: float) -> str:
+        parts = self._sample(messages, sample, temperature)
+        return "".join([part.text async for part in parts if isinstance(part, TextDelta)])
+
+    async def _sample(self, messages: Sequence[Message], sample: Sample, temperature: float) -> Parts:
+        """The stops are looked for here, because a server that repeats the start might find one in that."""
+        if sample.max_tokens == 0:
+            yield Finish()
+            return
+        held, to_skip = "", len(sample.forced) if self._repeats_the_start else 0
+        async with aclosing(self._continuer.write(messages, sample.forced, sample.max_tokens, temperature)) as parts:
+            async for part in parts:
+                if isinstance(part, TextDelta):
+                    held, to_skip = held + part.text[to_skip:], max(0, to_skip - len(part.text))
+                stops = [held.index(stop) for stop in sample.stop if stop in held]
+                is_over = bool(stops) or isinstance(part, Finish)
+                end = min(stops, default=len(held)) if is_over else _before_a_possible_stop(held, sample.stop)
+                if end:
+                    yield TextDelta(text=held[:end])
+                held = held[end:]
+                if is_over:
+                    yield part if isinstance(part, Finish) else Finish()
+                    return
+        raise ModelError("The server closed the connection before the answer ended.")
+
+
+def _differences(dictation: Dictation, written: str) -> Iterator[Fork]:
+    unwanted = tuple(dictation.unwanted)
+    for hunk in find_hunks(dictation.text, written):
+        lines = [line for line in hunk.lines if line.strip() and not line.lstrip().startswith(unwanted)]
+        if lines and hunk.start in dictation.open_lines:
+            yield Fork(hunk.start, "".join(lines).rstrip("\n"), 1 / CANDIDATES)
+
+
+async def _gives_probabilities(continuer: Continuer) -> bool:
+    with suppress(BadRequest):
+        return len(await continuer.next_tokens(_PROBE, _PROBE_START)) > 1
+    return False
+
+
+def _before_a_possible_stop(text: str, stops: Sequence[str]) -> int:
+    starts = range(max(0, len(text) - max(map(len, stops), default=0)), len(text))
+    return next((start for start in starts if any(stop.startswith(text[start:]) for stop in stops)), len(text))
