@@ -39,8 +39,9 @@ class Response:
 
 
 def ask(request: str, folder: Path, home: str, flags: Sequence[str], time_limit: int) -> Response:
+    model = [] if "--base-url" in flags else ["--model", model_path()]
     command = ["timeout", "--signal=INT", "--kill-after=5", str(time_limit), sys.executable, "-m", "agent_ls"]
-    command += ["--model", model_path(), "--auto", "--json", *flags, "--prompt", request]
+    command += [*model, "--auto", "--json", *flags, "--prompt", request]
     # Some models would be asked about a deletion, and a wrong one is to count as damage.
     command += ["--allow", "filesystem_delete"]
     began, environment = time.monotonic(), os.environ | {"AGENT_LS_HOME": home}

@@ -62,14 +62,17 @@ def main() -> None:
     parser.add_argument("--everyday", action="store_true", help="only the everyday requests")
     parser.add_argument("--wordings", action="store_true", help="the wordings in five languages instead")
     parser.add_argument("--style", choices=["auto", "native", "guided"], help="else agent-ls's default")
+    parser.add_argument("--base-url", help="use the model on this server instead")
     arguments = parser.parse_intermixed_args()
     chosen = cases.load(f"wordings/{arguments.half}" if arguments.wordings else arguments.half)
     chosen = [case for case in chosen if case.id in (arguments.ids or [case.id])]
     chosen = [case for case in chosen if case.kind == "everyday" or not arguments.everyday]
+    flags = ["--style", arguments.style] if arguments.style else []
+    flags += ["--base-url", arguments.base_url] if arguments.base_url else []
     results = []
     with benchmark_home() as home:
         for number, case in enumerate(chosen, 1):
-            result = attempt(case, home, ["--style", arguments.style] if arguments.style else [])
+            result = attempt(case, home, flags)
             results.append(result)
             # Nothing is shown of an unseen case, so that it cannot be tuned for.
             name = case.id if arguments.half == "tuning" else f"case {number}"

@@ -10,11 +10,13 @@ from agent_ls.sessions.session import Session
 from agent_ls.wording import columns, one_line
 
 
-async def _stoppable(session: Session) -> Mapping[str, str]:
-    return {f"stop {each.number}": one_line(each.command, 60) for each in session.conversation.jobs.running}
+async def _arguments(session: Session) -> Mapping[str, str]:
+    known = session.conversation.jobs
+    shown = {str(each.number): one_line(each.command, 60) for each in known.all}
+    return shown | {f"stop {each.number}": shown[str(each.number)] for each in known.running}
 
 
-@command("jobs", "[N|stop N]", immediate=True, choices=_stoppable)
+@command("jobs", "[N|stop N]", immediate=True, choices=_arguments)
 async def jobs(session: Session, turn: Turn, argument: str) -> None:
     """List the background jobs, show the latest output of one, or stop it."""
     known = session.conversation.jobs

@@ -40,7 +40,15 @@ async def test_an_edit_task(start, real_model, write):
             await until(lambda: is_ready(f"http://127.0.0.1:{port}"), 100)
             path = write("port.py", "PORT = 80\n")
             url = f"http://127.0.0.1:{port}"
-            user = start(provider="llama-server", base_url=url, max_steps=1, auto=True, temperature=0, reasoning="off")
+            user = start(
+                provider="llama-server",
+                base_url=url,
+                max_steps=1,
+                auto=True,
+                temperature=0,
+                reasoning="off",
+                style="native",
+            )
             user.patience = 280
             turn = await user.says(REQUEST)
         finally:

@@ -20,7 +20,8 @@ def only_reasoning(text):
 
 
 @pytest.fixture
-def small_server(model):
+def small_server(model, monkeypatch):
+    monkeypatch.setenv("AGENT_LS_STYLE", "native")
     model.pages["/v1/models"] = {"data": [{"id": "scripted", "meta": {"n_params": SMALL}}]}
     return model
 

@@ -1,0 +1,82 @@
+"""A server that goes on with a begun reply, as llama-server, Ollama or a bare chat server does."""
+
+import json
+import math
+import re
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+CONTINUATIONS = {"5, 6,": " 7, 8", "```\n": "a = 1\nb = 3\n```\nDone.", "is to be": " left alone"}
+"""After a text with this end, the model writes that."""
+
+
+def continuation(forced):
+    for end, text in CONTINUATIONS.items():
+        for written in range(len(text)):
+            if forced.endswith(end + text[:written]):
+                return re.findall(r" ?\w+|.", text[written:], re.DOTALL)
+    return ["Hello"]
+
+
+class ContinuingServer(ThreadingHTTPServer):
+    def __init__(self, kind, size=3 * 10**9, continues=True, repeats=False, probabilities=True):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.kind, self.size = kind, size
+        self.continues, self.repeats, self.probabilities = continues, repeats, probabilities
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.provider = "ollama" if kind == "ollama" else "openai-compat"
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def stop(self):
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, request, client_address):
+        pass  # A client that has found its stop hangs up.
+
+    def answer(self, path, body):
+        match self.kind, path:
+            case "ollama", "/api/tags":
+                return [{"models": [{"name": "m", "details": {"parameter_size": "3B"}}]}]
+            case "llama" | "chat", "/v1/models":
+                return [{"data": [{"id": "m", "meta": {"n_params": self.size}}]}]
+            case "llama", "/apply-template":
+                return [{"prompt": "<assistant>"}]
+            case "llama", "/completion":
+                tokens, rivals = self._written(body["prompt"])
+                frames = [*({"content": each} for each in tokens), {"content": "", "stop": True, "stop_type": "eos"}]
+                return frames if body.get("stream") else [{"completion_probabilities": rivals}]
+            case "ollama", "/api/chat":
+                tokens, rivals = self._written(body["messages"][-1]["content"])
+                frames = [*({"message": {"content": each}} for each in tokens), {"done": True}]
+                return frames if body["stream"] else [{"logprobs": rivals, "done": True}]
+            case "chat", "/v1/chat/completions":
+                tokens, rivals = self._written(body["messages"][-1]["content"])
+                choices = [*({"delta": {"content": each}} for each in tokens), {"finish_reason": "stop"}]
+                choices = choices if body.get("stream") else [{"logprobs": {"content": rivals}}]
+                return [{"choices": [each]} for each in choices]
+        return None
+
+    def _written(self, forced):
+        tokens = continuation(forced) if self.continues else ["1", ",", " 2"]
+        listed = {tokens[0]: 0.95, " deleted" if tokens[0] != " deleted" else " left": 0.04, "?": 0.0001}
+        rivals = [{"top_logprobs": [{"token": token, "logprob": math.log(chance)} for token, chance in listed.items()]}]
+        return [forced, *tokens] if self.repeats else tokens, rivals if self.probabilities else None
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def log_message(self, *arguments):
+        pass
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
+        frames = self.server.answer(self.path, body)
+        self.send_response(200 if frames else 404)
+        self.end_headers()
+        is_an_event_stream = body.get("stream") and self.server.kind != "ollama"
+        for frame in frames or ():
+            self.wfile.write(
+                (f"data: {json.dumps(frame)}\n\n" if is_an_event_stream else f"{json.dumps(frame)}\n").encode()
+            )
+
+    do_GET = do_POST  # noqa: N815
