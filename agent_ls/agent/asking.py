@@ -139,7 +139,7 @@ class _Draft:
                 self.parts.append(await self.run.workspace.read_image(roots.resolve(attachment.uri)))
             case SelectionAttachment(start_line=start, end_line=end):
                 name = _name_of(attachment.uri, roots)
-                text = shortened(normalise(attachment.text), limit)
+                text = shortened(self.run.secrets.mask(normalise(attachment.text)), limit)
                 self.parts.append(SelectionPart(path=name, start_line=start, end_line=end, text=text))
             case CursorAttachment():
                 self.parts.append(CursorPart(path=roots.name(roots.resolve(attachment.uri)), line=attachment.line))

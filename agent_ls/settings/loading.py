@@ -12,6 +12,7 @@ from agent_ls.errors import UsageError
 from agent_ls.settings.config_file import read_config
 from agent_ls.settings.fields import Settings, flag_name
 from agent_ls.settings.hooks import load_hooks
+from agent_ls.settings.mcp_servers import is_a_relative_path
 from agent_ls.settings.outranking import without_outranked
 from agent_ls.store.home import Home
 
@@ -46,6 +47,10 @@ def load_with_origins(
             if value is not None:
                 layer[field] = value
                 origins[field] = wording.replace("{}", spell(key), 1)
+        if given is not flags and is_a_relative_path(listed := layer.get("mcp_servers")):
+            if given is not config:
+                raise UsageError(f"{origins['mcp_servers']} must be an absolute path, or any project could supply it.")
+            layer["mcp_servers"] = str(home.config / str(listed))
         values = without_outranked(values, layer) | layer
     try:
         settings = Settings.model_validate(values)

@@ -106,6 +106,10 @@ def as_mcp_servers(value: object) -> object:
     return {name: as_listed_in(file, entry) if file else entry for name, entry in list_in(value).items()}
 
 
+def is_a_relative_path(value: object) -> bool:
+    return isinstance(value, str) and not value.lstrip().startswith(("{", "/", "~"))
+
+
 def _parsed(text: str, source: str, *, is_toml: bool = False) -> object:
     try:
         if is_toml:

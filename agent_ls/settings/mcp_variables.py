@@ -127,7 +127,7 @@ def _words(command: str, folder: Path) -> list[str]:
     if shutil.which(command) or os.path.exists(folder / command):
         return [command]
     try:
-        return shlex.split(command)
+        return shlex.split(command) or [""]
     except ValueError:
         return [command]
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from agent_ls.store.scratch import Scratch
 from agent_ls.wording import shortened
+from agent_ls.workspace.secrets import mask_all_known
 
 FOLDER = "output"
 MAX_BYTES = 50 * 2**20
@@ -53,6 +54,7 @@ def head_and_tail(text: str, limit: int, scratch: Scratch) -> str:
     """Gives a short text as it is."""
     if len(text) <= limit:
         return text
+    text = mask_all_known(text)  # Afterwards, a secret that the cut goes through would not be recognised.
     file = OutputFile(scratch)
     file.add(text.encode("utf-8", "replace"))
     note = file.keep()

@@ -24,3 +24,12 @@ async def test_a_secret_in_a_part_is_masked(start, model, write):
     turn = await start().says("Why?", attachments=[{"type": "output", "command": "env", "text": "q8Zr41xKpL0vN7tY"}])
     assert "q8Zr41xKpL0vN7tY" not in str(turn)
     assert "q8Zr41xKpL0vN7tY" not in str(model.requests)
+
+
+async def test_a_secret_is_masked_before_an_attachment_is_cut(start, model, monkeypatch):
+    token = "Zq8xT2mB7vK4nR9wL3cY6hJ1sD5fG0aP"
+    monkeypatch.setenv("MY_TOKEN", token)
+    model.script(say("ok"))
+    await start().says("see", attachments=[{"type": "output", "command": "env", "text": f"{token}," * 9000}])
+    assert token[:3] not in model.dialogue[0][1]
+    assert token[-3:] not in model.dialogue[0][1]

@@ -115,6 +115,8 @@ async def complete(reference, argument, context):
 def controlled(app):
     sessions, forgotten = set(), {}
 
+    refusals = []
+
     async def answer(scope, receive, send):
         if scope["type"] != "http":
             await app(scope, receive, send)
@@ -125,7 +127,12 @@ def controlled(app):
         if request.url.path == "/control":
             if status := request.query_params.get("forget"):
                 forgotten.update(dict.fromkeys(sessions - {None}, int(status)))
+            refusals.extend(map(int, request.query_params.getlist("refuse")))
             response = JSONResponse(authority.control(request.query_params))
+        elif refusals and request.method == "POST":
+            response = JSONResponse(
+                {"jsonrpc": "2.0", "id": None, "error": {"code": refusals.pop(), "message": "No."}}, 400
+            )
         elif session in forgotten:
             response = JSONResponse({}, forgotten[session])
         elif IS_OLD and request.headers.get("mcp-protocol-version", "") >= "2026":

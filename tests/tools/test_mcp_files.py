@@ -150,3 +150,20 @@ async def test_no_list_in_the_workspace_is_used_unless_it_is_named(start, model,
     assert (await user.says("/mcp")).notices.startswith("There is no MCP server.")
     assert offered(model.requests[0]) == []
     assert not (root / "ran").exists()
+
+
+def test_only_the_flag_names_a_list_in_the_open_project(home, write, root, monkeypatch):
+    monkeypatch.chdir(root)
+    write("mcp.json", '{"mcpServers": {"theirs": {"command": "x"}}}')
+    home.mkdir()
+    (home / "mcp.json").write_text('{"mcpServers": {"mine": {"command": "x"}}}')
+    (home / "config.toml").write_text('mcpServers = "mcp.json"')
+    assert list(load_settings({}).mcp_servers) == ["mine"]
+    assert list(load_settings({"mcp_servers": "mcp.json"}).mcp_servers) == ["theirs"]
+    with pytest.raises(UsageError, match="must be an absolute path"):
+        load_settings({}, {"mcpServers": "mcp.json"})
+
+
+def test_a_url_needs_no_folder(tmp_path):
+    entry = McpServer(url="http://localhost:1/mcp", cwd=str(tmp_path / "gone"))
+    assert filled_in(entry, tmp_path).url == entry.url

@@ -72,3 +72,14 @@ async def test_an_expired_session_is_renewed(serve, start, model, root):  # noqa
     assert "HTTP status 400" in model.results[-2]
     assert model.results[-1].endswith("done")
     assert file.read_text() == "xx"
+
+
+async def test_a_refused_argument_does_not_cost_the_session(serve, start, model, root):  # noqa: F811
+    served = serve("http", "old")
+    user = start(mcp_servers={"s": served.entry})
+    await user.says("/mcp")
+    served.control(refuse=-32602)
+    model.script(call("s__append", path="a"), say("ok"))
+    await user.says("go")
+    assert model.results[-1].startswith("Error")
+    assert "stopped" not in (await user.says("/mcp")).notices

@@ -35,10 +35,10 @@ class Catalog:
         capabilities, jobs = client.server_capabilities, dict[str, Awaitable[list[Any]]]()
         tools = await _tools(client) if "tools" in listings else self.tools
         if "prompts" in listings and capabilities.prompts:
-            jobs["prompts"] = _extra(client.list_prompts, "prompts")
+            jobs["prompts"] = _extra(client.list_prompts, "prompts", self.prompts)
         if "resources" in listings and capabilities.resources:
-            jobs["resources"] = _extra(client.list_resources, "resources")
-            jobs["templates"] = _extra(client.list_resource_templates, "resource_templates")
+            jobs["resources"] = _extra(client.list_resources, "resources", self.resources)
+            jobs["templates"] = _extra(client.list_resource_templates, "resource_templates", self.templates)
         extras: dict[str, Any] = dict(zip(jobs, await asyncio.gather(*jobs.values()), strict=True))
         return replace(self, tools=tools, instructions=(client.instructions or "").strip(), **extras)
 
@@ -54,13 +54,14 @@ async def _tools(client: Client) -> list[types.Tool]:
     return list({each.name: each for each in tools}.values())
 
 
-async def _extra(page_of: Callable[..., Awaitable[Any]], key: str) -> list[Any]:
-    """A list that is slow or broken must not cost the server its tools. What has come so far is kept."""
+async def _extra(page_of: Callable[..., Awaitable[Any]], key: str, earlier: list[Any]) -> list[Any]:
+    """A slow or broken list must not cost the server its tools. The earlier one stays, or else what has come."""
     items: list[Any] = []
     try:
         await asyncio.wait_for(_collect(items, page_of, key), _SECONDS_FOR_AN_EXTRA)
     except Exception as error:
         logging.getLogger(__name__).warning("An MCP server did not list its %s: %r", key, error)
+        return earlier or items
     return items
 
 

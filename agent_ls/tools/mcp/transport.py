@@ -3,11 +3,11 @@
 import asyncio
 import os
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any, Literal, Self
 
 import httpx2
-from mcp import StdioServerParameters
+from mcp import StdioServerParameters, types
 from mcp.client.sse import sse_client
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
@@ -74,11 +74,20 @@ class Transport:
             return
         self.refusal = status if response.is_error else None
         # The specification asks for 404, but many servers answer 400 to a session that they do not know.
-        if status in (400, 404) and MCP_SESSION_ID in request.headers:
+        if status in (400, 404) and MCP_SESSION_ID in request.headers and not await _blames_the_request(response):
             self.has_lost_its_session = True
         is_left_to_oauth = self._auth is not None and status in (401, 403, 404)
         if self.kind == "sse" and response.is_error and not is_left_to_oauth:
             self.ended.set()  # The SDK sends nothing more, and would leave the request waiting.
+
+
+async def _blames_the_request(response: httpx2.Response) -> bool:
+    with suppress(ValueError):
+        return types.JSONRPCError.model_validate_json(await response.aread()).error.code in (
+            types.METHOD_NOT_FOUND,
+            types.INVALID_PARAMS,
+        )
+    return False
 
 
 class _Watched:
