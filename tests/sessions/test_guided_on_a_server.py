@@ -1,13 +1,17 @@
 """The guided style on servers that offer more or less. They stand in for a model that counts and picks " left"."""
 
+import threading
+
 import pytest
 
 from agent_ls.errors import UsageError
 from agent_ls.models.endpoint import endpoint_for
+from agent_ls.models.remote import silence
 from agent_ls.models.remote.decoding.choosing import by_probabilities, by_votes
+from agent_ls.models.remote.failures import BadKey, TransientFailure
 from agent_ls.models.remote.model import RemoteModel
-from agent_ls.ports import Dictation, Fork, Message, Sample
-from agent_ls.protocol.events import TextDelta
+from agent_ls.ports import Dictation, Fork, Message, Sample, ToolSpec
+from agent_ls.protocol.events import Notice, TextDelta
 from agent_ls.settings import load_settings
 from tests.support.continuing_server import CONTINUATIONS, ContinuingServer
 
@@ -15,21 +19,30 @@ CHAT = [Message("user", "hi")]
 
 
 @pytest.fixture
-async def connect():
+async def serve():
     opened = []
 
-    async def connect(kind, flags=None, **abilities):
+    def serve(kind, flags=None, **abilities):
         server = ContinuingServer(kind, **abilities)
         settings = load_settings({"base_url": server.url, "provider": server.provider, **(flags or {})})
         model = RemoteModel(endpoint_for(settings, None), settings)
         opened.append((server, model))
-        await model.prepare(lambda progress: None)
-        return model.decoder
+        return server, model
 
-    yield connect
+    yield serve
     for server, model in opened:
         await model.close()
         server.stop()
+
+
+async def prepared(model, report=lambda progress: None):
+    await model.prepare(report)
+    return model.decoder
+
+
+@pytest.fixture
+def connect(serve):
+    return lambda kind, flags=None, **abilities: prepared(serve(kind, flags, **abilities)[1])
 
 
 SERVERS = [
@@ -102,3 +115,91 @@ async def test_chances_follow_tokens_that_options_share_and_skip_what_all_share(
 
 def test_a_text_that_follows_no_option_votes_for_all():
     assert by_votes([" left alone", "?"], [" left", " later"]) == [0.75, 0.25]
+
+
+@pytest.mark.parametrize(
+    ("text", "votes"),
+    [
+        (" described\n", [1 / 3, 1 / 3, 1 / 3]),
+        (" del\n", [1 / 3, 1 / 3, 1 / 3]),
+        (" nothing\n", [1 / 3, 1 / 3, 1 / 3]),
+        (" del", [1, 0, 0]),
+        ("deleted.\n", [1, 0, 0]),
+        (" no more\n", [0, 0, 1]),
+        (" no\n", [0, 1, 0]),
+    ],
+)
+def test_a_vote_needs_the_whole_option_unless_it_was_cut_off(text, votes):
+    assert by_votes([text], [" deleted", " no", " no more"]) == votes
+
+
+async def test_a_sample_that_ends_by_itself_inside_an_option_is_no_vote(connect):
+    decoder = await connect("chat", probabilities=False)
+    assert await decoder.choose(CHAT, "It is to be", [" left alone for now", " run"]) == pytest.approx([0.5, 0.5])
+
+
+@pytest.mark.parametrize("status", [405, 500, 501])
+async def test_what_a_probe_fails_on_is_done_without(serve, status):
+    server, model = serve(
+        "chat", failing=lambda path, body: (path == "/apply-template" or "logprobs" in body) and status
+    )
+    assert not (await prepared(model)).gives_probabilities
+    server.requests.clear()
+    await prepared(model)
+    assert server.requests == []
+
+
+@pytest.mark.parametrize(("status", "field"), [(429, "messages"), (503, "logprobs")])
+async def test_a_busy_server_is_probed_again(serve, status, field):
+    server, model = serve("chat", failing=lambda path, body: field in body and status)
+    assert (await prepared(model) is None) == (field == "messages")
+    server.failing = lambda path, body: None
+    assert (await prepared(model)).gives_probabilities
+
+
+@pytest.mark.parametrize(("status", "style", "error"), [(401, "auto", BadKey), (503, "guided", TransientFailure)])
+async def test_a_probe_that_leaves_no_way_on_says_why(connect, status, style, error):
+    with pytest.raises(error):
+        await connect("chat", {"style": style}, failing=lambda path, body: "messages" in body and status)
+
+
+@pytest.mark.parametrize(("kind", "abilities"), SERVERS)
+async def test_the_decoders_requests_are_tried_again(serve, kind, abilities):
+    (server, model), shown, statuses = serve(kind, {"retries": 1}, **abilities), [], [503]
+    decoder = await prepared(model, shown.append)
+    server.failing = lambda path, body: statuses and statuses.pop()
+    assert (await decoder.choose(CHAT, "It is to be", [" deleted", " left"]))[1] > 0.8
+    assert "Trying again" in shown[-1].activity
+    statuses.append(429)
+    notice, *parts = [part async for part in decoder.sample(CHAT, Sample("5, 6,"))]
+    assert notice.kind == "retry"
+    assert "".join(part.text for part in parts if isinstance(part, TextDelta)) == " 7, 8"
+
+
+async def test_the_silence_of_a_decoders_server_is_reported(serve, monkeypatch):
+    def hold(path, body):
+        told.wait(5)
+
+    (server, model), told = serve("llama"), threading.Event()
+    decoder = await prepared(model, lambda progress: "has sent nothing" in progress.activity and told.set())
+    monkeypatch.setattr(silence, "NOTICE_SECONDS", 0.05)
+    server.failing = hold
+    await decoder.choose(CHAT, "It is to be", [" deleted", " left"])
+    assert told.is_set()
+    told.clear()
+    async for part in decoder.sample(CHAT, Sample("5, 6,")):
+        if isinstance(part, Notice):
+            told.set()
+    assert told.is_set()
+
+
+@pytest.mark.parametrize(("refused", "choice"), [("stream_options", "required"), ("tool_choice", None)])
+@pytest.mark.parametrize("calls_first", [True, False])
+async def test_only_a_call_is_demanded_and_only_where_the_server_takes_that(serve, refused, choice, calls_first):
+    server, model = serve("chat", failing=lambda path, body: refused in body and 400)
+    decoder, tools = await prepared(model), [ToolSpec("note", "", {"type": "object"})]
+    steps = [(decoder.call, choice), (model.stream, None)]
+    for ask, expected in steps if calls_first else reversed(steps):
+        async for _ in ask(CHAT, tools):
+            pass
+        assert server.requests[-1].get("tool_choice") == expected

@@ -19,10 +19,13 @@ def continuation(forced):
 
 
 class ContinuingServer(ThreadingHTTPServer):
-    def __init__(self, kind, size=3 * 10**9, continues=True, repeats=False, probabilities=True):
+    def __init__(self, kind, size=3 * 10**9, continues=True, repeats=False, probabilities=True, failing=None):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.kind, self.size = kind, size
         self.continues, self.repeats, self.probabilities = continues, repeats, probabilities
+        self.failing = failing or (lambda path, body: None)
+        """Gives the status with which a request fails, if it does."""
+        self.requests = []
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.provider = "ollama" if kind == "ollama" else "openai-compat"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -70,8 +73,11 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
-        frames = self.server.answer(self.path, body)
-        self.send_response(200 if frames else 404)
+        self.server.requests.append(body)
+        status = self.server.failing(self.path, body)
+        frames = None if status else self.server.answer(self.path, body)
+        self.send_response(status or (200 if frames else 404))
+        self.send_header("Retry-After", "0")
         self.end_headers()
         is_an_event_stream = body.get("stream") and self.server.kind != "ollama"
         for frame in frames or ():

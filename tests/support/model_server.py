@@ -164,8 +164,10 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(fail(400, problem))
         elif server.replies:
             self._send(server.replies.popleft())
-        else:  # A 400 would be followed by trials.
-            self._send(server.fallback(body) if server.fallback else fail(404, "the script has run out"))
+        elif server.fallback:
+            self._send(server.fallback(body))
+        else:  # A 400, or a 404 without this code, would be followed by trials.
+            self._send(fail(404, "the script has run out", code="model_not_found"))
 
     def _send(self, reply):
         self.send_response(reply.status)

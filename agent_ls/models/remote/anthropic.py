@@ -119,10 +119,10 @@ class AnthropicReader(Reader):
         yield from self._text.of(delta.get("text"))
 
     def finish(self) -> Iterator[Part]:
-        self._check_ending(self._stop_reason, _ENDINGS)
+        reason = self._checked_ending(self._stop_reason, _ENDINGS)
         blocks = list(self._blocks.values())
-        cut_off = self._stop_reason in _CUT_OFF
-        refused = self._stop_reason == "refusal"
+        cut_off = reason in _CUT_OFF
+        refused = reason == "refusal"
         for block in blocks:
             if not refused and block.get("type") == "tool_use":
                 arguments = block.get("partial_json") or block.get("input")

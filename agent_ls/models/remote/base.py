@@ -51,11 +51,20 @@ class Request:
         return "".join(message.text for message in self.messages if message.role == "system")
 
     @property
-    def has_images(self) -> bool:
-        return any(message.images for message in self.messages)
+    def images(self) -> list[ImagePart]:
+        return [image for message in self.messages for image in message.images]
 
     def without_images(self) -> "Request":
         return replace(self, messages=[message.without_images() for message in self.messages])
+
+    def without(self, refused: Sequence[ImagePart]) -> "Request":
+        return replace(self, messages=[_without(message, refused) for message in self.messages]) if refused else self
+
+
+def _without(message: Message, refused: Sequence[ImagePart]) -> Message:
+    notes = "".join(f"\n[The server refused the image {each.name}.]" for each in message.images if each in refused)
+    kept = tuple(each for each in message.images if each not in refused)
+    return replace(message, text=message.text + notes, images=kept) if notes else message
 
 
 class Reader(ABC):
@@ -74,11 +83,13 @@ class Reader(ABC):
     def finish(self) -> Iterator[Part]:
         """Raises ModelError if the generation has failed."""
 
-    def _check_ending(self, reason: object, good: Collection[str]) -> None:
-        """Servers have many words for a failure and few for an end, so only an end is recognised. Some give none."""
-        if reason and str(reason).lower() not in good:
+    def _checked_ending(self, reason: object, good: Collection[str]) -> str:
+        """Gives the reason in lower case, if there is one. Only an end is recognised: a failure has too many names."""
+        ending = str(reason or "").lower()
+        if ending and ending not in good:
             shown = well_formed(str(reason))[:100]
             raise TransientFailure(f"The model's reply failed: its server ended it with {shown!r}.")
+        return ending
 
     def _ending(self, usage: Usage | None, to_replay: list[Json], *, cut_off: bool, refused: bool) -> Finish:
         replay = self._replay(to_replay)
@@ -120,6 +131,10 @@ class Api(ABC):
         """Gives those that are worth sending, but that some servers or models refuse."""
         return {}
 
+    def demand_for_a_call(self) -> Json:
+        """Gives the optional parameter that makes the reply a call. Only an API with a decoder is asked."""
+        return {}
+
     def echoes_reasoning(self, model: str, messages: Sequence[Message]) -> bool | None:
         """Gives the first guess for `Request.echoes_reasoning`."""
         return None
@@ -140,8 +155,7 @@ class Api(ABC):
         if not self.endpoint.provider.model:
             return next((each for each in offered.values() if has_item(each.get("aliases"), model)), {})
         # A hosted provider resolves an alias when it is asked for that one model.
-        entry = await look_up(f"{self.endpoint.url}/models/{quote(model)}", None)
-        return entry if can_chat(entry) else {}
+        return await look_up(f"{self.endpoint.url}/models/{quote(model)}", None)
 
     async def facts(self, look_up: LookUp, model: str, offered: dict[str, Json], entry: Json) -> Facts:
         return listed_facts(entry)

@@ -97,6 +97,9 @@ class ChatCompletions(Api):
             optional["cache_control"] = {"type": "ephemeral"}
         return optional
 
+    def demand_for_a_call(self) -> Json:
+        return {"tool_choice": "required"}
+
     def echoes_reasoning(self, model: str, messages: Sequence[Message]) -> bool:
         """A server that streams reasoning may demand the field back on every assistant message, even if empty."""
         provider = self.endpoint.provider.name
@@ -109,6 +112,8 @@ class ChatCompletions(Api):
         messages = self._render(with_images_from_the_user(request.messages), origin, bool(request.echoes_reasoning))
         body: Json = {"model": request.model, "messages": messages, "stream": True}
         body |= request.reasoning | request.optional | without_none(tools=render_tools(request.tools) or None)
+        if not request.tools:  # The mending may have left them all out.
+            body.pop("tool_choice", None)
         parser = None
         if provider.text_calls and request.tools:
             dialect = self._dialect or dialect_by_name(request.model)
@@ -215,9 +220,9 @@ class ChatReader(Reader):
                 self._read_call(fragment)
 
     def finish(self) -> Iterator[Part]:
-        self._check_ending(self._finish_reason, _ENDINGS)
-        cut_off = self._finish_reason in _CUT_OFF
-        refused = self._refused or self._finish_reason == "content_filter"
+        reason = self._checked_ending(self._finish_reason, _ENDINGS)
+        cut_off = reason in _CUT_OFF
+        refused = self._refused or reason == "content_filter"
         yield from self._holding_calls(self._parser.finish(cut_off) if self._parser else ())
         calls = [
             make_call(call.name, call.arguments, call.id, cut_off=cut_off and call is self._calls[-1])

@@ -12,9 +12,9 @@ import httpx2
 from agent_ls.errors import ModelError
 from agent_ls.http_client import http_client
 from agent_ls.models.endpoint import Endpoint
-from agent_ls.models.loose_json import Json, object_at
+from agent_ls.models.loose_json import Json, count_at, object_at
 from agent_ls.models.remote.encoding import RequestEncoder
-from agent_ls.models.remote.failures import NoNetwork, TransientFailure, Unreachable, failure
+from agent_ls.models.remote.failures import NoNetwork, NotFound, TransientFailure, UnknownModel, Unreachable, failure
 from agent_ls.models.remote.sse import read_frames
 from agent_ls.ports import is_this_machine
 
@@ -47,7 +47,7 @@ class Connection:
         async with self._response("POST", url, content=self._encoder.encode(body), headers=_SENDS_JSON) as response:
             async for frame in read_frames(response.aiter_bytes()):
                 if frame.get("error") or frame.get("object") in _ERROR_KINDS or frame.get("type") in _ERROR_KINDS:
-                    raise failure(self.endpoint, json.dumps(frame)[:_MAX_ERROR_BYTES], None, {})
+                    raise failure(self.endpoint, json.dumps(frame)[:_MAX_ERROR_BYTES], _status_in(frame), {})
                 yield frame
 
     async def fetch(self, url: str, body: Json | None) -> Json:
@@ -56,6 +56,8 @@ class Connection:
         try:
             async with asyncio.timeout(_WHOLE_LOOKUP_SECONDS), request as response:
                 page = await _start_of(response, _MAX_LOOKUP_BYTES)
+        except NotFound as error:  # A look-up has nothing in it to mend.
+            raise UnknownModel(str(error)) from error
         except TimeoutError as error:
             raise ModelError(f"The server at {self.endpoint.host} did not finish its answer.") from error
         try:
@@ -85,6 +87,12 @@ class Connection:
             problem = f"The connection to {endpoint.host} broke: {str(error) or type(error).__name__}."
             is_transient = isinstance(error, httpx2.NetworkError | httpx2.RemoteProtocolError)
             raise (TransientFailure if is_transient else ModelError)(problem) from error
+
+
+def _status_in(frame: Json) -> int | None:
+    """Once a server has answered 200, it can give the status of a failure only as the error's code."""
+    code = count_at(frame, "error", "code") or count_at(frame, "code")
+    return code if 400 <= code < 600 else None
 
 
 async def _start_of(response: httpx2.Response, limit: int) -> bytes:

@@ -13,7 +13,8 @@ from agent_ls.protocol.base import well_formed
 
 _OVERFLOW = re.compile(
     "context_length_exceeded|exceed_context_size|maximum context length|prompt (is )?too long|maximum prompt length|"
-    "exceeds the (maximum number of tokens|context (length|window))|context size has been exceeded"
+    "exceeds the (maximum number of tokens|context (length|window))|context size has been exceeded|"
+    r"trying to keep the first \d+ tokens|n_keep \(\d+\) >= n_ctx|greater than the context length"
 )
 """These spare the trials in `mending.py`, which cannot be made at all once an answer has begun."""
 _NO_MONEY = re.compile("insufficient[_ ](quota|balance|credits)|credit balance|spend(ing)?[_ ]limit|usage limits")
@@ -39,6 +40,10 @@ class ServerFault(TransientFailure):
 
 class BadRequest(ModelError):
     """Something in the request is not to the server's liking."""
+
+
+class NotFound(BadRequest):
+    """A 404 that does not blame the model. OpenRouter answers so when no host of a model takes tools, or images."""
 
 
 class UnknownModel(ModelError):
@@ -67,7 +72,7 @@ class NoNetwork(TransientFailure):
 
 
 def failure(endpoint: Endpoint, body: str, status: int | None, headers: Mapping[str, str]) -> ModelError:
-    """`status` is None for an error inside a stream."""
+    """`status` is None for an error inside a stream that gives no code."""
     body = body.replace(endpoint.key, "[key]") if len(endpoint.key) > 3 else body
     answered = f"answered {status}" if status else "answered"
     said = f"The server at {endpoint.host} {answered}: {_error_text(body)}."
@@ -79,15 +84,22 @@ def failure(endpoint: Endpoint, body: str, status: int | None, headers: Mapping[
         return ModelError(f"{said} The account has run out of credit: add some, or switch with /model.")
     if status == 401 or (status == 403 and not endpoint.key) or _BAD_KEY.search(signs):
         return BadKey(f"{said} Check the key in {endpoint.key_variable}.")
-    if status == 404 or _NO_MODEL.search(signs):
+    if _NO_MODEL.search(signs):
         return UnknownModel(said)
+    if status == 404:
+        return NotFound(said)
     if "--jinja" in signs:  # It comes as a 500, which no retry cures.
         return ModelError(f"{said} Start llama-server with --jinja.")
-    is_transient = (status in (408, 409, 429) or status >= 500) if status else _TRANSIENT.search(signs)
+    is_transient = (status in (408, 409, 429, 500) or status > 501) if status else _TRANSIENT.search(signs)
     if headers.get("x-should-retry", "true" if is_transient else "false") == "true":
         kind = ServerFault if status in (None, 500) else TransientFailure
         return kind(said, _wait_asked_for(body, headers))
     return BadRequest(said) if status in (None, 400, 413, 422) else ModelError(said)
+
+
+def is_busy(error: ModelError) -> bool:
+    """Such a failure says nothing about what was asked for, so that is worth asking for later."""
+    return isinstance(error, TransientFailure) and not isinstance(error, ServerFault)
 
 
 def _wait_asked_for(body: str, headers: Mapping[str, str]) -> float | None:

@@ -14,8 +14,8 @@ from agent_ls.protocol.events import Usage
 _UNSIGNED = "skip_thought_signature_validator"
 """This stands in for the signature of a call that another model made."""
 _METHODS = "supportedGenerationMethods"
-_REFUSALS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII")
-_ENDINGS = [reason.lower() for reason in ("STOP", "MAX_TOKENS", *_REFUSALS)]
+_REFUSALS = ("safety", "recitation", "blocklist", "prohibited_content", "spii")
+_ENDINGS = ("stop", "max_tokens", *_REFUSALS)
 
 
 class Gemini(Api):
@@ -101,13 +101,13 @@ class GeminiReader(Reader):
                 yield from deltas.of(part.get("text"))
 
     def finish(self) -> Iterator[Part]:
-        self._check_ending(self._reason, _ENDINGS)
-        refused = self._reason in _REFUSALS
+        reason = self._checked_ending(self._reason, _ENDINGS)
+        refused = reason in _REFUSALS
         for call in () if refused else self._calls:
             yield make_call(call.get("name"), call.get("args"), call.get("id"))
         read = count_at(self._usage, "promptTokenCount")
         cached = count_at(self._usage, "cachedContentTokenCount")
         written = count_at(self._usage, "candidatesTokenCount") + count_at(self._usage, "thoughtsTokenCount")
         usage = Usage(input_tokens=read, cached_tokens=cached, output_tokens=written) if read else None
-        cut_off = self._reason == "MAX_TOKENS"
+        cut_off = reason == "max_tokens"
         yield self._ending(usage, self._signatures, cut_off=cut_off, refused=refused)

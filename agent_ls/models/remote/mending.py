@@ -11,20 +11,27 @@ from dataclasses import replace
 
 from agent_ls.errors import ContextOverflow, ModelError
 from agent_ls.models.loose_json import Json
-from agent_ls.models.remote.base import Request
+from agent_ls.models.remote.base import Api, Request
 from agent_ls.models.remote.concessions import Concessions, Parameters
-from agent_ls.models.remote.failures import BadRequest
+from agent_ls.models.remote.failures import BadRequest, NotFound, UnknownModel
+from agent_ls.models.remote.overflow import Lengths
 from agent_ls.models.remote.plain_schemas import has_alternatives, with_plain_schema
 from agent_ls.ports import Message, Part, Parts, ToolSpec
 from agent_ls.protocol.base import Reasoning
+from agent_ls.protocol.parts import ImagePart
 
 Attempt = Callable[[Request], Parts]
 
 MAX_TRIALS = 40
 _QUOTED_CHARACTERS = 1000
-_CHARACTERS_PER_TOKEN = 3
-_LEAST_OVERFLOW_TOKENS = 1500
 _SIMPLEST_TOOL = ToolSpec("note", "Take a note.", {"type": "object", "properties": {"text": {"type": "string"}}})
+_TINY_IMAGE = ImagePart(
+    name="white.png",
+    media_type="image/png",
+    data="iVBORw0KGgoAAAANSUhEUgAAACAAAAAgCAIAAAD8GO2jAAAAKElEQVR42u3NQQEAAAQEMPTvfErw2wqs"
+    "k9SnqWcCgUAgEAgEAoHgygLH8QM9BsqtpQAAAABJRU5ErkJggg==",
+)
+"""It has 32 pixels a side, because some models refuse fewer than 28."""
 
 
 class _OutOfTrials(Exception):
@@ -35,14 +42,22 @@ class Mending:
     """A mending serves one request."""
 
     def __init__(
-        self, attempt: Attempt, concessions: Concessions, request: Request, level: Reasoning | None, forms: list[Json]
+        self,
+        attempt: Attempt,
+        api: Api,
+        concessions: Concessions,
+        lengths: Lengths,
+        request: Request,
+        level: Reasoning | None,
     ) -> None:
-        """`forms` are the ways to ask for the level of reasoning, the best first."""
         self._attempt = attempt
         self._concessions = concessions
-        self._wanted = replace(request, reasoning=forms[0] if forms else {})
+        self._lengths = lengths
         self._level = level
-        self._forms = forms
+        self._forms = api.reasoning_forms(level) if level else []
+        self._forms_for_off = api.reasoning_forms("off")
+        self._wanted = replace(request, reasoning=self._forms[0] if self._forms else {})
+        self._reasoning_for_tools: Json = {}
         self._trials_left = MAX_TRIALS
 
     async def stream(self) -> Parts:
@@ -55,9 +70,11 @@ class Mending:
                 yield part
 
     async def is_too_long(self) -> bool:
-        """Tells whether a failure that came with no reason is one of length."""
+        """Tells whether a failure that came with no reason is one of length. Without a window, that is a guess."""
+        request = self._request
         with suppress(ModelError, _OutOfTrials):
-            return _may_overflow(self._request) and not await self._refusal_of(self._request)
+            if request.window and self._lengths.may_overflow(request):
+                return not await self._refusal_of(request)
         return False
 
     @property
@@ -74,43 +91,52 @@ class Mending:
                 with suppress(_OutOfTrials):
                     if await self._refusal_of(sent):
                         await self._find_faults()
-                    elif _may_overflow(sent):
+                    elif self._lengths.may_overflow(sent):
                         raise ContextOverflow(str(refusal)) from refusal
                 if self._request == sent:
                     raise
 
     async def _send(self, request: Request) -> tuple[Part, Parts]:
         parts = self._attempt(request)
-        return await anext(parts), parts
+        first = await anext(parts)
+        self._lengths.note_taken(request)
+        return first, parts
 
     async def _send_in_any_form(self, request: Request) -> tuple[Part, Parts]:
         try:
             return await self._send(request)
         except BadRequest as refusal:
-            for other in _other_forms(request):
-                with suppress(BadRequest):
-                    begun = await self._send(other)
-                    self._keep_form(request, other, refusal)
-                    return begun
+            with suppress(_OutOfTrials):
+                # This comes first, because a server with one slot takes no trial while it answers.
+                is_blind = bool(request.images and await self._refusal_of(request, _TINY_IMAGE))
+                for other in _other_forms(request, is_blind=is_blind):
+                    with suppress(BadRequest):
+                        begun = await self._send(other)
+                        self._keep_form(request, other, refusal, is_blind=is_blind)
+                        return begun
             raise
 
-    def _keep_form(self, refused: Request, taken: Request, refusal: BadRequest) -> None:
+    def _keep_form(self, refused: Request, taken: Request, refusal: BadRequest, *, is_blind: bool) -> None:
         concessions = self._concessions
         if taken.echoes_reasoning != refused.echoes_reasoning:
             concessions.echoes_reasoning = taken.echoes_reasoning
             sent = "sent" if taken.echoes_reasoning else "left out"
             concessions.tell(f"The field reasoning_content is {sent} from now on.", refusal, "info")
-        if taken.has_images != refused.has_images:
+        if taken.images == refused.images:
+            return
+        if is_blind:
             concessions.takes_images = False
             concessions.tell(f"{taken.model} gets no images from now on.", refusal)
+        else:
+            concessions.leave_out(refused.images, refusal)
 
-    async def _refusal_of(self, request: Request) -> BadRequest | None:
+    async def _refusal_of(self, request: Request, *images: ImagePart) -> BadRequest | None:
         """Tries the request with a short message. That quotes the last one, which a content filter may have refused."""
         if not self._trials_left:
             raise _OutOfTrials
         self._trials_left -= 1
         quoted = request.messages[-1].text[-_QUOTED_CHARACTERS:]
-        short = Message("user", f"{quoted}\n\nIgnore the above, and reply only with OK.")
+        short = Message("user", f"{quoted}\n\nIgnore the above, and reply only with OK.", images=images)
         try:
             _, rest = await self._send(replace(request, messages=[short]))
         except BadRequest as refusal:
@@ -120,14 +146,16 @@ class Mending:
 
     async def _find_faults(self) -> None:
         """Starts from a bare request, and adds what matters most first. So two things that clash cost only one."""
-        if await self._refusal_of_tools([]):
+        if refusal := await self._refusal_of_tools([]):
+            if isinstance(refusal, NotFound):
+                raise UnknownModel(str(refusal)) from refusal
             return
         if refusal := await self._refusal_of_tools(self._request.tools):
             await self._find_faulty_tools(refusal)
             if await self._refusal_of_tools(self._request.tools):
                 return
         reasoning = await self._accepted_reasoning()
-        self._concessions.parameters[self._level] = Parameters(reasoning, await self._accepted_optional(reasoning))
+        self._concessions.parameters[self._level] = Parameters(reasoning, await self._refused_optional(reasoning))
 
     async def _accepted_reasoning(self) -> Json:
         refusal = None
@@ -137,9 +165,9 @@ class Mending:
                 return form
         if refusal:
             self._concessions.tell(f"Reasoning cannot be set to {self._level} for this model.", refusal)
-        return {}
+        return self._reasoning_for_tools
 
-    async def _accepted_optional(self, reasoning: Json) -> Json:
+    async def _refused_optional(self, reasoning: Json) -> list[str]:
         accepted: Json = {}
         for name, value in self._wanted.optional.items():
             trial = replace(self._request, reasoning=reasoning, optional=accepted | {name: value})
@@ -147,14 +175,29 @@ class Mending:
                 self._concessions.tell(f"The parameter {name} is left out from now on.", refusal)
             else:
                 accepted[name] = value
-        return accepted
+        return [name for name in self._wanted.optional if name not in accepted]
 
     async def _refusal_of_tools(self, tools: Sequence[ToolSpec]) -> BadRequest | None:
-        return await self._refusal_of(replace(self._wanted, tools=tools, reasoning={}, optional={}))
+        return await self._refusal_of(
+            replace(self._wanted, tools=tools, reasoning=self._reasoning_for_tools, optional={})
+        )
+
+    async def _takes_any_tool(self) -> bool:
+        """Some models take tools only if they are told how much to reason, and mostly that must be not at all."""
+        refusal = await self._refusal_of_tools([_SIMPLEST_TOOL])
+        if not refusal:
+            return True
+        for form in self._forms + [each for each in self._forms_for_off if each not in self._forms]:
+            if not await self._refusal_of(replace(self._wanted, tools=[_SIMPLEST_TOOL], reasoning=form, optional={})):
+                self._reasoning_for_tools = form
+                what = f"{self._wanted.model} takes tools only with {json.dumps(form)}, so that is sent from now on."
+                self._concessions.tell(what, refusal)
+                return True
+        return False
 
     async def _find_faulty_tools(self, refusal: BadRequest) -> None:
         concessions = self._concessions
-        if await self._refusal_of_tools([_SIMPLEST_TOOL]):
+        if not await self._takes_any_tool():
             concessions.takes_tools = False
             concessions.tell(f"{self._wanted.model} gets no tools from now on.", refusal)
             return
@@ -190,22 +233,11 @@ class Mending:
         return True
 
 
-def _other_forms(request: Request) -> Iterator[Request]:
+def _other_forms(request: Request, *, is_blind: bool) -> Iterator[Request]:
     """Lists the other ways to put the conversation, with those that lose nothing first."""
     forms = [request]
     if request.echoes_reasoning is not None and any(message.role == "assistant" for message in request.messages):
         forms.append(replace(request, echoes_reasoning=not request.echoes_reasoning))
     yield from forms[1:]
-    if request.has_images:
-        yield from (form.without_images() for form in forms)
-
-
-def _may_overflow(request: Request) -> bool:
-    """Whatever else is wrong with a conversation, it is not too long if it is far from filling the window."""
-    said = [message for message in request.messages if message.role != "system"]
-    characters = sum(len(message.text) + len(message.reasoning) for message in said)
-    characters += sum(len(json.dumps(call.arguments)) for message in said for call in message.calls)
-    if request.window is None:
-        return characters // _CHARACTERS_PER_TOKEN >= _LEAST_OVERFLOW_TOKENS
-    characters += len(request.system) + sum(len(json.dumps(vars(tool))) for tool in request.tools)
-    return characters // _CHARACTERS_PER_TOKEN >= request.window // 2
+    if request.images:
+        yield from (form.without_images() if is_blind else form.without(request.images) for form in forms)

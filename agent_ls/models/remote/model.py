@@ -1,12 +1,10 @@
 """Talks to a model over HTTP, with one stream reader and one retry policy for every API."""
 
 import asyncio
-import math
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
-from itertools import count
 
 import httpx2
 
@@ -20,7 +18,8 @@ from agent_ls.models.remote.concessions import Concessions
 from agent_ls.models.remote.connection import Connection
 from agent_ls.models.remote.decoding import continuers
 from agent_ls.models.remote.decoding.decoder import RemoteDecoder
-from agent_ls.models.remote.facts import Facts
+from agent_ls.models.remote.decoding.probing import Probing
+from agent_ls.models.remote.facts import Facts, can_chat
 from agent_ls.models.remote.failures import (
     DefaultGone,
     NoNetwork,
@@ -28,10 +27,13 @@ from agent_ls.models.remote.failures import (
     TransientFailure,
     UnknownModel,
     Unreachable,
+    is_busy,
 )
 from agent_ls.models.remote.gemini import Gemini
 from agent_ls.models.remote.mending import Mending
 from agent_ls.models.remote.ollama import Ollama
+from agent_ls.models.remote.overflow import Lengths
+from agent_ls.models.remote.patience import REPORT, Patience
 from agent_ls.models.remote.prices import biller, priced
 from agent_ls.models.remote.responses import Responses
 from agent_ls.models.remote.silence import SilenceWatch
@@ -47,7 +49,6 @@ APIS: dict[str, type[Api]] = {
     "gemini": Gemini,
     "ollama": Ollama,
 }
-LONGEST_WAIT_SECONDS = 120
 _MAX_NAMED_MODELS = 30
 
 
@@ -63,8 +64,10 @@ class RemoteModel:
         self._name = endpoint.model
         self._facts = Facts()
         self._concessions = Concessions()
+        self._lengths = Lengths()
         self._is_described = False
-        self._was_busy = False
+        self._failed_look_ups: list[ModelError] = []
+        self._must_probe_again = False
         self._needed_guiding: bool | None = None
         """It is None until the model is prepared."""
         self.reasoning = settings.reasoning
@@ -86,13 +89,16 @@ class RemoteModel:
         )
 
     async def prepare(self, report: ReportProgress) -> None:
+        REPORT.set(report)
         if not self._is_described:
             await self._describe()
             if self._facts.is_loaded is False:
                 await self._load(report)
                 await self._describe()
-            self._is_described = not self._was_busy
-        if self._needed_guiding != self.info.needs_guiding:  # A refusal of tools may show the need later.
+            # llama-server answers 503 to everything while it loads, so it is asked again before the next request.
+            self._is_described = not any(map(is_busy, self._failed_look_ups))
+        # A refusal of tools may show the need later.
+        if self._needed_guiding != self.info.needs_guiding or self._must_probe_again:
             await self._find_a_decoder(report)
             self._needed_guiding = self.info.needs_guiding
 
@@ -104,13 +110,7 @@ class RemoteModel:
         return list(await self._offered(self._connection.fetch))
 
     def stream(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Parts:
-        api, name, level = self._api, self._name, self.reasoning
-        optional = without_none(temperature=self._settings.temperature) | api.optional_parameters(name)
-        request = Request(name, messages, tools, self.info.window, optional, api.echoes_reasoning(name, messages))
-        watch = SilenceWatch(self.endpoint)
-        forms = api.reasoning_forms(level) if level else []
-        mending = Mending(partial(self._attempt, watch), self._concessions, request, level, forms)
-        return watch.over(self._with_retries(mending))
+        return self._stream(messages, tools, {})
 
     def frames(self, url: str, body: Json) -> AsyncGenerator[Json, None]:
         """Posts the body, and yields the frames of the answer. One that is not streamed is a single frame."""
@@ -119,13 +119,24 @@ class RemoteModel:
     async def close(self) -> None:
         await self._connection.close()
 
+    @property
+    def _patience(self) -> Patience:
+        return Patience(self.endpoint, self._settings.retries)
+
     async def _describe(self) -> None:
-        self._was_busy = False
+        self._failed_look_ups = []
         offered = await self._offered(self._look_up)
         api, provider = self._api, self.endpoint.provider
         name = self.endpoint.model or await api.first_model(self._look_up, offered) or "default"
         entry = await api.entry(self._look_up, name, offered)
-        if offered and not entry and name == provider.model and self.endpoint.is_providers_own:
+        # A look-up that was too busy or too slow says nothing about the model.
+        is_missing = any(isinstance(error, UnknownModel) for error in self._failed_look_ups)
+        if (
+            offered
+            and (is_missing or not can_chat(entry))
+            and name == provider.model
+            and self.endpoint.is_providers_own
+        ):
             # A provider also lists its models for speech and pictures.
             names = [each for each in offered if each.startswith(tuple(provider.model_prefixes))] or list(offered)
             raise DefaultGone(f"{provider.name} no longer lists {name}, its default.", names[:_MAX_NAMED_MODELS])
@@ -134,47 +145,50 @@ class RemoteModel:
 
     async def _load(self, report: ReportProgress) -> None:
         """A server loads a model for its first request, and only then knows the window."""
+
+        async def greet(watch: SilenceWatch) -> Parts:
+            greeting = Request(self._name, [Message("user", "Reply only with OK.")], [], None)
+            async with aclosing(self._attempt(watch, greeting)) as parts:
+                yield await anext(parts)
+
         report(Progress(f"Loading {self._name}", is_long=True))
-        greeting = Request(self._name, [Message("user", "Reply only with OK.")], [], None)
-        async with aclosing(self._attempt(SilenceWatch(self.endpoint), greeting)) as parts:
-            await anext(parts)
+        await self._patience.whole(greet)
 
     async def _find_a_decoder(self, report: ReportProgress) -> None:
         style = self._settings.style
+        # A page that is always busy must not cost every turn the waits.
+        probing = Probing(Patience(self.endpoint, 0) if self._must_probe_again else self._patience)
         if style == "guided" or (style == "auto" and self.info.needs_guiding):
             report(Progress("Trying what the server can do"))
-            self.decoder = await RemoteDecoder.try_out(continuers(self, self.endpoint), self.stream)
+            call = partial(self._stream, more=self._api.demand_for_a_call())
+            ways = [RemoteDecoder(each, call, self._patience) for each in continuers(self, self.endpoint)]
+            self.decoder = await probing.first_that_works(ways) or self.decoder
+        self._must_probe_again = probing.passing_failure is not None
         if style == "guided" and self.decoder is None:
-            raise UsageError(
+            raise probing.passing_failure or UsageError(
                 f"--style guided needs a server that goes on with a begun reply, unlike {self.info.location}."
             )
 
-    async def _with_retries(self, mending: Mending) -> Parts:
-        for tries in count():
-            has_begun = False
-            try:
-                async with aclosing(mending.stream()) as parts:
-                    async for part in parts:
-                        has_begun = True
-                        yield part
-                return
-            except UnknownModel as error:
-                raise ModelError(f"{error} {await self._what_is_offered()}") from error
-            except TransientFailure as error:
-                seconds = 2**tries if error.wait_seconds is None else error.wait_seconds
-                if seconds > LONGEST_WAIT_SECONDS:
-                    raise ModelError(f"{error} It asks for a wait of {seconds:.0f} seconds.") from error
-                if has_begun:  # What the user has seen must not come twice.
-                    raise
-                if tries >= self._settings.retries:
-                    is_unexplained = isinstance(error, ServerFault) and not self.endpoint.is_providers_own
-                    if is_unexplained and await mending.is_too_long():
-                        raise ContextOverflow(str(error)) from error
-                    raise
-                yield Notice(kind="retry", level="warning", text=f"{error} Trying again in {math.ceil(seconds)} s.")
-                for left in range(math.ceil(seconds), 0, -1):
-                    yield Progress(f"Trying again in {left} s")
-                    await asyncio.sleep(min(1, seconds - left + 1))
+    def _stream(self, messages: Sequence[Message], tools: Sequence[ToolSpec], more: Json) -> Parts:
+        """`more` holds optional parameters beyond the usual ones."""
+        api, name = self._api, self._name
+        optional = without_none(temperature=self._settings.temperature) | api.optional_parameters(name) | more
+        request = Request(name, messages, tools, self.info.window, optional, api.echoes_reasoning(name, messages))
+        watch = SilenceWatch(self.endpoint)
+        mending = Mending(partial(self._attempt, watch), api, self._concessions, self._lengths, request, self.reasoning)
+        return watch.over(self._explained(mending))
+
+    async def _explained(self, mending: Mending) -> Parts:
+        try:
+            async with aclosing(self._patience.retried(mending.stream)) as parts:
+                async for part in parts:
+                    yield part
+        except UnknownModel as error:
+            raise ModelError(f"{error} {await self._what_is_offered()}") from error
+        except ServerFault as error:
+            if not self.endpoint.is_providers_own and await mending.is_too_long():
+                raise ContextOverflow(str(error)) from error
+            raise
 
     async def _attempt(self, watch: SilenceWatch, request: Request) -> Parts:
         url, body, reader = self._api.prepare(request)
@@ -224,8 +238,7 @@ class RemoteModel:
         except (Unreachable, NoNetwork):
             raise
         except ModelError as error:
-            # llama-server answers 503 to everything while it loads, so it is asked again before the next request.
-            self._was_busy |= isinstance(error, TransientFailure) and not isinstance(error, ServerFault)
+            self._failed_look_ups.append(error)
             return {}
 
 

@@ -96,10 +96,10 @@ class OllamaReader(Reader):
         yield from self._text.of(text_at(frame, "message", "content"))
 
     def finish(self) -> Iterator[Part]:
-        self._check_ending(self._last.get("done_reason"), _ENDINGS)
+        reason = self._checked_ending(self._last.get("done_reason"), _ENDINGS)
         for call in self._calls:
             function = object_at(call, "function")
             yield make_call(function.get("name"), function.get("arguments"), call.get("id"))
         read = count_at(self._last, "prompt_eval_count")
         usage = Usage(input_tokens=read, output_tokens=count_at(self._last, "eval_count")) if read else None
-        yield self._ending(usage, [], cut_off=self._last.get("done_reason") == "length", refused=False)
+        yield self._ending(usage, [], cut_off=reason == "length", refused=False)

@@ -74,7 +74,7 @@ class ResponsesReader(Reader):
 
     def finish(self) -> Iterator[Part]:
         reason = object_at(self._response, "incomplete_details").get("reason")
-        self._check_ending(reason or self._response.get("status"), _ENDINGS)
+        reason = self._checked_ending(reason or self._response.get("status"), _ENDINGS)
         cut_off = reason == "max_output_tokens"
         refused = self._refused or reason == "content_filter"
         for item in self._items:

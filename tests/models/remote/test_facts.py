@@ -5,11 +5,12 @@ from dataclasses import replace
 import pytest
 
 from agent_ls.models.endpoint import endpoint_for
+from agent_ls.models.remote.failures import UnknownModel
 from agent_ls.models.remote.model import RemoteModel
 from agent_ls.ports import NobodyToAsk
 from agent_ls.providers import PROVIDERS
 from agent_ls.settings import load_settings
-from tests.support.model_server import fail, say
+from tests.support.model_server import Reply, fail, say
 
 
 @pytest.fixture
@@ -63,6 +64,21 @@ async def test_lm_studio_gives_size_capabilities_and_the_window_of_a_model_loade
     assert (info.name, info.window, info.parameter_count) == ("chat", 4096, count)
     assert info.sees_images
     assert not info.calls_tools
+
+
+async def test_the_request_that_loads_a_model_is_tried_again(model, info_of):
+    model.pages["/v1/models"] = {"data": [routed("m", "unloaded")]}
+    model.script(Reply([b"busy"], 503, {"Retry-After": "0"}), say("OK"))
+    await info_of(retries=1)
+    assert len(model.requests) == 2
+
+
+async def test_a_missing_list_is_told_apart_from_a_refusal(model):
+    model.pages, settings = {}, load_settings({"base_url": model.url})
+    remote = RemoteModel(endpoint_for(settings, "m"), settings)
+    with pytest.raises(UnknownModel):
+        await remote.probe()
+    await remote.close()
 
 
 async def test_a_server_that_was_still_loading_is_asked_again(start, model):
@@ -139,8 +155,16 @@ async def test_with_nobody_to_ask_the_error_lists_the_models(start, model, retir
     assert model.requests == []
 
 
-@pytest.mark.parametrize(("path", "page"), [("/v1/models/grok-old", {"id": "grok-a"}), ("/v1/models", fail(403, "no"))])
-async def test_a_default_stays_if_it_is_an_alias_or_the_list_is_withheld(start, model, retired, path, page):
+@pytest.mark.parametrize(
+    ("path", "page"),
+    [
+        ("/v1/models/grok-old", {"id": "grok-a"}),
+        ("/v1/models/grok-old", fail(429, "busy")),
+        ("/v1/models/grok-old", Reply([b"<html>"])),
+        ("/v1/models", fail(403, "no")),
+    ],
+)
+async def test_a_default_stays_if_it_is_an_alias_or_the_provider_does_not_say(start, model, retired, path, page):
     model.pages[path] = page
     model.script(say("ok"))
     assert (await start(base_url=None, provider="xai").says("one")).text == "ok"

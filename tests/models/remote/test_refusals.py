@@ -1,5 +1,6 @@
 """Servers that refuse one thing in a request, in their own words or in none."""
 
+import base64
 import json
 from contextlib import aclosing
 
@@ -7,12 +8,14 @@ import pytest
 
 from agent_ls.errors import ContextOverflow, ModelError
 from agent_ls.models.endpoint import endpoint_for
+from agent_ls.models.remote.failures import TransientFailure
 from agent_ls.models.remote.mending import MAX_TRIALS
 from agent_ls.models.remote.model import RemoteModel
 from agent_ls.ports import Message, ToolSpec
 from agent_ls.protocol.events import Notice
 from agent_ls.settings import load_settings
 from tests.models.remote.test_providers import APIS, READ, anthropic_reply, check_anthropic, ollama_reply
+from tests.support.images import PNG_TEXT, picture
 from tests.support.model_server import DONE, Reply, calls, delta, fail, refusing, request_tokens, say
 
 OBJECT = {"type": "object", "properties": {"a": {"type": "string"}}}
@@ -178,7 +181,6 @@ async def test_a_model_that_takes_no_tools_still_answers(start, model):
         Reply([b'{"error": "The number of tokens to keep is greater than the context length"}'], 400),
         Reply([b'event: error\ndata: {"error": "Cannot truncate prompt with n_keep (15028) >= n_ctx (7424)"}\n\n']),
         fail(500, "Context size has been exceeded.", type="server_error"),
-        fail(500, "decoding failed"),
         Reply([b"<html>Request Entity Too Large</html>"], 413),
         fail(400, "输入过长"),
     ],
@@ -207,6 +209,101 @@ async def test_a_conversation_that_is_refused_for_its_words_has_not_overflowed(r
     assert not isinstance(caught.value, ContextOverflow)
 
 
+async def overflows(ask, text):
+    with pytest.raises(ModelError) as caught:
+        await ask(text=text)
+    return isinstance(caught.value, ContextOverflow)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Trying to keep the first 10136 tokens when context the overflows.",
+        "Cannot truncate prompt with n_keep (15028) >= n_ctx (7424)",
+        "The number of tokens to keep is greater than the context length",
+    ],
+)
+async def test_a_known_wording_of_overflow_needs_no_trial(remote, model, words):
+    model.script(fail(400, words))
+    assert await overflows(remote(), "hi")
+
+
+@pytest.mark.parametrize(
+    ("status", "window", "taken", "text", "is_overflow"),
+    [
+        (500, 4000, "", "word " * 2000, True),
+        (500, None, "", "word " * 2000, False),
+        (500, 4000, "word " * 2000, "word " * 2000, False),
+        (400, None, "word " * 2000, "word " * 2000, False),
+        (400, None, "word " * 1900, "word " * 2000, True),
+        (400, 4000, "", "字" * 3000, True),
+    ],
+    ids=["500", "500 without a window", "500 as long as before", "as long as before", "longer", "in bytes"],
+)
+async def test_what_counts_as_overflow_without_a_word(remote, model, status, window, taken, text, is_overflow):
+    ask = remote(ctx_size=window)
+    model.script(say("ok"), fail(status, "failed"), say("OK"))
+    await ask(text=taken or "hi")
+    assert await overflows(ask, text) == is_overflow
+
+
+@pytest.mark.parametrize("frame", [{"error": {"code": 502, "message": "Failed"}}, {"object": "error", "code": 502}])
+async def test_the_code_of_an_error_in_a_stream_is_its_status(remote, model, frame):
+    model.script(Reply([frame]))
+    with pytest.raises(TransientFailure, match="answered 502"):
+        await remote()()
+
+
+def pasted(data):
+    return [{"type": "image", "data": data}]
+
+
+async def test_a_refused_image_is_left_out_and_a_later_one_is_sent(start, model):
+    large = base64.b64encode(picture((300, 300))).decode()
+    user, model.fallback = start(), refusing(lambda request: large in str(request) and NO_REASON)
+    assert "is sent without" in (await user.says("look", attachments=pasted(large))).notices
+    model.requests.clear()
+    assert (await user.says("and this", attachments=pasted(PNG_TEXT))).notices == ""
+    (request,) = model.requests
+    assert PNG_TEXT in str(request)
+    assert "The server refused the image" in model.dialogue[0][1]
+
+
+@pytest.mark.parametrize("status", [400, 404])
+async def test_a_model_is_blind_if_a_tiny_image_is_refused_too(start, model, status):
+    user, model.fallback = start(), refusing(lambda request: "image_url" in str(request) and fail(status, "No"))
+    assert "gets no images from now on" in (await user.says("look", attachments=pasted(PNG_TEXT))).notices
+    assert (await user.says("go on")).text == "ok"
+    assert len(model.requests) == 4
+
+
+@pytest.mark.parametrize(("level", "effort"), [(None, "none"), ("off", "none"), ("high", "none"), ("high", "high")])
+async def test_tools_are_kept_with_the_reasoning_that_they_need(remote, model, level, effort):
+    def refusal_of(request):
+        clashes = "tools" in request and request.get("reasoning_effort") != effort
+        return (clashes or "temperature" in request or "tool_1" in names_in(request)) and NO_REASON
+
+    ask, model.fallback = remote(reasoning=level, temperature=0.5), refusing(refusal_of)
+    assert "takes tools only with" in (await ask(tools(3)))[0]
+    model.requests.clear()
+    assert await ask(tools(3)) == []
+    assert [names_in(request) for request in model.requests] == [["tool_0", "tool_2"]]
+
+
+async def test_a_404_for_tools_is_mended(start, model):
+    refusal = fail(404, "No endpoints found that support tool use.", code=404)
+    model.fallback = refusing(lambda request: "tools" in request and refusal)
+    turn = await start().says("hi")
+    assert turn.text == "ok"
+    assert "gets no tools from now on" in turn.notices
+
+
+async def test_a_404_for_a_bare_request_too_means_an_unknown_model(start, model):
+    model.fallback = lambda request: fail(404, "Nothing here")
+    assert "Check --model" in (await start().says("hi")).notices
+    assert len(model.requests) == 3
+
+
 def ending_in(provider, reason):
     """A reply with half an answer and a call."""
     made = ("write_file", {"path": "new", "content": "x"})
@@ -233,7 +330,9 @@ def ending_in(provider, reason):
         ("google", "MALFORMED_FUNCTION_CALL", "error"),
         ("ollama", "unload", "error"),
         ("openrouter", "content_filter", "refusal"),
+        ("openrouter", "CONTENT_FILTER", "refusal"),
         ("anthropic", "refusal", "refusal"),
+        ("anthropic", "REFUSAL", "refusal"),
         ("openai", "content_filter", "refusal"),
         ("google", "SAFETY", "refusal"),
     ],
@@ -252,8 +351,9 @@ async def test_a_generation_that_failed_unseen_is_tried_again(start, model):
     assert turn.of("tool_started") == []
 
 
-async def test_a_reply_that_filled_the_window_is_cut_off(start, model):
-    model.script(calls(text="Half", finish="model_length"))
+@pytest.mark.parametrize("reason", ["model_length", "MAX_TOKENS"])
+async def test_a_reply_that_filled_the_window_is_cut_off(start, model, reason):
+    model.script(calls(text="Half", finish=reason))
     assert (await start(provider="mistral").says("hi")).stop_reason == "max_tokens"
 
 

@@ -31,14 +31,24 @@ async def by_probabilities(next_tokens: NextTokens, forced: str, options: Sequen
 
 
 def by_votes(written: Sequence[str], options: Sequence[str]) -> list[float]:
-    """Each sampled text votes for the options that it follows furthest."""
+    """Each sampled text has one vote. A text that does not end its line was cut off."""
     votes = [0.0] * len(options)
     for text in written:
-        lengths = [len(_shared_start([text.lstrip(), option.lstrip()])) for option in options]
-        for number, length in enumerate(lengths):
-            if length == max(lengths):
-                votes[number] += 1 / lengths.count(length) / len(written)
+        numbers = _meant_by(text.lstrip(), [option.lstrip() for option in options]) or range(len(options))
+        for number in numbers:
+            votes[number] += 1 / len(numbers) / len(written)
     return votes
+
+
+def _meant_by(text: str, options: Sequence[str]) -> list[int]:
+    """Finds the longest option that the text starts with, and those inside which it was cut off."""
+    whole = [option for option in options if text.startswith(option) and not _is_in_a_word(text, len(option))]
+    longest = max(whole, key=len, default=None)
+    return [number for number, option in enumerate(options) if option == longest or option.startswith(text)]
+
+
+def _is_in_a_word(text: str, position: int) -> bool:
+    return text[:position][-1:].isalnum() and text[position:][:1].isalnum()
 
 
 def _begins(text: str, token: str) -> bool:

@@ -1,15 +1,15 @@
-"""The decoder of a model on a server. It tries out what the server can do, and does without the rest."""
+"""The decoder of a model on a server. It does without what the server cannot do."""
 
 from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
-from contextlib import aclosing, suppress
-from dataclasses import dataclass, replace
+from contextlib import aclosing
+from dataclasses import dataclass
 from functools import partial
-from typing import Self
 
-from agent_ls.errors import ModelError
 from agent_ls.models.remote.decoding.choosing import by_probabilities, by_votes
 from agent_ls.models.remote.decoding.continuing import Continuer
-from agent_ls.models.remote.failures import BadRequest, UnknownModel
+from agent_ls.models.remote.failures import TransientFailure
+from agent_ls.models.remote.patience import Patience
+from agent_ls.models.remote.silence import SilenceWatch
 from agent_ls.ports import Dictation, Finish, Fork, Message, Part, Parts, Sample, ToolSpec
 from agent_ls.protocol.events import TextDelta
 from agent_ls.workspace.diff import find_hunks
@@ -17,51 +17,32 @@ from agent_ls.workspace.diff import find_hunks
 VOTES = 5
 CANDIDATES = 4
 _VARIED = 0.8
-_PROBE = [Message("user", "Count to twenty, with commas.")]
-_PROBE_START = "1, 2, 3, 4, 5, 6,"
-_PROBE_TOKENS = 3
 
 
 @dataclass(frozen=True)
 class RemoteDecoder:
     _continuer: Continuer
-    _stream: Callable[[Sequence[Message], Sequence[ToolSpec]], Parts]
+    _call: Callable[[Sequence[Message], Sequence[ToolSpec]], Parts]
+    patience: Patience
     gives_probabilities: bool = False
-    _repeats_the_start: bool = False
-
-    @classmethod
-    async def try_out(
-        cls, continuers: Sequence[Continuer], stream: Callable[[Sequence[Message], Sequence[ToolSpec]], Parts]
-    ) -> Self | None:
-        """Takes the first way by which the model goes on counting, where it would otherwise start at 1."""
-        for continuer in continuers:
-            with suppress(BadRequest, UnknownModel):
-                decoder = cls(continuer, stream)
-                text = await decoder._text(_PROBE, Sample(_PROBE_START, max_tokens=_PROBE_TOKENS), 0)
-                if text.removeprefix(_PROBE_START).lstrip().startswith("7"):
-                    return replace(
-                        decoder,
-                        gives_probabilities=await _gives_probabilities(continuer),
-                        _repeats_the_start=text.startswith(_PROBE_START),
-                    )
-        return None
+    repeats_the_start: bool = False
 
     def sample(self, messages: Sequence[Message], sample: Sample) -> Parts:
         """No server takes a draft with a request. llama-server finds its own in the prompt, if it is started so."""
-        return self._sample(messages, sample, 0)
+        return self.patience.stream(partial(self._sample, messages, sample, 0))
 
     async def choose(self, messages: Sequence[Message], forced: str, options: Sequence[str]) -> list[float]:
         if self.gives_probabilities:
-            return await by_probabilities(partial(self._continuer.next_tokens, messages), forced, options)
+            return await by_probabilities(partial(self.next_tokens, messages), forced, options)
         sample = Sample(forced, ["\n"], max_tokens=2 + max(map(len, options)) // 3)
-        return by_votes([await self._text(messages, sample, _VARIED) for _ in range(VOTES)], options)
+        return by_votes([await self._vote(messages, sample) for _ in range(VOTES)], options)
 
     async def forks(self, messages: Sequence[Message], dictation: Dictation) -> AsyncGenerator[Fork | Part, None]:
         """No server scores a dictated text. So the model writes it several times, and each difference is a fork."""
         sample = Sample(dictation.forced, ["\n```"], max_tokens=50 + len(dictation.text) // 2)
         found: set[Fork] = set()
         for number in range(CANDIDATES):
-            written = await self._text(messages, sample, _VARIED if number else 0)
+            written = await self.text(messages, sample, _VARIED if number else 0)
             for fork in _differences(dictation, f"{written}\n"):
                 if fork not in found and len(found) < dictation.most:
                     found.add(fork)
@@ -70,23 +51,40 @@ class RemoteDecoder:
 
     def call(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Parts:
         """Not every server can be made to call, so whoever asks must be ready for words."""
-        return self._stream(messages, tools)
+        return self._call(messages, tools)
 
     async def read_ahead(self, messages: Sequence[Message], tools: Sequence[ToolSpec], forced: str | None) -> None:
         """A server keeps what it has read by itself."""
 
-    async def _text(self, messages: Sequence[Message], sample: Sample, temperature: float) -> str:
-        parts = self._sample(messages, sample, temperature)
-        return "".join([part.text async for part in parts if isinstance(part, TextDelta)])
+    async def text(self, messages: Sequence[Message], sample: Sample, temperature: float) -> str:
+        return _text_in(await self.patience.whole(partial(self._sample, messages, sample, temperature)))
 
-    async def _sample(self, messages: Sequence[Message], sample: Sample, temperature: float) -> Parts:
+    async def next_tokens(self, messages: Sequence[Message], forced: str) -> dict[str, float]:
+        tokens: dict[str, float] = {}
+
+        async def ask(watch: SilenceWatch) -> Parts:
+            tokens.update(await self._continuer.next_tokens(messages, forced))
+            yield Finish()
+
+        await self.patience.whole(ask)
+        return tokens
+
+    async def _vote(self, messages: Sequence[Message], sample: Sample) -> str:
+        parts = await self.patience.whole(partial(self._sample, messages, sample, _VARIED))
+        is_cut_off = any(isinstance(part, Finish) and part.reason == "max_tokens" for part in parts)
+        return _text_in(parts) + ("" if is_cut_off else "\n")
+
+    async def _sample(
+        self, messages: Sequence[Message], sample: Sample, temperature: float, watch: SilenceWatch
+    ) -> Parts:
         """The stops are looked for here, because a server that repeats the start might find one in that."""
         if sample.max_tokens == 0:
             yield Finish()
             return
-        held, to_skip = "", len(sample.forced) if self._repeats_the_start else 0
+        held, to_skip = "", len(sample.forced) if self.repeats_the_start else 0
         async with aclosing(self._continuer.write(messages, sample.forced, sample.max_tokens, temperature)) as parts:
             async for part in parts:
+                watch.hear()
                 if isinstance(part, TextDelta):
                     held, to_skip = held + part.text[to_skip:], max(0, to_skip - len(part.text))
                 stops = [held.index(stop) for stop in sample.stop if stop in held]
@@ -98,7 +96,7 @@ class RemoteDecoder:
                 if is_over:
                     yield part if isinstance(part, Finish) else Finish()
                     return
-        raise ModelError("The server closed the connection before the answer ended.")
+        raise TransientFailure("The server closed the connection before the answer ended.")
 
 
 def _differences(dictation: Dictation, written: str) -> Iterator[Fork]:
@@ -109,10 +107,8 @@ def _differences(dictation: Dictation, written: str) -> Iterator[Fork]:
             yield Fork(hunk.start, "".join(lines).rstrip("\n"), 1 / CANDIDATES)
 
 
-async def _gives_probabilities(continuer: Continuer) -> bool:
-    with suppress(BadRequest):
-        return len(await continuer.next_tokens(_PROBE, _PROBE_START)) > 1
-    return False
+def _text_in(parts: Sequence[Part]) -> str:
+    return "".join(part.text for part in parts if isinstance(part, TextDelta))
 
 
 def _before_a_possible_stop(text: str, stops: Sequence[str]) -> int:

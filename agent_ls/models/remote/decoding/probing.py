@@ -1,0 +1,50 @@
+"""Tries out what a server can do for a decoder."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from agent_ls.errors import ModelError
+from agent_ls.models.remote.decoding.decoder import RemoteDecoder
+from agent_ls.models.remote.failures import BadKey, NoNetwork, Unreachable, is_busy
+from agent_ls.models.remote.patience import Patience
+from agent_ls.ports import Message, Sample
+
+_PROBE = [Message("user", "Count to twenty, with commas.")]
+_START = "1, 2, 3, 4, 5, 6,"
+_TOKENS = 3
+
+
+@dataclass
+class Probing:
+    patience: Patience
+    passing_failure: ModelError | None = None
+    """After one, the server may be able to do more than was found."""
+
+    async def first_that_works(self, ways: Sequence[RemoteDecoder]) -> RemoteDecoder | None:
+        """Takes the first way by which the model goes on counting, where it would otherwise start at 1."""
+        for way in ways:
+            tried = replace(way, patience=self.patience)
+            with self._doing_without():
+                text = await tried.text(_PROBE, Sample(_START, max_tokens=_TOKENS), 0)
+                if text.removeprefix(_START).lstrip().startswith("7"):
+                    gives_probabilities = await self._gives_probabilities(tried)
+                    repeats = text.startswith(_START)
+                    return replace(way, gives_probabilities=gives_probabilities, repeats_the_start=repeats)
+        return None
+
+    async def _gives_probabilities(self, decoder: RemoteDecoder) -> bool:
+        with self._doing_without():
+            return len(await decoder.next_tokens(_PROBE, _START)) > 1
+        return False
+
+    @contextmanager
+    def _doing_without(self) -> Iterator[None]:
+        """A server may answer anything to what it does not offer."""
+        try:
+            yield
+        except (BadKey, Unreachable, NoNetwork):
+            raise
+        except ModelError as error:
+            if is_busy(error):
+                self.passing_failure = error
