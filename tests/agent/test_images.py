@@ -43,11 +43,11 @@ async def test_a_model_that_cannot_see_says_so_before_anything_is_sent(start, mo
 
 
 async def test_a_server_that_refuses_images_gets_the_conversation_without_them(start, model):
-    model.fallback = lambda request: fail(400, "unknown variant") if PNG_TEXT in str(request) else say("ok")
+    model.fallback = lambda request: fail(400, "unknown variant") if "image_url" in str(request) else say("ok")
     user = start()
     assert "gets no images from now on" in (await user.says("look", attachments=PASTED)).notices
     assert (await user.says("go on")).text == "ok"
-    assert len(model.requests) == 3
+    assert len(model.requests) == 4
 
 
 async def test_a_damaged_image_never_enters_the_history(start, model, write):
