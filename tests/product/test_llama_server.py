@@ -5,7 +5,12 @@ import subprocess
 from contextlib import suppress
 
 import httpx2
+import pytest
 
+from agent_ls.models.endpoint import endpoint_for
+from agent_ls.models.remote.model import RemoteModel
+from agent_ls.ports import Message
+from agent_ls.settings import load_settings
 from tests.support.requirements import program
 from tests.support.user import until
 
@@ -21,7 +26,20 @@ def is_ready(url):
         return httpx2.get(f"{url}/health").is_success
 
 
-async def test_an_edit_task(start, real_model, write):
+async def choice_on(url):
+    """The guided steps themselves would take minutes on this build, which uses no vector instructions."""
+    settings = load_settings({"provider": "llama-server", "base_url": url})
+    model = RemoteModel(endpoint_for(settings, None), settings)
+    try:
+        await model.prepare(lambda progress: None)
+        assert model.decoder.gives_probabilities
+        return await model.decoder.choose([Message("user", "Name France's capital.")], "It is", [" Lyon", " Paris"])
+    finally:
+        await model.close()
+
+
+@pytest.mark.timeout(600)
+async def test_an_edit_task_and_a_guided_choice(start, real_model, write):
     with socket.create_server(("127.0.0.1", 0)) as unused:
         port = unused.getsockname()[1]
     command = [
@@ -51,8 +69,10 @@ async def test_an_edit_task(start, real_model, write):
             )
             user.patience = 280
             turn = await user.says(REQUEST)
+            chances = await choice_on(url)
         finally:
             server.kill()
     assert path.read_text().strip() == "PORT = 8080", turn
     assert turn.of("status")[-1]["contextWindow"] == 4096, turn
     assert turn.of("reasoning_delta") == []
+    assert chances[1] > 0.9
