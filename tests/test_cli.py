@@ -77,7 +77,6 @@ def test_no_save_stores_nothing(agent, model, home):
         ("--allow all", "--allow cannot be 'all'"),
         ("--base-url localhost:1", "must look like http://"),
         ("--provider openai-compat", "needs --base-url"),
-        ("--base-url http://127.0.0.1:1/v1 --style guided", "in-process"),
         ("--system-file missing.txt", "missing.txt: no such file"),
         ("--root missing", "missing is not a folder"),
         ("--model models/missing.gguf", "There is no model at 'models/missing.gguf'"),

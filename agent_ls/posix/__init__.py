@@ -3,7 +3,7 @@
 import asyncio
 import os
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,12 @@ def require() -> None:
 async def start_in_own_session(*argv: str, **options: Any) -> asyncio.subprocess.Process:
     """The process leads a new group, which the terminal's Ctrl-C does not reach."""
     return await asyncio.create_subprocess_exec(*argv, start_new_session=True, **options)
+
+
+def run_unseen(argv: Sequence[str], environment: Mapping[str, str]) -> None:
+    """It blocks. The program has no input or output, and the terminal's Ctrl-C does not reach it."""
+    quiet = subprocess.DEVNULL
+    subprocess.run(argv, env=environment, cwd="/", stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
 
 
 def signal_group(group: int, number: int) -> bool:

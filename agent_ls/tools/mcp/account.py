@@ -1,7 +1,6 @@
 """The user's account at a server. The SDK speaks OAuth, and never opens a browser unless we tell it to."""
 
 import os
-import subprocess
 import sys
 import threading
 from collections.abc import Callable
@@ -18,6 +17,7 @@ from mcp.client.oauth import (
     authorize_in_browser,
 )
 
+from agent_ls import posix
 from agent_ls.errors import UsageError
 from agent_ls.http_client import http_client
 from agent_ls.settings import McpServer
@@ -102,12 +102,9 @@ def _open_in_a_browser(url: str) -> None:
     """A process of its own does it, because a browser may print, or block until it is closed."""
     # With TERM, a text browser would be tried, which nobody could see.
     environment = {name: value for name, value in os.environ.items() if name != "TERM"}
-    command, nowhere = [sys.executable, "-I", "-m", "webbrowser", url], subprocess.DEVNULL
 
     def run() -> None:
         with suppress(OSError):  # The user has been shown the address.
-            subprocess.run(
-                command, stdin=nowhere, stdout=nowhere, stderr=nowhere, env=environment, cwd="/", start_new_session=True
-            )
+            posix.run_unseen([sys.executable, "-I", "-m", "webbrowser", url], environment)
 
     threading.Thread(target=run, daemon=True).start()
