@@ -91,10 +91,10 @@ def test_the_cursor_is_counted_in_columns(repl):
     terminal.until(lambda: terminal.screen.cursor.x == 2 + 7)
 
 
-def test_a_sent_line_interrupts_and_the_screen_says_so(repl, model):
+def test_escape_interrupts_and_the_partial_answer_stays(repl, model):
     model.script(stall("half"), say("second answer"))
-    terminal = repl().type("one" + ENTER).sees("half").type("two" + ENTER).sees("second answer")
-    assert terminal.text.index("half") < terminal.text.index("Interrupted") < terminal.text.index("> two")
+    terminal = repl().type("one" + ENTER).sees("half").type(ESC).sees("Stopped.").says("two")
+    assert terminal.text.index("half") < terminal.text.index("Stopped.") < terminal.text.index("> two")
     assert model.dialogue == [("user", "one"), ("assistant", "half"), ("user", "two")]
 
 

@@ -22,7 +22,7 @@ def in_stages(*parts):
 def test_input_and_status_start_at_the_bottom_and_leaving_says_how_to_resume(repl, model):
     terminal = repl("--ctx-size", "16384").has_input(">")
     assert terminal.screen.cursor.y == 22
-    assert re.fullmatch(r".*project · manual · ctx ~[\d.]+k/16k · 11 tools · scripted \(remote\)", terminal.rows[23])
+    assert re.fullmatch(r".*project · manual · ctx ~[\d.]+k/16k · 12 tools · scripted \(remote\)", terminal.rows[23])
     assert f"scripted (remote, at 127.0.0.1:{model.server_port})" in terminal.text
     model.script(say("**first** answer"))
     assert terminal.says("one").type("/exit" + ENTER).exit_code() == 0

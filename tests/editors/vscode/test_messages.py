@@ -291,7 +291,7 @@ def test_a_job_is_listed_shown_and_stopped(window, model):
     window.send("/jobs")
     expect(answer).to_contain_text("sleep 600")
     window.composer.fill("/jobs 1")
-    expect(window.panel.get_by_role("option")).to_contain_text(["stop 1"])
+    expect(window.panel.get_by_role("option")).to_contain_text(["sleep 600"])
     window.composer.press("Enter")
     expect(answer).to_have_text(re.compile("^readyJob 1 has been running"))
     window.send("/jobs stop 1")

@@ -68,11 +68,21 @@ end
 function M.request(client, method, params, buffer, deadline)
   local answer
   local sent, id = client:request(method, params, function(failure, result)
-    answer = { failure = failure, result = result ~= vim.NIL and result or nil }
+    answer = answer or { failure = failure, result = result ~= vim.NIL and result or nil }
   end, buffer)
+  -- Neovim cancels a buffer's requests for diagnostics when it asks anew, and a server may then answer with none.
+  local watch = vim.api.nvim_create_autocmd("LspRequest", {
+    callback = function(event)
+      local data = event.data
+      if data.client_id == client.id and data.request_id == id and data.request.type == "cancel" then
+        answer = answer or { failure = { code = vim.lsp.protocol.ErrorCodes.RequestCancelled, message = "Cancelled" } }
+      end
+    end,
+  })
   while sent and not answer and not client:is_stopped() and vim.uv.now() < deadline do
     M.sleep(2)
   end
+  vim.api.nvim_del_autocmd(watch)
   if id and not answer then
     client:cancel_request(id)
   end
