@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import re
 import symtable
 import warnings
 from collections.abc import Sequence
@@ -14,6 +15,8 @@ def undefined_names(name: str, text: str) -> set[str]:
     """Gives none for a file in another language, or one whose names cannot be known."""
     if not name.endswith(".py") or "import *" in text:
         return set()
+    # That future import would hide the names in annotations, so a harmless one takes its place.
+    text = re.sub(r"^(from __future__ import .*)annotations", r"\1division", text, flags=re.MULTILINE)
     used, bound = set[str](), set(dir(builtins))
     with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings(action="ignore"):
         scopes = [symtable.symtable(text, name, "exec")]

@@ -284,3 +284,11 @@ async def test_a_question_about_other_code_leaves_the_last_change_out(guided, wr
     turn = await user.says("who calls type_name?")
     assert "calc.py" not in turn.text
     assert "print(type_name(None))" in user.decoder.prompts[-1]
+
+
+async def test_an_import_that_only_an_annotation_uses_is_not_lost(guided, write):
+    old = "from __future__ import annotations\nfrom shop import Cart\nLIMIT = 30\ndef f(cart: Cart): ...\n"
+    new = old.replace("from shop import Cart\n", "").replace("30", "20")
+    path = write("limits.py", old)
+    await guided("a change", new, new, auto=True).says("make LIMIT 20")
+    assert "from shop import Cart" in path.read_text()
