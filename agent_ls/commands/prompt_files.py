@@ -2,16 +2,14 @@
 
 from collections import Counter
 
-from agent_ls.agent import asking
 from agent_ls.agent.turn import Turn
 from agent_ls.commands.registry import BUILT_IN, Command, Commands
+from agent_ls.commands.starting import ask_the_model
 from agent_ls.custom.expanding import expanded
 from agent_ls.custom.prompt_files import PromptFile, PromptFiles
 from agent_ls.errors import UsageError
 from agent_ls.protocol.base import StopReason
 from agent_ls.protocol.methods import CommandInfo
-from agent_ls.sessions.answering import answer
-from agent_ls.sessions.runs import new_run, run_with_all_tools
 from agent_ls.sessions.session import Session
 from agent_ls.wording import one_line
 from agent_ls.workspace.roots import Roots
@@ -38,8 +36,7 @@ def commands_in(roots: Roots) -> Commands:
 
 def _command_for(file: PromptFile, name: str, aliases: list[str]) -> Command:
     async def handler(session: Session, turn: Turn, argument: str) -> StopReason:
-        await asking.record_question(new_run(session, turn), expanded(file, argument), turn.attachments)
-        return await answer(await run_with_all_tools(session, turn))
+        return await ask_the_model(session, turn, expanded(file, argument))
 
     hint = one_line(file.argument_hint, _HELP_CHARACTERS) or None
     help_line = one_line(file.description, _HELP_CHARACTERS)

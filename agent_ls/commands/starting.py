@@ -1,6 +1,7 @@
 """Starts the turn for a prompt, which is a command or a message for the model."""
 
 from agent_ls.agent import asking
+from agent_ls.agent.turn import Turn
 from agent_ls.commands.registry import Invocation
 from agent_ls.protocol.base import StopReason
 from agent_ls.protocol.events import TurnStarted
@@ -22,8 +23,7 @@ def start_turn(session: Session, turn_id: str, params: PromptParams, invocation:
             turn.attachments = await prompt.admit(session, new_run(session, turn))
         if invocation:
             return await invocation.handler(session, turn, invocation.argument)
-        await asking.record_question(new_run(session, turn), prompt.text, turn.attachments)
-        return await answer(await run_with_all_tools(session, turn))
+        return await ask_the_model(session, turn, prompt.text)
 
     labels = prompt.labels if takes_attachments else []
     started = TurnStarted(text=prompt.text, command=turn.command, attachments=labels or None)
@@ -31,3 +31,8 @@ def start_turn(session: Session, turn_id: str, params: PromptParams, invocation:
         session.turns.start_beside(turn, started, work)
     else:
         session.turns.start(turn, started, work)
+
+
+async def ask_the_model(session: Session, turn: Turn, message: str) -> StopReason:
+    await asking.record_question(new_run(session, turn), message, turn.attachments)
+    return await answer(await run_with_all_tools(session, turn))

@@ -74,13 +74,9 @@ class LlamaServer(Continuer):
 class ChatServer(Continuer):
     """Many servers go on with an assistant's message that comes last. vLLM has to be told to."""
 
-    async def write(
-        self, messages: Sequence[Message], forced: str, max_tokens: int | None, temperature: float
-    ) -> Parts:
+    def write(self, messages: Sequence[Message], forced: str, max_tokens: int | None, temperature: float) -> Parts:
         body = self._body(messages, forced, max_tokens, temperature) | {"stream": True}
-        async with aclosing(_read(self._server.frames(f"{self._url}/chat/completions", body), ChatReader(""))) as parts:
-            async for part in parts:
-                yield part
+        return _read(self._server.frames(f"{self._url}/chat/completions", body), ChatReader(""))
 
     async def next_tokens(self, messages: Sequence[Message], forced: str) -> dict[str, float]:
         body = self._body(messages, forced, 1, 0) | {"logprobs": True, "top_logprobs": _MOST_IN_A_CHAT}
@@ -94,13 +90,9 @@ class ChatServer(Continuer):
 
 
 class OllamaServer(Continuer):
-    async def write(
-        self, messages: Sequence[Message], forced: str, max_tokens: int | None, temperature: float
-    ) -> Parts:
+    def write(self, messages: Sequence[Message], forced: str, max_tokens: int | None, temperature: float) -> Parts:
         body = self._body(messages, forced, max_tokens, temperature) | {"stream": True}
-        async with aclosing(_read(self._server.frames(f"{self._url}/api/chat", body), OllamaReader(""))) as parts:
-            async for part in parts:
-                yield part
+        return _read(self._server.frames(f"{self._url}/api/chat", body), OllamaReader(""))
 
     async def next_tokens(self, messages: Sequence[Message], forced: str) -> dict[str, float]:
         body = self._body(messages, forced, 1, 0) | {"stream": False, "logprobs": True, "top_logprobs": _MOST_IN_A_CHAT}
