@@ -21,7 +21,12 @@ from agent_ls.wording import fenced, one_line
 
 _MOST_WORDS = 300
 _CODE_SPAN = re.compile(r"`([^`\n]+)`")
-_DOCUMENTED = re.compile(r"`([^`\n]+)`|^(?: {4}|\t)?(?:\$ )?([a-z.][^`\n#]*)", re.MULTILINE)
+_COMMAND_LINE = re.compile(r"^[ \t]*(?:\$ )?((?:[a-z.]|\w+=)[^`\n#]*)", re.MULTILINE)
+_MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+_TEST_TARGET = re.compile(r"^(?:[\w./-]+ +)*test(?: +[\w./-]+)* *:(?!:*=)", re.MULTILINE)
+_NPMS_PLACEHOLDER = "no test specified"
+_WORDS_OF_PROSE = frozenset({"the", "to"})
+_WORDS_OF_OTHER_WORK = frozenset({"install", "add", "git", "rm", "mv", "cp", "mkdir", "touch", "chmod", "ls", "cat"})
 
 
 async def run(work: Work, step: Step) -> None:
@@ -112,16 +117,13 @@ def _test_commands(work: Work) -> Iterator[str]:
     for name in filter(is_test, work.request.named):
         yield from _commands_for(project, name, is_alone=True)
     with suppress(ValueError, KeyError, TypeError):
-        if json.loads(project.text("package.json"))["scripts"]["test"]:
+        script = json.loads(project.text("package.json"))["scripts"]["test"]
+        if script and _NPMS_PLACEHOLDER not in script:
             yield "npm test"
-    if re.search(r"^test:", project.text("Makefile"), re.MULTILINE):
+    if any(_TEST_TARGET.search(project.text(name)) for name in _MAKEFILES):
         yield "make test"
     for readme in (name for name in project.names if name.lower().startswith("readme")):
-        for groups in _DOCUMENTED.findall(project.searched_text(readme)):
-            words = "".join(groups).split()
-            is_about_tests = any(is_test(word) or word.endswith("test") for word in words[1:4])
-            if is_about_tests and {"install", "the", "to"}.isdisjoint(words):
-                yield " ".join(words)
+        yield from filter(_runs_tests, _documented_commands(readme, project.searched_text(readme)))
     if "Cargo.toml" in project.names:
         yield "cargo test"
     if "go.mod" in project.names:
@@ -129,6 +131,38 @@ def _test_commands(work: Work) -> Iterator[str]:
     tests = [name for name in project.names if is_test(name) and project.is_code(name)]
     for name in tests:
         yield from _commands_for(project, name, is_alone=len(tests) == 1)
+
+
+def _documented_commands(name: str, text: str) -> Iterator[str]:
+    for code in _code_in_markdown(text) if name.lower().endswith(".md") else [text, *_CODE_SPAN.findall(text)]:
+        for line in _COMMAND_LINE.findall(code.replace("\\\n", " ")):
+            yield " ".join(line.split())
+
+
+def _code_in_markdown(text: str) -> Iterator[str]:
+    """Leaves out the prose, where a line may start as a command does: "make sure that tests pass"."""
+    from markdown_it import MarkdownIt
+
+    for block in MarkdownIt("commonmark").disable("html_block").parse(text):
+        for token in block.children or [block]:
+            if token.type in ("fence", "code_block", "code_inline"):
+                yield token.content
+
+
+def _runs_tests(command: str) -> bool:
+    words = command.split()
+    if not (_WORDS_OF_PROSE | _WORDS_OF_OTHER_WORK).isdisjoint(words):
+        return False
+    program, *arguments = [word for word in words if "=" not in word or word.startswith("-")] or [""]
+    if program == "cd" and len(arguments) == 1:
+        return False
+    # A lone `pytest` is as likely to name the library.
+    has_an_option = bool(arguments) and arguments[0].startswith("-")
+    return any(map(_is_about_tests, arguments[:3])) or (has_an_option and _is_about_tests(program))
+
+
+def _is_about_tests(word: str) -> bool:
+    return is_test(word.partition(":")[0]) or (word.endswith("test") and not word.endswith("latest"))
 
 
 def _commands_for(project: Project, name: str, *, is_alone: bool) -> Iterator[str]:
