@@ -7,6 +7,8 @@ from typing import Any
 
 from pydantic.alias_generators import to_snake
 
+from agent_ls.settings.values import is_on
+
 _LIST_KEYS = ("mcpServers", "mcp_servers", "servers", "context_servers", "mcp")
 _OUR_KEYS = {
     "server_url": "url",
@@ -51,7 +53,7 @@ def as_our_entry(given: dict[str, Any]) -> dict[str, Any]:
             entry |= with_our_keys(entry["command"]) | {"command": program}
     kind = str(entry.get("type")).strip().lower()
     entry["type"] = "sse" if kind == "sse" else "http" if "http" in kind else None
-    if entry.get("enabled") is False:
+    if not is_on(entry.get("enabled", True)):
         entry["disabled"] = True
     if isinstance(entry.get("oauth"), bool):
         entry["oauth"] = {"enabled": entry["oauth"]}

@@ -32,8 +32,17 @@ _NAMED_ARGUMENT = re.compile(r"-*([\w.-]+)[=:] ?(?:\w+ )?(\S+)")
 _SECRETS_NAME = re.compile(r"(?i)token|secret|pass|key|auth")
 _CREDENTIALS = re.compile(r"\w+://[^\s/]+@")
 _ASSIGNMENT = re.compile(
-    r"""^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|(.*?)(?:[ \t]+#.*|[ \t]*)$)""", re.MULTILINE
+    r"""
+    ^[ \t]* (?:export[ \t]+)? (?P<name>[\w.-]+) [ \t]*=
+    (?: [ \t]*"(?P<double>(?:\\[\s\S]|[^"\\])*)" [ \t]*(?:\#.*)?
+      | [ \t]*'(?P<single>[^']*)' [ \t]*(?:\#.*)?
+      | (?P<bare>.*?) (?:[ \t]\#.*)?
+    )$
+    """,
+    re.VERBOSE | re.MULTILINE,
 )
+_ESCAPE = re.compile(r'\\(["\\nrt])')
+_CONTROL_CHARACTERS = {"n": "\n", "r": "\r", "t": "\t"}
 
 
 def filled_in(entry: McpServer, workspace: Path) -> McpServer:
@@ -137,4 +146,9 @@ def _assignments(file: Path) -> dict[str, str]:
         text = read_user_text(file, "its env_file")
     except UsageError as error:
         raise UsageError(str(error).replace("Cannot", "cannot", 1).rstrip(".")) from error
-    return {name: double or single or bare for name, double, single, bare in _ASSIGNMENT.findall(text)}
+    assignments = _ASSIGNMENT.findall(text)
+    return {name: _unescaped(double) or single or bare.strip() for name, double, single, bare in assignments}
+
+
+def _unescaped(text: str) -> str:
+    return _ESCAPE.sub(lambda found: _CONTROL_CHARACTERS.get(found[1], found[1]), text)

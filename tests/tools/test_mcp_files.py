@@ -89,6 +89,28 @@ def test_a_file_of_variables_is_read(write, root):
 
 
 @pytest.mark.parametrize(
+    ("text", "variables"),
+    [
+        (r'A="{\"key\": \"a\\b\"}"', {"A": r'{"key": "a\b"}'}),
+        (r'A="one\ntwo" # A key', {"A": "one\ntwo"}),
+        (r"A='one\ntwo'", {"A": r"one\ntwo"}),
+        ('A="one\ntwo"', {"A": "one\ntwo"}),
+        ("A= # Fill this in\nB=#1", {"A": "", "B": "#1"}),
+        ("log.level=1\napi-key=2", {"log.level": "1", "api-key": "2"}),
+        ('A="open\nB="b"', {"A": '"open', "B": "b"}),
+    ],
+)
+def test_values_in_a_file_of_variables_are_read_whole(text, variables, write, root):
+    assert usable({"command": "x", "envFile": str(write(".env", text))}, root).env == variables
+
+
+@pytest.mark.parametrize(("enabled", "disabled"), [(False, True), ("false", True), (0, True), ("true", False)])
+def test_a_server_is_turned_off_however_the_switch_is_written(enabled, disabled):
+    servers = load_settings({"mcp_servers": {"a": {"command": "x", "enabled": enabled}}}).mcp_servers
+    assert servers["a"].disabled == disabled
+
+
+@pytest.mark.parametrize(
     ("written", "problem"),
     [
         ({"url": "${UNSET}", "headers": {"A": "${UNSET2}"}}, "the variables UNSET, UNSET2 are not set"),
