@@ -180,6 +180,12 @@ def test_a_wrong_settings_file_is_named(configure, content, told):
     assert "config.toml" in str(raised.value)
 
 
+@pytest.mark.parametrize("version", [b"1", b"1.0", b'"1"'])
+def test_the_version_of_the_settings_file_may_be_written_in_several_ways(configure, version):
+    configure(b"version = " + version + b"\nmax_steps = 7\n")
+    assert load_settings({}).max_steps == 7
+
+
 def test_remembering_a_model_keeps_the_settings_file(configure):
     home = configure(b"\xef\xbb\xbf# mine\r\nauto = true\r\n")
     remember_model(home, "a/b")

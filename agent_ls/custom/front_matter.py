@@ -1,6 +1,7 @@
 """Splits a Markdown file into its YAML front matter and its body."""
 
 import re
+import textwrap
 from typing import NamedTuple
 
 from agent_ls.errors import UsageError
@@ -37,7 +38,7 @@ def parse(text: str) -> Document:
     closing = _CLOSING.search(text, opening.end())
     if not closing:
         raise UsageError("Its front matter has no closing --- line.")
-    _, *pairs = _KEY.split(text[opening.end() : closing.start()])
+    _, *pairs = _KEY.split(textwrap.dedent(text[opening.end() : closing.start()]))
     keys = (key.lower().replace("_", "-") for key in pairs[::2])
     return Document(dict(zip(keys, pairs[1::2], strict=True)), text[closing.end() :].strip())
 

@@ -25,7 +25,7 @@ def read_config(path: Path) -> dict[str, Any]:
         config = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path} is not valid TOML: {error}.{_toml_hint(text, str(error))}") from error
-    if str(config.pop("version", SETTINGS_VERSION)).strip() != str(SETTINGS_VERSION):
+    if str(config.pop("version", SETTINGS_VERSION)).strip().removesuffix(".0") != str(SETTINGS_VERSION):
         raise UsageError(f"{path} is for a newer agent-ls: this one reads version {SETTINGS_VERSION}.")
     for key in config.keys() & _PER_RUN:
         raise UsageError(f"{key} in {path} would hold for every project. Give it as {flag_name(key)}.")

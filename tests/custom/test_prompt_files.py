@@ -33,6 +33,7 @@ async def test_the_model_is_told_of_a_skill_and_reads_it_and_nothing_else_at_hom
         SKILL.replace("Use it for: forms", ">-\n  Use it for:\n  forms\nmetadata:\n  name: other"),
         SKILL.replace("Use it for: forms", '"Use it for: forms"\nallowed-tools: [a] [b]'),
         SKILL.replace("name: pdf", "name: PDF Forms"),
+        SKILL.replace("name:", "  name:").replace("description:", "  description:"),
     ],
 )
 async def test_a_skill_loads_however_it_was_written(start, model, write, text):
