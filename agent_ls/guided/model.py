@@ -1,7 +1,11 @@
-"""The model as the guided steps use it: it continues a text, picks an option, or says where it disagrees."""
+"""The model as the guided steps use it: it continues a text, picks an option, or says where it disagrees.
+
+The steps read files themselves, and not through the history. So their text is masked here, on its way to the model.
+"""
 
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
+from dataclasses import replace
 from typing import NamedTuple
 
 from agent_ls.agent.run import Run
@@ -19,6 +23,7 @@ class GuidedModel:
     def __init__(self, run: Run, decoder: Decoder) -> None:
         self.decoder = decoder
         self._turn = run.turn
+        self._mask = run.secrets.mask
         self._system = run.system.text(run.models, prompt("system"))
         self._usages: list[Usage] = []
 
@@ -28,7 +33,8 @@ class GuidedModel:
         """The user sees the activity, or the text itself if it is passed to `show`."""
         text, is_cut_off = "", False
         self._turn.report(Progress(activity))
-        async with aclosing(self.decoder.sample(self._with_system(chat), sample)) as parts:
+        sample = replace(sample, forced=self._mask(sample.forced), draft=self._mask(sample.draft))
+        async with aclosing(self.decoder.sample(self._as_sent(chat), sample)) as parts:
             async for part in parts:
                 self._take_note_of(part, activity)
                 if isinstance(part, Finish):
@@ -41,7 +47,7 @@ class GuidedModel:
 
     async def chances(self, chat: Sequence[Message], forced: str, options: Sequence[str]) -> list[float]:
         self._turn.report(Progress("Thinking"))
-        return await self.decoder.choose(self._with_system(chat), forced, options)
+        return await self.decoder.choose(self._as_sent(chat), self._mask(forced), list(map(self._mask, options)))
 
     async def pick(self, chat: Sequence[Message], forced: str, options: Sequence[str]) -> str:
         chances = await self.chances(chat, forced, options)
@@ -49,7 +55,8 @@ class GuidedModel:
 
     async def forks(self, chat: Sequence[Message], dictation: Dictation, activity: str) -> AsyncGenerator[Fork, None]:
         self._turn.report(Progress(activity))
-        async with aclosing(self.decoder.forks(self._with_system(chat), dictation)) as parts:
+        dictation = replace(dictation, text=self._mask(dictation.text))
+        async with aclosing(self.decoder.forks(self._as_sent(chat), dictation)) as parts:
             async for part in parts:
                 if isinstance(part, Fork):
                     yield part
@@ -74,7 +81,8 @@ class GuidedModel:
             case Finish(usage=Usage() as usage):
                 self._usages.append(usage)
 
-    def _with_system(self, chat: Sequence[Message]) -> list[Message]:
+    def _as_sent(self, chat: Sequence[Message]) -> list[Message]:
+        masked = [replace(message, text=self._mask(message.text)) for message in chat]
         if not self._system or chat[0].role == "system":
-            return list(chat)
-        return [Message("system", self._system), *chat]
+            return masked
+        return [Message("system", self._system), *masked]

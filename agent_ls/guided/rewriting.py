@@ -110,7 +110,8 @@ async def write_code(
     if written.text.startswith(fence):
         return start
     heading, _, rest = written.text.partition("\n")
-    return rest if not start and heading == f"{like.file}:" else start + written.text
+    code = rest if not start and heading == f"{like.file}:" else start + written.text
+    return work.run.secrets.restored(code, like.text)
 
 
 async def _plan(work: Work, chat: list[Message], opening: str, code: str) -> str:

@@ -6,10 +6,12 @@ import shlex
 import shutil
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
+from io import StringIO
 from itertools import pairwise
 from pathlib import Path
 from urllib.parse import parse_qsl
 
+from dotenv.parser import Original, parse_stream
 from pydantic import ValidationError
 
 from agent_ls.errors import UsageError, validation_problems
@@ -31,18 +33,6 @@ _NAMED_ARGUMENT = re.compile(r"-*([\w.-]+)[=:] ?(?:\w+ )?(\S+)")
 """It is like `--token=X`, or like the header `Authorization: Bearer X`."""
 _SECRETS_NAME = re.compile(r"(?i)token|secret|pass|key|auth")
 _CREDENTIALS = re.compile(r"\w+://[^\s/]+@")
-_ASSIGNMENT = re.compile(
-    r"""
-    ^[ \t]* (?:export[ \t]+)? (?P<name>[\w.-]+) [ \t]*=
-    (?: [ \t]*"(?P<double>(?:\\[\s\S]|[^"\\])*)" [ \t]*(?:\#.*)?
-      | [ \t]*'(?P<single>[^']*)' [ \t]*(?:\#.*)?
-      | (?P<bare>.*?) (?:[ \t]\#.*)?
-    )$
-    """,
-    re.VERBOSE | re.MULTILINE,
-)
-_ESCAPE = re.compile(r'\\(["\\nrt])')
-_CONTROL_CHARACTERS = {"n": "\n", "r": "\r", "t": "\t"}
 
 
 def filled_in(entry: McpServer, workspace: Path) -> McpServer:
@@ -146,9 +136,13 @@ def _assignments(file: Path) -> dict[str, str]:
         text = read_user_text(file, "its env_file")
     except UsageError as error:
         raise UsageError(str(error).replace("Cannot", "cannot", 1).rstrip(".")) from error
-    assignments = _ASSIGNMENT.findall(text)
-    return {name: _unescaped(double) or single or bare.strip() for name, double, single, bare in assignments}
+    assignments = list(parse_stream(StringIO(text)))
+    for assignment in assignments:
+        if assignment.error:  # The line is not quoted, because it may hold a secret.
+            raise UsageError(f"line {_first_line(assignment.original)} of {file} is not NAME=value")
+    return {each.key: each.value for each in assignments if each.key and each.value is not None}
 
 
-def _unescaped(text: str) -> str:
-    return _ESCAPE.sub(lambda found: _CONTROL_CHARACTERS.get(found[1], found[1]), text)
+def _first_line(original: Original) -> int:
+    """The parser counts from the blank lines that come before."""
+    return original.line + original.string.removesuffix(original.string.lstrip()).count("\n")

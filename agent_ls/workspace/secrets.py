@@ -2,13 +2,18 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from io import StringIO
 from pathlib import Path
 from urllib.parse import unquote
 from weakref import WeakSet
 
+from dotenv.parser import parse_stream
+
 from agent_ls.workspace import disk
+from agent_ls.workspace.cut_secrets import without_cut_secrets
 
 MAX_FILE_BYTES = 256 * 1024
 SHORTEST = 8
@@ -27,7 +32,7 @@ _ABOUT_A_SECRET = re.compile(
 _URL_PASSWORD = re.compile(r"://(?:[^\s/:@]*:([^\s/]+)|(\w{20,}))@")
 _ASSIGNMENT = re.compile(
     r"""(?<![\w.-])(?P<name>[\w.-]+)["']?(?:[ \t]*[=:][ \t]*|(?<=password)[ \t]+)
-        (?:"(?P<double>(?:[^"\\\n]|\\.)*)"|'(?P<single>[^'\n]*)'
+        (?:"(?P<double>(?:[^"\\\n]|\\.)*)"|'(?P<single>[^'\n]*)'|`(?P<ticked>[^`\n]*)`
         |(?!//)(?P<bare>[^\s"'{\[][^\n]*?)(?=[ \t]+\#|[ \t]*$))""",
     re.VERBOSE | re.MULTILINE,
 )
@@ -86,9 +91,8 @@ class Secrets:
 
     def learn_text(self, text: str) -> None:
         """Learns the values in the text of a secret file."""
-        for match in _ASSIGNMENT.finditer(text):
-            value = match["double"] or match["single"] or match["bare"] or ""
-            self._learn(match["name"], _secret_parts(match["name"], value, in_secret_file=True))
+        for name, value in _assignments(text):
+            self._learn(name, _secret_parts(name, value.strip(), in_secret_file=True))
         self.learn_addresses(text)
         for password in _LINE_OF_PGPASS.findall(text):
             self.learn_key("password", password)
@@ -103,7 +107,23 @@ class Secrets:
 
     def mask(self, text: str) -> str:
         pattern, masks = self._pattern, self._masks
-        return pattern.sub(lambda match: masks[match[0]], text) if pattern else text
+        if pattern is None:
+            return text
+        return without_cut_secrets(pattern.sub(lambda match: masks[match[0]], text), masks)
+
+    def restored(self, rewritten: str, original: str) -> str:
+        """A model has rewritten `original` from its masked form. Each line that it has kept gets its secret back."""
+        originals = defaultdict[str, list[str]](list)
+        for line in map(str.strip, original.split("\n")):
+            if (masked := self.mask(line)) != line:
+                originals[masked].append(line)
+        for masked, lines in originals.items():
+            if len(set(lines)) == 1:
+                rewritten = rewritten.replace(masked, lines[0])
+            elif rewritten.count(masked) == len(lines):  # Two secrets may have the same mask.
+                for line in lines:
+                    rewritten = rewritten.replace(masked, line, 1)
+        return rewritten
 
     def masks_in(self, text: str) -> list[str]:
         known = set(self._masks.values())
@@ -115,6 +135,17 @@ class Secrets:
             self._masks = self._masks | new  # Another thread may be masking, so the masks come before their pattern.
             longest_first = sorted(self._masks, key=len, reverse=True)
             self._pattern = re.compile("|".join(map(re.escape, longest_first)))
+
+
+def _assignments(text: str) -> Iterator[tuple[str, str]]:
+    """Gives each value as it is written, and as the programs that read such files take it."""
+    for match in _ASSIGNMENT.finditer(text):
+        yield match["name"], match["double"] or match["single"] or match["ticked"] or match["bare"] or ""
+        yield match["name"], (match["bare"] or "").partition("#")[0]  # Node.js begins a comment there.
+    for assignment in parse_stream(StringIO(text)):
+        if assignment.key and assignment.value and not assignment.value.startswith(("`", "{", "[")):
+            # A tool may put a number before each line.
+            yield from ((assignment.key, line) for line in assignment.value.split("\n") if "-----" not in line)
 
 
 def _secret_parts(name: str, value: str, *, in_secret_file: bool) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from agent_ls.wording import shortened
 from agent_ls.workspace.secrets import Secrets
 from tests.support.model_server import call, edit, read, say
 from tests.support.user import ALLOW
@@ -96,3 +97,42 @@ def test_a_commit_or_a_folder_in_the_environment_is_not_masked():
     secrets, values = Secrets(), {"GITHUB_SHA": "4fdf1e6a" * 5, "PWD": "/work/App2024MainRepositoryCopy1", "A": "xterm"}
     secrets.learn_environment(values)
     assert secrets.mask(str(values)) == str(values)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "width"),
+    [
+        ("read_file", {"path": "bundle.js"}, 2000),
+        ("grep", {"pattern": "^x"}, 200),
+        ("grep", {"pattern": "next", "context": 1}, 200),
+        ("run_command", {"command": "cat bundle.js"}, 1000),
+    ],
+)
+async def test_a_line_that_is_cut_inside_a_secret_shows_none_of_it(run, write, name, arguments, width):
+    write(".env", f"TOKEN={TOKEN}\n")
+    write("bundle.js", f"{'x' * (width - 20)}{TOKEN}{'x' * 50}\nnext\n")
+    assert "xx[secret:TOKEN]" in await run(name, **arguments)
+
+
+@pytest.mark.parametrize("note", ["", "\n[All of it is in /tmp/1.txt, for read_file and grep.]"])
+def test_both_sides_of_a_cut_are_masked_and_words_elsewhere_are_not(note):
+    secrets = Secrets()
+    secrets.learn_key("PASSWORD", "postgres-4711-postgres")
+    masked = secrets.mask(shortened("postgres postgres-4711-postgres!postgres-4711-postgres postgres", 40, note))
+    assert masked == f"postgres [secret:PASSWORD]\n[23 characters omitted.]{note}\n[secret:PASSWORD] postgres"
+
+
+@pytest.mark.parametrize(
+    ("written", "secret"),
+    [
+        ("`tr0ub4dor 3`", "tr0ub4dor 3"),
+        ('"tr0ub\\"4dor"', 'tr0ub"4dor'),
+        ("tr0ub4dor#the old one", "tr0ub4dor"),
+        ("tr0ub4dor\N{NO-BREAK SPACE}", "tr0ub4dor"),
+        ('"c0rrect-horse\nb4ttery-staple"', "b4ttery-staple"),
+    ],
+)
+def test_a_password_is_masked_as_a_program_would_read_it(written, secret):
+    secrets = Secrets()
+    secrets.learn_text(f"PASSWORD={written}\nDEBUG=true\n")
+    assert secrets.mask(f"<{secret}> true") == "<[secret:PASSWORD]> true"

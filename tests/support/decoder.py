@@ -19,6 +19,8 @@ class ScriptedDecoder:
         self.samples, self.calls = deque(samples), deque()
         self.prompts = []
         """These are the last messages of the requests for code or for an answer."""
+        self.heard = []
+        """This is all that it was given."""
         self.restatement = None
         """Without one, the message is its own restatement."""
         self.prefers = []
@@ -38,6 +40,7 @@ class ScriptedDecoder:
     close = read_ahead = prepare
 
     async def choose(self, messages, forced, options):
+        self.heard.append((messages, forced, options))
         if " a question" in options:
             label, _, self._arguments = self.kinds[0].partition(":")
             self.kinds.rotate(-1)
@@ -52,10 +55,12 @@ class ScriptedDecoder:
         return [weight / sum(weights) for weight in weights]
 
     async def sample(self, messages, sample):
+        self.heard.append((messages, sample))
         yield TextDelta(text=self._text_after(messages, sample.forced))
         yield Finish()
 
     async def forks(self, messages, dictation):
+        self.heard.append((messages, dictation))
         self.dictation = dictation
         for line, text in self.line_forks:
             if line in dictation.open_lines:

@@ -97,11 +97,16 @@ def test_a_file_of_variables_is_read(write, root):
         ('A="one\ntwo"', {"A": "one\ntwo"}),
         ("A= # Fill this in\nB=#1", {"A": "", "B": "#1"}),
         ("log.level=1\napi-key=2", {"log.level": "1", "api-key": "2"}),
-        ('A="open\nB="b"', {"A": '"open', "B": "b"}),
     ],
 )
 def test_values_in_a_file_of_variables_are_read_whole(text, variables, write, root):
     assert usable({"command": "x", "envFile": str(write(".env", text))}, root).env == variables
+
+
+@pytest.mark.parametrize("line", ['B="open\nC="c"', "B: b"])
+def test_a_line_that_sets_no_variable_is_named(line, write, root):
+    with pytest.raises(UsageError, match=r"line 3 of .*\.env is not NAME=value"):
+        usable({"command": "x", "envFile": str(write(".env", f"A=a\n\n{line}"))}, root)
 
 
 @pytest.mark.parametrize(("enabled", "disabled"), [(False, True), ("false", True), (0, True), ("true", False)])

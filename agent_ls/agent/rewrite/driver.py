@@ -1,7 +1,6 @@
 """Presents a rewrite to the loop as a call to `edit_file`, which is approved, applied and undone like any other."""
 
 import asyncio
-from collections import defaultdict
 from contextlib import aclosing
 
 from pydantic import Field, SkipValidation
@@ -22,7 +21,7 @@ from agent_ls.tools.base import ToolContext
 from agent_ls.tools.edit_file import EditFile, edits_between
 from agent_ls.wording import fenced, one_line
 from agent_ls.workspace.change import Change
-from agent_ls.workspace.diff import carry_over, split_lines
+from agent_ls.workspace.diff import carry_over
 
 _NEW_CODE_TOKENS = 1000
 _WRITING = "Rewriting"
@@ -135,18 +134,8 @@ class RewriteDriver(Driver):
         return RewriteRange(path=self._name, edits=edits, selection=selection, text=text, always_asks=self._always_asks)
 
     def _with_its_secrets(self, code: str) -> str:
-        """The model has seen masks. A line that it has kept gets its secret back."""
         secrets = self._run.secrets
-        originals = defaultdict[str, list[str]](list)
-        for line in map(str.strip, split_lines(self._selection.text)):
-            if (masked := secrets.mask(line)) != line:
-                originals[masked].append(line)
-        for masked, lines in originals.items():
-            if len(set(lines)) == 1:
-                code = code.replace(masked, lines[0])
-            elif code.count(masked) == len(lines):  # Two secrets may have the same mask.
-                for line in lines:
-                    code = code.replace(masked, line, 1)
+        code = secrets.restored(code, self._selection.text)
         if masks := set(secrets.masks_in(code)) - set(secrets.masks_in(self._selection.text)):
             raise ModelError(f"The model changed the line with {min(masks)}, which it cannot see. Nothing was changed.")
         return code
