@@ -9,6 +9,7 @@ from agent_ls.guided.background import background_for
 from agent_ls.guided.bypassing import bypassed_setting, redefined_value
 from agent_ls.guided.locating import locate, with_its_short_file
 from agent_ls.guided.passages import LONGEST_DEFINITION, SHORT_FILE, Passage, passage_at
+from agent_ls.guided.programs import modules_behind
 from agent_ls.guided.proposing import Proposal, Task, until_accepted
 from agent_ls.guided.ranking import candidates
 from agent_ls.guided.rewriting import rewrite
@@ -74,6 +75,10 @@ async def _place(work: Work, step: Step) -> Passage:
         request = work.request = replace(request, named=(*request.named, name))
         if name not in work.project.names:  # It is ignored or secret, so it is not looked at before the gate agrees.
             await work.read(name)
+        if step.manner == Manner.FIX and (
+            modules := await asyncio.to_thread(modules_behind, work.project, request, name)
+        ):
+            return with_its_short_file(work.project, await locate(work, step, among=[name, *modules]))
         is_settled = step.manner == Manner.DEFINE or len(work.project.text(name)) <= SHORT_FILE
         if is_settled and not any(each.path == name and each.attached and each.start_line for each in request.focus):
             return await asyncio.to_thread(_within, work, step, name)

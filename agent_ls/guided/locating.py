@@ -1,6 +1,7 @@
 """Finds the passage that a step is about. Unless one clearly wins, the user picks: a wrong place is worse."""
 
 import asyncio
+from collections.abc import Sequence
 
 from agent_ls.guided.passages import LONGEST_DEFINITION, SHORT_FILE, Passage, passage_at
 from agent_ls.guided.project import Project, is_test
@@ -16,11 +17,13 @@ CLEAR_WIN = 2 / 3
 MAX_OFFERED = 6
 
 
-async def locate(work: Work, step: Step, question: str = "Where should I make the change?") -> Passage:
+async def locate(
+    work: Work, step: Step, question: str = "Where should I make the change?", among: Sequence[str] | None = None
+) -> Passage:
     pointed = await asyncio.to_thread(pointed_at, work.project, work.request, step)
     if pointed and not (step.kind == Kind.PASS and is_test(pointed.file)):
         return pointed
-    return await settle(work, await likely_places(work, step), step, question)
+    return await settle(work, await likely_places(work, step, among), step, question)
 
 
 async def settle(work: Work, found: list[Candidate], step: Step, question: str) -> Passage:

@@ -37,12 +37,14 @@ class Candidate(NamedTuple):
     chance: float
 
 
-async def likely_places(work: Work, step: Step, *, whole_files: bool = False) -> list[Candidate]:
+async def likely_places(
+    work: Work, step: Step, among: Sequence[str] | None = None, *, whole_files: bool = False
+) -> list[Candidate]:
     """Gives one candidate for each short file, or with `whole_files` for each file of any kind."""
     project = work.project
     # The rest of the message is about the steps that are done.
     request = Request(step.gist, named=tuple(filter(None, [step.subject]))) if work.rewritten else work.request
-    found = await asyncio.to_thread(candidates, project, request, step, wants_code=not whole_files)
+    found = await asyncio.to_thread(candidates, project, request, step, among, wants_code=not whole_files)
     if work.rewritten:
         found = await asyncio.to_thread(_after_earlier_steps, work, found)
     found = await asyncio.to_thread(merged, project, found, whole_files)
@@ -67,7 +69,7 @@ def candidates(
     )
     best = max(scores.values(), default=0) or 1
     code_names = request.code_names | request.capitalised
-    own_names = request.own_code_names | request.capitalised
+    own_names = request.own_names
     quotations = [each for each in request.quotations if len(each) > 3]
     cursors = [(each.path, each.start_line - 1) for each in request.focus if each.start_line]
 

@@ -104,6 +104,10 @@ class Request:
         return set(_CAPITALISED.findall(self.text))
 
     @property
+    def own_names(self) -> set[str]:
+        return self.own_code_names | self.capitalised
+
+    @property
     def code_names(self) -> set[str]:
         """Those of the turn that this one follows count too."""
         return {*_NAME_AS_CODE.findall(f"{self.with_previous} {self.answered_before}"), *self.quotations}

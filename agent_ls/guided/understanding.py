@@ -25,12 +25,23 @@ _KINDS_TRIED = 3
 _LEAST_CHANCE = 0.02
 _LIKELY_A_PROVISO = 0.2
 """A later sentence often only says what must stay as it is."""
+_ONLY_A_QUESTION = 0.125
+"""In the tuning cases, the chance of a change is below this for the questions and above it for the requests."""
+_ONLY_A_QUESTION_WITHOUT_ITS_MARK = 0.02
+"""A bare report of a symptom may sound like a question too."""
 _SYSTEM = Message("system", "You are precise.")
 _RESTATING = [
     _SYSTEM,
     Message("user", "Say in short English what each message of a programmer asks for right now. Keep its file names."),
 ]
 _SORTING = [_SYSTEM, Message("user", "Say what kind of request each of these is.")]
+_ASKING = [
+    _SYSTEM,
+    Message(
+        "user",
+        "Say whether each message of a programmer wants their assistant to make a change, or only to give an answer.",
+    ),
+]
 _LABELS = {
     " a question": Step(Kind.ANSWER),
     " a greeting": Step(Kind.CHAT),
@@ -54,6 +65,7 @@ _LABELS = {
     " a restructuring": Step(Kind.OTHER),
 }
 """Arguments follow a label that ends in a colon."""
+_QUESTION_MARKS = ("?", "\N{FULLWIDTH QUESTION MARK}", "\N{ARABIC QUESTION MARK}")
 _PAST = {"edit": "changed", "create": "created", "delete": "deleted", "rename": "moved it to"}
 
 
@@ -72,7 +84,20 @@ async def understand(model: GuidedModel, project: Project, request: Request) -> 
     for sentence in sentences:
         sorted_steps = await _sorted(model, project, request, sentence, steps)
         steps += [step for step in sorted_steps if not (_only_details(step, steps) or _repeats(step, steps))]
+    if await _is_only_a_question(model, request, steps):
+        return request, await asyncio.to_thread(grounded, Step(Kind.ANSWER, request.text), "", project, request, [])
     return request, [step for step in steps if not _goes_without_saying(step)] or steps[:1]
+
+
+async def _is_only_a_question(model: GuidedModel, request: Request, steps: list[Step]) -> bool:
+    """A question about what may be a fault tends to be restated as an order to fix it. So the message is read again."""
+    is_asked = request.text.rstrip().endswith(_QUESTION_MARKS)
+    if not any(step.manner == Manner.FIX or (is_asked and step.changes_files) for step in steps):
+        return False
+    await model.decoder.read_ahead(_ASKING, (), _asked_examples())
+    case = f"{_asked_examples()}{quoted_line(request.text, _MESSAGE_CHARACTERS)[1:]} wants"
+    change, _ = await model.chances(_ASKING, case, [" a change", " an answer"])
+    return change < (_ONLY_A_QUESTION if is_asked else _ONLY_A_QUESTION_WITHOUT_ITS_MARK)
 
 
 def _stands_alone(project: Project, request: Request, restatement: str) -> bool:
@@ -82,9 +107,8 @@ def _stands_alone(project: Project, request: Request, restatement: str) -> bool:
     earlier = words(" ".join([request.previous.text, *request.changed_before]))
     if any(len(word) > 3 for word in added.intersection(earlier)):
         return False
-    names = request.own_code_names | request.capitalised
     is_about_other_files = bool(request.named) and set(request.named).isdisjoint(request.changed_before)
-    return is_about_other_files or project.is_defined_outside(names, request.changed_before)
+    return is_about_other_files or project.is_defined_outside(request.own_names, request.changed_before)
 
 
 def _only_details(step: Step, earlier: list[Step]) -> bool:
@@ -157,3 +181,7 @@ def _restated_examples() -> str:
 
 def _sorted_examples() -> str:
     return f'{prompt("sort")}\n"'
+
+
+def _asked_examples() -> str:
+    return f'{prompt("asks")}\n"'

@@ -4,6 +4,7 @@ import pytest
 
 from agent_ls.code.files import Files
 from agent_ls.code.index import Index
+from agent_ls.guided.programs import modules_behind
 from agent_ls.guided.project import Project
 from agent_ls.guided.ranking import candidates
 from agent_ls.guided.request import Request
@@ -138,3 +139,35 @@ async def test_a_message_that_names_its_subject_is_not_drawn_to_the_last_answer(
     await user.says("the Heartbeat middleware should answer ok")
     assert user.asks == []
     assert "'ok'" in path.read_text()
+
+
+PROGRAM = {
+    "cli.py": "from shop import cart\n\n\ndef main():\n    print(cart.total([]))\n",
+    "shop/cart.py": "from shop.tax import vat\n\n\ndef total(prices):\n    return vat(sum(prices))\n",
+    "shop/tax.py": "def vat(net):\n    return net * 2\n",
+    "shop/mail.py": "# This is not for the cli, nor for its main.\n" + SEND,
+    "tests/test_cli.py": "from cli import main\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "modules"),
+    [
+        ("cli.py prints twice the price", "cli.py", ["shop/cart.py", "shop/tax.py"]),
+        ("main() in cli.py prints twice the price", "cli.py", []),
+        ("cart.py doubles the price", "shop/cart.py", []),
+    ],
+)
+def test_a_fault_that_shows_in_a_program_may_lie_in_what_it_uses(project, write, text, name, modules):
+    for path, code in PROGRAM.items():
+        write(path, code)
+    assert modules_behind(project, Request(text), name) == modules
+
+
+async def test_a_program_that_only_shows_the_fault_is_left_alone(guided, write):
+    paths = {name: write(name, code) for name, code in PROGRAM.items()}
+    fixed = PROGRAM["shop/tax.py"].replace("2", "1.2")
+    user = guided("a bug fix", fixed, auto=True)
+    user.decoder.prefers = ["shop/tax.py"]
+    await user.says("cli.py shows twice the net price, and the vat is 20%")
+    assert {name: path.read_text() for name, path in paths.items()} == PROGRAM | {"shop/tax.py": fixed}

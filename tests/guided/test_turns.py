@@ -131,3 +131,24 @@ async def test_a_plan_is_what_the_steps_would_do(guided, write):
     assert user.approvals == []
     assert path.read_text() == FIXED
     assert "mind the sign" in user.decoder.prompts[0]
+
+
+@pytest.mark.parametrize("kind", ["a question", "a change", "a failing test: grep -q 30 db.py"])
+async def test_a_secret_in_the_code_is_masked_for_the_model_and_stays_in_the_file(guided, write, kind):
+    write(".env", "DB_PASSWORD=tr0ub4dor-and-3\n")
+    code = 'def connect():\n    password = "tr0ub4dor-and-3"\n    return password, 10\n'
+    path = write("db.py", code)
+    rewrite = code.replace("tr0ub4dor-and-3", "[secret:DB_PASSWORD]").replace("10", "30")
+    user = guided(kind, rewrite, rewrite, auto=True, allow_shell=True)
+    await user.says("connect in db.py and 30, see `grep -q 30 db.py`")
+    assert "[secret:DB_PASSWORD]" in user.decoder.prompts[0]
+    assert "tr0ub4dor" not in str(user.decoder.heard)
+    assert path.read_text() == (code if kind == "a question" else code.replace("10", "30"))
+
+
+@pytest.mark.parametrize(("kind", "text"), [("a bug fix", "why does add subtract"), ("a change", "Does add subtract?")])
+async def test_a_question_that_was_restated_as_an_order_is_answered(guided, write, kind, text):
+    path, user = write("calc.py", CALC), guided(kind, "It has a minus.", auto=True)
+    user.decoder.prefers = [" an answer"]
+    assert (await user.says(text)).text.startswith("It has a minus.")
+    assert path.read_text() == CALC
