@@ -7,6 +7,7 @@ from pathlib import Path
 from agent_ls.sandbox import home, toolchains
 from agent_ls.sandbox.cell import Access, Cell
 from agent_ls.sandbox.git_stage import GitStage
+from agent_ls.sandbox.hard_links import shared_with_the_outside
 from agent_ls.sandbox.hiding import hide, hide_secrets
 from agent_ls.workspace.git import Repository, repositories
 from agent_ls.workspace.inventory import secrets_under
@@ -48,6 +49,9 @@ def _mount_workspace(cell: Cell, has_overlays: bool) -> None:
                 cell.mounts.show(folder, writable=True)
     for path in map(Path, (*cell.inventory.unheld, *cell.inventory.git_entries)):
         cell.mounts.protect(path)
+    for path in map(Path, shared_with_the_outside(cell.inventory)):
+        if cell.mounts.is_writable(path):
+            cell.mounts.protect(path)
     for path in cell.roots.private:
         is_outermost = not cell.roots.is_private(path.parent)
         if cell.access == Access.WRITE and is_outermost and cell.mounts.shows(path) and not os.path.lexists(path):

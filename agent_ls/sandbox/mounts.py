@@ -6,6 +6,7 @@ from pathlib import Path
 
 TEMPORARY_FOLDERS = (Path("/tmp"), Path("/var/tmp"))
 """A command has one folder of its own in place of all of these."""
+_WRITABLE = "--bind-try"
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Mounts:
 
     def show(self, path: Path, *, writable: bool = False) -> None:
         if os.path.exists(path):
-            self._at[path] = _Mount(("--bind-try" if writable else "--ro-bind-try", path), shows_the_real_files=True)
+            self._at[path] = _Mount((_WRITABLE if writable else "--ro-bind-try", path), shows_the_real_files=True)
 
     def protect(self, path: Path) -> None:
         """Makes the path read-only, if it can be seen. A link is not followed out of the sandbox."""
@@ -53,8 +54,13 @@ class Mounts:
         self._at[path] = _Mount(("--tmpfs",), is_sealed=True)
 
     def shows(self, path: Path) -> bool:
-        mount = next((self._at[each] for each in (path, *path.parents) if each in self._at), None)
+        mount = self._around(path)
         return mount is not None and mount.shows_the_real_files
+
+    def is_writable(self, path: Path) -> bool:
+        """Says whether a write would reach the real file."""
+        mount = self._around(path)
+        return mount is not None and mount.options[0] == _WRITABLE
 
     def leads_to_a_mount(self, path: Path) -> bool:
         """A folder that leads to a mount exists in the sandbox, although it may lack most of what it holds."""
@@ -73,3 +79,6 @@ class Mounts:
         for target in (*sealed, Path("/")):
             options += ["--remount-ro", target]
         return list(map(str, options))
+
+    def _around(self, path: Path) -> _Mount | None:
+        return next((self._at[each] for each in (path, *path.parents) if each in self._at), None)

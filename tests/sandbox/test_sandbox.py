@@ -325,3 +325,27 @@ async def test_ordinary_work_runs_inside(agent, write, tool):
     for _ in range(2):
         assert (await user.runs(line)).endswith("[Exit code 0.]")
     assert user.approvals == []
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "node_modules/.pnpm/a/index.js", ".venv/lib/a/__init__.py"])
+async def test_a_hard_link_does_not_lead_a_write_out_of_the_workspace(agent, write, root, tmp_path, name):
+    (outside := tmp_path / "shared").write_text("theirs\n")
+    write(".venv/pyvenv.cfg")
+    write(name).unlink()
+    (root / name).hardlink_to(outside)
+    user = agent(auto=True)
+    assert await user.runs(f"mkdir -p node_modules/.cache && cat {name}") == "theirs\n[Exit code 0.]"
+    assert user.approvals == []
+    await user.runs(f"echo mine > {name}")
+    assert len(user.approvals) == 1
+    assert outside.read_text() == "theirs\n"
+
+
+@pytest.mark.parametrize(
+    ("mode", "line", "modes"),
+    [("manual", "touch a", ["auto"]), ("manual", "git push", None), ("auto", "cat ~/notes.txt", None)],
+)
+async def test_only_a_mode_that_would_not_ask_is_offered(agent, users_home, mode, line, modes):
+    (users_home / "notes.txt").write_text("mine\n")
+    await (user := agent(mode=mode)).runs(line)
+    assert user.approvals[0].get("modes") == modes
