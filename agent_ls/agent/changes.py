@@ -53,10 +53,19 @@ def changes_made(
     conversation: Conversation, since_seq: int = 0, supposing: Sequence[Entry] = ()
 ) -> list[RecordedChange]:
     """Lists the changes that stand. Those of a retried answer do, because only its messages were taken back."""
+    return _changes_in(standing([*conversation.entries, *supposing], ["undo"]), conversation.copies, since_seq)
+
+
+def changes_taken_back(conversation: Conversation) -> list[RecordedChange]:
+    in_place = {id(each.record) for each in changes_made(conversation)}
+    without_undos = (entry for entry in conversation.entries if not isinstance(entry.event, FilesRestored))
+    return [each for each in _changes_in(without_undos, conversation.copies) if id(each.record) not in in_place]
+
+
+def _changes_in(entries: Iterable[Entry], copies: Copies, since_seq: int = 0) -> list[RecordedChange]:
     by_call: list[list[RecordedChange]] = []
     open_calls: dict[str, list[RecordedChange]] = {}
-    copies = conversation.copies
-    for entry in standing([*conversation.entries, *supposing], ["undo"]):
+    for entry in entries:
         event, seq = entry.event, entry.seq
         if seq < since_seq:
             continue

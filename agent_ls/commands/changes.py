@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from agent_ls.agent.changes import RecordedChange, as_diff, changes_made
+from agent_ls.agent.changes import RecordedChange, as_diff, changes_made, changes_taken_back
 from agent_ls.agent.history import Question
 from agent_ls.agent.turn import Turn
 from agent_ls.agent.undo import UndoPlan, changes_in_place
@@ -35,7 +35,15 @@ _MAX_NAMED_FILES = 20
 
 
 async def _changed_files(session: Session) -> Mapping[str, str]:
-    made = (each for each in changes_made(session.conversation) if not (each.record.ignored or each.is_of_a_folder))
+    return _files_of(session, changes_made(session.conversation))
+
+
+async def _restored_files(session: Session) -> Mapping[str, str]:
+    return _files_of(session, changes_taken_back(session.conversation))
+
+
+def _files_of(session: Session, changes: list[RecordedChange]) -> Mapping[str, str]:
+    made = (each for each in changes if not (each.record.ignored or each.is_of_a_folder))
     return {session.runtime.workspace.roots.name(each.record.new_path or each.record.path): "" for each in made}
 
 
@@ -68,15 +76,16 @@ async def undo(session: Session, turn: Turn, argument: str) -> None:
         turn.answer("There is no turn to undo.")
 
 
-@command("redo", "[skip]")
+@command("redo", "[path|skip]", choices=_restored_files)
 async def redo(session: Session, turn: Turn, argument: str) -> None:
-    """Bring back what the last /undo took back."""
-    if argument.lower() not in ("", _SKIP):
-        raise UsageError("Give /redo, or /redo skip to leave out the files that have changed since.")
+    """Bring back what the last /undo took back; or, at any later time, what one took from a file or folder."""
+    if argument and argument.lower() != _SKIP:
+        await _redo_path(session, turn, _path(session, argument))
+        return
     conversation = session.conversation
     undone = last_undo(conversation.entries)
     if undone is None:
-        turn.answer("There is nothing to redo. That works only until the model is asked again.")
+        turn.answer("There is nothing to redo. Once the model has been asked again, only /redo PATH works.")
         return
     redone = Redone(undo_seq=undone.seq, is_of_a_turn=isinstance(undone.event, Rewound))
     in_place = {id(each.record) for each in changes_made(conversation)}
@@ -85,6 +94,23 @@ async def redo(session: Session, turn: Turn, argument: str) -> None:
     if plan.conflicts and not argument:
         raise UsageError(f"Nothing was redone. Changed since: {_conflicts(plan)}. /redo skip brings back the rest.")
     await to_the_end(_carry_out(session, turn, plan, redone, "Brought back what /undo took back."))
+
+
+async def _redo_path(session: Session, turn: Turn, path: Path) -> None:
+    """What another program saved during a command went with that command's changes, and may be missed only later.
+
+    Nothing is recorded, so from now on the text counts as the user's own.
+    """
+    conversation, name = session.conversation, turn.workspace.roots.name(path)
+    undone = [each for each in changes_taken_back(conversation) if each.lies_in([path])]
+    if not undone:
+        raise UsageError(f"No /undo of this conversation has taken a change from {name}.")
+    first_seq = turn_holding(conversation.entries, undone[-1].seq)[0].seq
+    plan = await UndoPlan.to_redo(turn.workspace, [each for each in undone if each.seq >= first_seq])
+    if plan.conflicts:
+        raise UsageError(f"Nothing was redone. Changed since: {_conflicts(plan)}.")
+    await to_the_end(_carry_out(session, turn, plan, None, f"Brought back what /undo took from {name}."))
+    session.system.news.append(f"(I have changed {name}.)")
 
 
 async def _undo_turn(session: Session, turn: Turn, question: Question, *, skips: bool) -> None:
@@ -139,7 +165,7 @@ async def undo_paths(session: Session, turn: Turn, paths: list[Path], from_seq: 
 
 
 async def _carry_out(
-    session: Session, turn: Turn, plan: UndoPlan, event: Rewound | FilesRestored | Redone, headline: str
+    session: Session, turn: Turn, plan: UndoPlan, event: Rewound | FilesRestored | Redone | None, headline: str
 ) -> None:
     conversation, name = session.conversation, turn.workspace.roots.name
     try:
@@ -148,7 +174,8 @@ async def _carry_out(
         cause = error.cause if isinstance(error, NothingChanged) else error.problem
         raise ToolError(f"{cause} The {turn.command} stopped there. /{turn.command} again goes on with it.") from error
     unsaved = await plan.catch_the_disk_up()
-    turn.emit(event)
+    if event:
+        turn.emit(event)
     if isinstance(event, Redone):
         turn.emit(ConversationChanged(conversation_id=conversation.id))
     turn.answer("\n".join([headline, *_effects(plan)]))

@@ -237,6 +237,20 @@ async def test_redo_brings_the_messages_back_also_after_a_resume(agent, model, r
     assert [entry["event"]["type"] for entry in (await user.load())["events"]].count("rewound") == 1
 
 
+@pytest.mark.parametrize("undo", ["/undo", "/undo a"])
+async def test_what_undo_took_from_a_file_can_be_brought_back_after_later_turns(agent, write, root, undo):
+    path, user = write("a", LINES), agent(auto=True)
+    await user.runs("sed -i 's/line 1/saved meanwhile/' a; touch b")
+    await user.says(undo)
+    await user.runs("rm -f b; sed -i 's/line 8/later/' a")
+    assert "No /undo of this conversation has taken a change from c" in (await user.says("/redo c")).notices
+    assert "Brought back what /undo took from a." in (await user.says("/redo a")).notices
+    assert path.read_text() == LINES.replace("line 1", "saved meanwhile").replace("line 8", "later")
+    assert not (root / "b").exists()
+    await user.says("/undo")
+    assert path.read_text() == LINES.replace("line 1", "saved meanwhile")
+
+
 async def test_a_tool_from_outside_is_covered_too(start, model, write):
     path = write("f", "mine\n")
 
