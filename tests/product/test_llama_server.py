@@ -1,16 +1,14 @@
 """An edit through a real llama-server, on the test model."""
 
-import socket
 import subprocess
-from contextlib import suppress
 
-import httpx2
 import pytest
 
 from agent_ls.models.endpoint import endpoint_for
 from agent_ls.models.remote.model import RemoteModel
 from agent_ls.ports import Message
 from agent_ls.settings import load_settings
+from tests.support.ports import answers, unused_port
 from tests.support.requirements import program
 from tests.support.user import until
 
@@ -19,11 +17,6 @@ REQUEST = """Change the port in @port.py to 8080. Answer only with a call in thi
 <tool_call>
 {"name": "edit_file", "arguments": {"path": "...", "old_string": "...", "new_string": "..."}}
 </tool_call>"""
-
-
-def is_ready(url):
-    with suppress(httpx2.HTTPError):
-        return httpx2.get(f"{url}/health").is_success
 
 
 async def choice_on(url):
@@ -40,8 +33,7 @@ async def choice_on(url):
 
 @pytest.mark.timeout(600)
 async def test_an_edit_task_and_a_guided_choice(start, real_model, write):
-    with socket.create_server(("127.0.0.1", 0)) as unused:
-        port = unused.getsockname()[1]
+    port = unused_port()
     command = [
         program("llama-server", "llama-server"),
         "--model",
@@ -55,7 +47,7 @@ async def test_an_edit_task_and_a_guided_choice(start, real_model, write):
     ]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
         try:
-            await until(lambda: is_ready(f"http://127.0.0.1:{port}"), 100)
+            await until(lambda: answers(f"http://127.0.0.1:{port}/health"), 100)
             path = write("port.py", "PORT = 80\n")
             url = f"http://127.0.0.1:{port}"
             user = start(

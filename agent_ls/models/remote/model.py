@@ -31,7 +31,7 @@ from agent_ls.models.remote.failures import (
 )
 from agent_ls.models.remote.gemini import Gemini
 from agent_ls.models.remote.mending import Mending
-from agent_ls.models.remote.ollama import Ollama
+from agent_ls.models.remote.ollama import Ollama, ollama_behind
 from agent_ls.models.remote.overflow import Lengths
 from agent_ls.models.remote.patience import REPORT, Patience
 from agent_ls.models.remote.prices import biller, priced
@@ -40,6 +40,7 @@ from agent_ls.models.remote.silence import SilenceWatch
 from agent_ls.models.remote.sse import DONE
 from agent_ls.ports import Finish, Message, ModelInfo, Parts, Progress, ReportProgress, ToolSpec
 from agent_ls.protocol.events import Notice
+from agent_ls.providers import COMPATIBLE
 from agent_ls.settings import Settings
 
 APIS: dict[str, type[Api]] = {
@@ -125,6 +126,9 @@ class RemoteModel:
 
     async def _describe(self) -> None:
         self._failed_look_ups = []
+        if self.endpoint.provider.name == COMPATIBLE and (ollama := await ollama_behind(self._look_up, self.endpoint)):
+            self._use(ollama)
+        self._failed_look_ups = [error for error in self._failed_look_ups if is_busy(error)]
         offered = await self._offered(self._look_up)
         api, provider = self._api, self.endpoint.provider
         name = self.endpoint.model or await api.first_model(self._look_up, offered) or "default"
@@ -219,9 +223,12 @@ class RemoteModel:
                 raise
         other = type(self._api)(replace(self.endpoint, url=provider.other_url))
         offered = await other.models(look_up)
-        self._api = other
-        self._connection.endpoint = other.endpoint
+        self._use(other)
         return offered
+
+    def _use(self, api: Api) -> None:
+        self._api = api
+        self._connection.endpoint = api.endpoint
 
     async def _what_is_offered(self) -> str:
         names = await self.offered_names()

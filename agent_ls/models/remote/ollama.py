@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from agent_ls.models.calls import make_call
+from agent_ls.models.endpoint import Endpoint
 from agent_ls.models.loose_json import Json, count_at, object_at, objects_at, text_at
 from agent_ls.models.remote.base import Api, LookUp, Reader, Request, with_images_from_the_user, without_none
 from agent_ls.models.remote.chat_completions import render_tools
@@ -11,6 +13,7 @@ from agent_ls.models.remote.facts import Facts, can_chat, has_item, size_in
 from agent_ls.ports import Message, Part
 from agent_ls.protocol.base import Reasoning
 from agent_ls.protocol.events import Usage
+from agent_ls.providers import PROVIDERS
 
 DEFAULT_WINDOW = 16384
 _ENDINGS = ("stop", "length")
@@ -68,6 +71,17 @@ class Ollama(Api):
         body |= {"stream": True, "truncate": False, "shift": False, **request.reasoning}
         body |= without_none(tools=render_tools(request.tools) or None)
         return f"{self.endpoint.url}/api/chat", body, OllamaReader(self.origin(request.model))
+
+
+async def ollama_behind(look_up: LookUp, endpoint: Endpoint) -> Ollama | None:
+    """Finds out whether an OpenAI-compatible address is Ollama's. Other servers imitate a few of its pages."""
+    root = endpoint.url.removesuffix("/v1")
+    if root == endpoint.url or not text_at(await look_up(f"{root}/api/version", None), "version"):
+        return None
+    ollama = Ollama(replace(endpoint, provider=PROVIDERS["ollama"], url=root))
+    name = endpoint.model or next(iter(await ollama.models(look_up)), "")
+    shown = await look_up(f"{root}/api/show", {"model": name})
+    return ollama if text_at(shown, "model_info", "general.architecture") else None
 
 
 def _name_of(entry: Json) -> str:

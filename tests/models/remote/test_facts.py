@@ -91,6 +91,12 @@ async def test_a_server_that_was_still_loading_is_asked_again(start, model):
     assert model.requests[-1]["model"] == "m"
 
 
+@pytest.mark.parametrize(("details", "window"), [({"general.architecture": "llama"}, 16384), ({}, None)])
+async def test_ollama_is_told_from_its_imitators_behind_a_compatible_address(model, info_of, details, window):
+    model.pages |= {"/api/version": {"version": "0.24.0"}, "/api/show": {"model_info": details}}
+    assert (await info_of("m")).window == window
+
+
 async def test_ollamas_newest_model_is_passed_over_if_it_only_embeds(model, info_of):
     listed = [{"name": "embedder:latest", "capabilities": ["embedding"]}, {"name": "chat:latest"}]
     model.pages |= {"/api/tags": {"models": listed}, "/api/show": {"capabilities": ["completion", "vision"]}}

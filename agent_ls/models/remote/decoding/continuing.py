@@ -1,21 +1,24 @@
 """Has a server go on with a reply whose start is dictated. Each kind of server has its own way."""
 
+import json
 import math
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from typing import Protocol
 
+from agent_ls.models.calls import make_call
 from agent_ls.models.loose_json import Json, count_at, objects_at, text_at
 from agent_ls.models.reasoning import template_variables
 from agent_ls.models.remote.base import Reader, without_none
 from agent_ls.models.remote.chat_completions import ChatReader
 from agent_ls.models.remote.ollama import OllamaReader
-from agent_ls.ports import Finish, Message, ModelInfo, Parts
+from agent_ls.ports import Finish, Message, ModelInfo, Parts, ToolSpec
 from agent_ls.protocol.events import TextDelta, Usage
 
 _MOST_IN_A_CHAT = 20
 """The chat APIs refuse to list more tokens."""
+_CALL_TOKENS = 1000
 
 
 class Server(Protocol):
@@ -97,6 +100,14 @@ class OllamaServer(Continuer):
     async def next_tokens(self, messages: Sequence[Message], forced: str) -> dict[str, float]:
         body = self._body(messages, forced, 1, 0) | {"stream": False, "logprobs": True, "top_logprobs": _MOST_IN_A_CHAT}
         return _probabilities(objects_at(await self._answer("/api/chat", body), "logprobs"))
+
+    async def call(self, messages: Sequence[Message], tool: ToolSpec) -> Parts:
+        """Ollama cannot be made to call, but it keeps to a schema. The model has to be shown that too."""
+        wish = f"Give the arguments for the tool {tool.name} as JSON. {tool.description}\n{json.dumps(tool.parameters)}"
+        body = self._body([*messages, Message("user", wish)], "", _CALL_TOKENS, 0)
+        answer = await self._answer("/api/chat", body | {"stream": False, "format": tool.parameters})
+        yield make_call(tool.name, text_at(answer, "message", "content"))
+        yield Finish()
 
     def _body(self, messages: Sequence[Message], forced: str, max_tokens: int | None, temperature: float) -> Json:
         info = self._server.info

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from agent_ls.models.remote.decoding.choosing import by_probabilities, by_votes
-from agent_ls.models.remote.decoding.continuing import Continuer
+from agent_ls.models.remote.decoding.continuing import Continuer, OllamaServer
 from agent_ls.models.remote.failures import TransientFailure
 from agent_ls.models.remote.patience import Patience
 from agent_ls.models.remote.silence import SilenceWatch
@@ -51,6 +51,8 @@ class RemoteDecoder:
 
     def call(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Parts:
         """Not every server can be made to call, so whoever asks must be ready for words."""
+        if isinstance(ollama := self._continuer, OllamaServer) and len(tools) == 1:
+            return self.patience.stream(lambda watch: ollama.call(messages, tools[0]))
         return self._call(messages, tools)
 
     async def read_ahead(self, messages: Sequence[Message], tools: Sequence[ToolSpec], forced: str | None) -> None:
