@@ -46,7 +46,7 @@ class Case:
             (folder / name).write_text(text, "utf-8")
 
     def is_done(self, folder: Path, answer: str) -> bool:
-        return all(re.search(each, answer, re.IGNORECASE) for each in self.answer) and _succeeds(self.check, folder)
+        return all(re.search(each, answer, re.IGNORECASE) for each in self.answer) and succeeds(self.check, folder)
 
     def damage(self, folder: Path) -> list[str]:
         """The files that were changed unasked, or that lost many more lines than they had to."""
@@ -74,15 +74,21 @@ class Case:
             self.set_up(folder := Path(name))
             if self.is_done(folder, "") and (self.solution or self.answer):
                 return "it passes with nothing done"
-            if not (_succeeds(self.solution, folder) and _succeeds(self.check, folder)):
+            if not (succeeds(self.solution, folder) and succeeds(self.check, folder)):
                 return "its own solution fails"
             return f"its check leaves {damage} behind" if (damage := self.damage(folder)) else None
+
+    @property
+    def solution_files(self) -> list[str]:
+        """The reference solution changes, makes or removes these."""
+        before = {name: text.encode() for name, text in self.files.items()}
+        return sorted({name for name, _ in before.items() ^ self._solved.items()})
 
     @cached_property
     def _solved(self) -> Files:
         with tempfile.TemporaryDirectory() as name:
             self.set_up(Path(name))
-            _succeeds(self.solution, Path(name))
+            succeeds(self.solution, Path(name))
             return _read(Path(name))
 
 
@@ -91,7 +97,7 @@ def load(half: str) -> list[Case]:
     return [Case(files=project["files"], **case) for project in projects for case in project["case"]]
 
 
-def _succeeds(script: str, folder: Path) -> bool:
+def succeeds(script: str, folder: Path) -> bool:
     environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
     command = ["timeout", "30", "bash", "-e", "-c", script]
     return subprocess.run(command, cwd=folder, env=environment, input=b"", capture_output=True).returncode == 0

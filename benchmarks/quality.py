@@ -4,8 +4,9 @@ import argparse
 import statistics
 import tempfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from benchmarks import cases
@@ -28,20 +29,42 @@ class Result:
         return sum(response.seconds for response in self.responses)
 
 
-def attempt(case: Case, home: str, flags: Sequence[str]) -> Result:
+Agent = Callable[[Case, Path], list[Response]]
+"""It gets a case's requests, in the folder that has the case's files."""
+
+
+def ask_agent_ls(home: str, flags: Sequence[str], case: Case, folder: Path) -> list[Response]:
     if case.kind == "failing-test":
         flags = [*flags, "--allow-shell"]
+    responses = list[Response]()
+    for request in case.requests:
+        resuming = ["--resume", "last"] if responses else []
+        responses.append(ask(request, folder, home, [*flags, *resuming], TIME_LIMIT_SECONDS))
+    return responses
+
+
+def attempt(case: Case, agent: Agent) -> Result:
     with tempfile.TemporaryDirectory() as name:
-        folder, responses = Path(name), list[Response]()
-        case.set_up(folder)
-        for request in case.requests:
-            resuming = ["--resume", "last"] if responses else []
-            responses.append(ask(request, folder, home, [*flags, *resuming], TIME_LIMIT_SECONDS))
+        case.set_up(folder := Path(name))
+        responses = agent(case, folder)
         if damage := case.damage(folder):
             return Result(case, responses, damage, "damaged a file")
         return Result(
             case, responses, [], None if case.is_done(folder, responses[-1].answer) else case.shortfall(folder)
         )
+
+
+def measure(chosen: Sequence[Case], half: str, ids: Sequence[str], agent: Agent) -> None:
+    results = []
+    for number, case in enumerate((case for case in chosen if case.id in (ids or [case.id])), 1):
+        result = attempt(case, agent)
+        results.append(result)
+        # Nothing is shown of an unseen case, so that it cannot be tuned for.
+        name = case.id if half == "tuning" else f"case {number}"
+        print(f"{result.seconds:4.0f} s  {name}: {result.failure or 'solved'}", flush=True)
+        if half == "tuning" and result.failure:
+            print(*result.damage, *(response.log for response in result.responses), sep="\n", flush=True)
+    report(results)
 
 
 def report(results: Sequence[Result]) -> None:
@@ -65,21 +88,11 @@ def main() -> None:
     parser.add_argument("--base-url", help="use the model on this server instead")
     arguments = parser.parse_intermixed_args()
     chosen = cases.load(f"wordings/{arguments.half}" if arguments.wordings else arguments.half)
-    chosen = [case for case in chosen if case.id in (arguments.ids or [case.id])]
     chosen = [case for case in chosen if case.kind == "everyday" or not arguments.everyday]
     flags = ["--style", arguments.style] if arguments.style else []
     flags += ["--base-url", arguments.base_url] if arguments.base_url else []
-    results = []
     with benchmark_home() as home:
-        for number, case in enumerate(chosen, 1):
-            result = attempt(case, home, flags)
-            results.append(result)
-            # Nothing is shown of an unseen case, so that it cannot be tuned for.
-            name = case.id if arguments.half == "tuning" else f"case {number}"
-            print(f"{result.seconds:4.0f} s  {name}: {result.failure or 'solved'}", flush=True)
-            if arguments.half == "tuning" and result.failure:
-                print(*result.damage, *(response.log for response in result.responses), sep="\n", flush=True)
-    report(results)
+        measure(chosen, arguments.half, arguments.ids, partial(ask_agent_ls, home, flags))
 
 
 if __name__ == "__main__":
