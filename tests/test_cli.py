@@ -9,7 +9,7 @@ import pytest
 
 from agent_ls.errors import UsageError
 from agent_ls.models.endpoint import endpoint_for
-from agent_ls.settings import Settings, flag_name, load_settings, remember_model
+from agent_ls.settings import Settings, flag_name, load_settings, remember_setting
 from agent_ls.store.home import Home
 from tests.support.model_server import Reply, call, delta, edit, fail, read, say, stall
 
@@ -188,7 +188,7 @@ def test_the_version_of_the_settings_file_may_be_written_in_several_ways(configu
 
 def test_remembering_a_model_keeps_the_settings_file(configure):
     home = configure(b"\xef\xbb\xbf# mine\r\nauto = true\r\n")
-    remember_model(home, "a/b")
+    remember_setting(home, "model", "a/b")
     assert home.settings_file.read_bytes() == b'\xef\xbb\xbf# mine\r\nauto = true\r\nmodel = "a/b"\r\n'
 
 

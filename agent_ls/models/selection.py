@@ -12,14 +12,18 @@ from agent_ls.models.remote.failures import DefaultGone
 from agent_ls.ports import IN_PROCESS, Model, NobodyToAsk, ReportProgress
 from agent_ls.protocol.base import Reasoning
 from agent_ls.providers import LOCAL
-from agent_ls.settings import Settings, remember_model
+from agent_ls.settings import Settings, remember_setting
+from agent_ls.settings.values import checked_url
 from agent_ls.store.home import Home
 
 Ask = Callable[[str, list[str] | None], Awaitable[str | None]]
 Warn = Callable[[str], None]
 
 ROOMY_WINDOW = 8192
-_QUESTION = "Which model should agent-ls use? You can also give a path or a hub repository, to run on this machine."
+_QUESTION = (
+    "Which model should agent-ls use? You can also give a path or a hub repository, to run on this machine, "
+    "or the address of your own server."
+)
 
 
 class ModelSelection:
@@ -163,6 +167,8 @@ class ModelSelection:
                 endpoint = endpoint_for(self._settings, name)
                 self.current = self._open(name, endpoint)
                 self._endpoint = endpoint
+            elif _is_an_address(name):
+                await self._switch_to_a_server(name, report)
             else:
                 await self.switch(name, report)
         except DownloadRefused as error:
@@ -174,6 +180,20 @@ class ModelSelection:
             self._chosen_name = name
             if not self._settings.no_save:
                 self._remember(name, warn)
+
+    async def _switch_to_a_server(self, url: str, report: ReportProgress) -> None:
+        if self._settings.is_local_only:
+            raise UsageError("agent-ls was told to stay local, so it does not use a server.")
+        try:
+            url = checked_url(url)
+        except ValueError as error:
+            raise UsageError(f"{url} cannot be used: {error}.") from error
+        before, self._settings = self._settings, self._settings.model_copy(update={"base_url": url})
+        try:
+            await self.switch("", report)
+        except BaseException:
+            self._settings = before
+            raise
 
     async def _choose_a_successor(self, gone: DefaultGone, report: ReportProgress, ask: Ask, warn: Warn) -> Model:
         assert self._endpoint
@@ -196,6 +216,10 @@ class ModelSelection:
     def _remember(self, name: str, warn: Warn) -> None:
         try:
             path = None if self._endpoint else ModelSource.parse(name, self._home.models).path
-            remember_model(self._home, str(path or name))
+            remember_setting(self._home, "base_url" if _is_an_address(name) else "model", str(path or name))
         except OSError as error:
             warn(f"The choice could not be stored in {self._home.settings_file}: {os_reason(error)}.")
+
+
+def _is_an_address(answer: str) -> bool:
+    return answer.lower().startswith(("http://", "https://"))

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field
 
-from agent_ls.protocol.base import Decision, Delivery, Scope, ToolKind, Wire
+from agent_ls.protocol.base import Decision, Delivery, Mode, Scope, ToolKind, Wire
 from agent_ls.protocol.code import (
     CodeParams,
     CodeResult,
@@ -210,6 +210,7 @@ class ApproveParams(SessionParams):
     warnings: list[str] | None = None
     changes: list[ProposedFile] | None = None
     request: PermissionRequest | None = None
+    modes: list[Mode] | None = Field(None, description="The further modes in which this would not be asked.")
     options: list[ApprovalOption]
 
 

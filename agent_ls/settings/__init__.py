@@ -1,6 +1,6 @@
 """Loads the settings from all their sources. `fields.py` lists them."""
 
-from agent_ls.settings.config_file import remember_model
+from agent_ls.settings.config_file import remember_setting
 from agent_ls.settings.fields import SLUG, Settings, flag_name
 from agent_ls.settings.loading import load_settings
 from agent_ls.settings.mcp_servers import McpServer
@@ -15,5 +15,5 @@ __all__ = [
     "is_local_model",
     "load_settings",
     "read_user_text",
-    "remember_model",
+    "remember_setting",
 ]

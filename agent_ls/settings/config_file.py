@@ -43,12 +43,12 @@ def _toml_hint(text: str, problem: str) -> str:
     return " Put text that holds a backslash in single quotes." if "\\" in line else ""
 
 
-def remember_model(home: Home, model: str) -> None:
+def remember_setting(home: Home, key: str, value: str) -> None:
     """Raises OSError. The file's comments, layout and encoding are kept."""
     import tomlkit
 
     path = home.settings_file.resolve()
     before = disk.read(path) or disk.Content(f"version = {SETTINGS_VERSION}\n".encode())
     document = tomlkit.parse(before.text or "")
-    document["model"] = model
+    document[key] = value
     disk.write(path, before.with_text(tomlkit.dumps(document)))

@@ -36,6 +36,11 @@ _ESCAPED = re.compile(rf"^\\(?=\\*{_HEADING_LINE})", re.MULTILINE)
 _TITLE_DETAILS = re.compile(r"format\s+(\d+)\s*,\s*conversation\s+(\S+)", re.IGNORECASE)
 
 
+def is_a_transcript(text: str) -> bool:
+    heading = _HEADING.match(normalise(text).lstrip())
+    return heading is not None and heading[1] == "agent-ls transcript"
+
+
 def title(conversation_id: str) -> str:
     return f"# agent-ls transcript (format {VERSION}, conversation {conversation_id})\n"
 

@@ -14,6 +14,7 @@ _STANDING_KEYS: dict[tuple[Decision, Scope], str] = {
     ("allow", "session"): "a",
     ("allow", "project"): "p",
     ("deny", "session"): "d",
+    ("deny", "project"): "x",
 }
 _SYNONYMS = {"yes": "y", "no": "n", "s": "a", "always": "a", "never": "d"}
 
@@ -37,7 +38,7 @@ class Questions:
             self.writer.line(f"  {key}  {revealed(option.label)}", "dim")
         modes: list[Mode] = ["edits", "auto"] if params.changes else ["auto"]
         if not params.question:  # A plan's limits hold in every mode.
-            for mode in modes:
+            for mode in params.modes or ():
                 self.writer.line(f"  {mode}  yes, and switch to {mode} mode", "dim")
         while True:
             line = await self._read(APPROVAL_PROMPT)

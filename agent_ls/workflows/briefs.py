@@ -13,6 +13,7 @@ from agent_ls.protocol.log import bare_commands, standing
 from agent_ls.sessions.session import Session
 from agent_ls.settings import read_user_text
 from agent_ls.store.home import Home, make_private_folder
+from agent_ls.store.transcript_format import is_a_transcript
 from agent_ls.wording import shortened
 from agent_ls.workflows.brief import GRANTABLE, Brief, grantable
 from agent_ls.workflows.brief_format import MAX_CHARACTERS, parse, render
@@ -37,7 +38,10 @@ def find(home: Home, wanted: str, folder: Path) -> Path:
 
 
 def load(path: Path) -> tuple[Brief, list[str]]:
-    return parse(read_user_text(path, "the brief"), str(path))
+    text = read_user_text(path, "the brief")
+    if is_a_transcript(text):
+        raise UsageError(f"{path} is a transcript, and no brief. /load opens it, and /save --brief makes a brief.")
+    return parse(text, str(path))
 
 
 def save(home: Home, name: str, text: str) -> Path:

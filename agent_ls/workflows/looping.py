@@ -65,7 +65,7 @@ async def run_loop(session: Session, turn: Turn, options: LoopOptions) -> StopRe
     if options.every >= MAX_SECONDS:
         raise UsageError("A loop ends after two hours, so --every must be shorter than that.")
     if session.mode != "auto" and not await confirms(turn, _SWITCH):
-        raise AgentError("The loop did not start, because it needs auto mode.")
+        raise AgentError("The loop did not start, because it needs auto mode. In a script, give --auto.")
     turn.own_mode = "auto"
     run = await run_with_all_tools(session, turn)
     guided = is_guided(runtime.settings.style, await run.model())

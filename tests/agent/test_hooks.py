@@ -78,6 +78,15 @@ async def test_what_a_formatter_does_is_undone_with_the_turn(hook, start, model,
     assert path.read_text() == "one\n"
 
 
+async def test_a_formatter_that_breaks_the_syntax_is_reported(hook, start, model, write):
+    hook("PostToolUse", "sed -i s/2/2,/ a.json", "Edit")
+    write("a.json", '{"a": 1}\n')
+    model.script(read("a.json"), edit("a.json", "1", "2"), say("ok"))
+    turn = await start(auto=True).says("go")
+    assert "A hook has brought a syntax error: a.json:1" in turn.notices
+    assert "A hook has brought a syntax error" in model.results[-1]
+
+
 async def test_hooks_on_a_message_add_to_it_or_keep_it_from_the_model(hook, start, model):
     hook("SessionStart", "echo at-the-start", "startup")
     hook("UserPromptSubmit", f"if grep -q password; then exit 2; fi; {printing(additionalContext='each-time')}")

@@ -256,3 +256,19 @@ def test_a_folder_that_cannot_be_written_is_named_once(doctor, model, home, bloc
     status, report = doctor(base_url=model.url)
     assert status == 1
     assert found("problem", report) == [f"Cannot store anything in {home / blocked}: not a directory."]
+
+
+@pytest.mark.parametrize(
+    ("entry", "status", "finding"),
+    [
+        ({"command": "no-such-mcp"}, 1, "there is no program no-such-mcp"),
+        ({"command": "sh", "args": ["${NEVER_SET}"]}, 1, "the variable NEVER_SET is not set"),
+        ({"command": "sh", "cwd": "/no/such"}, 1, "there is no folder /no/such"),
+        ({"command": "sh"}, 0, "notes has its program"),
+    ],
+)
+def test_an_mcp_servers_entry_is_checked(doctor, model, tmp_path, entry, status, finding):
+    (listed := tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": {"notes": entry}}))
+    found, report = doctor(base_url=model.url, mcp_servers=str(listed))
+    assert found == status
+    assert finding in report

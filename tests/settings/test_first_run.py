@@ -41,6 +41,17 @@ async def test_the_choice_is_used_and_remembered(start, model, answer):
     assert model.requests[-1]["model"] == PROVIDERS["mistral"].model
 
 
+async def test_the_address_of_a_server_is_an_answer_too(start, model, home):
+    model.script(say("one"), say("two"))
+    first = start(base_url=None)
+    first.will_answer({"text": "http://"}, {"text": model.url})
+    turn = await first.says("hi")
+    assert "http:// cannot be used" in turn.notices
+    assert turn.text == "one"
+    assert (await start(base_url=None).says("hi")).text == "two"
+    assert f'base_url = "{model.url}"' in (home / "config.toml").read_text()
+
+
 async def test_a_local_model_may_be_named_with_its_provider(start, home, tmp_path):
     folder = write_tiny_model(tmp_path / "tiny")
     user = start(base_url=None)

@@ -150,6 +150,15 @@ def test_a_brief_cannot_grant_itself_more_but_a_flag_or_an_answer_can(cli, model
     assert "no brief 'nothing'" in missing.stderr
 
 
+async def test_a_transcript_is_not_run_as_a_brief(start, model, cli):
+    model.script(say("Hello."))
+    await (user := start()).says("hello")
+    await user.says("/save talk")
+    refused = cli("run", "talk", "--base-url", model.url)
+    assert refused.returncode == 2
+    assert "is a transcript" in refused.stderr
+
+
 async def test_a_plan_is_saved_and_run_again(start, model, root, home, cli):
     model.script(plan(), start_execution(), create(), say("Done."), summary(), create(), say("Done."))
     (user := start(project="demo")).will_answer(YES)

@@ -108,14 +108,18 @@ def _new_syntax_errors(changed: Sequence[FileChange], checked: set[Path]) -> lis
     for file in changed:
         path, text = file.path, file.new_text
         is_checked_better = path in checked and not syntax.is_exact(path, text)
-        if not file.after or len(text) > MAX_PARSED_CHARACTERS or is_checked_better or looks_secret(path):
-            continue
-        new = syntax.syntax_errors(path, text)
-        old = syntax.syntax_errors(path, file.old_text) if new and file.before else []
-        # An exact parser stops at its first error. A grammar's message quotes the line, which may have been edited.
-        if syntax.is_exact(path, text) or len(new) > len(old):
-            found += _beyond(old, new)
+        if file.after and not is_checked_better:
+            found += syntax_errors_brought(path, file.old_text if file.before else None, text)
     return found
+
+
+def syntax_errors_brought(path: Path, old_text: str | None, text: str) -> list[Problem]:
+    if len(text) > MAX_PARSED_CHARACTERS or looks_secret(path):
+        return []
+    new = syntax.syntax_errors(path, text)
+    old = syntax.syntax_errors(path, old_text) if new and old_text is not None else []
+    # An exact parser stops at its first error. A grammar's message quotes the line, which may have been edited.
+    return _beyond(old, new) if syntax.is_exact(path, text) or len(new) > len(old) else []
 
 
 def _described(errors: list[Problem], late: list[Path], roots: Roots) -> NewErrors:

@@ -1,15 +1,18 @@
 """Puts a call to the user's hooks: before it is decided, and after it has worked."""
 
+import asyncio
 import os
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from agent_ls.agent.calls.approval import Denied
 from agent_ls.agent.calls.call import Call
+from agent_ls.agent.calls.diagnostics import MAX_CHECKED_FILES, syntax_errors_brought
 from agent_ls.cancelling import was_cancelled
+from agent_ls.errors import ToolError
 from agent_ls.tools.base import Outcome, Tool
 
 
@@ -41,6 +44,7 @@ async def after(call: Call, tool: Tool, outcome: Outcome) -> None:
         return
     files = [Path(record.new_path or record.path) for record in outcome.records or ()]
     response = {"success": not outcome.is_error, "stdout": outcome.content}
+    texts = await _texts(call, files)
     # Such a hook often formats the file, and /undo must take that back too.
     async with call.checkpoint_workspace() if tool.may_change_files() else nullcontext():
         for given in _inputs(call, tool, files):
@@ -50,6 +54,17 @@ async def after(call: Call, tool: Tool, outcome: Outcome) -> None:
                 call.warn(f"A PostToolUse hook objects: {answer.objection}")
     if files and call.changed_files:
         call.notes.append(f"A hook has since changed {', '.join(dict.fromkeys(call.changed_files))}.")
+        for path, text in (await _texts(call, files)).items():
+            for error in await asyncio.to_thread(syntax_errors_brought, path, texts.get(path), text):
+                call.warn(f"A hook has brought a syntax error: {error.describe(call.run.workspace.roots)}")
+
+
+async def _texts(call: Call, files: Sequence[Path]) -> dict[Path, str]:
+    texts = {}
+    for path in files[:MAX_CHECKED_FILES]:
+        with suppress(ToolError):
+            _, texts[path] = await call.run.workspace.read_text(path)
+    return texts
 
 
 def _names(tool: Tool) -> list[str]:

@@ -58,7 +58,8 @@ class Palette:
 
     def rows(self, height: int, width: int) -> list[Text]:
         entries = [
-            Text.assemble(f"/{each.name} {each.argument or ''}".ljust(21), (each.help, "dim")) for each in self._matches
+            Text.assemble(f"/{each.name} {each.argument or ''} ".ljust(21), (each.help, "dim"))
+            for each in self._matches
         ]
         return [
             Text.assemble(("Commands: ", "bold"), self.query or ("type to search", "dim")),

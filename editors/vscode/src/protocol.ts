@@ -851,6 +851,10 @@ export interface ApproveParams {
   warnings?: string[];
   changes?: ProposedFile[];
   request?: PermissionRequest;
+  /**
+   * The further modes in which this would not be asked.
+   */
+  modes?: ("manual" | "edits" | "auto")[];
   options: ApprovalOption[];
 }
 export interface ProposedFile {
