@@ -8,7 +8,6 @@ from contextlib import suppress
 from typing import Any
 
 import httpx2
-from httpx2._utils import get_environment_proxies
 from socksio import SOCKSError
 
 from agent_ls.errors import UsageError, os_errors_as
@@ -26,6 +25,9 @@ def http_client(url: str, **options: Any) -> httpx2.AsyncClient:
     with os_errors_as(UsageError, "Cannot read the certificates that SSL_CERT_FILE names"):
         with suppress(ValueError, httpx2.InvalidURL):
             return _Client(mounts=dict.fromkeys(_THIS_MACHINE), **options)
+        # It is private, so a later httpx2 that lacks it must not break the usual case above.
+        from httpx2._utils import get_environment_proxies
+
         # httpx2 fails on any unusable proxy, needed or not. With a transport of its own, a client reads none.
         proxies = get_environment_proxies() | dict.fromkeys(_THIS_MACHINE)
         mounts = {pattern: _through(address) if address else None for pattern, address in proxies.items()}

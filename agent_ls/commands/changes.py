@@ -105,12 +105,29 @@ async def _redo_path(session: Session, turn: Turn, path: Path) -> None:
     undone = [each for each in changes_taken_back(conversation) if each.lies_in([path])]
     if not undone:
         raise UsageError(f"No /undo of this conversation has taken a change from {name}.")
-    first_seq = turn_holding(conversation.entries, undone[-1].seq)[0].seq
-    plan = await UndoPlan.to_redo(turn.workspace, [each for each in undone if each.seq >= first_seq])
+    plan = await UndoPlan.to_redo(turn.workspace, await _of_one_turn(session, turn, undone))
     if plan.conflicts:
         raise UsageError(f"Nothing was redone. Changed since: {_conflicts(plan)}.")
+    if not plan.effects:
+        raise UsageError(f"Nothing was redone: {name} has those changes already.")
     await to_the_end(_carry_out(session, turn, plan, None, f"Brought back what /undo took from {name}."))
     session.system.news.append(f"(I have changed {name}.)")
+
+
+async def _of_one_turn(session: Session, turn: Turn, undone: list[RecordedChange]) -> list[RecordedChange]:
+    """The user picks if several turns were taken back. With nobody to ask, it is the latest."""
+    entries = session.conversation.entries
+    turn_of = {entry.seq: entry.turn_id for entry in entries}
+    asked = {entry.turn_id: entry.event.text for entry in entries if isinstance(entry.event, TurnStarted)}
+    turn_ids = dict.fromkeys(turn_of[each.seq] for each in undone)
+    labels = {f"Turn {number}: {one_line(asked.get(each, ''), 60)}": each for number, each in enumerate(turn_ids, 1)}
+    picked: str | None = list(labels)[-1]
+    if len(labels) > 1:
+        with suppress(NobodyToAsk):
+            picked = await turn.ask("Several turns were taken back. Whose changes should return?", list(labels))
+    if picked is None or picked not in labels:
+        raise UsageError("That is none of them, so nothing was redone.")
+    return [each for each in undone if turn_of[each.seq] == labels[picked]]
 
 
 async def _undo_turn(session: Session, turn: Turn, question: Question, *, skips: bool) -> None:
@@ -205,7 +222,8 @@ def _conflicts(plan: UndoPlan) -> str:
 def _path(session: Session, argument: str) -> Path:
     """The path may be written as in a prompt: after an `@`, or in quotes."""
     roots, plain = session.runtime.workspace.roots, argument.removeprefix("@").strip("\"'")
-    changed = {each.record.path for each in changes_made(session.conversation)}
+    conversation = session.conversation
+    changed = {each.record.path for each in (*changes_made(conversation), *changes_taken_back(conversation))}
     for name in (argument, plain):
         if str(path := roots.resolve(name, follow_link=False)) in changed:
             return path

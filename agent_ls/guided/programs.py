@@ -17,7 +17,9 @@ def modules_behind(project: Project, request: Request, name: str) -> list[str]:
     """
     if name not in project.names or not project.is_code(name):
         return []
-    if any(each.name in request.own_names for each in project.files.definitions(project.path(name))):
+    mentioned = set(_WORD.findall(request.text.replace(PurePosixPath(name).name, " ")))
+    definitions = project.files.definitions(project.path(name))
+    if any(each.name in (request.own_names if each.is_a_value else mentioned) for each in definitions):
         return []
     others = [each for each in project.names if each != name and project.is_code(each) and not is_test(each)]
     if any(_stem(name) in project.searched_text(each) and _used_by(project, each, [name]) for each in others):

@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import replace
 
 from agent_ls.errors import AgentError, DownloadRefused, UsageError, os_reason
 from agent_ls.models import hosted
 from agent_ls.models.endpoint import Endpoint, endpoint_for
 from agent_ls.models.local import catalog
-from agent_ls.models.local.source import ModelSource
+from agent_ls.models.local.source import HUB_LINK, ModelSource
 from agent_ls.models.remote.failures import DefaultGone
 from agent_ls.ports import IN_PROCESS, Model, NobodyToAsk, ReportProgress
 from agent_ls.protocol.base import Reasoning
@@ -188,7 +189,9 @@ class ModelSelection:
             url = checked_url(url)
         except ValueError as error:
             raise UsageError(f"{url} cannot be used: {error}.") from error
-        before, self._settings = self._settings, self._settings.model_copy(update={"base_url": url})
+        settings = self._settings.model_copy(update={"base_url": url})
+        await _require_models(settings)
+        before, self._settings = self._settings, settings
         try:
             await self.switch("", report)
         except BaseException:
@@ -222,4 +225,18 @@ class ModelSelection:
 
 
 def _is_an_address(answer: str) -> bool:
-    return answer.lower().startswith(("http://", "https://"))
+    return answer.lower().startswith(("http://", "https://")) and not answer.startswith(HUB_LINK)
+
+
+async def _require_models(settings: Settings) -> None:
+    """Any page answers a request. Code must not go to one that a user has pasted by mistake."""
+    from agent_ls.models.remote.model import RemoteModel
+
+    endpoint = endpoint_for(settings, None)
+    assert endpoint
+    model = RemoteModel(replace(endpoint, key=""), settings)
+    try:
+        if not await model.offered_names():
+            raise UsageError(f"{settings.base_url} lists no models. If it needs a key, give it with --base-url.")
+    finally:
+        await model.close()

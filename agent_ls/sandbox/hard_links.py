@@ -1,7 +1,7 @@
 """Finds what the workspace shares with other places through hard links. Writing into it would change those too."""
 
 import os
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -10,6 +10,7 @@ from agent_ls.workspace.ignoring import entries_of
 from agent_ls.workspace.inventory import Inventory
 
 _SAMPLE = 300
+_FILES_OF_A_FOLDER = 2
 _LEAST_SHARE = 0.1
 """Some packages link one of their own programs. A package manager that links does so with nearly every file."""
 _MOST_PARTS = 50
@@ -44,11 +45,11 @@ def _is_linked(folder: str) -> bool:
 
 
 def _link_counts(folder: str) -> Iterator[int]:
-    waiting = [folder]
+    """Takes a few files from each folder, the nearest first, so that no single package fills the sample."""
+    waiting = deque([folder])
     while waiting:
-        for entry in entries_of(waiting.pop()):
+        entries = entries_of(waiting.popleft())
+        waiting += (each.path for each in entries if each.is_dir(follow_symlinks=False) and each.name != "__pycache__")
+        for file in islice((each for each in entries if each.is_file(follow_symlinks=False)), _FILES_OF_A_FOLDER):
             with suppress(OSError):
-                if entry.is_file(follow_symlinks=False):
-                    yield entry.stat().st_nlink
-                elif entry.is_dir(follow_symlinks=False) and entry.name != "__pycache__":
-                    waiting.append(entry.path)
+                yield file.stat().st_nlink

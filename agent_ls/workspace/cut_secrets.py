@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 
 _SHORTEST_PIECE = 4
 """Fewer characters tell little, and often match by chance."""
+_WORD = re.compile(r"[A-Z]?[a-z]{1,9}")
+"""Ordinary text has ellipses too, as in "Password…"."""
 _CUT = re.compile(
     r"""(
         \s? \[\d[\d,]*\ (?:more\ characters|characters\ omitted|bytes\ omitted)[^]\n]*\]
@@ -28,7 +30,8 @@ def without_cut_secrets(text: str, masks: Mapping[str, str]) -> str:
 def _without_a_start(text: str, masks: Mapping[str, str]) -> str:
     for secret, mask in masks.items():
         for position in _positions(text[-_SHORTEST_PIECE:], secret):
-            if text.endswith(piece := secret[: position + _SHORTEST_PIECE]):
+            piece = secret[: position + _SHORTEST_PIECE]
+            if text.endswith(piece) and not _WORD.fullmatch(piece):
                 return text.removesuffix(piece) + mask
     return text
 
@@ -36,7 +39,8 @@ def _without_a_start(text: str, masks: Mapping[str, str]) -> str:
 def _without_an_end(text: str, masks: Mapping[str, str]) -> str:
     for secret, mask in masks.items():
         for position in _positions(text[:_SHORTEST_PIECE], secret):
-            if text.startswith(piece := secret[position:]):
+            piece = secret[position:]
+            if text.startswith(piece) and not _WORD.fullmatch(piece):
                 return mask + text.removeprefix(piece)
     return text
 

@@ -117,13 +117,15 @@ class Secrets:
         for line in map(str.strip, original.split("\n")):
             if (masked := self.mask(line)) != line:
                 originals[masked].append(line)
-        for masked, lines in originals.items():
-            if len(set(lines)) == 1:
-                rewritten = rewritten.replace(masked, lines[0])
-            elif rewritten.count(masked) == len(lines):  # Two secrets may have the same mask.
-                for line in lines:
-                    rewritten = rewritten.replace(masked, line, 1)
-        return rewritten
+        lines = rewritten.split("\n")
+        for masked, real in originals.items():
+            places = [number for number, line in enumerate(lines) if line.strip() == masked]
+            if len(set(real)) == 1:
+                real = real[:1] * len(places)
+            if len(real) == len(places):  # Two secrets may have the same mask, and then only their order tells.
+                for number, text in zip(places, real, strict=True):
+                    lines[number] = lines[number].replace(masked, text)
+        return "\n".join(lines)
 
     def masks_in(self, text: str) -> list[str]:
         known = set(self._masks.values())
@@ -141,7 +143,9 @@ def _assignments(text: str) -> Iterator[tuple[str, str]]:
     """Gives each value as it is written, and as the programs that read such files take it."""
     for match in _ASSIGNMENT.finditer(text):
         yield match["name"], match["double"] or match["single"] or match["ticked"] or match["bare"] or ""
-        yield match["name"], (match["bare"] or "").partition("#")[0]  # Node.js begins a comment there.
+        before_a_hash = (match["bare"] or "").partition("#")[0]  # Node.js begins a comment there.
+        if any(map(str.isdigit, before_a_hash)):  # Else it may be a mere prefix, such as `django-insecure-`.
+            yield match["name"], before_a_hash
     for assignment in parse_stream(StringIO(text)):
         if assignment.key and assignment.value and not assignment.value.startswith(("`", "{", "[")):
             # A tool may put a number before each line.

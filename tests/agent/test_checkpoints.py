@@ -251,6 +251,27 @@ async def test_what_undo_took_from_a_file_can_be_brought_back_after_later_turns(
     assert path.read_text() == LINES.replace("line 1", "saved meanwhile")
 
 
+async def test_the_user_picks_which_undone_turn_a_file_comes_back_from(agent, write):
+    path, user = write("a", "one\n"), agent(auto=True)
+    for text in ("mine", "bad"):
+        await user.runs(f"echo {text} > a")
+        await user.says("/undo")
+    user.will_answer(*[lambda question: {"text": question["choices"][0]}] * 2)
+    await user.says("/redo a")
+    assert path.read_text() == "mine\n"
+    assert "has those changes already" in (await user.says("/redo a")).notices
+
+
+async def test_redoing_a_link_leaves_its_target_alone(agent, write, root):
+    target, user = write("f", "one\n"), agent(auto=True)
+    (root / "link").symlink_to("f")
+    await user.runs("ln -sfn g link; echo changed > f")
+    await user.says("/undo")
+    await user.says("/redo link")
+    assert os.readlink(root / "link") == "g"
+    assert target.read_text() == "one\n"
+
+
 async def test_a_tool_from_outside_is_covered_too(start, model, write):
     path = write("f", "mine\n")
 

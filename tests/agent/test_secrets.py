@@ -136,3 +136,16 @@ def test_a_password_is_masked_as_a_program_would_read_it(written, secret):
     secrets = Secrets()
     secrets.learn_text(f"PASSWORD={written}\nDEBUG=true\n")
     assert secrets.mask(f"<{secret}> true") == "<[secret:PASSWORD]> true"
+
+
+def test_a_word_before_an_ellipsis_is_no_remainder_of_a_secret():
+    secrets = Secrets()
+    secrets.learn_text("DB_PASSWORD=Password123!\nSECRET_KEY=django-insecure-#x8k2m9\n")
+    assert secrets.mask("Password… django-insecure- Password12…") == "Password… django-insecure- [secret:DB_PASSWORD]…"
+
+
+def test_secrets_with_one_mask_each_return_to_their_own_line():
+    secrets = Secrets()
+    secrets.learn_text("PASSWORD=Pr0d-pass-111\nPASSWORD=T3st-pass-222\n")
+    code = 'word = "Pr0d-pass-111"\ntest_word = "T3st-pass-222"\nif test:\n    word = "T3st-pass-222"\n'
+    assert secrets.restored(secrets.mask(code) + "new = 1\n", code) == code + "new = 1\n"

@@ -154,7 +154,7 @@ PROGRAM = {
     ("text", "name", "modules"),
     [
         ("cli.py prints twice the price", "cli.py", ["shop/cart.py", "shop/tax.py"]),
-        ("main() in cli.py prints twice the price", "cli.py", []),
+        ("the function main in cli.py prints twice the price", "cli.py", []),
         ("cart.py doubles the price", "shop/cart.py", []),
     ],
 )

@@ -330,7 +330,8 @@ async def test_ordinary_work_runs_inside(agent, write, tool):
 @pytest.mark.parametrize("name", ["notes.txt", "node_modules/.pnpm/a/index.js", ".venv/lib/a/__init__.py"])
 async def test_a_hard_link_does_not_lead_a_write_out_of_the_workspace(agent, write, root, tmp_path, name):
     (outside := tmp_path / "shared").write_text("theirs\n")
-    write(".venv/pyvenv.cfg")
+    for copied in (".venv/pyvenv.cfg", *(f".venv/lib/pip/{number}.py" for number in range(400))):
+        write(copied)
     write(name).unlink()
     (root / name).hardlink_to(outside)
     user = agent(auto=True)

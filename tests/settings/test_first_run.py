@@ -44,9 +44,10 @@ async def test_the_choice_is_used_and_remembered(start, model, answer):
 async def test_the_address_of_a_server_is_an_answer_too(start, model, home):
     model.script(say("one"), say("two"))
     first = start(base_url=None)
-    first.will_answer({"text": "http://"}, {"text": model.url})
+    first.will_answer({"text": "http://"}, {"text": f"{model.url}/a-page"}, {"text": model.url})
     turn = await first.says("hi")
     assert "http:// cannot be used" in turn.notices
+    assert "a-page lists no models" in turn.notices
     assert turn.text == "one"
     assert (await start(base_url=None).says("hi")).text == "two"
     assert f'base_url = "{model.url}"' in (home / "config.toml").read_text()

@@ -11,6 +11,7 @@ from agent_ls.models.local.model_files import check_gguf, model_in
 from agent_ls.ports import ReportProgress
 from agent_ls.providers import LOCAL
 
+HUB_LINK = "https://huggingface.co/"
 _REPOSITORY = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(?:[:/](?P<selector>\w[\w./-]*))?", re.ASCII)
 
 
@@ -33,7 +34,7 @@ class ModelSource:
             if not path.is_dir():
                 check_gguf(path)
             return cls(path.name.removesuffix(".gguf"), models_folder, path)
-        address = given.removeprefix("https://huggingface.co/").partition("?")[0]
+        address = given.removeprefix(HUB_LINK).partition("?")[0]
         match = _REPOSITORY.fullmatch(re.sub(r"/(?:blob|resolve|tree)/main(?=/|$)", "", address))
         if not match or match["repository"].lower().endswith(".gguf") or ".." in given:
             raise UsageError(

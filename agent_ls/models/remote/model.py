@@ -125,10 +125,10 @@ class RemoteModel:
         return Patience(self.endpoint, self._settings.retries)
 
     async def _describe(self) -> None:
-        self._failed_look_ups = []
         if self.endpoint.provider.name == COMPATIBLE and (ollama := await ollama_behind(self._look_up, self.endpoint)):
             self._use(ollama)
-        self._failed_look_ups = [error for error in self._failed_look_ups if is_busy(error)]
+            self._needed_guiding = None  # A decoder from before would go on using the other address.
+        self._failed_look_ups = []
         offered = await self._offered(self._look_up)
         api, provider = self._api, self.endpoint.provider
         name = self.endpoint.model or await api.first_model(self._look_up, offered) or "default"
