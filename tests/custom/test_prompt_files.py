@@ -3,6 +3,7 @@
 import pytest
 
 from agent_ls.protocol.methods import CompleteParams
+from agent_ls.terminal.chat import OWN_COMMANDS
 from tests.support.model_server import call, read, say
 
 SKILL = "---\nname: pdf\ndescription: Use it for: forms\n---\nthe-body\n"
@@ -117,3 +118,11 @@ async def test_names_and_completion(start, model, write, users_home):
         "# The project's dev/Lint All",
         "hi",
     ]
+
+
+@pytest.mark.parametrize("name", [command.removeprefix("/") for command in OWN_COMMANDS])
+async def test_a_file_that_is_named_like_a_command_of_the_terminal_can_be_reached(start, write, name):
+    write(f".agents/commands/{name}.md", "the project's")
+    user = start()
+    found = await user.service.complete(CompleteParams(session_id=user.session_id, text="/project:"))
+    assert [each.text for each in found.items] == [f"/project:{name}"]
