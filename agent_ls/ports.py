@@ -126,7 +126,7 @@ class Sample:
     stop: Sequence[str] = ()
     max_tokens: int | None = None
     draft: str = ""
-    """The reply will probably repeat this text. It makes decoding faster, and changes nothing else."""
+    """The reply will probably repeat this text. It makes decoding faster. The model still picks each token."""
 
 
 @dataclass(frozen=True)
