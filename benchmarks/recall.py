@@ -4,12 +4,12 @@ and still leaves it calling tools for the rest."""
 import asyncio
 from collections.abc import Sequence
 from contextlib import aclosing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from agent_ls.agent.prompts import prompt
 from agent_ls.models.local.model import LocalModel
 from agent_ls.models.local.source import ModelSource
-from agent_ls.ports import Message, ModelInfo, ToolSpec
+from agent_ls.ports import Message, ToolSpec
 from agent_ls.protocol.events import TextDelta, ToolCall
 from agent_ls.settings import Settings
 from agent_ls.store.home import Home
@@ -119,20 +119,11 @@ async def main() -> None:
     model = LocalModel(ModelSource.parse(model_path(), home.models), Settings(temperature=0, no_save=True), home)
     try:
         await model.prepare(lambda progress: None)
-        small, of_unknown_size = model.info, replace(model.info, parameter_count=None)  # Only a small one is led.
-        prompts: dict[str, tuple[ModelInfo, list[ToolSpec]]] = {
-            "Tools, led": (small, tools),
-            "Tools": (of_unknown_size, tools),
-            "No tools": (small, []),
-        }
-        for title, (info, offered) in prompts.items():
-            model.info = info
-            for case in CASES:
-                right = await _right_answers(model, [system], offered, case)
-                print(f"{title}, {case.name}: {right} of {2 * len(case.answers)}", flush=True)
-            if offered:
-                calls = sum([await _calls(model, [system, *messages], offered) for messages in WORK])
-                print(f"{title}, work that gets a call: {calls} of {len(WORK)}", flush=True)
+        for case in CASES:
+            right = await _right_answers(model, [system], tools, case)
+            print(f"{case.name}: {right} of {2 * len(case.answers)}", flush=True)
+        calls = sum([await _calls(model, [system, *messages], tools) for messages in WORK])
+        print(f"work that gets a call: {calls} of {len(WORK)}", flush=True)
     finally:
         await model.close()
 
