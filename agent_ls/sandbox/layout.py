@@ -49,8 +49,8 @@ def _mount_workspace(cell: Cell, has_overlays: bool) -> None:
                 cell.mounts.show(folder, writable=True)
     for path in map(Path, (*cell.inventory.unheld, *cell.inventory.git_entries)):
         cell.mounts.protect(path)
-    for path in map(Path, shared_with_the_outside(cell.inventory)):
-        if cell.mounts.is_writable(path):
+    if cell.access in (Access.WRITE, Access.BUILD):  # No other command can reach the real files with a write.
+        for path in filter(cell.mounts.is_writable, map(Path, shared_with_the_outside(cell.inventory))):
             cell.mounts.protect(path)
     for path in cell.roots.private:
         is_outermost = not cell.roots.is_private(path.parent)
