@@ -1,7 +1,7 @@
 """Everything that the loop is given. A turn, a plan's execution and a loop's step differ only in these values."""
 
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from agent_ls.agent import context
@@ -15,7 +15,7 @@ from agent_ls.agent.turn import Turn
 from agent_ls.code.code import Code, CodeServices
 from agent_ls.code.servers.pool import Leave
 from agent_ls.models.selection import ModelSelection
-from agent_ls.permissions.gate import Gate, Verdict
+from agent_ls.permissions.gate import Gate, Verdict, modes_beyond
 from agent_ls.permissions.ledger import Rule
 from agent_ls.permissions.needs import Need
 from agent_ls.ports import Decoder, Model
@@ -68,6 +68,11 @@ class Run:
     """This puts the messages that wait for the next step into the history, and says whether there were any."""
     plan_grants: Sequence[Rule] | None = None
     """A run that carries out a plan or a brief has its grants here, even if there are none."""
+    has_its_own_mode: bool = False
+
+    def held_in(self, mode: Mode) -> "Run":
+        """Gives a run that stays in this mode, whichever the user switches to."""
+        return replace(self, mode=lambda: mode, has_its_own_mode=True)
 
     @property
     def history(self) -> History:
@@ -111,8 +116,14 @@ class Run:
         judge = self.judging_decoder
         return self.models.is_small and not (judge and judge.gives_probabilities)
 
-    def judge(self, needs: list[Need]) -> Verdict:
-        return self.gate.judge(needs, self.mode(), self.plan_grants or (), guards_files=self.guards_files)
+    def judge(self, needs: list[Need], mode: Mode | None = None) -> Verdict:
+        return self.gate.judge(needs, mode or self.mode(), self.plan_grants or (), guards_files=self.guards_files)
+
+    def modes_covering(self, needs: list[Need]) -> list[Mode]:
+        """Gives the modes to which the user could switch, so as not to be asked about these needs."""
+        further = [] if self.has_its_own_mode else modes_beyond(self.mode())
+        verdicts = {mode: self.judge(needs, mode) for mode in further}
+        return [mode for mode, verdict in verdicts.items() if not (verdict.to_ask or verdict.granted_by)]
 
     def warn_of_instructions(self) -> None:
         for warning in self.system.new_warnings(self.models):

@@ -88,10 +88,8 @@ def _may_delete(need: Need, rules: list[Rule]) -> bool:
     return any(rule.scope != "call" and rule.allows(_as_deletion(need)) for rule in rules)
 
 
-def modes_covering(needs: list[Need], present: Mode) -> list[Mode]:
-    """Gives the modes that allow more than the present one, and all of these needs."""
-    categories = {need.category for need in needs}
-    return [mode for mode, covered in _COVERED.items() if covered > _COVERED[present] and categories <= covered]
+def modes_beyond(present: Mode) -> list[Mode]:
+    return [mode for mode, covered in _COVERED.items() if covered > _COVERED[present]]
 
 
 def options_for(needs: list[Need], *, by_path: bool = False) -> list[ApprovalOption]:

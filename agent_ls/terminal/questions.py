@@ -37,9 +37,8 @@ class Questions:
         for key, option in standing.items():
             self.writer.line(f"  {key}  {revealed(option.label)}", "dim")
         modes: list[Mode] = ["edits", "auto"] if params.changes else ["auto"]
-        if not params.question:  # A plan's limits hold in every mode.
-            for mode in params.modes or ():
-                self.writer.line(f"  {mode}  yes, and switch to {mode} mode", "dim")
+        for mode in params.modes or ():
+            self.writer.line(f"  {mode}  yes, and switch to {mode} mode", "dim")
         while True:
             line = await self._read(APPROVAL_PROMPT)
             word, colon, note = (part.strip() for part in line.partition(":"))

@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 import shlex
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from agent_ls.agent.calls.running import run_own_call
 from agent_ls.agent.one_off import ask_once
@@ -43,7 +43,7 @@ class _Commit:
 async def commit_changes(session: Session, turn: Turn, wish: str) -> StopReason | None:
     if session.runtime.settings.no_fs_write:
         raise UsageError("Nothing can be committed, because agent-ls was started with --no-fs-write.")
-    run, roots = replace(new_run(session, turn), mode=lambda: "manual"), turn.workspace.roots
+    run, roots = new_run(session, turn).held_in("manual"), turn.workspace.roots
     commit = await asyncio.to_thread(_what_to_commit, roots)
     for remark in commit.remarks:
         turn.warn(remark)

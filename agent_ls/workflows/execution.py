@@ -70,11 +70,10 @@ class Execution:
 
     def _within_the_brief(self, run: Run) -> Run:
         return replace(
-            run,
+            run.held_in("manual"),
             models=self._runtime.exec_models,
             start_driver=StyleChoice(self._runtime.settings.style).start,
             max_steps=self._budget(),
-            mode=lambda: "manual",
             plan_grants=self.brief.grants,
         )
 

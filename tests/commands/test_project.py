@@ -21,6 +21,7 @@ async def test_commit_asks_in_any_mode_takes_a_note_and_leaves_secrets_out(start
     assert model.dialogue[-1][1].startswith("shorter")
     assert sh("git log -1 --format=%B") == "Say it's $(touch two)\n\nWhy."
     assert sh("git status --short") == "?? id_rsa"
+    assert "modes" not in user.approvals[0]
 
 
 async def test_commit_takes_only_what_is_staged_and_nothing_without_a_yes(start, model, write, sh):

@@ -8,7 +8,7 @@ from agent_ls.agent import plain_words
 from agent_ls.agent.run import Run
 from agent_ls.agent.turn import new_id
 from agent_ls.errors import StoreError
-from agent_ls.permissions.gate import Verdict, modes_covering, options_for
+from agent_ls.permissions.gate import Verdict, options_for
 from agent_ls.permissions.ledger import Rule
 from agent_ls.permissions.needs import HOOK, NO_CHECKPOINT, UNCONFINED, UNREQUESTED, UNVERIFIED, Category, Need
 from agent_ls.ports import NobodyToAsk
@@ -58,7 +58,7 @@ async def pass_gate(
             warnings=[*warnings, *_warnings_about(change)] or None,
             changes=change.preview(run.workspace.roots) if change else None,
             options=options_for(to_ask),
-            modes=modes_covering(to_ask, run.mode()) or None,
+            modes=run.modes_covering(to_ask) or None,
         )
         if answer.scope not in (None, "call"):
             remember(run, to_ask, answer)

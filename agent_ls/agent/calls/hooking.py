@@ -4,7 +4,6 @@ import asyncio
 import os
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +32,7 @@ async def before(call: Call, tool: Tool, files: Sequence[Path] = ()) -> None:
         allows &= answer.allows
     if allows and call.is_the_models and not call.run.follows_a_plan:
         # Nobody sees the call then, so it is held as in auto mode.
-        call.run = replace(call.run, mode=lambda: "auto")
+        call.run = call.run.held_in("auto")
 
 
 async def after(call: Call, tool: Tool, outcome: Outcome) -> None:
