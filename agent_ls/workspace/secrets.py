@@ -1,5 +1,6 @@
 """Knows the values of the user's secrets, and masks them in text."""
 
+import json
 import os
 import re
 from collections import defaultdict
@@ -133,10 +134,16 @@ class Secrets:
 
     def _learn(self, name: str, values: Iterable[str]) -> None:
         mask = "[secret:" + re.sub(r"[^\w.-]", "_", name) + "]"
-        if new := {value: mask for value in values if value not in self._masks}:
+        if new := {each: mask for value in values for each in _spellings(value) if each not in self._masks}:
             self._masks = self._masks | new  # Another thread may be masking, so the masks come before their pattern.
             longest_first = sorted(self._masks, key=len, reverse=True)
             self._pattern = re.compile("|".join(map(re.escape, longest_first)))
+
+
+def _spellings(value: str) -> list[str]:
+    """An excerpt on one line has single spaces, and a quotation has escapes."""
+    spaced = [value, " ".join(value.split())]
+    return [*spaced, *(json.dumps(each, ensure_ascii=False)[1:-1] for each in spaced)]
 
 
 def _assignments(text: str) -> Iterator[tuple[str, str]]:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from agent_ls.wording import shortened
+from agent_ls.wording import one_line, quoted_line, shortened
 from agent_ls.workspace.secrets import Secrets
 from tests.support.model_server import call, edit, read, say
 from tests.support.user import ALLOW
@@ -149,3 +149,11 @@ def test_secrets_with_one_mask_each_return_to_their_own_line():
     secrets.learn_text("PASSWORD=Pr0d-pass-111\nPASSWORD=T3st-pass-222\n")
     code = 'word = "Pr0d-pass-111"\ntest_word = "T3st-pass-222"\nif test:\n    word = "T3st-pass-222"\n'
     assert secrets.restored(secrets.mask(code) + "new = 1\n", code) == code + "new = 1\n"
+
+
+@pytest.mark.parametrize("secret", ["tr0ub  4dor\t3", 'tr0ub"4\\dor', 'tr0ub  "4dor'])
+@pytest.mark.parametrize("excerpt", [one_line, quoted_line])
+def test_a_password_is_masked_in_an_excerpt(secret, excerpt):
+    secrets = Secrets()
+    secrets.learn_key("PASSWORD", secret)
+    assert secrets.mask(excerpt(f"<{secret}>", 100)).strip('"') == "<[secret:PASSWORD]>"
