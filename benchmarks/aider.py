@@ -22,7 +22,8 @@ from benchmarks.cases import Case
 from benchmarks.tools import TOOLS, WINDOW, llama_server
 
 PACKAGE = "aider-chat==0.86.2"
-TIME_LIMIT_SECONDS = 400
+REPLY_TOKENS = 2048
+"""aider has no time limit, and ends by itself. But it would let a reply that repeats itself fill the whole window."""
 _PROGRAM = TOOLS / "aider/bin/aider"
 _MODEL = "openai/local"
 _UNATTENDED = ("--yes-always", "--no-git", "--no-pretty", "--no-fancy-input", "--no-suggest-shell-commands")
@@ -49,7 +50,7 @@ def ask(url: str, folder: Path, arguments: Sequence[str]) -> Response:
             "--chat-history-file": home / "chat",
             "--llm-history-file": home / "requests",
         }
-        command = ["timeout", str(TIME_LIMIT_SECONDS), str(_PROGRAM), *_UNATTENDED, *_OFFLINE, *arguments]
+        command = [str(_PROGRAM), *_UNATTENDED, *_OFFLINE, *arguments]
         command += [f"{flag}={value}" for flag, value in options.items()]
         environment = os.environ | {"HOME": name, "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
         began = time.monotonic()
@@ -70,10 +71,13 @@ def ask_everyday(url: str, case: Case, folder: Path) -> list[Response]:
 
 
 def ask_to_fix(url: str, case: dict[str, Any], request: str, folder: Path) -> Response:
-    """It gets the failure with the request, and runs the command again after each attempt."""
+    """It gets the failure with the request, and runs the command again after each attempt.
+
+    It is not given the test's file. A small model copies out every file that it is shown, which takes minutes.
+    """
     failed = subprocess.run(case["command"], shell=True, cwd=folder, capture_output=True, text=True)
     message = f"{request}\n\n{failed.stdout}{failed.stderr}"
-    files = [*_each("--file", case["fixed"]), *_each("--read", sorted(case["files"].keys() - case["fixed"].keys()))]
+    files = _each("--file", case["fixed"])
     return ask(url, folder, [f"--message={message}", "--auto-test", f"--test-cmd={case['command']}", *files])
 
 
@@ -89,7 +93,7 @@ def main() -> None:
     parser.add_argument("--every", type=int, default=1, help="only every so many of the bugs")
     arguments = parser.parse_intermixed_args()
     install()
-    with llama_server("--spec-type", "ngram-simple") as (url, _):
+    with llama_server("--spec-type", "ngram-simple", "--predict", str(REPLY_TOKENS)) as (url, _):
         if arguments.bugs:
             bugs.measure(arguments.bugs, arguments.half, arguments.ids, partial(ask_to_fix, url), arguments.every)
         else:
