@@ -5,6 +5,7 @@ import statistics
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,7 @@ from benchmarks import cases
 from benchmarks.asking import Response, ask
 from benchmarks.cases import Case
 from benchmarks.tools import benchmark_home
+from tests.support.gateway import FIELDS, gateway
 
 TIME_LIMIT_SECONDS = 120
 
@@ -86,12 +88,16 @@ def main() -> None:
     parser.add_argument("--wordings", action="store_true", help="the wordings in five languages instead")
     parser.add_argument("--style", choices=["auto", "native", "guided"], help="else agent-ls's default")
     parser.add_argument("--base-url", help="use the model on this server instead")
+    parser.add_argument(
+        "--offering", action="append", choices=list(FIELDS), help="hide all of that llama-server but its chat, and this"
+    )
     arguments = parser.parse_intermixed_args()
     chosen = cases.load(f"wordings/{arguments.half}" if arguments.wordings else arguments.half)
     chosen = [case for case in chosen if case.kind == "everyday" or not arguments.everyday]
     flags = ["--style", arguments.style] if arguments.style else []
-    flags += ["--base-url", arguments.base_url] if arguments.base_url else []
-    with benchmark_home() as home:
+    narrowed = gateway(arguments.base_url, arguments.offering) if arguments.offering else None
+    with benchmark_home() as home, narrowed or nullcontext(arguments.base_url) as url:
+        flags += ["--base-url", url] if url else []
         measure(chosen, arguments.half, arguments.ids, partial(ask_agent_ls, home, flags))
 
 

@@ -92,7 +92,7 @@ async def use_another_tool(work: Work) -> bool:
 
 async def _reply(work: Work, chat: list[Message], draft: str = "") -> None:
     sample = Sample(max_tokens=ANSWER_TOKENS, draft=draft)
-    work.is_cut_off = (await work.model.write(chat, sample, "Thinking", work.replies.show)).is_cut_off
+    work.finish = (await work.model.write(chat, sample, "Thinking", work.replies.show)).finish
 
 
 async def _passages(work: Work, step: Step) -> tuple[list[Passage], list[Passage]]:

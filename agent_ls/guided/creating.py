@@ -73,8 +73,11 @@ async def _written(work: Work, task: Task, name: str) -> Proposal:
     for opening in (f"Here is `{name}`:", f"This is the whole of `{name}`, with all that it needs:"):
         sample = Sample(f"{opening}\n\n{fence}{language_tag(name)}\n", [fence], NEW_FILE_TOKENS, draft=task.request)
         written = await work.model.write(chat, sample, f"Writing {name}")
-        if written.is_cut_off:
+        if written.finish.reason == "max_tokens":
             raise GiveUp(f"I did not create {name}: it would be longer than {NEW_FILE_TOKENS:,} tokens.")
+        if not written.is_whole:
+            objection = "the model wrote no code"
+            continue
         text = written.text.rstrip() + "\n" if written.text.strip() else ""
         text = with_standard_imports(name, "", without_demonstration(name, "", text))
         objection = checks.objection(name, "", text) if text else None

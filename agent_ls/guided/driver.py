@@ -71,7 +71,7 @@ class GuidedDriver(Driver):
         try:
             work = await Work.begin(self._run, self._model, self._replies, self._check)
             await _take_steps(work, await _steps_for(work))
-            finish = Finish("max_tokens" if work.is_cut_off else "end_turn")
+            finish = work.finish
         except Unanswered as question:
             self._replies.say(str(question))
             # A workflow must not take a question for finished work.

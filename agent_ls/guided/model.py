@@ -16,7 +16,11 @@ from agent_ls.protocol.events import Notice, TextDelta, Usage
 
 class Written(NamedTuple):
     text: str
-    is_cut_off: bool
+    finish: Finish
+
+    @property
+    def is_whole(self) -> bool:
+        return self.finish.reason == "end_turn"
 
 
 class GuidedModel:
@@ -31,19 +35,19 @@ class GuidedModel:
         self, chat: Sequence[Message], sample: Sample, activity: str, show: Callable[[str], None] | None = None
     ) -> Written:
         """The user sees the activity, or the text itself if it is passed to `show`."""
-        text, is_cut_off = "", False
+        text, finish = "", Finish()
         self._turn.report(Progress(activity))
         sample = replace(sample, forced=self._mask(sample.forced), draft=self._mask(sample.draft))
         async with aclosing(self.decoder.sample(self._as_sent(chat), sample)) as parts:
             async for part in parts:
                 self._take_note_of(part, activity)
                 if isinstance(part, Finish):
-                    is_cut_off = part.reason == "max_tokens"
+                    finish = Finish(part.reason)
                 elif isinstance(part, TextDelta):
                     text += part.text
                     if show:
                         show(part.text)
-        return Written(text, is_cut_off)
+        return Written(text, finish)
 
     async def chances(self, chat: Sequence[Message], forced: str, options: Sequence[str]) -> list[float]:
         self._turn.report(Progress("Thinking"))

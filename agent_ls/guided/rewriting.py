@@ -105,7 +105,7 @@ async def write_code(
     most = estimate(like.text) + (NEW_CODE_TOKENS // 8 if may_be_cut else NEW_CODE_TOKENS)
     sample = Sample(forced, [f"\n{fence}"], most, draft=like.text)
     written = await work.model.write(chat, sample, f"Rewriting {like.file}")
-    if written.is_cut_off and not may_be_cut:
+    if not (written.is_whole or (may_be_cut and written.text)):
         return None
     if written.text.startswith(fence):
         return start

@@ -14,6 +14,7 @@ from agent_ls.guided.replies import Replies
 from agent_ls.guided.request import Request
 from agent_ls.guided.steps import Manner
 from agent_ls.models.calls import make_call
+from agent_ls.ports import Finish
 from agent_ls.protocol.events import FileDiff, ToolCall, ToolCancelled, ToolResult
 from agent_ls.tools.base import Tool
 from agent_ls.tools.edit_file import EditFile, edits_between
@@ -53,7 +54,8 @@ class Work:
     rewritten: list[Passage] = field(default_factory=list)
     """The model has had the whole request before it for each of these, so no later step needs to go there again."""
     last_manner: Manner = Manner.CHANGE
-    is_cut_off: bool = False
+    finish: Finish = field(default_factory=Finish)
+    """This is how the model ended its answer, if it gave one."""
 
     @classmethod
     async def begin(cls, run: Run, model: GuidedModel, replies: Replies, check: LoopCheck | None = None) -> "Work":

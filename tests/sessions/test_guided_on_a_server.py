@@ -52,7 +52,12 @@ SERVERS = [
     ("chat", {}),
     ("chat", {"repeats": True}),
     ("chat", {"probabilities": False}),
+    ("grammar", {}),
+    ("grammar", {"probabilities": False}),
+    ("schema", {}),
+    ("schema", {"probabilities": False}),
 ]
+HELD = ["grammar", "schema"]
 
 
 @pytest.mark.parametrize(("kind", "abilities"), SERVERS)
@@ -60,7 +65,8 @@ async def test_each_server_continues_chooses_and_forks(connect, kind, abilities)
     decoder = await connect(kind, **abilities)
     parts = [part async for part in decoder.sample(CHAT, Sample("```\n", ["\n```"]))]
     assert "".join(part.text for part in parts if isinstance(part, TextDelta)) == "a = 1\nb = 3"
-    assert decoder.gives_probabilities == abilities.get("probabilities", True)
+    assert decoder.lists_rivals == abilities.get("probabilities", True)
+    assert decoder.gives_probabilities == (decoder.lists_rivals and kind not in HELD)
     deleted, left = await decoder.choose(CHAT, "It is to be", [" deleted", " left"])
     assert left > 0.8
     assert deleted + left == pytest.approx(1)
@@ -82,7 +88,7 @@ async def test_only_a_small_model_is_guided_unasked(connect, flags, abilities, i
     assert (await connect("chat", flags, **abilities) is not None) == is_guided
 
 
-async def test_guided_is_refused_where_a_reply_cannot_be_begun(connect):
+async def test_guided_is_refused_where_a_reply_can_be_neither_begun_nor_held(connect):
     with pytest.raises(UsageError, match="goes on with a begun reply"):
         await connect("chat", {"style": "guided"}, continues=False)
 
@@ -96,17 +102,18 @@ async def test_without_probabilities_a_deletion_asks(start, write, monkeypatch, 
     }.items():
         monkeypatch.setitem(CONTINUATIONS, end, text)
     server, path = ContinuingServer("chat", probabilities=probabilities), write("a.txt")
-    user = start(base_url=server.url, auto=True)
+    user = start(base_url=server.url, mode="edits")
     await user.says("delete a.txt")
     server.stop()
     assert len(user.approvals) == questions
+    assert not any("modes" in approval for approval in user.approvals)
     assert path.exists() == bool(questions)
 
 
 async def test_chances_follow_tokens_that_options_share_and_skip_what_all_share():
     table = {"In src": {"/a": 0.6, "/ab": 0.2, "/c": 0.1, " the": 0.1}, "In src/a": {"`.": 0.5, "b": 0.5}}
 
-    async def next_tokens(forced):
+    async def next_tokens(forced, among):
         return {"unlisted": 1e-9} | table[forced]
 
     chances = await by_probabilities(next_tokens, "In", [" src/a`", " src/ab`", " src/c`", " src/d`"])
@@ -203,3 +210,70 @@ async def test_only_a_call_is_demanded_and_only_where_the_server_takes_that(serv
         async for _ in ask(CHAT, tools):
             pass
         assert server.requests[-1].get("tool_choice") == expected
+
+
+async def written(decoder, sample):
+    *parts, finish = [part async for part in decoder.sample(CHAT, sample)]
+    return "".join(part.text for part in parts), finish.reason
+
+
+async def test_a_model_that_only_does_as_it_is_told_does_not_pass_for_a_grammar(serve):
+    server, model = serve("schema")
+    server.free_reply = "1, 2, 3, 4, 5, 6, 7"
+    server.failing = lambda path, body: ("continue_final_message" in body or "response_format" in body) and 400
+    assert await prepared(model) is None
+
+
+@pytest.mark.parametrize("kind", HELD)
+async def test_a_lead_stays_text_in_a_grammar_and_in_a_schema(connect, kind):
+    decoder, forced = await connect(kind), '"a\\b" | \N{SNOWMAN}\t\b is to be'
+    assert await written(decoder, Sample(forced, ["\n"])) == (" left alone", "end_turn")
+    assert await decoder.choose(CHAT, forced, [" deleted", " left"]) == pytest.approx([0.04, 0.96], abs=0.01)
+
+
+@pytest.mark.parametrize("kind", HELD)
+async def test_examples_become_a_dialogue_in_which_the_speakers_take_turns(serve, monkeypatch, kind):
+    monkeypatch.setitem(CONTINUATIONS, "In short:", " three")
+    server, model = serve(kind)
+    server.free_reply = "In short: three"
+    sample = Sample("Message: 1\nIn short: one\n\nMessage: 2\nIn short: two\n\nMessage: 3\nIn short:", ["\n"])
+    assert await written(await prepared(model), sample) == (" three", "end_turn")
+    *examples, last = [(each["role"], each["content"]) for each in server.requests[-1]["messages"]]
+    assert examples == [
+        ("user", "hi\n\nMessage: 1"),
+        ("assistant", "In short: one"),
+        ("user", "Message: 2"),
+        ("assistant", "In short: two"),
+    ]
+    assert last[1].startswith("Message: 3\n")
+
+
+@pytest.mark.parametrize(
+    ("reply", "rest"),
+    [
+        ("Here:\n```py\na = 1\nb = 3\n```", ("b = 3", "end_turn")),
+        ("```\nz = 1\nb = 3\n```", ("", "refusal")),
+        ("I would rather not.", ("", "refusal")),
+    ],
+)
+async def test_code_that_is_not_held_counts_only_if_it_begins_as_dictated(serve, reply, rest):
+    server, model = serve("schema")
+    server.free_reply = reply
+    assert await written(await prepared(model), Sample("My plan.\n\n```python\na = 1\n", ["\n```"])) == rest
+
+
+async def test_a_choice_is_put_to_a_vote_where_the_rivals_are_missing(serve):
+    server, model = serve("grammar")
+    decoder = await prepared(model)
+    server.probabilities = False
+    assert await decoder.choose(CHAT, "It is to be", [" deleted", " left"]) == pytest.approx([0, 1], abs=1e-6)
+
+
+async def test_a_reply_without_code_creates_no_file(start, root, monkeypatch):
+    monkeypatch.setitem(CONTINUATIONS, "is a new file:", " a.py")
+    server = ContinuingServer("schema", picks=[" a new file:"])
+    server.free_reply = "In short: Create the file a.py."
+    turn = await start(base_url=server.url, auto=True).says("create a.py, which prints 1")
+    server.stop()
+    assert "the model wrote no code" in str(turn)
+    assert list(root.iterdir()) == []

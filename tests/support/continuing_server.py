@@ -1,5 +1,6 @@
-"""A server that goes on with a begun reply, as llama-server, Ollama or a bare chat server does."""
+"""A server that goes on with a begun reply, as llama-server, Ollama or a bare chat server does, or that can be held."""
 
+import ast
 import json
 import math
 import re
@@ -18,13 +19,31 @@ def continuation(forced):
     return ["Hello"]
 
 
+def _going_on(lead):
+    return lead + "".join(continuation(lead))
+
+
+def _rivals_of(token):
+    listed = {token: 0.95, " deleted" if token != " deleted" else " left": 0.04, "?": 0.0001}
+    return [{"token": each, "logprob": math.log(chance)} for each, chance in listed.items()]
+
+
+def _chat_frames(body, tokens, rivals):
+    choices = [*({"delta": {"content": each}} for each in tokens), {"finish_reason": "stop"}]
+    return [{"choices": [each]} for each in (choices if body.get("stream") else [{"logprobs": {"content": rivals}}])]
+
+
 class ContinuingServer(ThreadingHTTPServer):
-    def __init__(self, kind, size=3 * 10**9, continues=True, repeats=False, probabilities=True, failing=None):
+    free_reply = "Sure.\n```python\na = 1\nb = 3\n```\nDone."
+    """A server that can be held writes this when it is not."""
+
+    def __init__(self, kind, size=3 * 10**9, continues=True, repeats=False, probabilities=True, failing=None, picks=()):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.kind, self.size = kind, size
         self.continues, self.repeats, self.probabilities = continues, repeats, probabilities
         self.failing = failing or (lambda path, body: None)
         """Gives the status with which a request fails, if it does."""
+        self.picks = (*picks, " left", " 7")
         self.requests = []
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.provider = "ollama" if kind == "ollama" else "openai-compat"
@@ -41,7 +60,7 @@ class ContinuingServer(ThreadingHTTPServer):
         match self.kind, path:
             case "ollama", "/api/tags":
                 return [{"models": [{"name": "m", "details": {"parameter_size": "3B"}}]}]
-            case "llama" | "chat", "/v1/models":
+            case "llama" | "chat" | "grammar" | "schema", "/v1/models":
                 return [{"data": [{"id": "m", "meta": {"n_params": self.size}}]}]
             case "llama", "/apply-template":
                 return [{"prompt": "<assistant>"}]
@@ -55,15 +74,32 @@ class ContinuingServer(ThreadingHTTPServer):
                 return frames if body["stream"] else [{"logprobs": rivals, "done": True}]
             case "chat", "/v1/chat/completions":
                 tokens, rivals = self._written(body["messages"][-1]["content"])
-                choices = [*({"delta": {"content": each}} for each in tokens), {"finish_reason": "stop"}]
-                choices = choices if body.get("stream") else [{"logprobs": {"content": rivals}}]
-                return [{"choices": [each]} for each in choices]
+                return _chat_frames(body, tokens, rivals)
+            case "grammar" | "schema", "/v1/chat/completions":
+                tokens = re.findall(r" ?\w+|.", self._held_reply(body), re.DOTALL)
+                rivals = [{"token": each, "top_logprobs": _rivals_of(each)} for each in tokens]
+                return _chat_frames(body, tokens, rivals if self.probabilities else None)
         return None
+
+    def _held_reply(self, body):
+        """llama-server leaves a line break before a reply, and lets the model put its JSON in a fence."""
+        if self.kind == "grammar" and "grammar" in body:
+            texts = [ast.literal_eval(each) for each in re.findall(r'"[^"]*"', body["grammar"])]
+            reply = _going_on(texts[0]) if body["grammar"].endswith("*") else self._likeliest(texts)
+            return f"\n{reply}" if body.get("stream") else reply
+        if self.kind == "schema" and "response_format" in body:
+            texts = body["response_format"]["json_schema"]["schema"]["properties"]["text"].get("enum")
+            lead = json.loads(body["messages"][-1]["content"].rpartition("as JSON:")[2])["text"].removesuffix("...")
+            reply = json.dumps({"text": self._likeliest(texts) if texts else _going_on(lead)})
+            return reply if body.get("stream") else f"```json\n{reply}\n```"
+        return self.free_reply
+
+    def _likeliest(self, texts):
+        return next((text for text in texts if text.endswith(self.picks)), texts[0])
 
     def _written(self, forced):
         tokens = continuation(forced) if self.continues else ["1", ",", " 2"]
-        listed = {tokens[0]: 0.95, " deleted" if tokens[0] != " deleted" else " left": 0.04, "?": 0.0001}
-        rivals = [{"top_logprobs": [{"token": token, "logprob": math.log(chance)} for token, chance in listed.items()]}]
+        rivals = [{"token": tokens[0], "top_logprobs": _rivals_of(tokens[0])}]
         return [forced, *tokens] if self.repeats else tokens, rivals if self.probabilities else None
 
 

@@ -170,7 +170,8 @@ class RemoteModel:
         self._must_probe_again = probing.passing_failure is not None
         if style == "guided" and self.decoder is None:
             raise probing.passing_failure or UsageError(
-                f"--style guided needs a server that goes on with a begun reply, unlike {self.info.location}."
+                f"--style guided needs a server that goes on with a begun reply, or keeps to a grammar or a schema. "
+                f"The one at {self.info.location} does none of these."
             )
 
     def _stream(self, messages: Sequence[Message], tools: Sequence[ToolSpec], more: Json) -> Parts:

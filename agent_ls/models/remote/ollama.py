@@ -114,6 +114,9 @@ class OllamaReader(Reader):
         for call in self._calls:
             function = object_at(call, "function")
             yield make_call(function.get("name"), function.get("arguments"), call.get("id"))
-        read = count_at(self._last, "prompt_eval_count")
-        usage = Usage(input_tokens=read, output_tokens=count_at(self._last, "eval_count")) if read else None
-        yield self._ending(usage, [], cut_off=reason == "length", refused=False)
+        yield self._ending(usage_in(self._last), [], cut_off=reason == "length", refused=False)
+
+
+def usage_in(last_frame: Json) -> Usage | None:
+    read = count_at(last_frame, "prompt_eval_count")
+    return Usage(input_tokens=read, output_tokens=count_at(last_frame, "eval_count")) if read else None

@@ -4,7 +4,8 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from itertools import takewhile
 
-NextTokens = Callable[[str], Awaitable[dict[str, float]]]
+NextTokens = Callable[[str, Sequence[str]], Awaitable[dict[str, float]]]
+"""It gets the text so far, and the options that may follow."""
 _WORTH_FOLLOWING = 0.02
 _LAST_WORD = re.compile(r"\s?[^\w\s]*\w*\Z")
 
@@ -16,7 +17,7 @@ async def by_probabilities(next_tokens: NextTokens, forced: str, options: Sequen
         return _alike(len(options))
     skipped = _LAST_WORD.sub("", shared, count=1)  # A token may reach from there to beyond the parting.
     forced, rests = forced + skipped, [option.removeprefix(skipped) for option in options]
-    tokens = await next_tokens(forced)
+    tokens = await next_tokens(forced, rests)
     fitting = {token: [n for n, rest in enumerate(rests) if _begins(rest, token)] for token in tokens if token}
     total = sum(tokens[token] for token, numbers in fitting.items() if numbers)
     # An option that is not listed is less likely than any that is.

@@ -3,8 +3,9 @@
 import json
 import math
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
+from functools import partial
 from typing import Protocol
 
 from agent_ls.models.calls import make_call
@@ -12,8 +13,8 @@ from agent_ls.models.loose_json import Json, count_at, objects_at, text_at
 from agent_ls.models.reasoning import template_variables
 from agent_ls.models.remote.base import Reader, without_none
 from agent_ls.models.remote.chat_completions import ChatReader
-from agent_ls.models.remote.ollama import OllamaReader
-from agent_ls.ports import Finish, Message, ModelInfo, Parts, ToolSpec
+from agent_ls.models.remote.ollama import OllamaReader, usage_in
+from agent_ls.ports import Finish, Message, ModelInfo, Parts, Sample, ToolSpec
 from agent_ls.protocol.events import TextDelta, Usage
 
 _MOST_IN_A_CHAT = 20
@@ -30,16 +31,23 @@ class Server(Protocol):
 
 
 class Continuer(ABC):
+    holds_to_options = False
+    """It can hold a reply to the options that it gets as `among`. Any other takes no notice of them."""
+
     def __init__(self, server: Server, url: str) -> None:
         self._server, self._url = server, url
 
     @abstractmethod
-    def write(self, messages: Sequence[Message], forced: str, max_tokens: int | None, temperature: float) -> Parts:
-        """Yields text, and then a `Finish`."""
+    def write(self, messages: Sequence[Message], sample: Sample, temperature: float, among: Sequence[str]) -> Parts:
+        """Yields text, and then a `Finish`. It does not look for the sample's stops."""
 
     @abstractmethod
-    async def next_tokens(self, messages: Sequence[Message], forced: str) -> dict[str, float]:
+    async def next_tokens(self, messages: Sequence[Message], forced: str, among: Sequence[str]) -> dict[str, float]:
         """Gives the likeliest next tokens with their probabilities, or nothing if the server keeps those to itself."""
+
+    def calling(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Callable[[], Parts] | None:
+        """Gives a way to get a call from a server that cannot simply be told to make one."""
+        return None
 
     async def _answer(self, path: str, body: Json) -> Json:
         frames = [frame async for frame in self._server.frames(self._url + path, body)]
@@ -50,9 +58,10 @@ class LlamaServer(Continuer):
     """It takes a bare prompt, so the model sees just what it would see in-process."""
 
     async def write(
-        self, messages: Sequence[Message], forced: str, max_tokens: int | None, temperature: float
+        self, messages: Sequence[Message], sample: Sample, temperature: float, among: Sequence[str]
     ) -> Parts:
-        body = await self._body(messages, forced) | {"n_predict": max_tokens or -1, "temperature": temperature}
+        body = await self._body(messages, sample.forced)
+        body |= {"n_predict": sample.max_tokens or -1, "temperature": temperature}
         async with aclosing(self._server.frames(f"{self._url}/completion", body | {"stream": True})) as frames:
             async for frame in frames:
                 yield TextDelta(text=text_at(frame, "content"))
@@ -64,9 +73,9 @@ class LlamaServer(Continuer):
                     )
                     yield Finish("max_tokens" if frame.get("stop_type") == "limit" else "end_turn", usage)
 
-    async def next_tokens(self, messages: Sequence[Message], forced: str) -> dict[str, float]:
+    async def next_tokens(self, messages: Sequence[Message], forced: str, among: Sequence[str]) -> dict[str, float]:
         body = await self._body(messages, forced) | {"n_predict": 1, "n_probs": 200, "temperature": 0}
-        return _probabilities(objects_at(await self._answer("/completion", body), "completion_probabilities"))
+        return _rivals_of_the_first(objects_at(await self._answer("/completion", body), "completion_probabilities"))
 
     async def _body(self, messages: Sequence[Message], forced: str) -> Json:
         model = {"model": self._server.info.name}  # A server with several models goes by this.
@@ -77,14 +86,21 @@ class LlamaServer(Continuer):
 class ChatServer(Continuer):
     """Many servers go on with an assistant's message that comes last. vLLM has to be told to."""
 
-    def write(self, messages: Sequence[Message], forced: str, max_tokens: int | None, temperature: float) -> Parts:
-        body = self._body(messages, forced, max_tokens, temperature) | {"stream": True}
-        return _read(self._server.frames(f"{self._url}/chat/completions", body), ChatReader(""))
+    def write(self, messages: Sequence[Message], sample: Sample, temperature: float, among: Sequence[str]) -> Parts:
+        return self._stream(self._body(messages, sample.forced, sample.max_tokens, temperature))
 
-    async def next_tokens(self, messages: Sequence[Message], forced: str) -> dict[str, float]:
-        body = self._body(messages, forced, 1, 0) | {"logprobs": True, "top_logprobs": _MOST_IN_A_CHAT}
-        choices = objects_at(await self._answer("/chat/completions", body), "choices")
-        return _probabilities([token for choice in choices for token in objects_at(choice, "logprobs", "content")])
+    async def next_tokens(self, messages: Sequence[Message], forced: str, among: Sequence[str]) -> dict[str, float]:
+        return _rivals_of_the_first(await self._tokens(self._body(messages, forced, 1, 0)))
+
+    def _stream(self, body: Json) -> Parts:
+        return _read(self._server.frames(f"{self._url}/chat/completions", body | {"stream": True}), ChatReader(""))
+
+    async def _tokens(self, body: Json) -> list[Json]:
+        """Gives each token of the reply with its rivals."""
+        answer = await self._answer("/chat/completions", body | {"logprobs": True, "top_logprobs": _MOST_IN_A_CHAT})
+        return [
+            token for choice in objects_at(answer, "choices") for token in objects_at(choice, "logprobs", "content")
+        ]
 
     def _body(self, messages: Sequence[Message], forced: str, max_tokens: int | None, temperature: float) -> Json:
         body: Json = {"model": self._server.info.name, "messages": _chat(messages, forced), "temperature": temperature}
@@ -93,21 +109,24 @@ class ChatServer(Continuer):
 
 
 class OllamaServer(Continuer):
-    def write(self, messages: Sequence[Message], forced: str, max_tokens: int | None, temperature: float) -> Parts:
-        body = self._body(messages, forced, max_tokens, temperature) | {"stream": True}
+    def write(self, messages: Sequence[Message], sample: Sample, temperature: float, among: Sequence[str]) -> Parts:
+        body = self._body(messages, sample.forced, sample.max_tokens, temperature) | {"stream": True}
         return _read(self._server.frames(f"{self._url}/api/chat", body), OllamaReader(""))
 
-    async def next_tokens(self, messages: Sequence[Message], forced: str) -> dict[str, float]:
+    async def next_tokens(self, messages: Sequence[Message], forced: str, among: Sequence[str]) -> dict[str, float]:
         body = self._body(messages, forced, 1, 0) | {"stream": False, "logprobs": True, "top_logprobs": _MOST_IN_A_CHAT}
-        return _probabilities(objects_at(await self._answer("/api/chat", body), "logprobs"))
+        return _rivals_of_the_first(objects_at(await self._answer("/api/chat", body), "logprobs"))
 
-    async def call(self, messages: Sequence[Message], tool: ToolSpec) -> Parts:
+    def calling(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Callable[[], Parts] | None:
+        return partial(self._call, messages, tools[0]) if len(tools) == 1 else None
+
+    async def _call(self, messages: Sequence[Message], tool: ToolSpec) -> Parts:
         """Ollama cannot be made to call, but it keeps to a schema. The model has to be shown that too."""
         wish = f"Give the arguments for the tool {tool.name} as JSON. {tool.description}\n{json.dumps(tool.parameters)}"
         body = self._body([*messages, Message("user", wish)], "", _CALL_TOKENS, 0)
         answer = await self._answer("/api/chat", body | {"stream": False, "format": tool.parameters})
         yield make_call(tool.name, text_at(answer, "message", "content"))
-        yield Finish()
+        yield Finish(usage=usage_in(answer))
 
     def _body(self, messages: Sequence[Message], forced: str, max_tokens: int | None, temperature: float) -> Json:
         info = self._server.info
@@ -131,10 +150,17 @@ async def _read(frames: AsyncGenerator[Json, None], reader: Reader) -> Parts:
         yield part
 
 
-def _probabilities(written: list[Json]) -> dict[str, float]:
-    """All three list the rivals of each token that was written in the same form."""
+def _rivals_of_the_first(written: list[Json]) -> dict[str, float]:
+    return rivals_of(written[0]) if written else {}
+
+
+def rivals_of(written: Json) -> dict[str, float]:
+    """Every server lists the rivals of a token that was written in the same form."""
+    rivals = objects_at(written, "top_logprobs")
+    if rivals and all(rival.get("token") != written.get("token") for rival in rivals):
+        rivals = [*rivals, written]  # A grammar may have left the model only unlikely tokens.
     probabilities: dict[str, float] = {}
-    for rival in objects_at(written[0], "top_logprobs") if written else ():
+    for rival in rivals:
         token, logarithm = text_at(rival, "token"), rival.get("logprob")
         if isinstance(logarithm, int | float) and logarithm <= 0:
             probabilities[token] = probabilities.get(token, 0) + math.exp(logarithm)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from agent_ls.models.remote.decoding.choosing import by_probabilities, by_votes
-from agent_ls.models.remote.decoding.continuing import Continuer, OllamaServer
+from agent_ls.models.remote.decoding.continuing import Continuer
 from agent_ls.models.remote.failures import TransientFailure
 from agent_ls.models.remote.patience import Patience
 from agent_ls.models.remote.silence import SilenceWatch
@@ -21,21 +21,25 @@ _VARIED = 0.8
 
 @dataclass(frozen=True)
 class RemoteDecoder:
-    _continuer: Continuer
+    continuer: Continuer
     _call: Callable[[Sequence[Message], Sequence[ToolSpec]], Parts]
     patience: Patience
-    gives_probabilities: bool = False
+    lists_rivals: bool = False
     repeats_the_start: bool = False
+
+    @property
+    def gives_probabilities(self) -> bool:
+        """Those of a reply that is only led are good for a choice, but the judge's thresholds do not fit them."""
+        return self.lists_rivals and not self.continuer.holds_to_options
 
     def sample(self, messages: Sequence[Message], sample: Sample) -> Parts:
         """No server takes a draft with a request. llama-server finds its own in the prompt, if it is started so."""
-        return self.patience.stream(partial(self._sample, messages, sample, 0))
+        return self.patience.stream(partial(self._sample, messages, sample, 0, ()))
 
     async def choose(self, messages: Sequence[Message], forced: str, options: Sequence[str]) -> list[float]:
-        if self.gives_probabilities:
-            return await by_probabilities(partial(self.next_tokens, messages), forced, options)
-        sample = Sample(forced, ["\n"], max_tokens=2 + max(map(len, options)) // 3)
-        return by_votes([await self._vote(messages, sample) for _ in range(VOTES)], options)
+        if self.lists_rivals:
+            return await by_probabilities(partial(self._tokens_or_votes, messages), forced, options)
+        return await self._votes(messages, forced, options)
 
     async def forks(self, messages: Sequence[Message], dictation: Dictation) -> AsyncGenerator[Fork | Part, None]:
         """No server scores a dictated text. So the model writes it several times, and each difference is a fork."""
@@ -51,40 +55,52 @@ class RemoteDecoder:
 
     def call(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Parts:
         """Not every server can be made to call, so whoever asks must be ready for words."""
-        if isinstance(ollama := self._continuer, OllamaServer) and len(tools) == 1:
-            return self.patience.stream(lambda watch: ollama.call(messages, tools[0]))
-        return self._call(messages, tools)
+        own_way = self.continuer.calling(messages, tools)
+        return self.patience.stream(lambda watch: own_way()) if own_way else self._call(messages, tools)
 
     async def read_ahead(self, messages: Sequence[Message], tools: Sequence[ToolSpec], forced: str | None) -> None:
         """A server keeps what it has read by itself."""
 
-    async def text(self, messages: Sequence[Message], sample: Sample, temperature: float) -> str:
-        return _text_in(await self.patience.whole(partial(self._sample, messages, sample, temperature)))
+    async def text(
+        self, messages: Sequence[Message], sample: Sample, temperature: float, among: Sequence[str] = ()
+    ) -> str:
+        return _text_in(await self.patience.whole(partial(self._sample, messages, sample, temperature, among)))
 
-    async def next_tokens(self, messages: Sequence[Message], forced: str) -> dict[str, float]:
+    async def next_tokens(self, messages: Sequence[Message], forced: str, among: Sequence[str]) -> dict[str, float]:
         tokens: dict[str, float] = {}
 
         async def ask(watch: SilenceWatch) -> Parts:
-            tokens.update(await self._continuer.next_tokens(messages, forced))
+            tokens.update(await self.continuer.next_tokens(messages, forced, among))
             yield Finish()
 
         await self.patience.whole(ask)
         return tokens
 
-    async def _vote(self, messages: Sequence[Message], sample: Sample) -> str:
-        parts = await self.patience.whole(partial(self._sample, messages, sample, _VARIED))
+    async def _tokens_or_votes(
+        self, messages: Sequence[Message], forced: str, among: Sequence[str]
+    ) -> dict[str, float]:
+        """A server may list no rivals for some tokens, such as those that it has taken from a draft."""
+        tokens = await self.next_tokens(messages, forced, among)
+        return tokens or dict(zip(among, await self._votes(messages, forced, among), strict=True))
+
+    async def _votes(self, messages: Sequence[Message], forced: str, options: Sequence[str]) -> list[float]:
+        sample = Sample(forced, ["\n"], max_tokens=2 + max(map(len, options)) // 3)
+        return by_votes([await self._vote(messages, sample, options) for _ in range(VOTES)], options)
+
+    async def _vote(self, messages: Sequence[Message], sample: Sample, options: Sequence[str]) -> str:
+        parts = await self.patience.whole(partial(self._sample, messages, sample, _VARIED, options))
         is_cut_off = any(isinstance(part, Finish) and part.reason == "max_tokens" for part in parts)
         return _text_in(parts) + ("" if is_cut_off else "\n")
 
     async def _sample(
-        self, messages: Sequence[Message], sample: Sample, temperature: float, watch: SilenceWatch
+        self, messages: Sequence[Message], sample: Sample, temperature: float, among: Sequence[str], watch: SilenceWatch
     ) -> Parts:
         """The stops are looked for here, because a server that repeats the start might find one in that."""
         if sample.max_tokens == 0:
             yield Finish()
             return
         held, to_skip = "", len(sample.forced) if self.repeats_the_start else 0
-        async with aclosing(self._continuer.write(messages, sample.forced, sample.max_tokens, temperature)) as parts:
+        async with aclosing(self.continuer.write(messages, sample, temperature, among)) as parts:
             async for part in parts:
                 watch.hear()
                 if isinstance(part, TextDelta):

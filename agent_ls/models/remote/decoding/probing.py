@@ -13,6 +13,8 @@ from agent_ls.ports import Message, Sample
 _PROBE = [Message("user", "Count to twenty, with commas.")]
 _START = "1, 2, 3, 4, 5, 6,"
 _TOKENS = 3
+_UNLIKELY = (" zebra", " walrus")
+"""Only a model that is held to these goes on with one of them."""
 
 
 @dataclass
@@ -26,16 +28,16 @@ class Probing:
         for way in ways:
             tried = replace(way, patience=self.patience)
             with self._doing_without():
-                text = await tried.text(_PROBE, Sample(_START, max_tokens=_TOKENS), 0)
-                if text.removeprefix(_START).lstrip().startswith("7"):
-                    gives_probabilities = await self._gives_probabilities(tried)
-                    repeats = text.startswith(_START)
-                    return replace(way, gives_probabilities=gives_probabilities, repeats_the_start=repeats)
+                text = await tried.text(_PROBE, Sample(_START, max_tokens=_TOKENS), 0, _UNLIKELY)
+                rest = text.removeprefix(_START)
+                if rest in _UNLIKELY if way.continuer.holds_to_options else rest.lstrip().startswith("7"):
+                    lists_rivals = await self._lists_rivals(tried)
+                    return replace(way, lists_rivals=lists_rivals, repeats_the_start=rest != text)
         return None
 
-    async def _gives_probabilities(self, decoder: RemoteDecoder) -> bool:
+    async def _lists_rivals(self, decoder: RemoteDecoder) -> bool:
         with self._doing_without():
-            return len(await decoder.next_tokens(_PROBE, _START)) > 1
+            return len(await decoder.next_tokens(_PROBE, _START, [" 7", " 8"])) > 1
         return False
 
     @contextmanager

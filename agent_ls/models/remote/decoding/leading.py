@@ -1,0 +1,111 @@
+"""Dictates the start of a reply to a server that begins every reply itself.
+
+The start goes into the chat. The model is to repeat the end of it, which is the lead, and to go on from there.
+"""
+
+import re
+from collections.abc import Sequence
+from contextlib import aclosing
+from dataclasses import replace
+from typing import NamedTuple
+
+from agent_ls.ports import Finish, Message, Parts
+from agent_ls.protocol.events import TextDelta
+
+_FENCE = re.compile(r"^ {0,3}(`{3,}).*\n", re.MULTILINE)
+_WORDS_BEFORE_A_CHOICE = 5
+"""The model has to write each word of a lead, and one choice takes several replies."""
+_WORDS_BEFORE_A_TEXT = 40
+_LIKE_THE_OTHERS = "Restate that like the ones before. A question stays a question."
+"""The examples of a text are restatements. Without this, the model answers a question that it should restate."""
+
+
+class Opening(NamedTuple):
+    done: str
+    """This comes before the last paragraph or the open block of code. It holds examples, or a plan."""
+    begun: str
+    lead: str
+    is_code: bool
+    is_a_choice: bool
+
+    @classmethod
+    def of(cls, forced: str, *, is_a_choice: bool) -> "Opening":
+        if not is_a_choice and (fence := _open_fence(forced)):
+            code = forced[fence.start() :]
+            return cls(forced[: fence.start()].strip(), code, code, is_code=True, is_a_choice=False)
+        done, _, begun = forced.rpartition("\n\n")
+        words = begun.rpartition("\n")[2].split(" ")
+        lead = " ".join(words[-(_WORDS_BEFORE_A_CHOICE if is_a_choice else _WORDS_BEFORE_A_TEXT) :])
+        return cls(done, begun, lead, is_code=False, is_a_choice=is_a_choice)
+
+    @property
+    def examples(self) -> list[Message]:
+        """An earlier paragraph is an example if a later line of it starts with the lead. They make a dialogue."""
+        dialogue = []
+        for paragraph in [] if self.is_code else self.done.split("\n\n"):
+            question, has_the_lead, answer = paragraph.partition(f"\n{self.lead}")
+            if has_the_lead:
+                dialogue += [Message("user", question), Message("assistant", self.lead + answer)]
+        return dialogue
+
+    def chat(self, messages: Sequence[Message], form: str) -> list[Message]:
+        """`form` says how the reply is to be wrapped, if at all."""
+        earlier = [Message("assistant", self.done)] if self.done else []
+        if self.is_code:
+            wish = f"Write the code. Begin with exactly this:\n{self.begun}"
+        elif self.examples:
+            earlier, question = self.examples, self.begun.removesuffix(self.lead)
+            wish = question if self.is_a_choice else f"{question}\n{_LIKE_THE_OTHERS}"
+        else:
+            wish = f"{self.begun} …\n\nComplete the last line."
+        return _joined(messages, [*earlier, Message("user", f"{wish} {form}" if form else wish)])
+
+
+def _joined(messages: Sequence[Message], more: Sequence[Message]) -> list[Message]:
+    """Some templates refuse two messages of the user's in a row."""
+    if messages[-1].role != more[0].role:
+        return [*messages, *more]
+    return [*messages[:-1], replace(messages[-1], text=f"{messages[-1].text}\n\n{more[0].text}"), *more[1:]]
+
+
+def _open_fence(text: str) -> re.Match[str] | None:
+    opening = None
+    for fence in _FENCE.finditer(text):
+        if opening is None:
+            opening = fence
+        elif fence[0].strip() == opening[1]:
+            opening = None
+    return opening
+
+
+async def after(lead: str, parts: Parts) -> Parts:
+    """Yields what follows the lead. A reply that begins otherwise counts as refused."""
+    head: str | None = "" if lead else None
+    async with aclosing(parts):
+        async for part in parts:
+            if head is None or not isinstance(part, TextDelta | Finish):
+                yield part
+            elif isinstance(part, Finish):
+                yield replace(part, reason="refusal")
+            else:
+                head = (head + part.text).lstrip("\n")  # A chat template may leave a line break there.
+                if head.startswith(lead):
+                    yield TextDelta(text=head.removeprefix(lead))
+                    head = None
+                elif not lead.startswith(head):
+                    yield Finish("refusal")
+                    return
+
+
+async def after_a_fence(parts: Parts) -> Parts:
+    """Yields what follows the line that opens the first block of code. A reply without one counts as refused."""
+    head: str | None = ""
+    async with aclosing(parts):
+        async for part in parts:
+            if head is None or not isinstance(part, TextDelta | Finish):
+                yield part
+            elif isinstance(part, Finish):
+                yield replace(part, reason="refusal")
+            elif fence := _FENCE.search(head := head + part.text):
+                yield TextDelta(text=head[fence.end() :])
+                head = None
