@@ -36,7 +36,9 @@ async def rewrite(work: Work, task: Task, passage: Passage, whole: str) -> Propo
             objection = await asyncio.to_thread(_objection, work.project, task, passage, whole, new)
             if objection is None:
                 return Proposal(new, attempt.reply, whole)
-    raise GiveUp(f"I left {passage.file} alone: I tried a rewrite, but {objection or 'it ran out of tokens'}.")
+    raise GiveUp(
+        f"I left {passage.file} alone: I tried a rewrite, but {objection or 'the code did not come out whole'}."
+    )
 
 
 def _objection(project: Project, task: Task, passage: Passage, old: str, new: str) -> str | None:

@@ -143,7 +143,8 @@ class Secrets:
 def _spellings(value: str) -> list[str]:
     """An excerpt on one line has single spaces, and a quotation has escapes."""
     spaced = [value, " ".join(value.split())]
-    return [*spaced, *(json.dumps(each, ensure_ascii=False)[1:-1] for each in spaced)]
+    escaped = [json.dumps(each, ensure_ascii=as_ascii)[1:-1] for each in spaced for as_ascii in (False, True)]
+    return [value, *(each for each in spaced + escaped if len(each) >= SHORTEST)]
 
 
 def _assignments(text: str) -> Iterator[tuple[str, str]]:

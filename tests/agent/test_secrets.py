@@ -1,5 +1,7 @@
 """Secrets' values reach neither the model nor anything that is stored."""
 
+import json
+
 import pytest
 
 from agent_ls.wording import one_line, quoted_line, shortened
@@ -151,9 +153,15 @@ def test_secrets_with_one_mask_each_return_to_their_own_line():
     assert secrets.restored(secrets.mask(code) + "new = 1\n", code) == code + "new = 1\n"
 
 
-@pytest.mark.parametrize("secret", ["tr0ub  4dor\t3", 'tr0ub"4\\dor', 'tr0ub  "4dor'])
-@pytest.mark.parametrize("excerpt", [one_line, quoted_line])
+@pytest.mark.parametrize("secret", ["tr0ub  4dor\t3", 'tr0ub"4\\dor', 'tr0ub  "4dör'])
+@pytest.mark.parametrize("excerpt", [one_line, quoted_line, lambda text, limit: json.dumps(text)])
 def test_a_password_is_masked_in_an_excerpt(secret, excerpt):
     secrets = Secrets()
     secrets.learn_key("PASSWORD", secret)
     assert secrets.mask(excerpt(f"<{secret}>", 100)).strip('"') == "<[secret:PASSWORD]>"
+
+
+def test_a_password_of_little_but_spaces_does_not_mask_other_text():
+    secrets = Secrets()
+    secrets.learn_text('URL=postgres://u:%20%20%20@h/db\nPASSWORD="a       b"\n')
+    assert secrets.mask("a b") == "a b"

@@ -251,12 +251,16 @@ async def test_examples_become_a_dialogue_in_which_the_speakers_take_turns(serve
 @pytest.mark.parametrize(
     ("reply", "rest"),
     [
-        ("Here:\n```py\na = 1\nb = 3\n```", ("b = 3", "end_turn")),
-        ("```\nz = 1\nb = 3\n```", ("", "refusal")),
+        ("Here:\n\n```python\na = 1\nb = 3\n```", ("b = 3", "end_turn")),
+        ("```python\nz = 1\nb = 3\n```", ("", "refusal")),
+        ("```sh\na = 1\nb = 3\n```", ("", "refusal")),
+        ("````python\na = 1\nb = 3\n````", ("", "refusal")),
+        ("<think>\nPerhaps:\n```python\na = 1\nb = 2\n```", ("", "refusal")),
+        ("```python\na = 1\nb =", ("b =", "refusal")),
         ("I would rather not.", ("", "refusal")),
     ],
 )
-async def test_code_that_is_not_held_counts_only_if_it_begins_as_dictated(serve, reply, rest):
+async def test_code_that_is_not_held_counts_only_if_it_begins_as_dictated_and_ends(serve, reply, rest):
     server, model = serve("schema")
     server.free_reply = reply
     assert await written(await prepared(model), Sample("My plan.\n\n```python\na = 1\n", ["\n```"])) == rest

@@ -34,7 +34,7 @@ def _chat_frames(body, tokens, rivals):
 
 
 class ContinuingServer(ThreadingHTTPServer):
-    free_reply = "Sure.\n```python\na = 1\nb = 3\n```\nDone."
+    free_reply = "Sure.\n```\na = 1\nb = 3\n```\nDone."
     """A server that can be held writes this when it is not."""
 
     def __init__(self, kind, size=3 * 10**9, continues=True, repeats=False, probabilities=True, failing=None, picks=()):

@@ -11,21 +11,30 @@ from pydantic_core import from_json
 
 from agent_ls.models.loose_json import Json, text_at
 from agent_ls.models.remote.decoding.continuing import ChatServer, rivals_of
-from agent_ls.models.remote.decoding.leading import Opening, after, after_a_fence
+from agent_ls.models.remote.decoding.leading import Opening, after_the_lead
 from agent_ls.ports import Message, Parts, Sample
 from agent_ls.protocol.events import TextDelta
 
 _WRAPPING_TOKENS = 32
-_PREAMBLE_TOKENS = 200
+_ANNOUNCING_TOKENS = 60
 
 
 @dataclass(frozen=True)
 class _Hold:
     parameters: Json = field(default_factory=dict)
-    form: str = ""
-    """A model that is held to JSON without being told so writes nonsense, or endless spaces."""
-    room: int = _WRAPPING_TOKENS
+    room: int = _ANNOUNCING_TOKENS
     """The reply may take this many tokens beyond its lead and its sample."""
+    json_form: str = ""
+    """A model that is held to JSON without being told so writes nonsense, or endless spaces."""
+
+    def said_in(self, reply: str) -> str:
+        """Gives the text in a reply, or in the start of one."""
+        if not self.json_form:
+            return reply
+        with suppress(ValueError):
+            wrapped = reply[reply.index("{") :]  # llama-server lets the model open a fence first.
+            return text_at(from_json(wrapped, allow_partial="trailing-strings"), "text")
+        return ""
 
 
 class _ConstrainedServer(ChatServer):
@@ -36,20 +45,23 @@ class _ConstrainedServer(ChatServer):
             return super().write(messages, sample, temperature, among)
         opening = Opening.of(sample.forced, is_a_choice=bool(among))
         hold = self._one_of(opening.lead, among) if among else self._anything_after(opening)
-        parts = self._stream(self._held(messages, opening, hold, sample.max_tokens, temperature))
-        return self._rest_of(parts, opening)
+        reply = self._stream(self._held(messages, opening, hold, sample.max_tokens, temperature))
+        return after_the_lead(opening, _unwrapped(reply, hold))
 
     async def next_tokens(self, messages: Sequence[Message], forced: str, among: Sequence[str]) -> dict[str, float]:
         """The model writes one of the options. What counts is the first token at which they could part."""
         opening = Opening.of(forced, is_a_choice=True)
-        lead, wholes = opening.lead, [opening.lead + option for option in among]
-        written = ""
-        for token in await self._tokens(self._held(messages, opening, self._one_of(lead, among), 0, 0)):
-            rivals = {self._said(written + rival): chance for rival, chance in rivals_of(token).items()}
-            is_past_the_lead = self._said(written).startswith(lead)
-            written += text_at(token, "token")
-            if any(_tells_apart(wholes, text) for text in [self._said(written), *(rivals if is_past_the_lead else ())]):
+        lead, hold = opening.lead, self._one_of(opening.lead, among)
+        wholes = [lead + option for option in among]
+        before = ""
+        for token in await self._tokens(self._held(messages, opening, hold, 0, 0)):
+            after = before + text_at(token, "token")
+            rivals = {hold.said_in(before + rival): chance for rival, chance in rivals_of(token).items()}
+            # Within the lead, a rival that reaches further would be weighed against tokens that say nothing yet.
+            telling = [hold.said_in(after), *(rivals if hold.said_in(before).startswith(lead) else ())]
+            if any(_tells_apart(wholes, text) for text in telling):
                 return {text.removeprefix(lead): chance for text, chance in rivals.items() if text.startswith(lead)}
+            before = after
         return {}
 
     @abstractmethod
@@ -58,19 +70,11 @@ class _ConstrainedServer(ChatServer):
     @abstractmethod
     def _anything_after(self, opening: Opening) -> _Hold: ...
 
-    @abstractmethod
-    def _rest_of(self, reply: Parts, opening: Opening) -> Parts:
-        """Yields what follows the lead."""
-
-    @abstractmethod
-    def _said(self, reply: str) -> str:
-        """Gives the text in a reply that was held to options, or in the start of one."""
-
     def _held(
         self, messages: Sequence[Message], opening: Opening, hold: _Hold, max_tokens: int | None, temperature: float
     ) -> Json:
         most = None if max_tokens is None else max_tokens + hold.room + _most_tokens([opening.lead])
-        return self._body(opening.chat(messages, hold.form), "", most, temperature) | hold.parameters
+        return self._body(opening.chat(messages, hold.json_form), "", most, temperature) | hold.parameters
 
 
 class GrammarServer(_ConstrainedServer):
@@ -83,12 +87,6 @@ class GrammarServer(_ConstrainedServer):
     def _anything_after(self, opening: Opening) -> _Hold:
         return _Hold({"grammar": rf"root ::= {_literal(opening.lead)} [^\x00]*"}, room=0)
 
-    def _rest_of(self, reply: Parts, opening: Opening) -> Parts:
-        return after(opening.lead, reply)
-
-    def _said(self, reply: str) -> str:
-        return reply
-
 
 class SchemaServer(_ConstrainedServer):
     """Few such servers keep to a pattern. So only a choice is sure to begin with its lead."""
@@ -97,32 +95,19 @@ class SchemaServer(_ConstrainedServer):
         return _one_string(lead, {"enum": [lead + each for each in dict.fromkeys(options)]}, _most_tokens(options))
 
     def _anything_after(self, opening: Opening) -> _Hold:
-        if opening.is_code:  # In a JSON string, a small model would get the code's backslashes wrong.
-            return _Hold(room=_PREAMBLE_TOKENS)
-        return _Hold() if opening.examples else _one_string(opening.lead, {}, 0)
+        """In JSON, a small model would get the backslashes of code wrong, and would not keep to its examples."""
+        return _Hold() if opening.is_code or opening.examples else _one_string(opening.lead, {}, 0)
 
-    def _rest_of(self, reply: Parts, opening: Opening) -> Parts:
-        if opening.is_code:
-            first_lines = opening.lead.partition("\n")[2]
-            return after(first_lines, after_a_fence(reply))
-        is_wrapped = opening.is_a_choice or not opening.examples
-        return after(opening.lead, self._unwrapped(reply) if is_wrapped else reply)
 
-    async def _unwrapped(self, reply: Parts) -> Parts:
-        written, said = "", ""
-        async with aclosing(reply):
-            async for part in reply:
-                if isinstance(part, TextDelta):
-                    written += part.text
-                    part = TextDelta(text=self._said(written)[len(said) :])
-                    said += part.text
-                yield part
-
-    def _said(self, reply: str) -> str:
-        with suppress(ValueError):
-            wrapped = reply[reply.index("{") :]  # llama-server lets the model open a fence first.
-            return "".join(map(text_at, from_json(wrapped, allow_partial="trailing-strings").values()))
-        return ""
+async def _unwrapped(reply: Parts, hold: _Hold) -> Parts:
+    written, said = "", ""
+    async with aclosing(reply):
+        async for part in reply:
+            if isinstance(part, TextDelta):
+                written += part.text
+                part = TextDelta(text=hold.said_in(written)[len(said) :])
+                said += part.text
+            yield part
 
 
 def _one_string(lead: str, limits: Json, room: int) -> _Hold:
@@ -130,7 +115,7 @@ def _one_string(lead: str, limits: Json, room: int) -> _Hold:
     schema = {"type": "object", "properties": properties, "required": ["text"], "additionalProperties": False}
     demand = {"type": "json_schema", "json_schema": {"name": "reply", "strict": True, "schema": schema}}
     form = "Reply as JSON: " + json.dumps({"text": f"{lead}..."}, ensure_ascii=False)
-    return _Hold({"response_format": demand}, form, room + _WRAPPING_TOKENS)
+    return _Hold({"response_format": demand}, room + _WRAPPING_TOKENS, form)
 
 
 def _literal(text: str) -> str:

@@ -78,34 +78,29 @@ def _open_fence(text: str) -> re.Match[str] | None:
     return opening
 
 
-async def after(lead: str, parts: Parts) -> Parts:
-    """Yields what follows the lead. A reply that begins otherwise counts as refused."""
-    head: str | None = "" if lead else None
-    async with aclosing(parts):
-        async for part in parts:
-            if head is None or not isinstance(part, TextDelta | Finish):
-                yield part
-            elif isinstance(part, Finish):
-                yield replace(part, reason="refusal")
-            else:
-                head = (head + part.text).lstrip("\n")  # A chat template may leave a line break there.
-                if head.startswith(lead):
-                    yield TextDelta(text=head.removeprefix(lead))
-                    head = None
-                elif not lead.startswith(head):
-                    yield Finish("refusal")
-                    return
+async def after_the_lead(opening: Opening, reply: Parts) -> Parts:
+    """Yields what follows the lead. A reply counts as refused if it begins otherwise, or leaves its code open."""
+    written, passed_on = "", 0
+    async with aclosing(reply):
+        async for part in reply:
+            if isinstance(part, TextDelta):
+                written += part.text
+            start = _from_its_lead(opening, written)
+            has_the_lead, rest = start.startswith(opening.lead), start[len(opening.lead) :]
+            if not (has_the_lead or opening.lead.startswith(start)):
+                yield Finish("refusal")
+                return
+            if isinstance(part, TextDelta):
+                part, passed_on = TextDelta(text=rest[passed_on:]), len(rest)  # Even an empty one is a sign of life.
+            elif isinstance(part, Finish) and part.reason == "end_turn":
+                is_whole = "```" in rest if opening.is_code else has_the_lead
+                part = part if is_whole else replace(part, reason="refusal")
+            yield part
 
 
-async def after_a_fence(parts: Parts) -> Parts:
-    """Yields what follows the line that opens the first block of code. A reply without one counts as refused."""
-    head: str | None = ""
-    async with aclosing(parts):
-        async for part in parts:
-            if head is None or not isinstance(part, TextDelta | Finish):
-                yield part
-            elif isinstance(part, Finish):
-                yield replace(part, reason="refusal")
-            elif fence := _FENCE.search(head := head + part.text):
-                yield TextDelta(text=head[fence.end() :])
-                head = None
+def _from_its_lead(opening: Opening, written: str) -> str:
+    """A chat template may leave a line break first, and one line may announce the code."""
+    start = written.lstrip("\n")
+    if opening.is_code and not start.lstrip().startswith("`"):
+        return start.partition("\n")[2].lstrip("\n")
+    return start

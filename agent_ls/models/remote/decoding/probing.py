@@ -24,13 +24,12 @@ class Probing:
     """After one, the server may be able to do more than was found."""
 
     async def first_that_works(self, ways: Sequence[RemoteDecoder]) -> RemoteDecoder | None:
-        """Takes the first way by which the model goes on counting, where it would otherwise start at 1."""
         for way in ways:
             tried = replace(way, patience=self.patience)
             with self._doing_without():
                 text = await tried.text(_PROBE, Sample(_START, max_tokens=_TOKENS), 0, _UNLIKELY)
                 rest = text.removeprefix(_START)
-                if rest in _UNLIKELY if way.continuer.holds_to_options else rest.lstrip().startswith("7"):
+                if _goes_on_as_it_must(way, rest):
                     lists_rivals = await self._lists_rivals(tried)
                     return replace(way, lists_rivals=lists_rivals, repeats_the_start=rest != text)
         return None
@@ -50,3 +49,8 @@ class Probing:
         except ModelError as error:
             if is_busy(error):
                 self.passing_failure = error
+
+
+def _goes_on_as_it_must(way: RemoteDecoder, rest: str) -> bool:
+    """A model whose reply was not begun for it would start to count at 1."""
+    return rest in _UNLIKELY if way.continuer.holds_to_options else rest.lstrip().startswith("7")
