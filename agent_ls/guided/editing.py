@@ -7,7 +7,7 @@ from agent_ls.code import syntax
 from agent_ls.guided import checks
 from agent_ls.guided.background import background_for
 from agent_ls.guided.bypassing import bypassed_setting, redefined_value
-from agent_ls.guided.locating import locate, with_its_short_file
+from agent_ls.guided.locating import locate, with_its_short_file, with_the_file_meant
 from agent_ls.guided.passages import LONGEST_DEFINITION, SHORT_FILE, Passage, passage_at
 from agent_ls.guided.programs import modules_behind
 from agent_ls.guided.proposing import Proposal, Task, until_accepted
@@ -19,6 +19,7 @@ from agent_ls.protocol.events import ToolResult
 
 
 async def edit(work: Work, step: Step) -> None:
+    step = await with_the_file_meant(work, step)
     passage = await _place(work, step)
     if work.has_rewritten(passage) and not _was_out_of_reach(step.manner, work.last_manner):
         return

@@ -1,15 +1,18 @@
 """Finds the passage that a step is about. Unless one clearly wins, the user picks: a wrong place is worse."""
 
 import asyncio
+import posixpath
 from collections.abc import Sequence
+from dataclasses import replace
 
 from agent_ls.guided.passages import LONGEST_DEFINITION, SHORT_FILE, Passage, passage_at
 from agent_ls.guided.project import Project, is_test
+from agent_ls.guided.prompts import prompt
 from agent_ls.guided.ranking import Candidate, candidates, likely_places, merged, normalised
 from agent_ls.guided.request import Request
 from agent_ls.guided.steps import Kind, Step
 from agent_ls.guided.work import GiveUp, NoStep, Unanswered, Work
-from agent_ls.ports import NobodyToAsk
+from agent_ls.ports import Message, NobodyToAsk
 from agent_ls.wording import fenced
 
 CLEAR_WIN = 2 / 3
@@ -24,6 +27,25 @@ async def locate(
     if pointed and not (step.kind == Kind.PASS and is_test(pointed.file)):
         return pointed
     return await settle(work, await likely_places(work, step, among), step, question)
+
+
+async def with_the_file_meant(work: Work, step: Step) -> Step:
+    """The first file that a sentence names is its subject. But "the README" before it may be a file too."""
+    project = work.project
+    before_it = step.gist.partition(posixpath.basename(step.subject))[0] if step.subject in project.names else ""
+    rivals = await asyncio.to_thread(project.alluded_to_in, before_it)
+    files = list(dict.fromkeys([step.subject, *rivals]))[:MAX_OFFERED]
+    if len(files) == 1:
+        return step
+    listing = "\n".join(f"{file}: {project.summary(file)}" for file in files)
+    chat = [Message("user", prompt("locate").format(parts=listing, task=step.gist))]
+    chances = await work.model.chances(chat, "To do that, I would change the file `", [f"{file}`" for file in files])
+    file = files[chances.index(max(chances))]
+    if max(chances) < CLEAR_WIN:
+        file = await ask_which(work, "Which file should I change?", files)
+    if file not in project.names:
+        raise Unanswered("I know no such file, so I have left it.")
+    return replace(step, subject=file)
 
 
 async def settle(work: Work, found: list[Candidate], step: Step, question: str) -> Passage:

@@ -292,3 +292,24 @@ async def test_an_import_that_only_an_annotation_uses_is_not_lost(guided, write)
     path = write("limits.py", old)
     await guided("a change", new, new, auto=True).says("make LIMIT 20")
     assert "from shop import Cart" in path.read_text()
+
+
+@pytest.mark.parametrize("kind", ["an addition", "a new file: Makefile"])
+@pytest.mark.parametrize("document", ["README", "INSTALL"])
+async def test_a_file_named_in_passing_is_not_taken_for_one_named_without_its_ending(guided, write, kind, document):
+    makefile, meant = write("Makefile", "test:\n\tpytest\n"), write(f"{document}.md", "# Tool\n")
+    user = guided(kind, "# Tool\nmake test\n", auto=True)
+    user.decoder.restatement = f"Add to the {document} how to test, as in the Makefile."
+    user.decoder.prefers = [document]
+    await user.says(f"the {document} should say how to test, see the Makefile")
+    assert makefile.read_text() == "test:\n\tpytest\n"
+    assert "make test" in meant.read_text()
+
+
+async def test_the_user_is_asked_whether_a_word_in_capitals_is_a_file(guided, write):
+    write("calc.py", CALC)
+    write("TODO.md", "# Later\n")
+    user = guided("a change", FIXED, auto=True)
+    user.decoder.restatement = "Do the TODO in calc.py."
+    await user.says("do the TODO in calc.py")
+    assert [ask["choices"] for ask in user.asks] == [["calc.py", "TODO.md"]]
