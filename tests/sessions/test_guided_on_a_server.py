@@ -219,7 +219,6 @@ async def written(decoder, sample):
 
 async def test_a_model_that_only_does_as_it_is_told_does_not_pass_for_a_grammar(serve):
     server, model = serve("schema")
-    server.free_reply = "1, 2, 3, 4, 5, 6, 7"
     server.failing = lambda path, body: ("continue_final_message" in body or "response_format" in body) and 400
     assert await prepared(model) is None
 

@@ -88,11 +88,11 @@ class ContinuingServer(ThreadingHTTPServer):
             reply = _going_on(texts[0]) if body["grammar"].endswith("*") else self._likeliest(texts)
             return f"\n{reply}" if body.get("stream") else reply
         if self.kind == "schema" and "response_format" in body:
-            texts = body["response_format"]["json_schema"]["schema"]["properties"]["text"].get("enum")
-            lead = json.loads(body["messages"][-1]["content"].rpartition("as JSON:")[2])["text"].removesuffix("...")
-            reply = json.dumps({"text": self._likeliest(texts) if texts else _going_on(lead)})
+            texts = body["response_format"]["json_schema"]["schema"]["properties"]["text"]["enum"]
+            reply = json.dumps({"text": self._likeliest(texts)})
             return reply if body.get("stream") else f"```json\n{reply}\n```"
-        return self.free_reply
+        _, is_asked, lead = body["messages"][-1]["content"].rpartition("line. Begin with exactly this:\n")
+        return _going_on(lead) if is_asked and self.kind == "schema" else self.free_reply
 
     def _likeliest(self, texts):
         return next((text for text in texts if text.endswith(self.picks)), texts[0])

@@ -89,14 +89,16 @@ class GrammarServer(_ConstrainedServer):
 
 
 class SchemaServer(_ConstrainedServer):
-    """Few such servers keep to a pattern. So only a choice is sure to begin with its lead."""
-
     def _one_of(self, lead: str, options: Sequence[str]) -> _Hold:
-        return _one_string(lead, {"enum": [lead + each for each in dict.fromkeys(options)]}, _most_tokens(options))
+        text = {"type": "string", "enum": [lead + option for option in dict.fromkeys(options)]}
+        schema = {"type": "object", "properties": {"text": text}, "required": ["text"], "additionalProperties": False}
+        demand = {"type": "json_schema", "json_schema": {"name": "reply", "strict": True, "schema": schema}}
+        form = "Reply as JSON: " + json.dumps({"text": f"{lead}..."}, ensure_ascii=False)
+        return _Hold({"response_format": demand}, _WRAPPING_TOKENS + _most_tokens(options), form)
 
     def _anything_after(self, opening: Opening) -> _Hold:
-        """In JSON, a small model would get the backslashes of code wrong, and would not keep to its examples."""
-        return _Hold() if opening.is_code or opening.examples else _one_string(opening.lead, {}, 0)
+        """The model is only asked. In a JSON string, it would get backslashes wrong and add stray braces."""
+        return _Hold()
 
 
 async def _unwrapped(reply: Parts, hold: _Hold) -> Parts:
@@ -108,14 +110,6 @@ async def _unwrapped(reply: Parts, hold: _Hold) -> Parts:
                 part = TextDelta(text=hold.said_in(written)[len(said) :])
                 said += part.text
             yield part
-
-
-def _one_string(lead: str, limits: Json, room: int) -> _Hold:
-    properties = {"text": {"type": "string"} | limits}
-    schema = {"type": "object", "properties": properties, "required": ["text"], "additionalProperties": False}
-    demand = {"type": "json_schema", "json_schema": {"name": "reply", "strict": True, "schema": schema}}
-    form = "Reply as JSON: " + json.dumps({"text": f"{lead}..."}, ensure_ascii=False)
-    return _Hold({"response_format": demand}, room + _WRAPPING_TOKENS, form)
 
 
 def _literal(text: str) -> str:

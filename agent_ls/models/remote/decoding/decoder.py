@@ -15,6 +15,7 @@ from agent_ls.protocol.events import TextDelta
 from agent_ls.workspace.diff import find_hunks
 
 VOTES = 5
+_VOTES_IF_ALL_AGREE = 3
 CANDIDATES = 4
 _VARIED = 0.8
 
@@ -85,7 +86,10 @@ class RemoteDecoder:
 
     async def _votes(self, messages: Sequence[Message], forced: str, options: Sequence[str]) -> list[float]:
         sample = Sample(forced, ["\n"], max_tokens=2 + max(map(len, options)) // 3)
-        return by_votes([await self._vote(messages, sample, options) for _ in range(VOTES)], options)
+        written = [await self._vote(messages, sample, options) for _ in range(_VOTES_IF_ALL_AGREE)]
+        if len(set(written)) > 1:
+            written += [await self._vote(messages, sample, options) for _ in range(VOTES - len(written))]
+        return by_votes(written, options)
 
     async def _vote(self, messages: Sequence[Message], sample: Sample, options: Sequence[str]) -> str:
         parts = await self.patience.whole(partial(self._sample, messages, sample, _VARIED, options))

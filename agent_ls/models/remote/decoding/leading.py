@@ -13,9 +13,8 @@ from agent_ls.ports import Finish, Message, Parts
 from agent_ls.protocol.events import TextDelta
 
 _FENCE = re.compile(r"^ {0,3}(`{3,}).*\n", re.MULTILINE)
-_WORDS_BEFORE_A_CHOICE = 5
-"""The model has to write each word of a lead, and one choice takes several replies."""
-_WORDS_BEFORE_A_TEXT = 40
+_LEAD_WORDS = 40
+"""The model has to write each of them. But with only a few, it goes by those and forgets the rest of the line."""
 _LIKE_THE_OTHERS = "Restate that like the ones before. A question stays a question."
 """The examples of a text are restatements. Without this, the model answers a question that it should restate."""
 
@@ -34,8 +33,7 @@ class Opening(NamedTuple):
             code = forced[fence.start() :]
             return cls(forced[: fence.start()].strip(), code, code, is_code=True, is_a_choice=False)
         done, _, begun = forced.rpartition("\n\n")
-        words = begun.rpartition("\n")[2].split(" ")
-        lead = " ".join(words[-(_WORDS_BEFORE_A_CHOICE if is_a_choice else _WORDS_BEFORE_A_TEXT) :])
+        lead = " ".join(begun.rpartition("\n")[2].split(" ")[-_LEAD_WORDS:])
         return cls(done, begun, lead, is_code=False, is_a_choice=is_a_choice)
 
     @property
@@ -48,17 +46,16 @@ class Opening(NamedTuple):
                 dialogue += [Message("user", question), Message("assistant", self.lead + answer)]
         return dialogue
 
-    def chat(self, messages: Sequence[Message], form: str) -> list[Message]:
-        """`form` says how the reply is to be wrapped, if at all."""
-        earlier = [Message("assistant", self.done)] if self.done else []
+    def chat(self, messages: Sequence[Message], json_form: str) -> list[Message]:
+        form = json_form or f"Begin with exactly this:\n{self.lead}"
+        earlier = self.examples or ([Message("assistant", self.done)] if self.done else [])
         if self.is_code:
-            wish = f"Write the code. Begin with exactly this:\n{self.begun}"
+            wish = f"Write the code. {form}"
         elif self.examples:
-            earlier, question = self.examples, self.begun.removesuffix(self.lead)
-            wish = question if self.is_a_choice else f"{question}\n{_LIKE_THE_OTHERS}"
+            wish = f"{self.begun.removesuffix(self.lead)}\n{form if self.is_a_choice else _LIKE_THE_OTHERS}"
         else:
-            wish = f"{self.begun} …\n\nComplete the last line."
-        return _joined(messages, [*earlier, Message("user", f"{wish} {form}" if form else wish)])
+            wish = f"{self.begun} …\n\nComplete the last line. {form}"
+        return _joined(messages, [*earlier, Message("user", wish)])
 
 
 def _joined(messages: Sequence[Message], more: Sequence[Message]) -> list[Message]:
