@@ -13,7 +13,7 @@ from agent_ls.guided.request import Request
 from agent_ls.guided.steps import Kind, Step
 from agent_ls.guided.work import GiveUp, NoStep, Unanswered, Work
 from agent_ls.ports import Message, NobodyToAsk
-from agent_ls.wording import fenced
+from agent_ls.wording import fenced, one_line
 
 CLEAR_WIN = 2 / 3
 """The place must be twice as likely as all others together."""
@@ -30,15 +30,19 @@ async def locate(
 
 
 async def with_the_file_meant(work: Work, step: Step) -> Step:
-    """The first file that a sentence names is its subject. But "the README" before it may be a file too."""
-    project = work.project
-    before_it = step.gist.partition(posixpath.basename(step.subject))[0] if step.subject in project.names else ""
-    rivals = await asyncio.to_thread(project.alluded_to_in, before_it)
+    """A restatement may keep only the file that holds the facts, and drop the document that is to get them.
+
+    So the user's own words are read again, if they speak of a document before the step's file.
+    """
+    project, message = work.project, work.request.text
+    if step.subject not in project.names or work.rewritten:
+        return step
+    rivals = await asyncio.to_thread(project.documents_in, message.partition(posixpath.basename(step.subject))[0])
     files = list(dict.fromkeys([step.subject, *rivals]))[:MAX_OFFERED]
     if len(files) == 1:
         return step
     listing = "\n".join(f"{file}: {project.summary(file)}" for file in files)
-    chat = [Message("user", prompt("locate").format(parts=listing, task=step.gist))]
+    chat = [Message("user", prompt("locate").format(parts=listing, task=one_line(message, 400)))]
     chances = await work.model.chances(chat, "To do that, I would change the file `", [f"{file}`" for file in files])
     file = files[chances.index(max(chances))]
     if max(chances) < CLEAR_WIN:

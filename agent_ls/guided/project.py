@@ -115,10 +115,11 @@ class Project:
         unlisted = filter(None, map(self.existing, paths_in(text)))
         return list(dict.fromkeys([*fullest, *(name for name in unlisted if self.path(name).is_file())]))
 
-    def alluded_to_in(self, text: str) -> list[str]:
-        """Gives the files whose name stands in capitals without its ending. "README" means one, but "TODO" may not."""
-        capitals, named = set(re.findall(r"\b[A-Z][A-Z_]{2,}\b", text, re.ASCII)), self.named_in(text)
-        return [name for name in self.names if PurePosixPath(name).stem in capitals and name not in named]
+    def documents_in(self, text: str) -> list[str]:
+        """A name in capitals counts without its ending too. "README" means a file, but "TODO" may not."""
+        capitals = set(re.findall(r"\b[A-Z][A-Z_]{2,}\b", text, re.ASCII))
+        alluded_to = [name for name in self.names if PurePosixPath(name).stem in capitals]
+        return [name for name in [*self.named_in(text), *alluded_to] if is_document(name) and name in self.names]
 
     def new_paths_in(self, text: str, ending: str = "") -> list[str]:
         """Gives the words that are written as a path, with this ending or one of the project's, and name no file."""

@@ -295,11 +295,11 @@ async def test_an_import_that_only_an_annotation_uses_is_not_lost(guided, write)
 
 
 @pytest.mark.parametrize("kind", ["an addition", "a new file: Makefile"])
-@pytest.mark.parametrize("document", ["README", "INSTALL"])
-async def test_a_file_named_in_passing_is_not_taken_for_one_named_without_its_ending(guided, write, kind, document):
-    makefile, meant = write("Makefile", "test:\n\tpytest\n"), write(f"{document}.md", "# Tool\n")
+@pytest.mark.parametrize("document", ["README", "INSTALL", "README.md"])
+async def test_a_file_named_in_passing_is_not_taken_for_the_document_to_change(guided, write, kind, document):
+    makefile, meant = write("Makefile", "test:\n\tpytest\n"), write(f"{document.removesuffix('.md')}.md", "# Tool\n")
     user = guided(kind, "# Tool\nmake test\n", auto=True)
-    user.decoder.restatement = f"Add to the {document} how to test, as in the Makefile."
+    user.decoder.restatement = "Add how to test to the Makefile."
     user.decoder.prefers = [document]
     await user.says(f"the {document} should say how to test, see the Makefile")
     assert makefile.read_text() == "test:\n\tpytest\n"
