@@ -62,7 +62,7 @@ def _about_named_files(
         new_paths = [path for path in project.new_paths_in(request.text) if posixpath.basename(path) in step.gist]
         if new_paths and new_paths[0] not in made:
             return [replace(step, kind=Kind.CREATE, subject=new_paths[0])]
-    known = [*request.named, *request.changed_before, *made]
+    known = [*request.named, *project.documents_in(request.text), *request.changed_before, *made]
     named = [name for name in in_the_gist if name in known]
     if not in_the_gist and len(request.named) == 1 and is_the_first:
         named = list(request.named)

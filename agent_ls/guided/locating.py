@@ -30,10 +30,7 @@ async def locate(
 
 
 async def with_the_file_meant(work: Work, step: Step) -> Step:
-    """A restatement may keep only the file that holds the facts, and drop the document that is to get them.
-
-    So the user's own words are read again, if they speak of a document before the step's file.
-    """
+    """A message may speak of a document, as in "the README", and then name the file that only holds the facts."""
     project, message = work.project, work.request.text
     if step.subject not in project.names or work.rewritten:
         return step
@@ -45,7 +42,8 @@ async def with_the_file_meant(work: Work, step: Step) -> Step:
     chat = [Message("user", prompt("locate").format(parts=listing, task=one_line(message, 400)))]
     chances = await work.model.chances(chat, "To do that, I would change the file `", [f"{file}`" for file in files])
     file = files[chances.index(max(chances))]
-    if max(chances) < CLEAR_WIN:
+    # The order of the user's words speaks for the document, so the model alone does not rule it out.
+    if max(chances) < CLEAR_WIN or file == step.subject:
         file = await ask_which(work, "Which file should I change?", files)
     if file not in project.names:
         raise Unanswered("I know no such file, so I have left it.")

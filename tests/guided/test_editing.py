@@ -306,10 +306,19 @@ async def test_a_file_named_in_passing_is_not_taken_for_the_document_to_change(g
     assert "make test" in meant.read_text()
 
 
-async def test_the_user_is_asked_whether_a_word_in_capitals_is_a_file(guided, write):
+@pytest.mark.parametrize("preferred", [[], ["calc.py"]])
+async def test_only_the_user_rules_out_a_document_that_comes_first(guided, write, preferred):
     write("calc.py", CALC)
     write("TODO.md", "# Later\n")
     user = guided("a change", FIXED, auto=True)
-    user.decoder.restatement = "Do the TODO in calc.py."
+    user.decoder.restatement, user.decoder.prefers = "Do the TODO in calc.py.", preferred
     await user.says("do the TODO in calc.py")
     assert [ask["choices"] for ask in user.asks] == [["calc.py", "TODO.md"]]
+
+
+async def test_a_document_that_the_restatement_spells_out_is_the_users(guided, write):
+    settings, readme = write("limits.h", "#define TOP 9\n"), write("README.md", "# Lift\n")
+    user = guided("an addition", "# Lift\nThe top is 9.\n", auto=True)
+    user.decoder.restatement, user.decoder.prefers = "Add the top to README.md.", ["limits.h"]
+    await user.says("the README lacks the top, which is defined in limits.h")
+    assert (settings.read_text(), readme.read_text()) == ("#define TOP 9\n", "# Lift\nThe top is 9.\n")
