@@ -94,7 +94,8 @@ async def test_guided_is_refused_where_a_reply_can_be_neither_begun_nor_held(con
 
 
 @pytest.mark.parametrize(("probabilities", "questions"), [(True, 0), (False, 1)])
-async def test_without_probabilities_a_deletion_asks(start, write, monkeypatch, probabilities, questions):
+@pytest.mark.parametrize("mode", ["edits", "auto"])
+async def test_without_probabilities_a_deletion_asks(start, write, monkeypatch, probabilities, questions, mode):
     for end, text in {
         "In short:": " Delete a.txt.",
         'a.txt." is': " a deletion of files: a.txt",
@@ -102,7 +103,7 @@ async def test_without_probabilities_a_deletion_asks(start, write, monkeypatch, 
     }.items():
         monkeypatch.setitem(CONTINUATIONS, end, text)
     server, path = ContinuingServer("chat", probabilities=probabilities), write("a.txt")
-    user = start(base_url=server.url, mode="edits")
+    user = start(base_url=server.url, mode=mode)
     await user.says("delete a.txt")
     server.stop()
     assert len(user.approvals) == questions

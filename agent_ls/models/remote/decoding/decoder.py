@@ -30,7 +30,7 @@ class RemoteDecoder:
 
     @property
     def gives_probabilities(self) -> bool:
-        """Those of a reply that is only led are good for a choice, but the judge's thresholds do not fit them."""
+        """The judge's thresholds were set on begun replies, so a led one must not let a file be deleted."""
         return self.lists_rivals and not self.continuer.holds_to_options
 
     def sample(self, messages: Sequence[Message], sample: Sample) -> Parts:

@@ -48,10 +48,11 @@ class Opening(NamedTuple):
 
     def chat(self, messages: Sequence[Message], json_form: str) -> list[Message]:
         form = json_form or f"Begin with exactly this:\n{self.lead}"
-        earlier = self.examples or ([Message("assistant", self.done)] if self.done else [])
+        examples = self.examples
+        earlier = examples or ([Message("assistant", self.done)] if self.done else [])
         if self.is_code:
             wish = f"Write the code. {form}"
-        elif self.examples:
+        elif examples:
             wish = f"{self.begun.removesuffix(self.lead)}\n{form if self.is_a_choice else _LIKE_THE_OTHERS}"
         else:
             wish = f"{self.begun} …\n\nComplete the last line. {form}"
