@@ -58,6 +58,8 @@ def ask(url: str, folder: Path, arguments: Sequence[str]) -> Response:
         seconds = time.monotonic() - began
         if not (home / "requests").exists():
             sys.exit(f"aider asked the model nothing:\n{done.stdout}{done.stderr}")
+        if "has hit a token limit" in done.stdout + done.stderr:
+            print(f"In the next case, a reply was ended at {REPLY_TOKENS} tokens.", flush=True)
         answer = re.findall(r"^ASSISTANT (.*)", (home / "requests").read_text().rpartition("LLM RESPONSE")[2], re.M)
     return Response([{"type": "text_delta", "text": "\n".join(answer)}], seconds)
 
