@@ -122,12 +122,26 @@ async def _plan(work: Work, chat: list[Message], opening: str, code: str) -> str
     plan = ""
     for words in [_DIAGNOSIS, "To fix it, I will"] if opening == _DIAGNOSIS else [opening]:
         sample = Sample(plan + words, ["\n", ". "], _PLAN_TOKENS, draft=code)
-        work.replies.show(f" {words}")
-        rest = await work.model.write(chat, sample, "Thinking", work.replies.show)
-        work.replies.show("" if rest.text.endswith((".", ":")) else ".")
-        plan += f"{words}{rest.text.rstrip(' .:')}. "
+        if rest := await _spoken_sentence(work, chat, sample, words):
+            plan += f"{words}{rest.rstrip(' .:')}. "
     work.replies.end_paragraph()
     return f"{plan}Here is the updated code:\n\n"
+
+
+async def _spoken_sentence(work: Work, chat: list[Message], sample: Sample, first_words: str) -> str:
+    """Gives what follows the first words. The user sees those only if the model goes on from them."""
+    unshown = f" {first_words}"
+
+    def show(piece: str) -> None:
+        nonlocal unshown
+        if piece:
+            work.replies.show(unshown + piece)
+            unshown = ""
+
+    rest = (await work.model.write(chat, sample, "Thinking", show)).text
+    if rest and not rest.endswith((".", ":")):
+        work.replies.show(".")
+    return rest
 
 
 async def _is_to_go_whole(work: Work, task: Task, passage: Passage) -> bool:

@@ -23,6 +23,15 @@ async def test_an_edit_is_asked_for_and_reported_as_untested(guided, write):
     assert turn.text.endswith("I changed calc.py. Its syntax is sound, but I ran nothing to test the change.")
 
 
+async def test_a_plan_that_the_model_does_not_go_on_with_is_not_shown(guided, write):
+    path, user = write("calc.py", CALC), guided("a bug fix", FIXED)
+    user.decoder.plan = ""
+    user.will_answer(ALLOW)
+    turn = await user.says("add subtracts")
+    assert path.read_text() == FIXED
+    assert turn.text.startswith("I changed calc.py.")
+
+
 @pytest.mark.parametrize(
     ("rewrite", "objection"),
     [

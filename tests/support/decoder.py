@@ -23,6 +23,7 @@ class ScriptedDecoder:
         """This is all that it was given."""
         self.restatement = None
         """Without one, the message is its own restatement."""
+        self.plan = " see to it"
         self.prefers = []
         """Of other options, it picks those that start with one of these words."""
         self.doubts = []
@@ -85,7 +86,7 @@ class ScriptedDecoder:
         if forced.endswith(":"):
             return self._arguments
         if forced.endswith(("I will", "is that")):
-            return " see to it"
+            return self.plan
         self.prompts.append(messages[-1].text)
         begun = forced.rpartition("```")[2].partition("\n")[2]
         return self.samples.popleft().removeprefix(begun) if self.samples else ""
