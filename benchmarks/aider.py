@@ -22,8 +22,8 @@ from benchmarks.cases import Case
 from benchmarks.tools import TOOLS, WINDOW, llama_server
 
 PACKAGE = "aider-chat==0.86.2"
-REPLY_TOKENS = 2048
-"""aider has no time limit, and ends by itself. But it would let a reply that repeats itself fill the whole window."""
+TIME_LIMIT_SECONDS = 1000
+"""A small model's reply can repeat itself until the window is full. A cap on its length would also cut right ones."""
 _PROGRAM = TOOLS / "aider/bin/aider"
 _MODEL = "openai/local"
 _UNATTENDED = ("--yes-always", "--no-git", "--no-pretty", "--no-fancy-input", "--no-suggest-shell-commands")
@@ -50,7 +50,7 @@ def ask(url: str, folder: Path, arguments: Sequence[str]) -> Response:
             "--chat-history-file": home / "chat",
             "--llm-history-file": home / "requests",
         }
-        command = [str(_PROGRAM), *_UNATTENDED, *_OFFLINE, *arguments]
+        command = ["timeout", str(TIME_LIMIT_SECONDS), str(_PROGRAM), *_UNATTENDED, *_OFFLINE, *arguments]
         command += [f"{flag}={value}" for flag, value in options.items()]
         environment = os.environ | {"HOME": name, "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
         began = time.monotonic()
@@ -58,8 +58,6 @@ def ask(url: str, folder: Path, arguments: Sequence[str]) -> Response:
         seconds = time.monotonic() - began
         if not (home / "requests").exists():
             sys.exit(f"aider asked the model nothing:\n{done.stdout}{done.stderr}")
-        if "has hit a token limit" in done.stdout + done.stderr:
-            print(f"In the next case, a reply was ended at {REPLY_TOKENS} tokens.", flush=True)
         answer = re.findall(r"^ASSISTANT (.*)", (home / "requests").read_text().rpartition("LLM RESPONSE")[2], re.M)
     return Response([{"type": "text_delta", "text": "\n".join(answer)}], seconds)
 
@@ -95,7 +93,7 @@ def main() -> None:
     parser.add_argument("--every", type=int, default=1, help="only every so many of the bugs")
     arguments = parser.parse_intermixed_args()
     install()
-    with llama_server("--spec-type", "ngram-simple", "--predict", str(REPLY_TOKENS)) as (url, _):
+    with llama_server("--spec-type", "ngram-simple") as (url, _):
         if arguments.bugs:
             bugs.measure(arguments.bugs, arguments.half, arguments.ids, partial(ask_to_fix, url), arguments.every)
         else:
