@@ -154,8 +154,8 @@ class Decoder(Protocol):
     """A decoder gives direct control of decoding. Text shared with the previous call is not read again."""
 
     @property
-    def gives_probabilities(self) -> bool:
-        """Without them, `choose` counts a few samples, which is too rough to let a file be deleted on its word."""
+    def is_calibrated(self) -> bool:
+        """`choose` gives the probabilities on which the thresholds were set. Rougher ones must not delete a file."""
 
     def sample(self, messages: Sequence[Message], sample: Sample) -> Parts:
         """Yields text and progress, then one `Finish`."""

@@ -114,7 +114,7 @@ class Run:
     def guards_files(self) -> bool:
         """A small model may take "delete the print" for deleting the file. Without a score, only the user can tell."""
         judge = self.judging_decoder
-        return self.models.is_small and not (judge and judge.gives_probabilities)
+        return self.models.is_small and not (judge and judge.is_calibrated)
 
     def judge(self, needs: list[Need], mode: Mode | None = None) -> Verdict:
         return self.gate.judge(needs, mode or self.mode(), self.plan_grants or (), guards_files=self.guards_files)

@@ -113,7 +113,7 @@ def _about_small_models(session: Session) -> list[str]:
         return ["The model has not loaded yet. If it is small, it also asks about what you may not have meant."]
     if not model.info.is_small:
         return []
-    if model.decoder and model.decoder.gives_probabilities and not model.info.is_tiny:
+    if model.decoder and model.decoder.is_calibrated and not model.info.is_tiny:
         return ["This model is small, so it also asks before doing what your message may not call for."]
     return ["This model is small, so it also asks before deleting or moving a file."]
 

@@ -5,9 +5,12 @@ import subprocess
 import pytest
 
 from agent_ls.models.endpoint import endpoint_for
+from agent_ls.models.remote.decoding.constraining import GrammarServer, SchemaServer
+from agent_ls.models.remote.decoding.continuing import LlamaServer
 from agent_ls.models.remote.model import RemoteModel
 from agent_ls.ports import Message
 from agent_ls.settings import load_settings
+from tests.support.gateway import gateway
 from tests.support.ports import answers, unused_port
 from tests.support.requirements import program
 from tests.support.user import until
@@ -19,14 +22,15 @@ REQUEST = """Change the port in @port.py to 8080. Answer only with a call in thi
 </tool_call>"""
 
 
-async def choice_on(url):
+async def choice_on(url, provider=None):
     """The guided steps themselves would take minutes on this build, which uses no vector instructions."""
-    settings = load_settings({"provider": "llama-server", "base_url": url})
+    settings = load_settings({"provider": provider, "base_url": url, "style": "guided"})
     model = RemoteModel(endpoint_for(settings, None), settings)
     try:
         await model.prepare(lambda progress: None)
-        assert model.decoder.gives_probabilities
-        return await model.decoder.choose([Message("user", "Name France's capital.")], "It is", [" Lyon", " Paris"])
+        question = [Message("user", "Name France's capital.")]
+        _, paris = await model.decoder.choose(question, "It is", [" Lyon", " Paris"])
+        return type(model.decoder.continuer), model.decoder.is_calibrated, paris > 0.9
     finally:
         await model.close()
 
@@ -61,10 +65,13 @@ async def test_an_edit_task_and_a_guided_choice(start, real_model, write):
             )
             user.patience = 280
             turn = await user.says(REQUEST)
-            chances = await choice_on(url)
+            choices = [await choice_on(url, "llama-server")]
+            for offers in (["grammar", "logprobs"], ["schema", "logprobs"]):
+                with gateway(url, offers) as narrowed:
+                    choices.append(await choice_on(narrowed))
         finally:
             server.kill()
     assert path.read_text().strip() == "PORT = 8080", turn
     assert turn.of("status")[-1]["contextWindow"] == 4096, turn
     assert turn.of("reasoning_delta") == []
-    assert chances[1] > 0.9
+    assert choices == [(LlamaServer, True, True), (GrammarServer, False, True), (SchemaServer, False, True)]

@@ -66,7 +66,7 @@ async def test_it_is_recognised_and_continues_chooses_and_calls(ollama):
         await model.close()
     assert model.info.window == 2048
     assert model.info.needs_guiding
-    assert model.decoder.gives_probabilities
+    assert model.decoder.is_calibrated
     assert "Paris" in "".join(part.text for part in written if isinstance(part, TextDelta))
     assert chances[1] > 0.9
     assert [part.arguments for part in called if isinstance(part, ToolCall)] == [{"city": "Oslo"}]

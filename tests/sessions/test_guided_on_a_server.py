@@ -66,7 +66,7 @@ async def test_each_server_continues_chooses_and_forks(connect, kind, abilities)
     parts = [part async for part in decoder.sample(CHAT, Sample("```\n", ["\n```"]))]
     assert "".join(part.text for part in parts if isinstance(part, TextDelta)) == "a = 1\nb = 3"
     assert decoder.lists_rivals == abilities.get("probabilities", True)
-    assert decoder.gives_probabilities == (decoder.lists_rivals and kind not in HELD)
+    assert decoder.is_calibrated == (decoder.lists_rivals and kind not in HELD)
     deleted, left = await decoder.choose(CHAT, "It is to be", [" deleted", " left"])
     assert left > 0.8
     assert deleted + left == pytest.approx(1)
@@ -151,7 +151,7 @@ async def test_what_a_probe_fails_on_is_done_without(serve, status):
     server, model = serve(
         "chat", failing=lambda path, body: (path == "/apply-template" or "logprobs" in body) and status
     )
-    assert not (await prepared(model)).gives_probabilities
+    assert not (await prepared(model)).is_calibrated
     server.requests.clear()
     await prepared(model)
     assert server.requests == []
@@ -162,7 +162,7 @@ async def test_a_busy_server_is_probed_again(serve, status, field):
     server, model = serve("chat", failing=lambda path, body: field in body and status)
     assert (await prepared(model) is None) == (field == "messages")
     server.failing = lambda path, body: None
-    assert (await prepared(model)).gives_probabilities
+    assert (await prepared(model)).is_calibrated
 
 
 @pytest.mark.parametrize(("status", "style", "error"), [(401, "auto", BadKey), (503, "guided", TransientFailure)])

@@ -11,7 +11,7 @@ from agent_ls.protocol.events import TextDelta
 class ScriptedDecoder:
     """`kinds` has a label with its arguments for each sentence, as in "a move: a -> b | a change"."""
 
-    gives_probabilities = True
+    is_calibrated = True
 
     def __init__(self, kinds, samples, parameters=10**9):
         self.info, self.decoder = ModelInfo("scripted", IN_PROCESS, 8000, parameters), self

@@ -37,7 +37,7 @@ CHAT_TEMPERATURE = 0.3
 
 
 class LocalModel:
-    gives_probabilities = True
+    is_calibrated = True
 
     def __init__(self, source: ModelSource, settings: Settings, home: Home) -> None:
         self._source = source

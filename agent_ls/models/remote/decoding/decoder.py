@@ -29,8 +29,8 @@ class RemoteDecoder:
     repeats_the_start: bool = False
 
     @property
-    def gives_probabilities(self) -> bool:
-        """The judge's thresholds were set on begun replies, so a led one must not let a file be deleted."""
+    def is_calibrated(self) -> bool:
+        """Votes are too coarse, and a reply that is led has other probabilities than one that is begun."""
         return self.lists_rivals and not self.continuer.holds_to_options
 
     def sample(self, messages: Sequence[Message], sample: Sample) -> Parts:
