@@ -6,7 +6,7 @@ from dataclasses import replace
 from agent_ls.code import syntax
 from agent_ls.guided import checks
 from agent_ls.guided.background import background_for
-from agent_ls.guided.bypassing import bypassed_setting, redefined_value
+from agent_ls.guided.bypassing import bypassed_place, redefined_value
 from agent_ls.guided.locating import locate, with_its_short_file, with_the_file_meant
 from agent_ls.guided.passages import LONGEST_DEFINITION, SHORT_FILE, Passage, passage_at
 from agent_ls.guided.programs import modules_behind
@@ -37,9 +37,9 @@ async def edit(work: Work, step: Step) -> None:
             old, passage = await _read(work, value)
             manner = Manner.ADD if task.manner == Manner.DEFINE else task.manner
             return await rewrite(work, replace(task, manner=manner), passage, old)
-        is_our_choice = step.manner == Manner.CHANGE and not (step.subject or work.confirmed or task.denials)
-        if is_our_choice and (setting := await asyncio.to_thread(bypassed_setting, work, passage, proposal)):
-            old, passage = await _read(work, setting)
+        is_our_choice = step.manner != Manner.DEFINE and not (step.subject or work.confirmed or task.denials)
+        if is_our_choice and (place := await asyncio.to_thread(bypassed_place, work, step.manner, passage, proposal)):
+            old, passage = await _read(work, place)
             return await rewrite(work, task, passage, old)
         return proposal
 

@@ -15,8 +15,8 @@ from agent_ls.guided.work import GiveUp, NoStep, Unanswered, Work
 from agent_ls.ports import Message, NobodyToAsk
 from agent_ls.wording import fenced, one_line
 
-CLEAR_WIN = 2 / 3
-"""The place must be twice as likely as all others together."""
+CLEAR_WIN = 3 / 4
+"""The place must be three times as likely as all others together. Just below that, a pick is often wrong."""
 MAX_OFFERED = 6
 
 

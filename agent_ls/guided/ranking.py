@@ -49,7 +49,7 @@ async def likely_places(
         found = await asyncio.to_thread(_after_earlier_steps, work, found)
     found = await asyncio.to_thread(merged, project, found, whole_files)
     shown = _from_several_files(found)
-    if len(shown) < 2 or shown[0].chance > _SURE_WITHOUT_THE_MODEL or sum(each.chance for each in shown) < _HOPELESS:
+    if len(shown) < 2 or _is_sure(project, shown[0]) or sum(each.chance for each in shown) < _HOPELESS:
         return found
     return normalised(dict(found) | await _with_the_models_view(work, step, shown, whole_files))
 
@@ -128,6 +128,12 @@ def _from_several_files(found: list[Candidate]) -> list[Candidate]:
         seen[each.passage.file] += 1
         (first if seen[each.passage.file] <= _SHOWN_TO_THE_MODEL // 2 else later).append(each)
     return [*first, *later][:_SHOWN_TO_THE_MODEL]
+
+
+def _is_sure(project: Project, leader: Candidate) -> bool:
+    """A bug report quotes its input, so data or a test may match it best without being the place."""
+    file = leader.passage.file
+    return leader.chance > _SURE_WITHOUT_THE_MODEL and project.is_code(file) and not is_test(file)
 
 
 def _is_taken_whole(project: Project, passage: Passage, whole_files: bool) -> bool:

@@ -198,6 +198,29 @@ async def test_a_value_is_changed_where_it_is_set(guided, write, bypass):
     assert settings.read_text() == "TOP_COUNT=5\n"
 
 
+@pytest.mark.parametrize(
+    ("files", "caller", "function"),
+    [
+        (
+            ("main.c", "motion.c"),
+            '#include "motion.h"\nint main() { puts("floor in"); return travel(5, 2); }\n',
+            "int travel(int a, int b) { return b - a; }\n",
+        ),
+        (
+            ("main.py", "motion.py"),
+            'from motion import travel\nprint("floor in", travel(5, 2))\n',
+            "def travel(a, b):\n    return b - a\n",
+        ),
+    ],
+)
+async def test_a_function_is_changed_where_it_is_defined(guided, write, files, caller, function):
+    main, motion = write(files[0], caller), write(files[1], function)
+    write("motion.h", "int travel(int a, int b);\n")
+    fixed = function.replace("b - a", "abs(b - a)")
+    await guided("a bug fix", f"{caller}\n{fixed}", fixed, auto=True).says('it prints "floor in" and -3')
+    assert (main.read_text(), motion.read_text()) == (caller, fixed)
+
+
 async def test_an_addition_cannot_take_the_place_of_another_key(guided, write):
     path = write("tasks.ini", "test = check\n")
     await guided("an addition", "start = run", "test = check\nstart = run", auto=True).says("add start to tasks.ini")

@@ -73,6 +73,16 @@ def test_evidence_decides_between_look_alikes(project, write, evidence):
     assert candidates(project, request, Step(Kind.EDIT))[0].passage.file == "b.py"
 
 
+@pytest.mark.parametrize(("name", "text"), [("orders.json", '["Oil or wax?"]\n'), ("test_it.py", 'f("Oil or wax?")\n')])
+async def test_the_model_is_heard_before_a_quoted_input_is_taken_for_the_place(guided, write, name, text):
+    example, code = write(name, text), write("mail.py", SEND)
+    user = guided("a bug fix", SEND.replace("n order", "n order[:-1]"), auto=True)
+    user.decoder.prefers = ["mail.py"]
+    await user.says('"Oil or wax?" keeps its last sign')
+    assert example.read_text() == text
+    assert "order[:-1]" in code.read_text()
+
+
 @pytest.mark.parametrize(
     ("text", "named"),
     [
