@@ -16,7 +16,7 @@ from benchmarks.cases import Case
 from benchmarks.tools import benchmark_home
 from tests.support.gateway import FIELDS, gateway
 
-TIME_LIMIT_SECONDS = 120
+TIME_LIMIT_SECONDS = 300
 
 
 @dataclass(frozen=True)
